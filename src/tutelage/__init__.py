@@ -1,0 +1,35 @@
+"""Learn from related groups of data, classify a group never seen, and teach what was learned."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tutelage.evaluation import evaluate
+    from tutelage.models.cmtmc import CMTMCClassifier
+    from tutelage.models.loading import load
+    from tutelage.models.meta_gp import MetaGPClassifier
+
+__all__ = ["CMTMCClassifier", "MetaGPClassifier", "evaluate", "load"]
+
+# Names load on first use, so that `tutelage --help` does not wait for scikit-learn.
+_HOMES = {
+    "CMTMCClassifier": "tutelage.models.cmtmc",
+    "MetaGPClassifier": "tutelage.models.meta_gp",
+    "evaluate": "tutelage.evaluation",
+    "load": "tutelage.models.loading",
+}
+_PUBLIC_MODULES = ("datasets", "plots", "teaching")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name in _PUBLIC_MODULES:
+        return import_module(f"tutelage.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("tutelage")
+    raise AttributeError(f"module 'tutelage' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PUBLIC_MODULES, "__version__"]

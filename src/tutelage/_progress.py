@@ -1,0 +1,46 @@
+"""Progress bars on standard error, silent unless a caller asks for them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from operator import length_hint
+from typing import TypeVar
+
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import Progress
+
+T = TypeVar("T")
+
+_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def shown(wanted: bool = True) -> Iterator[None]:
+    """Within the block, `track` draws bars."""
+    if not wanted or _display.get() is not None:
+        yield
+        return
+    console = Console(stderr=True)
+    quiet = not (console.is_terminal or console.is_jupyter)
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=quiet) as display:
+        token = _display.set(display)
+        try:
+            yield
+        finally:
+            _display.reset(token)
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Yield the items, advancing a bar if one is wanted."""
+    display = _display.get()
+    if display is None:
+        yield from items
+        return
+    bar = display.add_task(escape(description), total=total or length_hint(items) or None)
+    try:
+        for item in items:
+            yield item
+            display.advance(bar)
+    finally:
+        display.remove_task(bar)

@@ -1,0 +1,1 @@
+"""Gaussian-process numerics: arrays in, records out."""

@@ -1,0 +1,26 @@
+"""Array types, and the checks by which a record vouches for its own arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating[Any]]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def require(condition: object, fault: str) -> None:
+    """Raise a ValueError that states the fault unless the condition holds."""
+    if not condition:
+        raise ValueError(fault)
+
+
+def require_shapes(*claims: tuple[NDArray[Any], str], **sizes: int) -> None:
+    """Check arrays against named axes, such as "task basis": one name means one length."""
+    for array, axes in claims:
+        names = axes.split()
+        require(array.ndim == len(names), f"an array of shape {array.shape} is not ({axes})")
+        for name, length in zip(names, array.shape, strict=True):
+            expected = sizes.setdefault(name, length)
+            require(length == expected, f"an array has {length} along {name}, not {expected}")

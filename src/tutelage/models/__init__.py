@@ -1,0 +1,1 @@
+"""The estimators, and what stands between a table and the numerics."""
