@@ -1,0 +1,130 @@
+"""The two toy problems of Skolidis and Sanguinetti (2012).
+
+The paper does not print its generators. The constants here are fitted to the points that it plots.
+"""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state, check_scalar
+
+from tutelage.gp.arrays import Array, Mask
+
+Recipe = TypeVar("Recipe")
+Seed = int | np.random.RandomState | None
+
+
+class _Blob(NamedTuple):
+    share: float
+    centre: tuple[float, float]
+    covariance: tuple[tuple[float, float], tuple[float, float]]
+
+
+class _Cluster(NamedTuple):
+    positive: tuple[_Blob, ...]
+    negative: tuple[_Blob, ...]
+
+
+_ROUND = ((0.5, 0.0), (0.0, 0.5))
+_ARCH = _Cluster(
+    positive=(
+        _Blob(0.31, (1.06, 1.23), ((0.27, 0.68), (0.68, 2.72))),
+        _Blob(0.26, (2.41, 2.91), ((2.06, 0.0), (0.0, 0.19))),
+        _Blob(0.43, (5.21, 4.92), ((1.69, -0.15), (-0.15, 0.62))),
+    ),
+    negative=(_Blob(1.0, (2.5, 1.5), _ROUND),),
+)
+_BOWL = _Cluster(
+    positive=(
+        _Blob(0.30, (0.43, 0.35), ((2.02, -0.14), (-0.14, 0.25))),
+        _Blob(0.32, (3.00, 1.87), ((2.24, 0.05), (0.05, 0.64))),
+        _Blob(0.38, (5.00, 4.96), ((0.30, 0.65), (0.65, 2.36))),
+    ),
+    negative=(_Blob(1.0, (2.0, 3.0), _ROUND),),
+)
+_STEEP, _SHALLOW = (0.85, 0.52), (0.30, 0.95)
+
+
+def make_toy_one(
+    *, rows_per_task: int = 600, random_state: Seed = None
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Draw Toy I: six tasks in two clusters, which unlabelled rows can tell apart.
+
+    In each task, class 0 is one Gaussian and class 1 is three that curl around it. Tasks 1 to 3
+    put class 0 where tasks 4 to 6 have class 1, and the reverse, so pooling them does badly.
+
+    Parameters
+    ----------
+    rows_per_task : int, default=600
+        Half of them are in each class.
+    random_state : int, RandomState or None, default=None
+
+    Returns
+    -------
+    X : DataFrame of shape (6 * rows_per_task, 3)
+        The columns ``task`` (1 to 6), ``x1`` and ``x2``. A task's rows are in random order.
+    y : Series of shape (6 * rows_per_task,)
+        Named ``label``: 0 or 1.
+    """
+    return _table(_draw_blobs, 3 * [_ARCH] + 3 * [_BOWL], rows_per_task, random_state)
+
+
+def make_toy_two(
+    *, rows_per_task: int = 600, random_state: Seed = None
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Draw Toy II: four tasks in two clusters, which only labels can tell apart.
+
+    Every task's inputs are uniform on the same square, and a line through its centre divides the
+    classes. Tasks 1 and 2 share one line, and tasks 3 and 4 another.
+
+    Parameters
+    ----------
+    rows_per_task : int, default=600
+        Half of them are in each class.
+    random_state : int, RandomState or None, default=None
+
+    Returns
+    -------
+    X : DataFrame of shape (4 * rows_per_task, 3)
+        The columns ``task`` (1 to 4), ``x1`` and ``x2``. A task's rows are in random order.
+    y : Series of shape (4 * rows_per_task,)
+        Named ``label``: 0 or 1.
+    """
+    return _table(_draw_square, 2 * [_STEEP] + 2 * [_SHALLOW], rows_per_task, random_state)
+
+
+def _table(
+    draw: Callable[[Recipe, Mask, np.random.RandomState], Array],
+    recipes: Sequence[Recipe],
+    rows_per_task: int,
+    random_state: Seed,
+) -> tuple[pd.DataFrame, pd.Series]:
+    check_scalar(rows_per_task, "rows_per_task", Integral, min_val=1)
+    rng = check_random_state(random_state)
+    positive = [rng.permutation(rows_per_task) % 2 == 0 for _ in recipes]
+    points = [draw(recipe, mask, rng) for recipe, mask in zip(recipes, positive, strict=True)]
+    X = pd.DataFrame(np.vstack(points), columns=["x1", "x2"])
+    X.insert(0, "task", np.repeat(np.arange(len(recipes)) + 1, rows_per_task))
+    return X, pd.Series(np.concatenate(positive).astype(int), name="label")
+
+
+def _draw_blobs(cluster: _Cluster, positive: Mask, rng: np.random.RandomState) -> Array:
+    points = np.empty((len(positive), 2))
+    for blobs, rows in ((cluster.positive, positive), (cluster.negative, ~positive)):
+        counts = rng.multinomial(rows.sum(), [blob.share for blob in blobs])
+        draws = [
+            rng.standard_normal((count, 2)) @ np.linalg.cholesky(blob.covariance).T + blob.centre
+            for blob, count in zip(blobs, counts, strict=True)
+        ]
+        points[rows] = rng.permutation(np.vstack(draws))
+    return points
+
+
+def _draw_square(normal: tuple[float, float], positive: Mask, rng: np.random.RandomState) -> Array:
+    # Reflecting through the centre carries one class's half of the square onto the other's.
+    points = rng.uniform(-1, 1, (len(positive), 2))
+    points[(points @ normal > 0) != positive] *= -1
+    return points
