@@ -1,0 +1,54 @@
+"""The gating rules: from the gate's opinion of each row to a weight for each expert.
+
+The gate speaks in log ratios, log ℓ_j(x_i) = log p(x_i | source j) up to a constant for each row,
+in an array of shape (rows, sources). A rule first reads the batch, then weighs each row.
+"""
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from tutelage.gp.arrays import Array
+
+RULES = ("mixture", "batch", "pointwise", "map", "average")
+
+# The mixture's prior counts as this many rows, spread evenly over the sources.
+PRIOR_ROWS = 4.0
+MIXTURE_TOLERANCE = 1e-3  # on the total change in proportions
+MIXTURE_STEPS = 50
+
+
+def read_batch(rule: str, log_ratios: Array) -> Array:
+    """What rows read together say of each source: log weights, of shape (sources,)."""
+    if rule == "batch":
+        product: Array = log_softmax(log_ratios.sum(axis=0, dtype=np.float64))
+        return product
+    if rule == "mixture" and len(log_ratios) > 1:
+        return np.log(blend_proportions(log_ratios))
+    sources = log_ratios.shape[1]
+    return np.full(sources, -np.log(sources))
+
+
+def weigh_rows(rule: str, log_weights: Array, log_ratios: Array) -> Array:
+    """Each expert's weight at each row, given the batch's log weights. Rows sum to one."""
+    if rule in ("mixture", "pointwise"):
+        weights: Array = softmax(log_weights + log_ratios, axis=1)
+    elif rule == "map":
+        best = np.argmax(log_weights + log_ratios, axis=1)
+        weights = (best[:, None] == np.arange(len(log_weights))).astype(float)
+    else:
+        weights = np.broadcast_to(softmax(log_weights), log_ratios.shape)
+    return weights
+
+
+def blend_proportions(log_ratios: Array) -> Array:
+    """The proportions π in which a blend of the sources best explains the rows, by EM."""
+    rows, sources = log_ratios.shape
+    ratios = np.exp(log_ratios - log_ratios.max(axis=1, keepdims=True))
+    proportions = np.full(sources, 1 / sources, dtype=ratios.dtype)
+    for _ in range(MIXTURE_STEPS):
+        # Σ_i R_ij, where R_ij ∝ π_j ℓ_j(x_i).
+        claimed = proportions * ((1 / (ratios @ proportions)) @ ratios)
+        previous, proportions = proportions, (claimed + PRIOR_ROWS / sources) / (rows + PRIOR_ROWS)
+        if np.abs(proportions - previous).sum() < MIXTURE_TOLERANCE:
+            break
+    return proportions

@@ -1,0 +1,88 @@
+"""The probit likelihood under a Gaussian belief, and its expectation-propagation sites."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+from tutelage.gp.arrays import Array
+
+LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+# A site holds less than all of its row's precision; rounding must not say otherwise.
+LEAST_CAVITY_SHARE = 1e-6
+
+
+def probability(mean: Array, variance: Array) -> Array:
+    """E cdf(f), for f ~ N(mean, variance)."""
+    chance: Array = ndtr(mean / np.sqrt(1 + variance))
+    return chance
+
+
+def log_cdf_and_hazard(z: Array) -> tuple[Array, Array]:
+    """log cdf(z), and its slope pdf(z) / cdf(z), both stable far into the tails."""
+    log_cdf = log_ndtr(z)
+    return log_cdf, np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - log_cdf)
+
+
+@dataclass(frozen=True)
+class Tilt:
+    """The log chance of a label, log E cdf(y f), and its derivatives in the belief's mean."""
+
+    log_chance: Array
+    slope: Array
+    curvature: Array  # minus the second derivative, so never negative
+
+    @property
+    def variance_slope(self) -> Array:
+        """The derivative in the belief's variance, by the heat equation."""
+        return 0.5 * (self.slope * self.slope - self.curvature)
+
+
+def tilt(signs: Array, mean: Array, variance: Array) -> Tilt:
+    """Weigh the beliefs f ~ N(mean, variance) against labels of ±1."""
+    spread = np.sqrt(1 + variance)
+    z = signs * mean / spread
+    log_chance, hazard = log_cdf_and_hazard(z)
+    return Tilt(log_chance, signs * hazard / spread, hazard * (z + hazard) / (1 + variance))
+
+
+@dataclass(frozen=True)
+class Sites:
+    """The Gaussian factor exp(shift f − ½ precision f²) that stands in for each label."""
+
+    precision: Array
+    shift: Array
+
+    def __getitem__(self, rows: slice | tuple[slice | int, ...]) -> "Sites":
+        return Sites(self.precision[rows], self.shift[rows])
+
+    def toward(self, other: "Sites", step: float) -> "Sites":
+        return Sites(
+            self.precision + step * (other.precision - self.precision),
+            self.shift + step * (other.shift - self.shift),
+        )
+
+
+@dataclass(frozen=True)
+class Match:
+    """New sites, and what each row adds to the log evidence under the old ones."""
+
+    sites: Sites
+    tilt: Tilt
+    log_evidence: Array
+
+
+def match_moments(signs: Array, mean: Array, variance: Array, noise: Array, old: Sites) -> Match:
+    """One parallel EP update from the rows' marginals; `noise` is variance that no site informs."""
+    # The cavity, written without 1 / variance so that a row known exactly is no special case.
+    share = np.maximum(1 - old.precision * variance, LEAST_CAVITY_SHARE)
+    cavity_variance = variance / share
+    cavity_mean = (mean - variance * old.shift) / share
+    tilted = tilt(signs, cavity_mean, cavity_variance + noise)
+    shrink = 1 - tilted.curvature * cavity_variance
+    sites = Sites(
+        tilted.curvature / shrink, (tilted.slope + tilted.curvature * cavity_mean) / shrink
+    )
+    # m_c² / v_c − f² / v, with the variances cancelled.
+    quadratic = (old.precision * mean**2 - 2 * old.shift * mean + variance * old.shift**2) / share
+    return Match(sites, tilted, tilted.log_chance + 0.5 * (quadratic - np.log(share)))

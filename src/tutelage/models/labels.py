@@ -1,0 +1,79 @@
+"""Class labels of any type, as positions among the sorted classes."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+from tutelage.gp.arrays import Indices, require
+from tutelage.models import limits
+from tutelage.models.schema import quoted
+
+# Fractional labels, such as half-star ratings, are classes only when they are few and recur.
+MOST_FRACTIONAL_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class Classes:
+    values: NDArray[Any]
+
+    def __post_init__(self) -> None:
+        distinct = self.values.ndim == 1 and pd.Index(self.values, dtype=object).is_unique
+        require(
+            distinct and len(self.values) > 1, "the classes are not two or more distinct values"
+        )
+
+    @classmethod
+    def learn(cls, labels: NDArray[Any]) -> "Classes":
+        values = np.asarray(pd.factorize(labels, sort=True)[1]).astype(labels.dtype)
+        if values.dtype.kind == "f" and np.any(values != np.round(values)):
+            require(
+                len(values) <= min(MOST_FRACTIONAL_CLASSES, len(labels) / 2),
+                f"Unknown label type: continuous. The labels take {len(values)} values, such as "
+                f"{quoted(values[:3].tolist())}. Cut them into classes first.",
+            )
+        require(
+            len(values) > 1,
+            f"The labels hold one class only, {quoted(values.tolist())}. Give rows of two or more.",
+        )
+        limits.require_at_most(len(values), limits.CLASSES, "classes", "Merge the rare ones.")
+        return cls(values)
+
+    def encode(self, labels: NDArray[Any]) -> Indices:
+        codes, given = pd.factorize(labels)
+        known = {_key(value): code for code, value in enumerate(self.values)}
+        strange = [value for value in pd.Index(given) if _key(value) not in known]
+        require(
+            not strange,
+            f"The labels hold {quoted(strange)}, but the model's classes are "
+            f"{quoted(self.values.tolist())}. A new class needs a new fit.",
+        )
+        return np.array([known[_key(value)] for value in given], dtype=np.intp)[codes]
+
+
+def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:
+    """One label for each of the rows, none of them missing."""
+    require(y is not None, "The model requires y to be passed, but the target y is None.")
+    labels: NDArray[Any] = np.asarray(y)
+    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
+        labels = np.array(y, dtype=object)  # or a NaN among the words would turn into "nan"
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    require(len(labels) == len(rows), f"X has {len(rows)} rows, but y has {len(labels)} labels.")
+    require(labels.dtype.kind != "c", "Complex data not supported: y holds some.")
+    missing = np.isinf(labels) | np.isnan(labels) if labels.dtype.kind == "f" else pd.isna(labels)
+    if missing.any():
+        raise ValueError(
+            f"The label is missing (NaN, None or infinity) in {missing.sum()} of {len(rows)} rows: "
+            f"{quoted(rows[missing].tolist())}. Drop those rows, or label them."
+        )
+    return labels
+
+
+def _key(value: Any) -> Any:
+    """Equal labels as equal dictionary keys; only moments in time come in unequal types."""
+    return pd.Timestamp(value) if isinstance(value, np.datetime64 | datetime | date) else value

@@ -1,0 +1,34 @@
+"""Opening a saved model."""
+
+import os
+from typing import Any
+
+from tutelage.models.base import TaskClassifier
+from tutelage.models.meta_gp import MetaGPClassifier
+from tutelage.models.model_file import open_model
+from tutelage.models.vocabulary import Vocabulary
+
+_ESTIMATORS: dict[str, type[TaskClassifier[Any]]] = {
+    "MetaGPClassifier": MetaGPClassifier,
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a file written by a model's `save`. The file is only data: nothing in it is run.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a model, or comes from a newer release.
+    """
+    with open_model(path) as file:
+        header = file.header
+        model = _ESTIMATORS[header.estimator](**header.parameters)
+        model._check_parameters()
+        vocabulary = file.record(Vocabulary, header.vocabulary)
+        engine = file.record(model._engine_type, header.engine)
+        engine.require_sizes(
+            len(vocabulary.encoder.inputs), len(vocabulary.tasks), len(vocabulary.classes.values)
+        )
+    model._vocabulary, model._engine = vocabulary, engine
+    return model

@@ -1,0 +1,92 @@
+"""Trees of frozen dataclasses as JSON and arrays, and back, guided by their type annotations.
+
+Nothing in a file chooses a type or a function: the reader is told which record to expect, and each
+record checks its own arrays as it is built.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ConfigDict, TypeAdapter
+
+from tutelage.gp.arrays import Array, Indices, Mask, require
+
+_ARRAY_KINDS: dict[Any, str] = {Array: "f", Indices: "iu", Mask: "b", NDArray[Any]: "biufUSMmO"}
+# Class labels may be Python objects. Those that JSON lacks travel as [type, text].
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "decimal": Decimal,
+}
+
+
+def flatten(value: Any, arrays: list[NDArray[Any]]) -> Any:
+    """The JSON form of a record. Its arrays join `arrays`, and appear as their positions there."""
+    if dataclasses.is_dataclass(value):
+        fields = dataclasses.fields(value)
+        return {field.name: flatten(getattr(value, field.name), arrays) for field in fields}
+    if isinstance(value, tuple):
+        return [flatten(item, arrays) for item in value]
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return [_flatten_object(item) for item in value]
+        arrays.append(value)
+        return len(arrays) - 1
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def rebuild(kind: Any, tree: Any, read_array: Callable[[int], NDArray[Any]]) -> Any:
+    """The record of this type that `flatten` turned into the tree."""
+    if kind in _ARRAY_KINDS:
+        array = (
+            _objects(tree) if isinstance(tree, list) else read_array(rebuild(int, tree, read_array))
+        )
+        require(array.dtype.kind in _ARRAY_KINDS[kind], f"an array has the type {array.dtype}")
+        require(array.dtype.kind != "f" or np.isfinite(array).all(), "a number is not finite")
+        return array
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        hints = _field_types(kind)
+        require(isinstance(tree, dict) and set(tree) == set(hints), f"{kind.__name__} is not whole")
+        return kind(**{name: rebuild(hints[name], tree[name], read_array) for name in hints})
+    if get_origin(kind) is tuple:
+        require(isinstance(tree, list), "a list is missing")
+        return tuple(rebuild(get_args(kind)[0], item, read_array) for item in tree)
+    if get_origin(kind) in (Union, UnionType):
+        (present,) = set(get_args(kind)) - {NoneType}
+        return None if tree is None else rebuild(present, tree, read_array)
+    return _scalar(kind).validate_python(tree)
+
+
+@cache
+def _field_types(kind: Any) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+
+
+@cache
+def _scalar(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind, config=ConfigDict(strict=True, allow_inf_nan=False))
+
+
+def _flatten_object(item: Any) -> Any:
+    item = item.item() if isinstance(item, np.generic) else item
+    for name, kind in (("datetime", datetime), ("date", date), ("decimal", Decimal)):
+        if isinstance(item, kind):
+            return [name, str(item)]
+    require(
+        type(item) in (str, int, float, bool),
+        f"A model file cannot hold the label {item!r}. Use text, numbers, booleans or dates.",
+    )
+    return item
+
+
+def _objects(items: list[Any]) -> NDArray[Any]:
+    parsed = [_PARSERS[item[0]](item[1]) if isinstance(item, list) else item for item in items]
+    return np.array(parsed, dtype=object)

@@ -1,0 +1,69 @@
+"""Bringing a numeric column to zero mean, unit variance and little skew."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, require
+from tutelage.gp.sampling import spread_sample
+
+SAMPLE_ROWS = 2_000
+POWERS = np.linspace(-1.0, 3.0, 21)  # Yeo-Johnson powers to choose among; 1 changes nothing
+# Standard scores stop here. No kernel sees a difference, and single precision stays finite.
+FARTHEST = 50.0
+# Two values lie as far apart as two categories do, however rare one of them is.
+TWO_VALUE_GAP = np.sqrt(2.0)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """x ↦ (yeo_johnson((x − centre) / spread, power) − mean) / deviation."""
+
+    centre: float
+    spread: float
+    power: float = 1.0
+    mean: float = 0.0
+    deviation: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(self.spread > 0 and self.deviation > 0, "a column's scale is not positive")
+        require(POWERS[0] <= self.power <= POWERS[-1], "a column's power is out of range")
+
+    @classmethod
+    def learn(cls, present: Array) -> "Scaling":
+        """From a column's values, which are not all equal and not missing."""
+        low, high = float(present.min()), float(present.max())
+        if np.all((present == low) | (present == high)):
+            return cls(low / 2 + high / 2, (high - low) / TWO_VALUE_GAP)
+        sample = spread_sample(present[:, None], SAMPLE_ROWS)[:, 0]
+        centre = float(np.median(sample))
+        # The typical distance of those that differ: no outlier or heap of zeros moves it far.
+        distances = np.abs(sample[sample != centre] - centre)
+        if not distances.size:
+            return cls(centre, high - low)
+        spread = 1.5 * float(np.median(distances))
+        z = _bounded(sample, centre, spread)
+        candidates = [yeo_johnson(z, power) for power in POWERS]
+        # The normal log likelihood of each candidate, with its Jacobian.
+        jacobian = (POWERS - 1) * np.mean(np.sign(z) * np.log1p(np.abs(z)))
+        best = int(np.argmax(jacobian - np.log(np.std(candidates, axis=1))))
+        chosen = candidates[best]
+        return cls(centre, spread, float(POWERS[best]), float(chosen.mean()), float(chosen.std()))
+
+    def __call__(self, values: Array) -> Array:
+        unskewed = yeo_johnson(_bounded(values, self.centre, self.spread), self.power)
+        return np.clip((unskewed - self.mean) / self.deviation, -FARTHEST, FARTHEST)
+
+
+def yeo_johnson(z: Array, power: float) -> Array:
+    """±((1 + |z|)^p − 1) / p, where p is the power above zero and 2 − power below."""
+    p = np.where(z >= 0, power, 2 - power)
+    p[np.abs(p) < 1e-9] = 1e-9  # the limit at zero, log(1 + |z|), to nine digits
+    transformed: Array = np.sign(z) * np.expm1(p * np.log1p(np.abs(z))) / p
+    return transformed
+
+
+def _bounded(values: Array, centre: float, spread: float) -> Array:
+    """Standard scores, held where their sixth powers still fit in a float."""
+    reach = 1e30 * spread
+    return np.clip(values - centre, -reach, reach) / spread

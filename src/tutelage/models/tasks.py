@@ -1,0 +1,58 @@
+"""Task ids, and the batches of rows that are read together."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.models.cells import kind_of, refuse_cells, text_codes
+
+NO_ID = -1
+ONLY_TASK = "all"  # the one task of a model with no task column
+
+
+@dataclass(frozen=True)
+class TaskIds:
+    """Each row's position in `names`, or NO_ID."""
+
+    codes: Indices
+    names: tuple[str, ...]
+
+    def groups(self) -> list[tuple[str | None, Indices]]:
+        """Each task with the positions of its rows; those with no id come last, under None."""
+        rows = pd.Series(self.codes).groupby(self.codes).indices
+        names = [*enumerate(self.names), (NO_ID, None)]
+        return [(name, rows[code]) for code, name in names if code in rows]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The encoded rows of one task in one call."""
+
+    task: str | None  # None for rows with no id, each of which is read alone
+    source: int | None  # the task's position among those seen in `fit`, if it was
+    inputs: Array
+
+
+def read_task_ids(frame: pd.DataFrame, column: str | None) -> TaskIds:
+    """Ids as trimmed text, in natural order (2 before 10)."""
+    if column is None:
+        return TaskIds(np.zeros(len(frame), dtype=np.intp), (ONLY_TASK,))
+    cells = frame[column]
+    if kind_of(cells) == "number" and cells.dtype.kind not in "ium":
+        numbers = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        refuse_cells(
+            cells,
+            np.isinf(numbers) | (numbers > np.floor(numbers)),
+            "which is no task id. Ids are text or whole numbers; in a pipeline, pass the task "
+            "column through unscaled",
+        )
+    codes, texts = text_codes(cells)
+    order = sorted(range(len(texts)), key=lambda code: _natural(texts[code]))
+    return TaskIds(np.append(np.argsort(order), NO_ID)[codes], tuple(texts[code] for code in order))
+
+
+def _natural(text: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text), text
