@@ -1,0 +1,17 @@
+"""Self-contained HTML pages. Each function returns one page's text, which opens with a finding."""
+
+from tutelage.report.demo import DemoCase, demo_page
+from tutelage.report.evaluation import evaluation_page
+from tutelage.report.inspection import inspection_page
+from tutelage.report.lessons import TaskLesson, lessons_page
+from tutelage.report.teaching import teaching_page
+
+__all__ = [
+    "DemoCase",
+    "TaskLesson",
+    "demo_page",
+    "evaluation_page",
+    "inspection_page",
+    "lessons_page",
+    "teaching_page",
+]

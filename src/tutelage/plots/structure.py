@@ -1,0 +1,83 @@
+"""Figures of a fitted model: its tasks, its gate and its features."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import PercentFormatter
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from tutelage.gp.arrays import Array, Indices, require
+from tutelage.plots import canvas
+
+# Past this many tasks a square is under three points wide, so colour has to stand in for area.
+MOST_SQUARES = 200
+MOST_FEATURES = 30
+_CORNERS = 0.46 * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])
+_SIGNED = LinearSegmentedColormap.from_list("signed", [canvas.RED, "white", canvas.BLUE])
+
+
+def hinton(correlation: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """A Hinton diagram of ``model.task_correlation_``, with like tasks side by side.
+
+    A square's area is the size of the correlation: blue if positive, red if negative. More than
+    200 tasks are drawn as a heat map in the same colours.
+    """
+    correlation = pd.DataFrame(correlation)
+    order = cluster_order(correlation)
+    values, names = correlation.to_numpy(float)[np.ix_(order, order)], correlation.index[order]
+    ax = canvas.axes(ax, canvas.grid_size(*values.shape))
+    if len(values) > MOST_SQUARES:
+        ax.imshow(values, cmap=_SIGNED, vmin=-1, vmax=1)
+    else:
+        ax.add_collection(_squares(values))
+    ax.set_aspect("equal")
+    ax.spines[:].set_visible(False)
+    canvas.name_ticks(ax.xaxis, names)
+    canvas.name_ticks(ax.yaxis, names)
+    return ax
+
+
+def cluster_order(correlation: pd.DataFrame) -> Indices:
+    """Positions that put correlated tasks together, by average linkage."""
+    rows, columns = correlation.shape
+    require(rows == columns > 0, f"A correlation matrix is square, not {rows} by {columns}.")
+    if rows == 1:
+        return np.arange(1)
+    distances = squareform(np.maximum(1 - correlation.to_numpy(float), 0), checks=False)
+    return np.asarray(leaves_list(linkage(distances, "average", optimal_ordering=rows < 500)))
+
+
+def _squares(values: Array) -> PolyCollection:
+    centres = np.indices(values.shape)[::-1].reshape(2, -1).T
+    corners = centres[:, None] + np.sqrt(np.abs(values)).reshape(-1, 1, 1) * _CORNERS
+    colours = _SIGNED((values.ravel() >= 0).astype(float))
+    crowded = len(values) > canvas.CROWDED  # thousands of paths would swell a vector file
+    return PolyCollection(corners, facecolors=colours, linewidths=0, rasterized=crowded)
+
+
+def responsibilities(weights: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """A heat map of ``model.responsibilities(X)``: the sources that each task draws on."""
+    require(weights.size, "There are no responsibilities to draw: the table is empty.")
+    ax = canvas.axes(ax, canvas.grid_size(*weights.shape))
+    image = ax.imshow(weights, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label="weight", aspect=12 + min(len(weights), 30))
+    ax.spines[:].set_visible(False)
+    canvas.name_ticks(ax.xaxis, weights.columns)
+    canvas.name_ticks(ax.yaxis, weights.index.fillna("(no id)"))
+    ax.set(xlabel="source task", ylabel="task")
+    return ax
+
+
+def feature_relevance(relevance: pd.Series, *, ax: Axes | None = None) -> Axes:
+    """Bars of ``model.feature_relevance_``, for the 30 most relevant columns."""
+    shown = relevance.nlargest(MOST_FEATURES)
+    ax = canvas.axes(ax, canvas.list_size(len(shown)))
+    ax.barh(np.arange(len(shown)), shown, color=canvas.BLUE, height=0.7)
+    canvas.name_ticks(ax.yaxis, shown.index)
+    ax.xaxis.set_major_formatter(PercentFormatter(xmax=1))
+    part = f" (the first {len(shown)} of {len(relevance):,} columns)"
+    ax.set_xlabel("share of relevance" + (part if len(shown) < len(relevance) else ""))
+    return ax

@@ -1,0 +1,93 @@
+"""The page of a fitted model, and of what it makes of some data."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tutelage import plots
+from tutelage.models.base import TaskClassifier
+from tutelage.models.schema import quoted
+from tutelage.plots.canvas import grid_size, list_size
+from tutelage.plots.structure import MOST_FEATURES, MOST_SQUARES, cluster_order
+from tutelage.report.page import Table, chart, counted, render
+
+
+def inspection_page(model: TaskClassifier[Any], X: Any = None, *, name: str | None = None) -> str:
+    """With `X`, the page opens with the diagnosis of its tasks. `name` names the model."""
+    return render("inspection", name=name, model=model_parts(model), data=data_parts(model, X))
+
+
+def model_parts(model: TaskClassifier[Any]) -> dict[str, Any]:
+    correlation, relevance = model.task_correlation_, model.feature_relevance_
+    features = min(len(relevance), MOST_FEATURES)
+    parts = {
+        "finding": _describe(model),
+        "converged": model.converged_,
+        "gating": model.gating,
+        "context_weight": getattr(model, "context_weight_", 0),
+        "relevance": chart(plots.feature_relevance, relevance, size=list_size(features)),
+        "hinton": None,
+    }
+    if len(correlation) > 1:
+        parts["hinton"] = chart(plots.hinton, correlation, size=grid_size(*correlation.shape))
+        parts["squares"] = len(correlation) <= MOST_SQUARES
+        parts["neighbours"] = Table.of(_neighbours(correlation), ".2f")
+    return parts
+
+
+def data_parts(model: TaskClassifier[Any], X: Any) -> dict[str, Any] | None:
+    if X is None:
+        return None
+    weights = model.responsibilities(X).iloc[:, cluster_order(model.task_correlation_)]
+    new = weights[~weights.index.isin(model.tasks_)]
+    diagnosis = model.diagnose(X) if hasattr(model, "diagnose") else None
+    return {
+        "finding": _judge(len(weights), len(new), diagnosis),
+        "diagnosis": None if diagnosis is None else Table.of(_readable(diagnosis), ".2f"),
+        "weights": chart(plots.responsibilities, new, size=grid_size(*new.shape))
+        if len(new)
+        else None,
+    }
+
+
+def _describe(model: TaskClassifier[Any]) -> str:
+    leading = model.feature_relevance_.nlargest(3)
+    leading = leading[leading >= leading.max() / 4]
+    return (
+        f"This model tells {len(model.classes_)} classes apart, having learned from "
+        f"{counted(len(model.tasks_), 'task')}. It leans most on {quoted(leading.index)}."
+    )
+
+
+def _judge(tasks: int, new: int, diagnosis: pd.DataFrame | None) -> str:
+    holds = f"The data holds {counted(tasks, 'task')}"
+    if diagnosis is None:
+        return f"{holds}, {new:,} of them new to the model, which has no test of novelty."
+    novel = diagnosis.index[diagnosis["novel"]].fillna("(no id)")
+    if len(novel):
+        return (
+            f"Do not trust the predictions for {quoted(novel, most=5)} yet: the rows are unlike "
+            "any that the model learned from. A few labels would tell."
+        )
+    rough = "" if diagnosis["calibrated"].all() else ", by a test that catches only the blatant"
+    return f"{holds} ({new:,} new), and nothing in it is unlike what the model knows{rough}."
+
+
+def _readable(diagnosis: pd.DataFrame) -> pd.DataFrame:
+    """Novel tasks first, and words for booleans."""
+    table = diagnosis.sort_values("novel", ascending=False, kind="stable")
+    words = {flag: np.where(table[flag], "yes", "no") for flag in table.select_dtypes(bool)}
+    return table.assign(**words).set_axis(table.index.fillna("(no id)")).reset_index()
+
+
+def _neighbours(correlation: pd.DataFrame) -> pd.DataFrame:
+    """Each task's most and least correlated fellows, in the order of the diagram."""
+    others = correlation.mask(np.eye(len(correlation), dtype=bool))
+    columns = {
+        "most like": others.idxmax(),
+        "highest": others.max(),
+        "least like": others.idxmin(),
+        "lowest": others.min(),
+    }
+    return pd.DataFrame(columns).iloc[cluster_order(correlation)].reset_index(names="task")

@@ -1,0 +1,66 @@
+"""The page of a model's lessons, one for each task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tutelage import plots
+from tutelage.gp.arrays import Array
+from tutelage.report.page import Table, chart, counted, render
+from tutelage.teaching.lesson import Lesson
+
+
+@dataclass(frozen=True)
+class TaskLesson:
+    task: str
+    lesson: Lesson
+    rows: pd.DataFrame  # the lesson's rows as the reader should see them, in teaching order
+    random_losses: Array  # (draws, size): the student's loss after each random row
+
+    @property
+    def random_loss(self) -> float:
+        """The median loss after as many random rows as the lesson has."""
+        return float(np.median(self.random_losses[:, self.lesson.size - 1]))
+
+    @property
+    def rows_to_match(self) -> int | None:
+        """How many of the chosen rows do as well as that."""
+        level = np.flatnonzero(self.lesson.losses <= self.random_loss)
+        return int(level[0]) + 1 if len(level) else None
+
+
+def lessons_page(lessons: Sequence[TaskLesson], *, name: str | None = None) -> str:
+    """`name` says where the rows come from, such as the data file's name."""
+    overview = pd.DataFrame(
+        [(t.task, t.lesson.size, t.lesson.loss, t.random_loss, t.rows_to_match) for t in lessons],
+        columns=["task", "rows", "loss", "loss of random rows", "chosen rows to match those"],
+    ).astype({"chosen rows to match those": "Int64"})
+    tasks = [
+        (taught, _rows(taught), chart(plots.lesson_curve, taught.lesson, taught.random_losses))
+        for taught in lessons
+    ]
+    context = {"finding": _finding(lessons), "overview": Table.of(overview, ".3g"), "tasks": tasks}
+    return render("lessons", name=name, **context)
+
+
+def _rows(taught: TaskLesson) -> Table:
+    table = taught.rows.copy()
+    losses = [float(f"{loss:.3g}") for loss in taught.lesson.losses]
+    table.insert(0, "loss after", losses, allow_duplicates=True)
+    table.insert(0, "step", np.arange(len(table)) + 1, allow_duplicates=True)
+    return Table.of(table, ".15g")
+
+
+def _finding(lessons: Sequence[TaskLesson]) -> str:
+    chosen = np.array([taught.lesson.loss for taught in lessons])
+    random = np.array([taught.random_loss for taught in lessons])
+    figures = f"{chosen.mean():.3g}, against {random.mean():.3g} after as many random rows"
+    if len(lessons) == 1:
+        rows = counted(lessons[0].lesson.size, "chosen row")
+        return f"After {rows} of task {lessons[0].task!r}, the student's loss is {figures}."
+    return (
+        f"Chosen rows teach better than random ones in {np.sum(chosen < random):,} of "
+        f"{len(lessons):,} tasks: the student's mean loss is {figures}."
+    )
