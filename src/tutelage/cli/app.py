@@ -1,0 +1,38 @@
+"""The `tutelage` command and its subcommands."""
+
+from typing import Annotated
+
+import typer
+
+import tutelage
+from tutelage.cli.faults import guarded
+from tutelage.cli.fit import fit
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tutelage {tutelage.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _tutelage(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn from related groups of data, classify a group never seen, and teach what was learned.
+
+    Start with: tutelage demo
+    """
+
+
+for _command in (fit,):
+    app.command()(guarded(_command))

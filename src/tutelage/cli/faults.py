@@ -1,0 +1,76 @@
+"""How a command ends when it does not succeed, and how warnings reach the user."""
+
+import errno
+import io
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, NoReturn
+
+import typer
+
+from tutelage.cli.terminal import warn
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
+_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's warnings into notices, and its faults into one message and an exit code."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            with _notices(), _terminating_as_interrupt():
+                command(**arguments)
+        except BrokenPipeError:
+            raise  # the reader has had enough, as `head` has; Typer ends quietly
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            _stop(message, FAILED if error.errno in _MACHINE_FAULTS else BAD_INPUT)
+        except ValueError as error:
+            _stop(str(error), BAD_INPUT)
+        except MemoryError:
+            _stop("Out of memory. Try fewer rows or columns, or a larger machine.", FAILED)
+        except KeyboardInterrupt:
+            _stop("Interrupted. No file is left half written.", INTERRUPTED)
+
+    return run
+
+
+def _stop(message: str, code: int) -> NoReturn:
+    warn(message, "Error")
+    raise typer.Exit(code)
+
+
+@contextmanager
+def _notices() -> Iterator[None]:
+    """Show each distinct warning once, without its place in the source."""
+    told = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        if str(message) not in told and not issubclass(category, _FOR_DEVELOPERS):
+            told.add(str(message))
+            warn(str(message))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def _terminating_as_interrupt() -> Iterator[None]:
+    """Let `kill` unwind the stack as Ctrl-C does, so that drafts of files are removed."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,45 @@
+"""`tutelage fit`: train and save."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tutelage._progress import shown
+from tutelage.cli import options
+from tutelage.cli.models import describe, make_model, outline
+from tutelage.cli.outputs import check_outputs
+from tutelage.cli.terminal import say, show_json
+from tutelage.tables.messages import counted
+from tutelage.tables.options import ReadOptions
+
+
+@options.reads_tables
+def fit(
+    data: options.Data,
+    *,
+    task: options.Task = None,
+    label: options.Label,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    ignore: options.Ignore = None,
+    category: options.Category = None,
+    model: options.Model = options.ModelName.META_GP,
+    gating: options.Gating = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
+    reading: ReadOptions,
+) -> None:
+    """Train on labelled rows from several tasks, and save the model."""
+    from tutelage.tables.reading import read_tables
+    from tutelage.tables.training import training_set
+
+    check_outputs(data, model=output)
+    with shown():
+        tables = read_tables(data, reading)
+        X, y, task = training_set(tables, task, label, ignore or (), category or ())
+        fitted = make_model(model, task, gating, seed).fit(X, y)
+    fitted.save(output)
+    if as_json:
+        show_json({**outline(fitted), "rows": len(X), "output": output})
+    else:
+        say(f"Learned from {counted(len(X), 'row')}.", *describe(fitted), f"Wrote {output}")

@@ -1,0 +1,50 @@
+"""Making the model that the flags ask for, and describing a fitted one."""
+
+from collections import Counter
+from typing import Any
+
+import tutelage
+from tutelage.cli.options import ModelName
+from tutelage.tables.messages import counted, listed
+
+
+def make_model(name: ModelName, task: str, gating: str | None, seed: int) -> Any:
+    """An unfitted estimator, with its defaults wherever the user is silent."""
+    kind = tutelage.CMTMCClassifier if name == ModelName.CMTMC else tutelage.MetaGPClassifier
+    model = kind(task=task, random_state=seed)
+    if gating is not None and gating not in model.gating_rules:
+        raise ValueError(f"--gating must be one of {', '.join(model.gating_rules)} for {name}.")
+    return model if gating is None else model.set_params(gating=gating)
+
+
+def require_ability(model: Any, method: str, use: str) -> None:
+    """Refuse what only the default model can do."""
+    if not hasattr(model, method):
+        raise ValueError(f"{use} needs the default model. Fit again without --model cmtmc.")
+
+
+def outline(model: Any) -> dict[str, Any]:
+    """What a fitted model knows, for `--json`."""
+    schema = model.schema_
+    return {
+        "model": type(model).__name__,
+        "gating": model.gating,
+        "converged": model.converged_,
+        "task_column": schema.task,
+        "label_column": schema.label,
+        "classes": model.classes_,
+        "tasks": model.tasks_,
+        "features": {column.name: column.kind for column in schema.columns},
+    }
+
+
+def describe(model: Any) -> list[str]:
+    """What a fitted model knows, a line each for its tasks, classes and features."""
+    columns = model.schema_.columns
+    kinds = Counter(column.kind for column in columns)
+    mix = ", ".join(f"{count:,} read as {kind}" for kind, count in kinds.items())
+    return [
+        f"{counted(len(model.tasks_), 'task')}: {listed(model.tasks_)}",
+        f"{counted(len(model.classes_), 'class')}: {listed(model.classes_)}",
+        f"{counted(len(columns), 'feature')}: {mix}",
+    ]

@@ -1,0 +1,77 @@
+"""Results on standard output and notices on standard error. No text is read as markup."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# Control codes, and the marks that reverse the direction of the text that follows them.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Output that goes to a file or a pipe is never folded.
+_ENDLESS = 100_000
+
+
+def say(*lines: str) -> None:
+    """Print each line of a result."""
+    for line in lines:
+        print(printable(line))
+
+
+def warn(message: str, kind: str = "Note") -> None:
+    """Print one line on standard error."""
+    print(f"{kind}: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 3) -> None:
+    """Print a table between blank lines, with its numbers aligned right."""
+    body = [list(row) for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, name in enumerate(header):
+        numeric = any(isinstance(row[position], Number) for row in body)
+        table.add_column(
+            _cell(name, digits), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in body:
+        table.add_row(*(_cell(value, digits) for value in row))
+    console = Console(width=None if sys.stdout.isatty() else _ENDLESS)
+    console.print("", table, "", sep="")
+
+
+def show_json(result: Mapping[str, Any]) -> None:
+    """Print a result as strict JSON, in which NaN and infinity are null."""
+    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+
+
+def printable(text: str) -> str:
+    """The text with its control codes spelt out, so that they cannot drive the terminal."""
+    return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
+
+
+def _cell(value: Any, digits: int) -> Text:
+    value = _plain(value)
+    if isinstance(value, float):
+        return Text(f"{value:.{digits}f}")
+    if isinstance(value, int) and not isinstance(value, bool):
+        return Text(f"{value:,}")
+    return Text("-" if value is None else printable(str(value)))
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and pandas' values as those that JSON has."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -1,0 +1,89 @@
+"""What kind of column this is, and its values once that is known."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+
+import pandas as pd
+
+from tutelage.models.cells import Kind
+from tutelage.tables.dates import looks_like_date, read_dates
+from tutelage.tables.messages import quoted
+from tutelage.tables.missing import is_missing_category, is_missing_value
+from tutelage.tables.numbers import looks_like_number, read_numbers
+from tutelage.tables.spelling import unify
+from tutelage.tables.table import Table
+
+# One column of several files: each table, with its own spelling of the name.
+Parts = Sequence[tuple[Table, str]]
+
+# Words among numbers are slips below this share of the cells; above it they may be categories.
+SLIP_SHARE = 0.05
+# More distinct numbers than this are measurements, whatever stands among them.
+MOST_CODES = 10
+FEWEST_ROWS_FOR_AN_ID = 20
+
+_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|no|nr|number|row|serial))$|[a-z]I[dD]$")
+
+
+def joined_text(parts: Parts) -> pd.Series:
+    """The column's text through all the files, named as the first spells it."""
+    return _joined(parts, Table.text)
+
+
+def infer_kind(parts: Parts) -> Kind:
+    """The kind that the column is meant to be, so that a typo is refused when it is read."""
+    if all(table.cells[name].dtype.kind in "iuf" for table, name in parts):
+        return "number"
+    text = joined_text(parts)
+    text = text[~is_missing_value(text, parts[0][0].options)]
+    numeric = looks_like_number(text)
+    if _is_meant(text, numeric):
+        return "category" if _is_padded_code(text[numeric]) else "number"
+    return "date" if _is_meant(text, looks_like_date(text)) else "category"
+
+
+def read_column(parts: Parts, kind: Kind, levels: Collection[str] | None = None) -> pd.Series:
+    """The column's values through all the files. `levels` are those that a model has learned."""
+    options = parts[0][0].options
+    if kind == "category":
+        text = joined_text(parts)
+        missing = is_missing_category(text, options) & ~text.isin(list(levels or ()))
+        return unify(text.mask(missing), options.match_case, levels or ())
+    read = read_numbers if kind == "number" else read_dates
+    advice = f" The model learned this column as {kind}s."
+    if levels is None:
+        advice = f" If the column holds categories, give --category {quoted(parts[0][1])}."
+    return _joined(parts, lambda table, name: read(table, name, advice))
+
+
+def looks_like_id(values: pd.Series) -> bool:
+    """Whether nearly every row has its own value, and those are names or serial numbers."""
+    filled = values.dropna()
+    if len(filled) < FEWEST_ROWS_FOR_AN_ID or values.dtype.kind == "M":
+        return False
+    if values.dtype.kind == "f" and (filled % 1 != 0).any():
+        return False
+    distinct = filled.nunique() > 0.9 * len(filled)
+    if values.dtype.kind != "f" or (distinct and _ID_NAME.search(str(values.name))):
+        return bool(distinct)
+    dense = distinct and filled.max() - filled.min() < 1.1 * len(filled)
+    return bool(dense or (filled.diff() == 1).mean() > 0.9)
+
+
+def _joined(parts: Parts, read: Callable[[Table, str], pd.Series]) -> pd.Series:
+    return pd.concat([read(*part) for part in parts], ignore_index=True).rename(parts[0][1])
+
+
+def _is_meant(text: pd.Series, fits: pd.Series) -> bool:
+    """Whether the cells that do not fit are slips, unlike the `3+` of `0, 1, 2, 3+`."""
+    if fits.all():
+        return True
+    others = text[~fits]
+    if fits.mean() > 0.5 and (len(others) < SLIP_SHARE * len(text) or others.is_unique):
+        return True
+    return bool(text[fits].nunique() > max(MOST_CODES, others.nunique() / 3))
+
+
+def _is_padded_code(numbers: pd.Series) -> bool:
+    """Whole numbers with leading zeros, like 007, name things and do not measure them."""
+    return bool(numbers.str.isdigit().all() and numbers.str.match("0[0-9]").any())

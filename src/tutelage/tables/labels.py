@@ -1,0 +1,119 @@
+"""The label column: the classes that it holds, or those of a model that it spells."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from tutelage.models import limits
+from tutelage.models.labels import MOST_FRACTIONAL_CLASSES
+from tutelage.tables.columns import Parts, joined_text
+from tutelage.tables.messages import counted, listed, notice, quoted, suggestion
+from tutelage.tables.missing import DOUBTFUL, is_missing_name, is_missing_value
+from tutelage.tables.numbers import looks_like_number
+from tutelage.tables.spelling import match, unify
+from tutelage.tables.table import Table
+
+# Whole numbers are a measurement if they take more values than this, and some only once.
+MOST_NUMBERED_CLASSES = 20
+
+_INTEGER = r"(?:0|-?[1-9][0-9]{0,17})(?:[.,]0+)?"
+_FRACTION = r"[.,][0-9]*[1-9]"
+_ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false"})
+
+
+def learn_labels(parts: Parts) -> pd.Series:
+    """The labels of all the rows, NA where there is none; integers if they all are."""
+    options = parts[0][0].options
+    text = joined_text(parts)
+    text = text.mask(is_missing_name(text, options))
+    if not options.missing:
+        text = text.mask(text.isin(_markers(parts, text.dropna().drop_duplicates())))
+    where = f"{', '.join(str(table.path) for table, _ in parts[:3])}, column {quoted(text.name)}"
+    _check_not_continuous(text.dropna(), where)
+    if text.dropna().str.fullmatch(_INTEGER).all():
+        text = text.str.replace("[.,].*", "", regex=True).astype("Int64")
+    else:
+        text = unify(text, options.match_case)
+    _check_classes(text.value_counts(), where)
+    return text
+
+
+def known_labels(table: Table, name: str, classes: Sequence[Any]) -> pd.Series:
+    """Each row's position among a model's classes, or -1 where it has no label."""
+    text = table.text(name)
+    positions = {str(value): position for position, value in enumerate(classes)}
+    spelt = match(text.unique(), positions, table.options.match_case)
+    codes = text.map({typed: positions[known] for typed, known in spelt.items()})
+    strange = codes.isna() & ~is_missing_value(text, table.options)
+    if strange.any():
+        advice = suggestion(text[strange].iloc[0], positions)
+        raise table.fault(name, strange, f"is not one of the model's classes. {advice}")
+    return codes.fillna(-1).astype(int)
+
+
+def find_class(typed: str, classes: Sequence[Any]) -> Any:
+    """The class that a user's word spells."""
+    by_text = {str(value): value for value in classes}
+    if spelt := match([typed], by_text):
+        return by_text[spelt[typed]]
+    raise ValueError(f"There is no class {quoted(typed)}. {suggestion(typed, by_text)}")
+
+
+def _markers(parts: Parts, values: pd.Series) -> list[str]:
+    """Which of `NA`, `None` and the like mean that a label is missing, and are not a class."""
+    doubtful = values.str.lower().isin(DOUBTFUL)
+    others = values[~doubtful]
+    if len(others) < 2:
+        return []
+    closed = looks_like_number(others).all() or others.str.lower().isin(_ANSWERS).all()
+    markers = []
+    for word in values[doubtful]:
+        if closed or any(_marks_a_missing_number(table, name, word) for table, name in parts):
+            markers.append(word)
+            notice(
+                f"The label {quoted(word)} is read as missing. If it is a class, give --missing ''."
+            )
+        else:
+            notice(
+                f"The label {quoted(word)} is read as a class. If it marks a missing label, give "
+                f"--missing {quoted(word)}."
+            )
+    return markers
+
+
+def _marks_a_missing_number(table: Table, label: str, word: str) -> bool:
+    texts = (table.text(name) for name in table.names if name != label)
+    return word.lower() != "none" and any(
+        (text == word).any() and looks_like_number(text).mean() > 0.5 for text in texts
+    )
+
+
+def _check_not_continuous(text: pd.Series, where: str) -> None:
+    counts = text.value_counts()
+    values = counts.index.to_series()
+    if counts.empty or looks_like_number(values).mean() < 0.9:
+        return
+    if values.str.contains(_FRACTION).any():
+        continuous = len(counts) > min(MOST_FRACTIONAL_CLASSES, len(text) / 2)
+    else:
+        continuous = len(counts) > MOST_NUMBERED_CLASSES and counts.min() == 1
+    if continuous:
+        raise ValueError(
+            f"{where} is continuous: it takes {len(counts):,} values, such as "
+            f"{listed(values.head(3))}. A label is a class. Name another column with --label, or "
+            "cut this one into bands."
+        )
+
+
+def _check_classes(counts: pd.Series, where: str) -> None:
+    if len(counts) < 2:
+        held = f"one class only, {listed(counts.index)}" if len(counts) else "no labels"
+        raise ValueError(f"{where} holds {held}. Learning needs rows of two classes or more.")
+    advice = "Name another column with --label, or merge the rare classes."
+    limits.require_at_most(len(counts), limits.CLASSES, f"classes in {where}", advice)
+    if len(lone := counts.index[counts == 1]):
+        notice(
+            f"{where} has {counted(len(lone), 'class')} of a single row: {listed(lone)}. "
+            "Check for a typo."
+        )

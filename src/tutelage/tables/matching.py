@@ -1,0 +1,115 @@
+"""Rows for a fitted model: the columns, types and spellings that it learned at `fit`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from tutelage._progress import track
+from tutelage.tables.columns import read_column
+from tutelage.tables.labels import known_labels
+from tutelage.tables.messages import counted, listed, notice, quoted
+from tutelage.tables.spelling import fold
+from tutelage.tables.table import Table
+from tutelage.tables.tasks import check_spelling, read_tasks
+
+if TYPE_CHECKING:
+    from tutelage.models.schema import Column, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows of some files, and beside them, row for row, the frame that the model reads."""
+
+    tables: Sequence[Table]
+    X: pd.DataFrame
+    schema: "Schema"
+    task: str | None  # what these files call the task column
+
+    def as_written(self, typed: bool = False) -> pd.DataFrame:
+        """The users' own cells. If `typed`, number columns hold numbers and not their text."""
+        spellings: dict[str, str] = {}
+        frames = [
+            table.cells.rename(columns=_names_like(table, spellings)) for table in self.tables
+        ]
+        frame = pd.concat(frames, ignore_index=True)
+        first = self.tables[0]
+        if typed:
+            for column in self.schema.columns:
+                name = first.require(column.name)
+                if column.kind == "number" and frame[name].dtype.kind not in "iuf":
+                    frame[name] = self.X[column.name]
+        if self.task and len(self.tables) > 1:
+            self._name_the_tasks(frame, spellings.get(fold(self.task), self.task))
+        return frame
+
+    def labelled(self, classes: Any, label: str | None) -> tuple[pd.DataFrame, pd.Series]:
+        """The rows of X that have a label, and those labels as the model's classes."""
+        label = label or self.schema.label
+        if label is None:
+            raise ValueError("The model does not know the label's column. Name it with --label.")
+        columns = [known_labels(table, table.require(label), classes) for table in self.tables]
+        codes = pd.concat(columns, ignore_index=True)
+        codes = codes[codes >= 0]
+        files = ", ".join(str(table.path) for table in self.tables)
+        if codes.empty:
+            raise ValueError(f"No row of {files} has a label. Fill in some of {quoted(label)}.")
+        if len(codes) < len(self.X):
+            notice(f"{files}: {len(codes):,} of {counted(len(self.X), 'row')} have a label.")
+        return self.X.loc[codes.index], pd.Series(classes[codes], codes.index, name=label)
+
+    def _name_the_tasks(self, frame: pd.DataFrame, name: str) -> None:
+        """Rows from several files can be told apart only if each says which task it is."""
+        if name not in frame:
+            frame.insert(0, name, self.X[self.schema.task])
+        elif not all(table.find(name) for table in self.tables):
+            frame[name] = frame[name].astype(object).fillna(self.X[self.schema.task])
+
+
+def match_rows(
+    tables: Sequence[Table],
+    schema: "Schema",
+    known_tasks: Collection[str],
+    task: str | None = None,
+    ignore: Sequence[str] = (),
+) -> Rows:
+    """Read the model's columns. `task` names the task column, if these files call it otherwise."""
+    features = [column.name for column in schema.columns]
+    if task is not None and not any(table.find(task) for table in tables):
+        tables[0].require(task)
+    task = (task or schema.task) if schema.task else None
+    for table in tables:
+        _check_columns(table, features, task, [*ignore, *filter(None, [schema.label, task])])
+    X = {schema.task: read_tasks(tables, task, known_tasks)} if task else {}
+    for column in track(schema.columns, "Reading columns"):
+        X[column.name] = _read(tables, column)
+    return Rows(tables, pd.DataFrame(X)[list(schema.names)], schema, task)
+
+
+def _check_columns(table: Table, features: list[str], task: str | None, others: list[str]) -> None:
+    spare = table.beside([*features, *others])
+    for name in features:
+        table.require(name, spare)
+    if task:
+        check_spelling(table, task, spare)
+
+
+def _read(tables: Sequence[Table], column: "Column") -> pd.Series:
+    parts = [(table, table.require(column.name)) for table in tables]
+    values = read_column(parts, column.kind, column.levels)
+    if column.levels and len(unseen := values.dropna()[lambda v: ~v.isin(column.levels)]):
+        notice(
+            f"Column {quoted(column.name)} has {counted(len(unseen), 'row')} in categories that "
+            f"the model has not learned: {listed(unseen.unique(), 4)}."
+        )
+    return values
+
+
+def _names_like(table: Table, spellings: dict[str, str]) -> dict[str, str]:
+    """Rename the columns as earlier files spell them, unless case tells two of them apart."""
+    return {
+        name: spellings.setdefault(fold(name), name)
+        for name in table.names
+        if table.find(fold(name)) == name
+    }

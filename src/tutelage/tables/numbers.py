@@ -1,0 +1,137 @@
+"""Numbers, with either decimal mark and with thousands grouped."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tutelage.tables.messages import quoted
+from tutelage.tables.missing import is_missing_value
+from tutelage.tables.options import Decimal
+from tutelage.tables.table import Table
+
+# A column that leaves its decimal mark open takes it from this many rows of the others.
+WITNESS_ROWS = 2_000
+
+_GROUPING = "' ’\xa0\u2009\u202f"
+_CURRENCY = "$€£¥₹"
+_UNIT = f"[{_CURRENCY}%]"
+
+
+def _grammar(mark: str, thousands: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_GROUPING}][0-9]{{3}})+)"
+    digits = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    amount = rf"(?:[{_CURRENCY}] ?-?)?{digits}(?:[{_GROUPING}]?{_UNIT})?"
+    return rf"[+−-]?(?:{amount}|(?i:inf|infinity))"
+
+
+_GRAMMAR = {Decimal.POINT: _grammar(".", ","), Decimal.COMMA: _grammar(",", ".")}
+_OTHER_MARK = {Decimal.POINT: ",", Decimal.COMMA: "."}
+
+
+def looks_like_number(text: pd.Series) -> pd.Series:
+    """Whether each text is a number under one decimal mark or the other."""
+    return text.str.fullmatch(f"(?:{'|'.join(_GRAMMAR.values())})").astype(bool)
+
+
+def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
+    """A column as floats, NaN where missing. `advice` ends the error for a cell that is a word."""
+    cells = table.cells[name]
+    if cells.dtype.kind in "iuf" and not table.options.missing:
+        values = cells.astype(float)
+    else:
+        text = table.text(name)
+        text = text[~is_missing_value(text, table.options)]
+        typed = _is_typed_text(cells.loc[text.index])
+        values = pd.Series(np.nan, index=cells.index, name=name)
+        values.loc[text.index[typed]] = _parse(table, text[typed], advice)
+        values.loc[text.index[~typed]] = _cast(text[~typed])
+    if np.isinf(values).any():
+        raise table.fault(name, np.isinf(values), "is infinite. Correct the cell or empty it.")
+    return values
+
+
+def decimal_mark(table: Table) -> Decimal | None:
+    """The mark that the user gave, or that all of a table's telling cells use."""
+    if table.options.decimal:
+        return table.options.decimal
+    marks = set()
+    for name in table.names:
+        text = table.text(name).head(WITNESS_ROWS)
+        text = text[_is_typed_text(table.cells[name].head(WITNESS_ROWS))]
+        text = text[~is_missing_value(text, table.options)]
+        if looks_like_number(text).all():
+            marks.add(_mark_shown(_fits(text)))
+    marks.discard(None)
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _is_typed_text(cells: pd.Series) -> np.ndarray:
+    """False where a workbook or Parquet file stores a number, which has no decimal mark."""
+    if pd.api.types.is_object_dtype(cells):
+        stored = cells.map(lambda cell: pd.api.types.is_number(cell) and not isinstance(cell, bool))
+        return ~np.asarray(stored, dtype=bool)
+    return np.full(len(cells), cells.dtype.kind not in "iuf")
+
+
+def _parse(table: Table, text: pd.Series, advice: str) -> np.ndarray:
+    fits = _fits(text)
+    if (words := ~fits.any(axis=1)).any():
+        raise table.fault(
+            text.name,
+            words,
+            f"is not a number. Correct it, or give --missing {quoted(text[words].iloc[0])} if it "
+            f"marks a missing value.{advice}",
+        )
+    mark = table.options.decimal or _mark_shown(fits) or _mark_by_context(table, text)
+    if not fits[mark].all():
+        problem = f"does not have the decimal mark '{mark}'. Use one mark in the whole column."
+        raise table.fault(text.name, ~fits[mark], problem)
+    if text.str.contains("[^0-9.eE-]").any() or mark == Decimal.COMMA:
+        return np.asarray(_cast(_plain(text, mark)) / _divisor(table, text))
+    return _cast(text)
+
+
+def _fits(text: pd.Series) -> pd.DataFrame:
+    return pd.DataFrame({m: text.str.fullmatch(g).astype(bool) for m, g in _GRAMMAR.items()})
+
+
+def _mark_shown(fits: pd.DataFrame) -> Decimal | None:
+    """The mark under which more cells are numbers; None if they all fit both, as 1,234 does."""
+    counts = fits.sum()
+    return None if fits.all(axis=None) else Decimal(counts.idxmax())
+
+
+def _mark_by_context(table: Table, text: pd.Series) -> Decimal:
+    """Settle 1,234 and 1.234 by the other columns, or refuse."""
+    commas, points = (text.str.contains(mark, regex=False) for mark in ",.")
+    separator = table.dialect.separator if table.dialect else None
+    if not commas.any() and (separator == "," or not points.any()):
+        return Decimal.POINT
+    if mark := decimal_mark(table):
+        return mark
+    if not commas.any() and separator != ";":
+        return Decimal.POINT
+    raise table.fault(
+        text.name,
+        commas if commas.any() else points,
+        "may be a thousand or a decimal. Name the decimal mark with --decimal . or --decimal ,",
+    )
+
+
+def _plain(text: pd.Series, mark: Decimal) -> pd.Series:
+    bare = text.str.replace(f"[{_OTHER_MARK[mark]}{_GROUPING}{_CURRENCY}%+]", "", regex=True)
+    return bare.str.replace(",", ".").str.replace("−", "-").str.replace("--", "")
+
+
+def _divisor(table: Table, text: pd.Series) -> float:
+    """100 for percentages, as a spreadsheet stores them. A column must keep to one unit."""
+    units = text.str.replace(f"[^{_CURRENCY}%]", "", regex=True)
+    usual = units.mode().iloc[0]
+    if (units != usual).any():
+        problem = "differs in its unit from the rest of the column. Use one unit throughout."
+        raise table.fault(text.name, units != usual, problem)
+    return 100 if "%" in usual else 1
+
+
+def _cast(text: pd.Series) -> np.ndarray:
+    return np.asarray(pa.array(text).cast(pa.float64()))

@@ -1,0 +1,132 @@
+"""From a file to a `Table`: find the header, and keep the rows beneath it that are data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from tutelage._progress import track
+from tutelage.tables import formats
+from tutelage.tables.dates import looks_like_date
+from tutelage.tables.messages import counted, listed, notice, quoted
+from tutelage.tables.missing import is_missing_value
+from tutelage.tables.numbers import looks_like_number
+from tutelage.tables.options import ReadOptions
+from tutelage.tables.table import TEXT, UNNAMED, Table, as_text, uncompressed
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+TOTALS = ("total", "totals", "grand total", "sum")
+# The header is looked for, and judged, among this many rows that are not empty.
+TOP_ROWS = 200
+
+
+def read_table(path: Path, options: ReadOptions | None = None) -> Table:
+    """Read CSV or TSV (either may be gzipped), a workbook or Parquet, by the file's suffix."""
+    options = options or ReadOptions()
+    suffix = uncompressed(path).suffix.lower()
+    if suffix in PARQUET:
+        cells = formats.read_parquet(path)
+        names = _distinct([name.strip() for name in cells.columns], path)
+        table = Table(path, cells.set_axis(names, axis=1), options)
+    else:
+        if suffix in WORKBOOKS:
+            grid, dialect = formats.read_workbook(path, options.sheet), None
+        else:
+            grid, dialect = formats.read_delimited(path, options.encoding)
+        header_row, cells = _under_header(grid, path, options.header_row)
+        table = Table(path, cells, options, header_row, dialect)
+    if table.cells.empty:
+        raise ValueError(f"{path} has a header but no rows beneath it.")
+    return table
+
+
+def read_tables(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
+    """Read several files, none of them twice."""
+    for path, count in Counter(path.resolve() for path in paths).items():
+        if count > 1:
+            raise ValueError(f"{path} is given twice, which would count its rows twice.")
+    return [read_table(path, options) for path in track(paths, "Reading files")]
+
+
+def _under_header(grid: pd.DataFrame, path: Path, given: int | None) -> tuple[int, pd.DataFrame]:
+    text = pd.DataFrame({column: as_text(grid[column]) for column in grid}, index=grid.index)
+    text = text[text.ne("").any(axis=1)]
+    if text.empty:
+        raise ValueError(f"{path} is empty.")
+    header_row = given or _first_full_row(text.head(TOP_ROWS))
+    if header_row not in text.index:
+        raise ValueError(f"{path}: --header-row names row {header_row}, which is empty.")
+    header = text.loc[header_row].astype(TEXT)
+    body = _data_rows(text[text.index > header_row], header, path)
+    if given is None:
+        _check_is_header(header, body.head(TOP_ROWS), path)
+    _check_row_lengths(grid.notna().sum(axis=1), header_row, body, path)
+    used = [column for column in grid if header[column] or body[column].ne("").any()]
+    names = _distinct([header[column] or f"{UNNAMED}{column}" for column in used], path)
+    return header_row, grid.loc[body.index, used].set_axis(names, axis=1)
+
+
+def _first_full_row(top: pd.DataFrame) -> int:
+    """Titles and notes above a table fill at most half as many cells as its full rows."""
+    filled = top.ne("").sum(axis=1)
+    full = filled.nlargest(2).min()  # not the very fullest, which may be overlong
+    return int((filled > full / 2).idxmax())
+
+
+def _data_rows(body: pd.DataFrame, header: pd.Series, path: Path) -> pd.DataFrame:
+    """Leave out copies of the header, as joined files have, and a closing row of totals."""
+    suspects = body[body.iloc[:, 0] == header.iloc[0]]
+    copies = suspects.index[suspects.eq(header).all(axis=1)]
+    if len(copies) and not looks_like_number(header[header != ""]).all():
+        notice(f"{path}: left out {counted(len(copies), 'repeated header')}, from row {copies[0]}.")
+        body = body.drop(copies)
+    if len(body) > 1:
+        column = body.iloc[-1].ne("").idxmax()
+        word = body[column].iloc[-1]
+        if word.casefold().rstrip(":") in TOTALS and (body[column] == word).sum() == 1:
+            notice(f"{path}: left out row {body.index[-1]}, {quoted(word)}, as a row of totals.")
+            body = body.iloc[:-1]
+    return body
+
+
+def _check_is_header(header: pd.Series, body: pd.DataFrame, path: Path) -> None:
+    """A header has at least one cell that could not be a value of its column."""
+    like_data = looks_like_number(header) | looks_like_date(header) | is_missing_value(header)
+    if (like_data | body.eq(header).any()).all():
+        raise ValueError(
+            f"{path} has no header: row {header.name} holds values ({listed(header, 4)}). Add a "
+            f"row of column names above it or, if these are names, give --header-row {header.name}."
+        )
+
+
+def _check_row_lengths(lengths: pd.Series, header_row: int, body: pd.DataFrame, path: Path) -> None:
+    """Refuse a row that outruns the header, whose values may have slipped a column."""
+    width = lengths[header_row]
+    rows = lengths[body.index]
+    usual = rows.median()
+    overlong = body.iloc[:, width:].ne("").any(axis=1) | (rows > max(width, usual + 0.5))
+    if overlong.any():
+        row = overlong.idxmax()
+        raise ValueError(
+            f"{path}, row {row} has {rows[row]} cells, but the header (row {header_row}) has "
+            f"{width}. Put quotes around values that hold the separator, or give --header-row "
+            "if the header is another row."
+        )
+    short = rows.index[rows < min(width, usual)]
+    if len(short):
+        notice(
+            f"{path}: row {short[0]} has {rows[short[0]]} of {width} cells "
+            f"({counted(len(short), 'short row')} in all). The last cells count as missing."
+        )
+
+
+def _distinct(names: list[str], path: Path) -> list[str]:
+    for name, count in Counter(names).items():
+        if count > 1:
+            places = " and ".join(str(i + 1) for i, other in enumerate(names) if other == name)
+            raise ValueError(
+                f"{path}: columns {places} share the name {quoted(name)}. Give each its own name."
+            )
+    return names

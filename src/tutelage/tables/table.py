@@ -1,0 +1,119 @@
+"""A file's rows under their header, as the file holds them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, time
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from tutelage.tables.messages import listed, nearest, quoted
+from tutelage.tables.options import ReadOptions
+from tutelage.tables.spelling import by_form, fold
+
+TEXT = pd.StringDtype("pyarrow")
+# An empty cell of the header becomes this and its position, as it does in pandas.
+UNNAMED = "Unnamed: "
+
+# Spaces of every width, and what exports leave unseen: NUL, zero-width space, byte-order mark.
+_PADDING = " \t\r\n\v\f\xa0\u2009\u202f\u3000\x00\u200b\ufeff"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file was saved, so that the output can open in the same spreadsheet."""
+
+    separator: str = ","
+    encoding: str = "utf-8"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The cells of one file, indexed by the row numbers that a spreadsheet shows."""
+
+    path: Path
+    cells: pd.DataFrame
+    options: ReadOptions
+    header_row: int | None = None
+    dialect: Dialect | None = None
+    _texts: dict[str, pd.Series] = field(default_factory=dict, repr=False)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.columns)
+
+    @property
+    def stem(self) -> str:
+        """The file's name without `.csv` or `.csv.gz`."""
+        return uncompressed(self.path).stem.strip()
+
+    @cached_property
+    def _by_form(self) -> dict[str, str]:
+        return by_form(self.names)
+
+    def text(self, name: str) -> pd.Series:
+        """A column as trimmed text, with "" for an empty cell."""
+        if name not in self._texts:
+            self._texts[name] = as_text(self.cells[name])
+        return self._texts[name]
+
+    def rows(self, kept: NDArray[Any]) -> "Table":
+        """The table with only the rows where `kept` is true."""
+        return self if kept.all() else replace(self, cells=self.cells[kept], _texts={})
+
+    def find(self, name: str) -> str | None:
+        """The column that `name` spells, whatever its case and spacing."""
+        return name if name in self.cells else self._by_form.get(fold(name))
+
+    def beside(self, names: Iterable[str]) -> list[str]:
+        """The columns that none of the names spells."""
+        taken = set(map(self.find, names))
+        return [name for name in self.names if name not in taken]
+
+    def require(self, name: str, among: list[str] | None = None) -> str:
+        """As `find`, but a missing column is an error that offers the nearest of `among`."""
+        if (found := self.find(name)) is not None:
+            return found
+        problem = f"{self.path} has no column {quoted(name)}."
+        if close := nearest(name, self.names if among is None else among):
+            raise ValueError(f"{problem} Did you mean {quoted(close)}?")
+        advice = f" If row {self.header_row} is not the header, give --header-row."
+        raise ValueError(
+            f"{problem} Its columns are {listed(self.names)}.{advice if self.header_row else ''}"
+        )
+
+    def fault(self, name: str, wrong: pd.Series, problem: str) -> ValueError:
+        """An error that quotes the first cell of a column for which `wrong` is true."""
+        rows = wrong.index[wrong.to_numpy(bool)]
+        more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+        value = quoted(self.text(name).loc[rows[0]])
+        return ValueError(
+            f"{self.path}, row {rows[0]}, column {quoted(name)}: {value}{more} {problem}"
+        )
+
+
+def uncompressed(path: Path) -> Path:
+    """The path without a final `.gz`."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Cells of any type as the trimmed text that a CSV file would hold for them."""
+    if pd.api.types.is_object_dtype(cells):
+        text = cells.map(_cell_text, na_action="ignore").astype(TEXT)
+    elif cells.dtype.kind == "f":
+        text = cells.astype(TEXT).str.removesuffix(".0").replace("nan", "")
+    else:
+        text = cells.astype(TEXT)
+    return text.fillna("").str.strip(_PADDING)
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
+        return value.date().isoformat()
+    return str(value)

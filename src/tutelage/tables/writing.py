@@ -1,0 +1,161 @@
+"""Writing a table whole or not at all, so that users' text stays text."""
+
+import gzip
+import io
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+import xlsxwriter
+
+from tutelage._files import replacing
+from tutelage.tables.formats import CELL_CHARACTERS, SHEET_COLUMNS, SHEET_ROWS
+from tutelage.tables.messages import counted, notice, quoted
+from tutelage.tables.numbers import decimal_mark, looks_like_number
+from tutelage.tables.options import Decimal
+from tutelage.tables.spelling import FORMULA_START
+from tutelage.tables.table import TEXT, Dialect, Table, as_text, uncompressed
+
+TEXT_FORMATS = (".csv", ".tsv", ".txt")
+TYPED_FORMATS = (".xlsx", ".parquet")
+# A spreadsheet keeps fifteen digits of a number.
+LARGEST_EXACT_INTEGER = 10**15
+
+_TIME_FORMATS = {
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    date: "yyyy-mm-dd",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
+
+
+def check_format(path: Path, rows: int = 0) -> None:
+    """Refuse a path whose suffix names no format that can hold this many rows."""
+    if not names_a_table(path):
+        raise ValueError(f"{path} must end in .csv, .tsv (either may add .gz), .xlsx or .parquet.")
+    if path.suffix.lower() == ".xlsx" and rows >= SHEET_ROWS:
+        raise ValueError(f"{path}: {rows:,} rows do not fit on a sheet. Write .csv or .parquet.")
+
+
+def names_a_table(path: Path) -> bool:
+    """Whether the suffix is that of a format that can be written."""
+    return is_typed(path) or uncompressed(path).suffix.lower() in TEXT_FORMATS
+
+
+def is_typed(path: Path) -> bool:
+    """Whether the format tells numbers from text."""
+    return path.suffix.lower() in TYPED_FORMATS
+
+
+def write_table(
+    frame: pd.DataFrame, path: Path, *, escape: bool = True, like: Table | None = None
+) -> None:
+    """Write in the format that the suffix names; a text file follows the dialect of `like`."""
+    check_format(path, len(frame))
+    frame = frame.rename(columns=str)
+    with replacing(path) as stream:
+        if path.suffix.lower() == ".xlsx":
+            stream.write(_workbook(frame, path))
+        elif path.suffix.lower() == ".parquet":
+            frame.apply(_one_type).to_parquet(stream, index=False)
+        elif uncompressed(path) == path:
+            _write_text(frame, stream, path, escape, like)
+        else:
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed:
+                _write_text(frame, packed, path, escape, like)
+
+
+def _write_text(
+    frame: pd.DataFrame,
+    stream: BinaryIO | gzip.GzipFile,
+    path: Path,
+    escape: bool,
+    like: Table | None,
+) -> None:
+    dialect = like.dialect if like and like.dialect else Dialect()
+    separator = "," if dialect.separator == "\t" else dialect.separator
+    if uncompressed(path).suffix.lower() == ".tsv":
+        separator = "\t"
+    decimal = (like and like.dialect and decimal_mark(like)) or Decimal.POINT
+    frame = frame.apply(_text_unless_numbers)
+    (_escaped(frame, path) if escape else frame).to_csv(
+        stream,
+        index=False,
+        sep=separator,
+        decimal=decimal.value,
+        encoding=dialect.encoding,
+        # The csv module quotes a carriage return only if the line end has one.
+        lineterminator="\r\n",
+    )
+
+
+def _text_unless_numbers(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "iuf":
+        return column
+    if pd.api.types.is_object_dtype(column):
+        return as_text(column).mask(column.map(lambda cell: isinstance(cell, str)), column)
+    return column.astype(TEXT)
+
+
+def _escaped(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Put an apostrophe before each text, the header's too, that a spreadsheet would run."""
+    found: list[str] = []
+
+    def escape(text: pd.Series) -> pd.Series:
+        if text.dtype.kind in "iuf":
+            return text
+        starts = text.str.match(f" *{FORMULA_START}.|[\t\r]").fillna(False).astype(bool)
+        risky = text[starts][lambda cells: ~looks_like_number(cells.str.strip())]
+        found.extend(risky)
+        return text.mask(text.isin(risky), "'" + text) if len(risky) else text
+
+    safe = frame.apply(escape).set_axis(escape(pd.Series(frame.columns, dtype=TEXT)), axis=1)
+    if found:
+        notice(
+            f"{path}: put an apostrophe before {counted(len(found), 'cell')} that a spreadsheet "
+            f"would run as a formula, such as {quoted(found[0])}. --no-escape turns this off."
+        )
+    return safe
+
+
+def _one_type(column: pd.Series) -> pd.Series:
+    """Parquet cannot hold a column in which a sheet mixed numbers and text."""
+    if not pd.api.types.is_object_dtype(column):
+        return column
+    column = column.mask(column.map(lambda cell: isinstance(cell, str) and not cell))
+    mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
+    return _text_unless_numbers(column).mask(column.isna()) if mixed else column
+
+
+def _workbook(frame: pd.DataFrame, path: Path) -> bytes:
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, {"in_memory": True, "remove_timezone": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        styles = {kind: book.add_format({"num_format": f}) for kind, f in _TIME_FORMATS.items()}
+        for column, (name, cells) in enumerate(frame.items()):
+            sheet.set_column(column, column, min(max(len(name) + 2, 12), 40))
+            for row, value in enumerate([name, *cells.tolist()]):
+                if _write_cell(sheet, row, column, value, styles):
+                    raise ValueError(
+                        f"{path}: row {row + 1} of column {quoted(name)} does not fit on a sheet, "
+                        f"which has {SHEET_COLUMNS:,} columns and {CELL_CHARACTERS:,} characters "
+                        "a cell. Write .csv or .parquet."
+                    )
+    return packed.getvalue()
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[Any, Any]) -> int:
+    """Write a cell in its own type, never as a formula or link. Zero means that it fitted."""
+    if pd.api.types.is_scalar(value) and (pd.isna(value) or value == ""):
+        return 0
+    if isinstance(value, bool):
+        return int(sheet.write_boolean(row, column, value))
+    limit = LARGEST_EXACT_INTEGER if isinstance(value, int) else float("inf")
+    if pd.api.types.is_number(value) and abs(value) < limit:
+        return int(sheet.write_number(row, column, value))
+    for kind, style in styles.items():
+        if isinstance(value, kind):
+            return int(sheet.write_datetime(row, column, value, style))
+    return int(sheet.write_string(row, column, str(value)))

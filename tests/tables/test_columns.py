@@ -1,0 +1,134 @@
+"""Numbers, dates and categories: read rightly, or refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tutelage.tables.columns import looks_like_id
+from tutelage.tables.training import training_set
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+AGES = [str(age) for age in range(20, 80, 2)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1,234", "5"], {"decimal": ","}, [1.234, 5]),
+        (["1,234", "5"], {"decimal": "."}, [1234, 5]),
+        (["1,234", "0,5"], {}, [1.234, 0.5]),
+        (["1,234", "1,234,567"], {}, [1234, 1234567]),
+        (["0,234", "5"], {}, [0.234, 5]),
+        (["1.234", "5"], {}, [1.234, 5]),
+        (["1'234.5", ".5", "5."], {}, [1234.5, 0.5, 5]),
+        (["$1,200.50", "-$3", "$-4"], {}, [1200.5, -3, -4]),
+        (["12,5 %", "50 %"], {}, [0.125, 0.5]),
+        (["1", "#DIV/0!", "-", "None", "nan"], {}, [1, *[np.nan] * 4]),
+        (["1", "-999", "Unknown", "NA"], {"missing": ["-999", "unknown"]}, [1, *[np.nan] * 3]),
+        (["", ""], {}, [np.nan, np.nan]),
+    ],
+)
+def test_numbers(column, cells, options, expected):
+    np.testing.assert_array_equal(column(cells, **options), expected)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=4))
+def test_floats_come_back_exactly_under_either_mark(column, values):
+    for mark in ".,":
+        cells = [repr(value).replace(".", mark) for value in [0.5, *values]]
+        assert column(cells).tolist() == [0.5, *values]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "message"),
+    [
+        ([*AGES, "6o"], {}, "row 32, column 'x': '6o'.* is not a number.*--category 'x'"),
+        ([*"01" * 15, "o"], {}, "'o'.* is not a number"),
+        ([*AGES, *["<5"] * 40], {}, "'<5'.* is not a number.*--missing '<5'"),
+        (["5", "1,234"], {}, "row 3, column 'x': '1,234'.* thousand or a decimal.*--decimal"),
+        (["5", "1.234"], {"separator": ";"}, "'1.234'.* thousand or a decimal"),
+        (["1.5", "2.5", "3,5"], {}, "'3,5'.* does not have the decimal mark '.'"),
+        (["1.5"], {"decimal": ","}, "'1.5'.* does not have the decimal mark ','"),
+        (["5%", "6%", "7"], {}, "'7'.* differs in its unit"),
+        (["1", "1e999"], {}, "'1e999'.* is infinite"),
+        (["1", "2", "-inf"], {}, "'-inf'.* is infinite"),
+        (["01/02/2024", "03/04/2024"], {}, "day or its month first.*--dates day-first"),
+        (["13/02/2024", "14/02/2024", "02/15/2024"], {}, "'02/15/2024'.* another order"),
+        (["13/02/2024"], {"dates": "month-first"}, "'13/02/2024'.* is not a date"),
+        (["2024-01-02", "2024-02-30"], {}, "'2024-02-30'.* is not a date"),
+        (["2024-01-02", "2024-13-01"], {}, "'2024-13-01'.* is not a date"),
+        ([*["2024-01-02"] * 30, "soon"], {}, "'soon'.* is not a date"),
+    ],
+)
+def test_doubtful_cells_are_refused(column, cells, options, message):
+    with pytest.raises(ValueError, match=message):
+        column(cells, **options)
+
+
+@pytest.mark.parametrize(("witness", "expected"), [("0.5", 1234), ("0,5", 1.234)])
+def test_other_columns_settle_the_decimal_mark(table, witness, expected):
+    read = training_set(
+        [table("task;label;x;w\n" + f"a;u;1,234;{witness}\na;v;5;1\n" * 2)], None, "label"
+    )
+    assert read.X["x"].iloc[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "expected"),
+    [
+        ("01/02/2024", {"dates": "day-first"}, "2024-02-01"),
+        ("01/02/2024", {"dates": "month-first"}, "2024-01-02"),
+        ("03/03/2024", {}, "2024-03-03"),
+        ("1/31/2024 2:05 PM", {}, "2024-01-31 14:05"),
+        ("31JAN2024", {}, "2024-01-31"),
+        ("1st March 2024", {}, "2024-03-01"),
+        ("Feb 2024", {}, "2024-02-01"),
+    ],
+)
+def test_dates(column, cell, options, expected):
+    assert column([cell], **options).tolist() == [pd.Timestamp(expected)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["0", "1", "2", "3+"], ["007", "7", "120"], ["None", "mild"], ["1.2.10", "1.3.1"], ["+", "-"]],
+    ids=str,
+)
+def test_categories_stay_as_typed(column, cells):
+    assert column(cells).tolist() == cells
+
+
+def test_a_column_can_be_declared_categories(column):
+    assert column([*AGES, "6o"], categories=["X"]).tolist() == [*AGES, "6o"]
+
+
+def test_declared_markers_replace_the_usual_ones_among_categories(column):
+    assert column(["EU", "NA", "x"]).isna().tolist() == [False, True, False]
+    assert column(["EU", "NA", "x"], missing=["x"]).isna().tolist() == [False, False, True]
+
+
+def test_the_commonest_spelling_is_kept_unless_case_matters(column):
+    cells = ["RED", "red", "red", "red.", "dark  blue", "dark blue", "dark blue"]
+    with pytest.warns(UserWarning, match="'RED' is read as 'red'.*--match-case"):
+        assert column(cells).tolist() == ["red"] * 4 + ["dark blue"] * 3
+    assert column(["hid", "hId"], match_case=True).tolist() == ["hid", "hId"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("x", [f"P{i}" for i in range(50)], True),
+        ("x", np.random.default_rng(0).permutation(50) + 100.0, True),
+        ("x", np.tile(np.arange(25.0), 2), True),
+        ("patient_id", np.arange(50.0) ** 3, True),
+        ("paid", np.arange(50.0) ** 3, False),
+        ("x", np.arange(50) / 7, False),
+        ("ward_id", np.arange(50.0) // 10, False),
+    ],
+)
+def test_what_looks_like_a_row_id(name, values, expected):
+    assert looks_like_id(pd.Series(values, name=name)) is expected
