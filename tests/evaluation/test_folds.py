@@ -38,6 +38,7 @@ def test_rows_with_no_id_are_in_no_fold_and_shift_no_position(cv):
     assert (list(train), list(test)) == ([4, 5], [1, 2])
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 @pytest.mark.parametrize(
     ("cv", "message"),
     [

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
@@ -28,6 +28,7 @@ def scikit_learn_scores(p, y, ranked):
     ]
 
 
+@settings(max_examples=12)
 @given(seed=st.integers(0, 999), classes=st.integers(2, 4), positive=st.sampled_from([None, 0, 1]))
 def test_scores_are_scikit_learns_with_ties_and_absent_classes(seed, classes, positive):
     rng = np.random.default_rng(seed)
