@@ -4,11 +4,13 @@ import os
 from typing import Any
 
 from tutelage.models.base import TaskClassifier
+from tutelage.models.cmtmc import CMTMCClassifier
 from tutelage.models.meta_gp import MetaGPClassifier
 from tutelage.models.model_file import open_model
 from tutelage.models.vocabulary import Vocabulary
 
 _ESTIMATORS: dict[str, type[TaskClassifier[Any]]] = {
+    "CMTMCClassifier": CMTMCClassifier,
     "MetaGPClassifier": MetaGPClassifier,
 }
 
