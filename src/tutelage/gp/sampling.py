@@ -8,12 +8,11 @@ from tutelage.gp.arrays import Array, Indices
 
 # Cells in the widest working array of one chunk: small enough to stay in the processor's cache.
 CHUNK_CELLS = 2**18
-LEAST_CHUNK_ROWS = 64
 
 
-def chunks(rows: int, width: int) -> Iterator[slice]:
+def chunks(rows: int, width: int, least: int = 64) -> Iterator[slice]:
     """Slices that cover the rows, for work that takes `width` numbers a row."""
-    step = max(LEAST_CHUNK_ROWS, CHUNK_CELLS // max(width, 1))
+    step = max(least, CHUNK_CELLS // max(width, 1))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 

@@ -1,0 +1,90 @@
+"""The free parameters of the kernel and of the task prior, and the normal priors that hold them.
+
+Each set is one flat vector, so that the optimiser needs to know nothing of its parts.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.task_prior import TaskPrior
+
+# Centres and standard deviations, of logarithms unless said otherwise.
+OFFSET, OFFSET_SD = np.log(0.5), 0.7
+COMMON_SCALE_SD = 1.0
+SCALE_SD = 1.0  # of one length scale about their mean
+SHARED, SHARED_SD = np.log(1.5), 1.0  # B's first column
+PRIVATE, PRIVATE_SD = np.log(0.5), 1.0  # √d
+TASK_PRIVATE_SD = 0.4  # of one task's √d about the common value
+LOADING_SD = 0.4  # of B's other columns as multiples of the first; not a logarithm
+REACH = 1.0
+
+
+def initial_log_scale(inputs: Array) -> float:
+    """The length at which two typical rows have a covariance of 1 / e."""
+    return 0.5 * float(np.log(max(inputs.var(axis=0).sum(), 1.0) * REACH))
+
+
+def kernel_log_prior(vector: Array, centre: float) -> tuple[float, Array]:
+    """The log prior of the log length scales and, last, the log offset; and its slope."""
+    scales, offset = vector[:-1], vector[-1]
+    apart = (scales - scales.mean()) / SCALE_SD
+    common = (scales.mean() - centre) / COMMON_SCALE_SD
+    intercept = (offset - OFFSET) / OFFSET_SD
+    slope = -apart / SCALE_SD - common / (COMMON_SCALE_SD * len(scales))
+    value = -0.5 * (apart @ apart + common**2 + intercept**2)
+    return float(value), np.append(slope, -intercept / OFFSET_SD)
+
+
+@dataclass(frozen=True)
+class TaskParameters:
+    """B_j = a (1, β_j) and √d_j = exp(δ + ε_j): the vector holds log a, δ and each (ε_j, β_j)."""
+
+    vector: Array
+    rank: int
+
+    @classmethod
+    def initial(cls, tasks: int, rank: int, rng: np.random.Generator) -> "TaskParameters":
+        # At β = 0 the evidence has a saddle, so the loadings start a little off it.
+        own = rng.normal(0.0, LOADING_SD / 2, (tasks, rank))
+        own[:, 0] = 0.0
+        return cls(np.append([SHARED, PRIVATE], own), rank)
+
+    @property
+    def own(self) -> Array:
+        return self.vector[2:].reshape(-1, self.rank)
+
+    def prior(self) -> TaskPrior:
+        loadings = self.own.copy()
+        loadings[:, 0] = 1.0
+        private = np.exp(2 * (self.vector[1] + self.own[:, 0]))
+        return TaskPrior(np.exp(self.vector[0]) * loadings, private)
+
+    def pull_back(self, loadings_slope: Array, private_slope: Array) -> Array:
+        """Turn slopes in B and d into one in the vector."""
+        prior = self.prior()
+        own = np.exp(self.vector[0]) * loadings_slope
+        own[:, 0] = 2 * prior.private * private_slope
+        return np.append([np.vdot(loadings_slope, prior.loadings), own[:, 0].sum()], own)
+
+    def log_prior(self) -> tuple[float, Array]:
+        centres = np.append([SHARED, PRIVATE], np.zeros(self.own.size))
+        own_sds = np.tile([TASK_PRIVATE_SD] + [LOADING_SD] * (self.rank - 1), len(self.own))
+        sds = np.append([SHARED_SD, PRIVATE_SD], own_sds)
+        scores = (self.vector - centres) / sds
+        return float(-0.5 * scores @ scores), -scores / sds
+
+    def widened(self, positions: Indices, tasks: int) -> "TaskParameters":
+        """For more tasks, of which ours are at these positions. The others start as typical."""
+        own = np.zeros((tasks, self.rank))
+        own[positions] = self.own
+        return TaskParameters(np.append(self.vector[:2], own), self.rank)
+
+    def with_best_loadings(self, slope: Array, curvature: Array) -> "TaskParameters":
+        """One EM step: given the shared weights' posterior, each β_j has a quadratic objective."""
+        amplitude, own = np.exp(self.vector[0]), self.own.copy()
+        pull = amplitude * slope[:, 1:] - own[:, 1:] / LOADING_SD**2
+        stiffness = amplitude**2 * curvature[:, 1:, 1:] + np.eye(self.rank - 1) / LOADING_SD**2
+        own[:, 1:] += np.linalg.solve(stiffness, pull[..., None])[..., 0]
+        return TaskParameters(np.append(self.vector[:2], own), self.rank)

@@ -1,0 +1,39 @@
+"""Positive-definite matrices, through their Cholesky factors."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from tutelage.gp.arrays import Array
+
+
+def invert_in_place(stack: Array) -> float:
+    """Replace each float64 matrix of a C-ordered stack by its inverse; return Σ log determinants.
+
+    NumPy's batched inverse knows nothing of symmetry, and takes over twice as long.
+    """
+    diagonals = np.empty(stack.shape[:2])
+    upper = np.triu(np.ones(stack.shape[1:], dtype=bool), 1)
+    for matrix, diagonal in zip(stack, diagonals, strict=True):
+        # The transpose is in Fortran order, so LAPACK works in the matrix's own memory.
+        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+        if failed:
+            raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
+        diagonal[:] = factor.diagonal()
+        lapack.dpotri(factor, overwrite_c=True)
+        np.copyto(matrix, matrix.T, where=upper)
+    return 2 * float(np.log(diagonals).sum())
+
+
+def add_to_diagonal(stack: Array, amount: float | Array) -> None:
+    np.einsum("...ii->...i", stack)[...] += amount
+
+
+def times(matrices: Array, vectors: Array) -> Array:
+    """Each matrix of a stack times its own vector."""
+    products: Array = (matrices @ vectors[..., None])[..., 0]
+    return products
+
+
+def row_dots(a: Array, b: Array) -> Array:
+    dots: Array = np.einsum("...i,...i->...", a, b)
+    return dots
