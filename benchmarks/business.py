@@ -1,0 +1,71 @@
+"""Generated tables of the kind that suits boosting.
+
+Tasks hardly differ, a few of many mixed columns matter, and the label follows sharp thresholds.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+TASKS = 16
+ROWS = 600
+
+
+def customers(rng: np.random.Generator) -> pd.DataFrame:
+    n = TASKS * ROWS
+    columns = {
+        "task": np.repeat([f"branch {j}" for j in range(TASKS)], ROWS),
+        "age": rng.integers(18, 80, n),
+        "income": rng.lognormal(10.5, 0.6, n).round(),
+        "tenure": rng.exponential(30, n).round(),
+        "debt_share": rng.beta(2, 4, n),
+        "calls": rng.poisson(2, n),
+        "score": np.where(rng.random(n) < 0.1, np.nan, rng.normal(650, 80, n).round()),
+        "plan": rng.choice(["monthly", "annual", "two-year"], n, p=[0.5, 0.3, 0.2]),
+        "channel": rng.choice(["web", "shop", "phone", "partner", "post"], n),
+        "region": rng.choice(list("ABCDEFGHIJKL"), n),
+        "paperless": rng.random(n) < 0.6,
+    }
+    columns |= {f"usage_{i}": rng.gamma(1 + i, 10, n) for i in range(6)}
+    columns |= {f"index_{i}": rng.normal(size=n) for i in range(6)}
+    columns |= {f"flag_{i}": rng.choice(["yes", "no"], n) for i in range(3)}
+    return pd.DataFrame(columns)
+
+
+def churn(t: pd.DataFrame):
+    """Thresholds that add up."""
+    return -2.5 + 2.5 * (t.tenure < 12) + 2 * (t.calls > 3) + 1.5 * (t.plan == "monthly")
+
+
+def credit(t: pd.DataFrame):
+    """Thresholds that act together."""
+    risky = (t.debt_share > 0.4) & (t.income < 40_000)
+    return -3 + 4 * risky + 3 * (t.score < 580) + 2 * ((t.age < 30) & (t.channel == "web"))
+
+
+def approval(t: pd.DataFrame):
+    """A written rule, followed nearly always."""
+    accepted = np.where(t.plan == "monthly", t.income > 45_000, t.debt_share < 0.35)
+    return np.where(accepted & (t.age > 25), 4.0, -4.0)
+
+
+def fraud(t: pd.DataFrame):
+    """A rare class, in a band and a corner."""
+    corner = (t.usage_1 > 35) & (t.index_0 > 0.5)
+    return -4.5 + 3 * t.income.between(20_000, 25_000) + 4.5 * corner + 1.0 * (t.region == "C")
+
+
+def upsell(t: pd.DataFrame):
+    """Thresholds on top of a smooth trend."""
+    either = (t.index_1 > 0.3) ^ (t.age > 50)
+    return -1.5 + 0.8 * t.index_0 + 2.5 * either + 1.5 * (t.usage_3 > 55)
+
+
+RULES = {rule.__name__: rule for rule in (churn, credit, approval, fraud, upsell)}
+
+
+def business_table(name: str, seed: int = 0) -> pd.DataFrame:
+    rng = np.random.default_rng([seed, list(RULES).index(name)])
+    table = customers(rng)
+    log_odds = RULES[name](table) + np.repeat(rng.normal(0, 0.15, TASKS), ROWS)
+    return table.assign(label=rng.random(len(table)) < expit(log_odds))

@@ -1,0 +1,45 @@
+"""Pooled classifiers to compare with, and the inputs that they get."""
+
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
+
+
+def pooled_peers() -> dict:
+    return {
+        "logistic": LogisticRegression(max_iter=2000),
+        "LightGBM": LGBMClassifier(
+            n_estimators=200, learning_rate=0.03, num_leaves=15, n_jobs=1, verbose=-1
+        ),
+        "extra trees": ExtraTreesClassifier(200, min_samples_leaf=2, random_state=0),
+    }
+
+
+def preparation() -> ColumnTransformer:
+    """Standardised Yeo-Johnson numbers with gaps filled and marked, and one-hot categories."""
+    numbers = make_pipeline(
+        StandardScaler(),
+        PowerTransformer(),
+        SimpleImputer(strategy="constant", fill_value=0, add_indicator=True),
+    )
+    categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return ColumnTransformer(
+        [
+            ("numbers", numbers, make_column_selector(dtype_include="number")),
+            ("categories", categories, make_column_selector(dtype_exclude="number")),
+        ]
+    )
+
+
+def with_task_centring(inputs, tasks: pd.Series):
+    """The inputs, joined with their distance from their task's shrunk median."""
+    frame = pd.DataFrame(inputs)
+    groups = frame.groupby(tasks.to_numpy())
+    rows = groups.transform("size").to_numpy()[:, None]
+    centred = frame - groups.transform("median") * rows / (rows + 5)
+    return pd.concat([frame, centred], axis=1).to_numpy()
