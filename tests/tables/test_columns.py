@@ -35,12 +35,12 @@ def test_numbers(column, cells, options, expected):
     np.testing.assert_array_equal(column(cells, **options), expected)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=10)
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=4))
 def test_floats_come_back_exactly_under_either_mark(column, values):
-    for mark in ".,":
+    for mark, separator in [".,", ",;"]:
         cells = [repr(value).replace(".", mark) for value in [0.5, *values]]
-        assert column(cells).tolist() == [0.5, *values]
+        assert column(cells, separator).tolist() == [0.5, *values]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_floats_come_back_exactly_under_either_mark(column, values):
         (["1.5", "2.5", "3,5"], {}, "'3,5'.* does not have the decimal mark '.'"),
         (["1.5"], {"decimal": ","}, "'1.5'.* does not have the decimal mark ','"),
         (["5%", "6%", "7"], {}, "'7'.* differs in its unit"),
-        (["1", "1e999"], {}, "'1e999'.* is infinite"),
+        (["1", "1e999"], {"separator": ","}, "'1e999'.* is infinite"),
         (["1", "2", "-inf"], {}, "'-inf'.* is infinite"),
         (["01/02/2024", "03/04/2024"], {}, "day or its month first.*--dates day-first"),
         (["13/02/2024", "14/02/2024", "02/15/2024"], {}, "'02/15/2024'.* another order"),

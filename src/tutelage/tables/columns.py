@@ -9,7 +9,7 @@ from tutelage.models.cells import Kind
 from tutelage.tables.dates import looks_like_date, read_dates
 from tutelage.tables.messages import quoted
 from tutelage.tables.missing import is_missing_category, is_missing_value
-from tutelage.tables.numbers import looks_like_number, read_numbers
+from tutelage.tables.numbers import looks_like_number, plain_numbers, read_numbers
 from tutelage.tables.spelling import unify
 from tutelage.tables.table import Table
 
@@ -35,10 +35,11 @@ def infer_kind(parts: Parts) -> Kind:
     if all(table.cells[name].dtype.kind in "iuf" for table, name in parts):
         return "number"
     text = joined_text(parts)
+    if all(plain_numbers(*part) is not None for part in parts):
+        return "category" if _is_padded_code(text) else "number"
     text = text[~is_missing_value(text, parts[0][0].options)]
-    numeric = looks_like_number(text)
-    if _is_meant(text, numeric):
-        return "category" if _is_padded_code(text[numeric]) else "number"
+    if _is_meant(text, looks_like_number(text)):
+        return "category" if _is_padded_code(text) else "number"
     return "date" if _is_meant(text, looks_like_date(text)) else "category"
 
 
@@ -84,6 +85,6 @@ def _is_meant(text: pd.Series, fits: pd.Series) -> bool:
     return bool(text[fits].nunique() > max(MOST_CODES, others.nunique() / 3))
 
 
-def _is_padded_code(numbers: pd.Series) -> bool:
+def _is_padded_code(text: pd.Series) -> bool:
     """Whole numbers with leading zeros, like 007, name things and do not measure them."""
-    return bool(numbers.str.isdigit().all() and numbers.str.match("0[0-9]").any())
+    return bool(text.str.match("0[0-9]").any() and not text.str.contains("[.,]").any())

@@ -1,5 +1,8 @@
 """Numbers, with either decimal mark and with thousands grouped."""
 
+from contextlib import suppress
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,7 +10,7 @@ import pyarrow as pa
 from tutelage.tables.messages import quoted
 from tutelage.tables.missing import is_missing_value
 from tutelage.tables.options import Decimal
-from tutelage.tables.table import Table
+from tutelage.tables.table import Table, as_text
 
 # A column that leaves its decimal mark open takes it from this many rows of the others.
 WITNESS_ROWS = 2_000
@@ -33,16 +36,28 @@ def looks_like_number(text: pd.Series) -> pd.Series:
     return text.str.fullmatch(f"(?:{'|'.join(_GRAMMAR.values())})").astype(bool)
 
 
+def plain_numbers(table: Table, name: str) -> np.ndarray | None:
+    """The values of a column of stored or plainly written numbers; None if it needs more care."""
+    cells, options = table.cells[name], table.options
+    if options.missing:
+        return None
+    if cells.dtype.kind in "iuf":
+        return np.asarray(cells, dtype=float)
+    commas_separate = table.dialect is not None and table.dialect.separator == ","
+    if options.decimal == Decimal.POINT or (options.decimal is None and commas_separate):
+        with suppress(pa.ArrowInvalid):
+            return _cast(table.text(name).replace("", None))
+    return None
+
+
 def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
     """A column as floats, NaN where missing. `advice` ends the error for a cell that is a word."""
-    cells = table.cells[name]
-    if cells.dtype.kind in "iuf" and not table.options.missing:
-        values = cells.astype(float)
-    else:
+    plain = plain_numbers(table, name)
+    values = pd.Series(np.nan if plain is None else plain, table.cells.index, name=name)
+    if plain is None:
         text = table.text(name)
         text = text[~is_missing_value(text, table.options)]
-        typed = _is_typed_text(cells.loc[text.index])
-        values = pd.Series(np.nan, index=cells.index, name=name)
+        typed = _is_typed_text(table.cells[name].loc[text.index])
         values.loc[text.index[typed]] = _parse(table, text[typed], advice)
         values.loc[text.index[~typed]] = _cast(text[~typed])
     if np.isinf(values).any():
@@ -50,19 +65,16 @@ def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
     return values
 
 
+@lru_cache(maxsize=1)
 def decimal_mark(table: Table) -> Decimal | None:
-    """The mark that the user gave, or that all of a table's telling cells use."""
+    """The mark that the user gave, or that all of a table's telling columns use."""
     if table.options.decimal:
         return table.options.decimal
-    marks = set()
-    for name in table.names:
-        text = table.text(name).head(WITNESS_ROWS)
-        text = text[_is_typed_text(table.cells[name].head(WITNESS_ROWS))]
-        text = text[~is_missing_value(text, table.options)]
-        if looks_like_number(text).all():
-            marks.add(_mark_shown(_fits(text)))
-    marks.discard(None)
-    return marks.pop() if len(marks) == 1 else None
+    top = table.cells.head(WITNESS_ROWS)
+    text = pd.concat({name: as_text(top[name][_is_typed_text(top[name])]) for name in top})
+    fits = _fits(text[~is_missing_value(text, table.options)]).groupby(level=0).all()
+    marks = fits[fits.sum(axis=1) == 1].idxmax(axis=1).unique()
+    return Decimal(marks[0]) if len(marks) == 1 else None
 
 
 def _is_typed_text(cells: pd.Series) -> np.ndarray:

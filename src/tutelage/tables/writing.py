@@ -2,7 +2,9 @@
 
 import gzip
 import io
+from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,7 +13,7 @@ import xlsxwriter
 
 from tutelage._files import replacing
 from tutelage.tables.formats import CELL_CHARACTERS, SHEET_COLUMNS, SHEET_ROWS
-from tutelage.tables.messages import counted, notice, quoted
+from tutelage.tables.messages import counted, listed, notice, quoted
 from tutelage.tables.numbers import decimal_mark, looks_like_number
 from tutelage.tables.options import Decimal
 from tutelage.tables.spelling import FORMULA_START
@@ -46,6 +48,16 @@ def names_a_table(path: Path) -> bool:
 def is_typed(path: Path) -> bool:
     """Whether the format tells numbers from text."""
     return path.suffix.lower() in TYPED_FORMATS
+
+
+def with_columns(frame: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
+    """Append columns, under numbered names if the user's own columns have those names."""
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    ending = next(e for e in endings if not any(name + e in frame for name in added))
+    if ending:
+        taken = listed(name for name in added if name in frame)
+        notice(f"The input already has {taken}, so the new columns end in {quoted(ending)}.")
+    return pd.concat([frame, pd.DataFrame(added, index=frame.index).add_suffix(ending)], axis=1)
 
 
 def write_table(
@@ -106,9 +118,12 @@ def _escaped(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
         if text.dtype.kind in "iuf":
             return text
         starts = text.str.match(f" *{FORMULA_START}.|[\t\r]").fillna(False).astype(bool)
-        risky = text[starts][lambda cells: ~looks_like_number(cells.str.strip())]
-        found.extend(risky)
-        return text.mask(text.isin(risky), "'" + text) if len(risky) else text
+        if starts.any():
+            starts[starts] = ~looks_like_number(text[starts].str.strip())
+        if not starts.any():
+            return text
+        found.extend(text[starts])
+        return text.mask(starts, "'" + text)
 
     safe = frame.apply(escape).set_axis(escape(pd.Series(frame.columns, dtype=TEXT)), axis=1)
     if found:
