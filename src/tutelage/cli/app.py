@@ -5,8 +5,13 @@ from typing import Annotated
 import typer
 
 import tutelage
+from tutelage.cli.demo import demo
+from tutelage.cli.evaluate import evaluate
 from tutelage.cli.faults import guarded
 from tutelage.cli.fit import fit
+from tutelage.cli.inspect import inspect
+from tutelage.cli.lesson import lesson
+from tutelage.cli.predict import predict
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,5 +39,5 @@ def _tutelage(
     """
 
 
-for _command in (fit,):
+for _command in (demo, evaluate, fit, predict, inspect, lesson):
     app.command()(guarded(_command))

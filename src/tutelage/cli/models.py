@@ -1,20 +1,45 @@
 """Making the model that the flags ask for, and describing a fitted one."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import tutelage
 from tutelage.cli.options import ModelName
 from tutelage.tables.messages import counted, listed
+from tutelage.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from tutelage.tables.matching import Rows
 
 
 def make_model(name: ModelName, task: str, gating: str | None, seed: int) -> Any:
     """An unfitted estimator, with its defaults wherever the user is silent."""
     kind = tutelage.CMTMCClassifier if name == ModelName.CMTMC else tutelage.MetaGPClassifier
     model = kind(task=task, random_state=seed)
+    return with_gating(model, gating)
+
+
+def with_gating(model: Any, gating: str | None) -> Any:
+    """The model with the rule that `--gating` names, if it names one."""
     if gating is not None and gating not in model.gating_rules:
-        raise ValueError(f"--gating must be one of {', '.join(model.gating_rules)} for {name}.")
-    return model if gating is None else model.set_params(gating=gating)
+        raise ValueError(f"--gating must be one of {listed(model.gating_rules)} for this model.")
+    return model.set_params(gating=gating or model.gating)
+
+
+def read_rows(
+    model: Any,
+    data: Sequence[Path],
+    reading: ReadOptions,
+    task: str | None,
+    ignore: Sequence[str] | None,
+) -> "Rows":
+    """The rows of the files, as a fitted model reads them."""
+    from tutelage.tables.matching import match_rows
+    from tutelage.tables.reading import read_tables
+
+    return match_rows(read_tables(data, reading), model.schema_, model.tasks_, task, ignore or ())
 
 
 def require_ability(model: Any, method: str, use: str) -> None:

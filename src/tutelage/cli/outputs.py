@@ -1,7 +1,7 @@
 """The files that a command will write, checked before the work begins."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from os import W_OK, access
 from pathlib import Path
@@ -30,6 +30,11 @@ def check_outputs(
         raise ValueError(f"{report} must end in .html: a report is a web page.")
     if table or model:
         _check_suffixes(table, model)
+
+
+def title(data: Sequence[Path]) -> str:
+    """What a report calls the files that it is about."""
+    return data[0].name + (f" and {len(data) - 1:,} more" if data[1:] else "")
 
 
 def write_page(html: str, path: Path) -> None:

@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+MOST_ROWS = 30
+
 # Control codes, and the marks that reverse the direction of the text that follows them.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Output that goes to a file or a pipe is never folded.
@@ -30,9 +32,12 @@ def warn(message: str, kind: str = "Note") -> None:
     print(f"{kind}: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 3) -> None:
-    """Print a table between blank lines, with its numbers aligned right."""
-    body = [list(row) for row in rows]
+def show_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 3, most: int | None = None
+) -> None:
+    """Print at `most` so many rows between blank lines, with numbers aligned right."""
+    every = list(rows)
+    body = every[:most]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, name in enumerate(header):
         numeric = any(isinstance(row[position], Number) for row in body)
@@ -42,7 +47,12 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int
     for row in body:
         table.add_row(*(_cell(value, digits) for value in row))
     console = Console(width=None if sys.stdout.isatty() else _ENDLESS)
-    console.print("", table, "", sep="")
+    with console.capture() as captured:
+        console.print(table)
+    lines = [line.rstrip() for line in captured.get().splitlines()]
+    if len(every) > len(body):
+        lines.append(f"and {len(every) - len(body):,} more; --json lists them all")
+    print("", *lines, "", sep="\n")
 
 
 def show_json(result: Mapping[str, Any]) -> None:

@@ -1,0 +1,87 @@
+"""`tutelage demo`: the whole job on built-in data."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from tutelage._progress import shown, track
+from tutelage.cli import options
+from tutelage.cli.evaluate import evaluation_record
+from tutelage.cli.outputs import check_outputs, write_page
+from tutelage.cli.terminal import say, show_json, show_table
+
+if TYPE_CHECKING:
+    from tutelage.cli.demo_cases import Outcome
+
+REPORT = "report.html"
+
+
+def demo(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to leave the files.")] = Path(
+        "tutelage-demo"
+    ),
+    *,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help=f"The page to write, if not DIR/{REPORT}.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Do the whole job on built-in data, and leave the files and a report to look at."""
+    from tutelage.cli.demo_cases import CASES, FILES, run_case
+    from tutelage.cli.demo_folder import staged
+    from tutelage.report import demo_page
+
+    names = [case.prefix + ending for case in CASES for ending in FILES]
+    names += [] if report else [REPORT]
+    with staged(folder, names) as draft, shown():
+        check_outputs([], report=report)
+        outcomes = [run_case(case, draft) for case in track(CASES, "Running the demo")]
+        write_page(demo_page([outcome.page for outcome in outcomes]), report or draft / REPORT)
+    report = report or folder / REPORT
+    if as_json:
+        cases = {outcome.page.name: _record(outcome) for outcome in outcomes}
+        show_json({"cases": cases, "files": [folder / name for name in names], "report": report})
+        return
+    for outcome in outcomes:
+        _show(outcome)
+    _invite(folder, report)
+
+
+def _record(outcome: "Outcome") -> dict[str, object]:
+    return {
+        **evaluation_record(outcome.page.evaluation),
+        "new_task": outcome.new_task,
+        "new_task_accuracy": outcome.accuracy,
+    }
+
+
+def _show(outcome: "Outcome") -> None:
+    from tutelage.evaluation.baselines import BASELINES
+
+    page = outcome.page
+    evaluation = page.evaluation
+    say(f"{page.name}. {page.description}")
+    scores = evaluation.summary.loc[[evaluation.gating, *BASELINES], ["log_loss", "accuracy"]]
+    scores = scores.rename(index={evaluation.gating: "Tutelage"})
+    show_table(["on unseen tasks", "log loss", "accuracy"], scores.itertuples())
+    say(
+        evaluation.verdict,
+        f"With no label from task {outcome.new_task!r}, the saved model gets "
+        f"{outcome.accuracy:.0%} of its rows right.",
+        "",
+    )
+
+
+def _invite(folder: Path, report: Path) -> None:
+    sources, new, model = (
+        shlex.quote(str(folder / name))
+        for name in ("toy-sources.csv", "toy-new.csv", "toy.tutelage")
+    )
+    say(
+        f"The tables, models, predictions and lessons are in {folder}. Open {report}, then try:",
+        f"  tutelage evaluate {sources} --task task --label label",
+        f"  tutelage inspect {model} {new}",
+        f"  tutelage predict {model} {new} -o predictions.xlsx",
+    )

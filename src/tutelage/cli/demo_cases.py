@@ -1,0 +1,75 @@
+"""The demo's data sets, and the job that it does on each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from tutelage import MetaGPClassifier, evaluate
+from tutelage.cli.lesson import steps
+from tutelage.cli.predict import predictions
+from tutelage.datasets import load_digit_pairs, make_toy_one
+from tutelage.report import DemoCase
+from tutelage.tables.writing import with_columns, write_table
+
+FILES = ("-sources.csv", "-new.csv", ".tutelage", "-predictions.csv", "-lesson.csv")
+LESSON_SIZE = 10
+DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class Case:
+    prefix: str
+    name: str
+    description: str
+    load: Callable[[], tuple[pd.DataFrame, pd.Series]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    page: DemoCase
+    new_task: str
+    accuracy: float
+
+
+CASES = (
+    Case(
+        "toy",
+        "Toy I",
+        "Six generated tasks in two clusters, which label the same region in opposite ways.",
+        partial(make_toy_one, rows_per_task=150, random_state=0),
+    ),
+    Case(
+        "digits",
+        "Digit pairs",
+        "Fifteen tasks, each to tell one even handwritten digit from one odd.",
+        load_digit_pairs,
+    ),
+)
+
+
+def run_case(case: Case, folder: Path) -> Outcome:
+    """Evaluate on all the tasks; then learn from all but the last, and predict and teach that."""
+    X, y = case.load()
+    X = X.round(DECIMALS)
+    model = MetaGPClassifier(task="task", random_state=0)
+    evaluation = evaluate(model, X, y)
+
+    new_task = X["task"].max()
+    new = X["task"] == new_task
+    model.fit(X[~new], y[~new])
+    added = predictions(model, X[new])
+    lesson = model.lesson(X[new], y[new], size=LESSON_SIZE)
+
+    table = X.join(y)
+    sources, unseen, saved, predicted, taught = (folder / (case.prefix + end) for end in FILES)
+    write_table(table[~new], sources)
+    write_table(table[new], unseen)
+    model.save(saved)
+    write_table(with_columns(table[new], added), predicted)
+    write_table(with_columns(table[new].iloc[lesson.indices], steps(lesson)), taught)
+
+    page = DemoCase(case.name, case.description, evaluation, model, X[new])
+    return Outcome(page, str(new_task), float((added["prediction"] == y[new]).mean()))

@@ -1,0 +1,86 @@
+"""`tutelage inspect`: what a model has learned, and what it makes of some data."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+import tutelage
+from tutelage._progress import shown
+from tutelage.cli import options
+from tutelage.cli.diagnosis import diagnose, show_statuses
+from tutelage.cli.models import describe, outline, read_rows
+from tutelage.cli.outputs import check_outputs, write_page
+from tutelage.cli.terminal import MOST_ROWS, say, show_json, show_table
+from tutelage.tables.options import ReadOptions
+
+MOST_FEATURES = 10
+# The correlations of more tasks than this do not fit across a terminal.
+WIDEST_MATRIX = 8
+
+
+@options.reads_tables
+def inspect(
+    model_file: options.ModelFile,
+    data: Annotated[
+        list[Path] | None, Argument(metavar="DATA", help="Rows to diagnose.", show_default=False)
+    ] = None,
+    *,
+    task: options.OtherTask = None,
+    ignore: options.NotTask = None,
+    report: options.Report = None,
+    as_json: options.AsJson = False,
+    reading: ReadOptions,
+) -> None:
+    """Show a model's tasks, their correlations and the features that matter; diagnose DATA."""
+    check_outputs([model_file, *(data or ())], report=report)
+    model = tutelage.load(model_file)
+    with shown():
+        X = read_rows(model, data, reading, task, ignore).X if data else None
+        tasks = None if X is None else diagnose(model, X)
+    if as_json:
+        show_json({**_record(model), "diagnosis": tasks})
+    else:
+        _show(model)
+        if tasks:
+            show_statuses(tasks)
+    if report:
+        from tutelage.report import inspection_page
+
+        write_page(inspection_page(model, X, name=model_file.name), report)
+        if not as_json:
+            say(f"Wrote {report}")
+
+
+def _record(model: Any) -> dict[str, Any]:
+    return {
+        **outline(model),
+        "context_weight": getattr(model, "context_weight_", None),
+        "feature_relevance": model.feature_relevance_.to_dict(),
+        "task_correlation": model.task_correlation_.to_numpy(),
+    }
+
+
+def _show(model: Any) -> None:
+    context = getattr(model, "context_weight_", None)
+    blend = "" if context is None else f", context weight {context:.2f}"
+    settled = "" if model.converged_ else ", not converged"
+    say(f"{type(model).__name__}: gating {model.gating}{blend}{settled}", *describe(model))
+    kinds = {column.name: column.kind for column in model.schema_.columns}
+    relevance = model.feature_relevance_.sort_values(ascending=False, kind="stable")
+    features = [(name, kinds[name], share) for name, share in relevance.items()]
+    show_table(["feature", "kind", "relevance"], features, most=MOST_FEATURES)
+    if len(model.tasks_) > 1:
+        say("Correlation between the tasks' experts:")
+        _show_correlation(model.task_correlation_)
+
+
+def _show_correlation(correlation: Any) -> None:
+    if len(correlation) <= WIDEST_MATRIX:
+        show_table(["task", *correlation.columns], correlation.itertuples(), digits=2)
+        return
+    rows = []
+    for task, row in correlation.iterrows():
+        others = row.drop(task)
+        rows.append((task, others.idxmax(), others.max(), others.idxmin(), others.min()))
+    show_table(["task", "most like", "", "least like", ""], rows, digits=2, most=MOST_ROWS)

@@ -1,0 +1,94 @@
+"""`tutelage predict`: the input rows, with a prediction and each class's probability."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import tutelage
+from tutelage._progress import shown
+from tutelage.cli import options
+from tutelage.cli.cluster import workers
+from tutelage.cli.diagnosis import diagnose, show_statuses
+from tutelage.cli.models import read_rows, require_ability, with_gating
+from tutelage.cli.outputs import check_outputs
+from tutelage.cli.terminal import say, show_json
+from tutelage.tables.messages import counted
+from tutelage.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tutelage.tables.matching import Rows
+
+
+@options.reads_tables
+def predict(
+    model_file: options.ModelFile,
+    data: options.Data,
+    *,
+    output: options.Output,
+    labelled: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Adapt first to this file's labelled rows. It may be DATA."),
+    ] = None,
+    task: options.OtherTask = None,
+    label: options.OtherLabel = None,
+    ignore: options.NotTask = None,
+    gating: options.Gating = None,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
+    escape: options.Escape = True,
+    as_json: options.AsJson = False,
+    reading: ReadOptions,
+) -> None:
+    """Classify rows of known and new tasks, and say which tasks are novel."""
+    from tutelage.tables.writing import check_format, is_typed, with_columns, write_table
+
+    check_outputs([model_file, *data, *(labelled or ())], table=output)
+    model = with_gating(tutelage.load(model_file), gating)
+    if labelled:
+        require_ability(model, "adapt", "--labelled")
+    with workers(jobs, scheduler) as n_jobs, shown():
+        rows = read_rows(model, data, reading, task, ignore)
+        check_format(output, len(rows.X))
+        if labelled:
+            model = _adapted(model, rows, labelled, label, ignore or (), reading)
+        if "n_jobs" in model.get_params():
+            model.set_params(n_jobs=n_jobs)
+        added = predictions(model, rows.X)
+        tasks = diagnose(model, rows.X)
+    frame = with_columns(rows.as_written(is_typed(output)), added)
+    write_table(frame, output, escape=escape, like=rows.tables[0])
+    if as_json:
+        show_json({"rows": len(frame), "output": output, "tasks": tasks})
+    else:
+        show_statuses(tasks)
+        say(f"Wrote {counted(len(frame), 'row')} to {output}")
+
+
+def predictions(model: Any, X: "pd.DataFrame") -> dict[str, Any]:
+    """The columns that `predict` adds."""
+    probabilities = model.predict_proba(X)
+    return {
+        "prediction": model.classes_[probabilities.argmax(axis=1)],
+        **{f"p_{name}": p for name, p in zip(model.classes_, probabilities.T, strict=True)},
+    }
+
+
+def _adapted(
+    model: Any,
+    rows: "Rows",
+    files: Sequence[Path],
+    label: str | None,
+    ignore: Sequence[str],
+    reading: ReadOptions,
+) -> Any:
+    from tutelage.tables.few_labels import labels_for
+    from tutelage.tables.reading import read_tables
+
+    already = {table.path.resolve(): table for table in rows.tables}
+    tables = [already[file.resolve()] for file in files if file.resolve() in already]
+    tables += read_tables([file for file in files if file.resolve() not in already], reading)
+    return model.adapt(*labels_for(rows, tables, model.classes_, label, ignore))
