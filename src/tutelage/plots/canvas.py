@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from math import ceil
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, Locator
 
 # Okabe and Ito's colours, which survive colour blindness.
@@ -15,16 +17,22 @@ PLAIN_SIZE = (7.0, 3.8)  # inches
 LONGEST_NAME = 28
 CROWDED = 30  # names on one axis, past which they are set smaller
 LINE_SPACING = 1.15
+LETTER_WIDTH = 0.62  # of the font's size, on average
+POINTS_PER_INCH = 72
+
+
+class Sheet(Figure):
+    """A figure of our own, which takes the size that its plot asks for. A caller's never does."""
 
 
 def list_size(rows: int) -> tuple[float, float]:
-    """Inches for a figure with a named line for each row; about 160 names fit the tallest."""
-    return 7.0, 1.4 + min(0.26 * rows, 3 + 0.11 * rows, 19)
+    """Inches, names aside, for a line for each row; about 160 names fit the tallest."""
+    return 6.5, 1.4 + min(0.26 * rows, 3 + 0.11 * rows, 19)
 
 
 def grid_size(rows: int, columns: int) -> tuple[float, float]:
-    """Inches for a figure of a named matrix."""
-    return min(3.6 + 0.24 * columns, 10.5), min(2.2 + 0.24 * rows, 10.0)
+    """Inches, names aside, for a matrix."""
+    return min(3.2 + 0.24 * columns, 10.5), min(1.6 + 0.24 * rows, 10.0)
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = PLAIN_SIZE) -> Axes:
@@ -32,7 +40,9 @@ def axes(ax: Axes | None, size: tuple[float, float] = PLAIN_SIZE) -> Axes:
     if ax is None:
         from matplotlib import pyplot  # only here, for a report needs no window system
 
-        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
+        ax = pyplot.figure(FigureClass=Sheet, layout="constrained").add_subplot()
+    if isinstance(ax.figure, Sheet):
+        ax.figure.set_size_inches(size)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -68,12 +78,21 @@ def name_ticks(axis: Axis, names: Iterable[object]) -> None:
     axis.set_major_locator(_AsManyAsFit(len(texts), points))
     axis.set_major_formatter(FuncFormatter(lambda value, _: texts.get(round(value), "")))
     axis.set_tick_params(labelsize=points, length=0)
+    letters = max(map(len, texts.values()))
+    inches = letters * LETTER_WIDTH * points / POINTS_PER_INCH
     if isinstance(axis, XAxis):
         axis.axes.set_xlim(-0.5, len(texts) - 0.5)
-        if len(texts) > CROWDED or max(map(len, texts.values())) > 2:
+        if len(texts) > CROWDED or letters > 2:
             axis.set_tick_params(labelrotation=90)
+            _make_room(axis.axes, 0, inches)
     else:
         axis.axes.set_ylim(len(texts) - 0.5, -0.5)
+        _make_room(axis.axes, inches, 0)
+
+
+def _make_room(ax: Axes, width: float, height: float) -> None:
+    if isinstance(ax.figure, Sheet):
+        ax.figure.set_size_inches(ax.figure.get_size_inches() + np.array([width, height]))
 
 
 class _AsManyAsFit(Locator):
@@ -86,5 +105,5 @@ class _AsManyAsFit(Locator):
         assert isinstance(self.axis, Axis)
         ax, (low, high) = self.axis.axes, self.axis.get_view_interval()
         pixels = ax.bbox.width if isinstance(self.axis, XAxis) else ax.bbox.height
-        room = max(1.0, pixels * 72 / ax.figure.dpi / (LINE_SPACING * self.points))
+        room = max(1.0, pixels * POINTS_PER_INCH / ax.figure.dpi / (LINE_SPACING * self.points))
         return range(0, self.count, ceil(abs(high - low) / room))

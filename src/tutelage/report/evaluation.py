@@ -8,7 +8,6 @@ from tutelage import plots
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.baselines import BASELINES
 from tutelage.evaluation.scores import CONFIDENCE, SCORES
-from tutelage.plots.canvas import list_size
 from tutelage.report.page import Table, chart, render
 
 
@@ -18,15 +17,13 @@ def evaluation_page(evaluation: Evaluation, *, name: str | None = None) -> str:
 
 
 def score_parts(evaluation: Evaluation) -> dict[str, Any]:
-    by_task = _losses_by_task(evaluation)
-    others = len(evaluation.summary) - 1
     return {
         "verdict": evaluation.verdict,
         "notes": evaluation.notes,
         "summary": Table.of(_summary(evaluation)),
-        "by_task": Table.of(by_task),
-        "differences": chart(plots.differences, evaluation, size=list_size(others)),
-        "task_scores": chart(plots.task_scores, evaluation, size=list_size(len(by_task))),
+        "by_task": Table.of(_losses_by_task(evaluation)),
+        "differences": chart(plots.differences, evaluation),
+        "task_scores": chart(plots.task_scores, evaluation),
         "calibration": chart(plots.calibration, evaluation),
     }
 

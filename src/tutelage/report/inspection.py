@@ -7,10 +7,9 @@ import pandas as pd
 
 from tutelage import plots
 from tutelage.models.base import TaskClassifier
-from tutelage.models.schema import quoted
-from tutelage.plots.canvas import grid_size, list_size
-from tutelage.plots.structure import MOST_FEATURES, MOST_SQUARES, cluster_order
-from tutelage.report.page import Table, chart, counted, render
+from tutelage.plots.structure import MOST_SQUARES, cluster_order
+from tutelage.report.page import Table, chart, render
+from tutelage.tables.messages import counted, listed
 
 
 def inspection_page(model: TaskClassifier[Any], X: Any = None, *, name: str | None = None) -> str:
@@ -20,17 +19,16 @@ def inspection_page(model: TaskClassifier[Any], X: Any = None, *, name: str | No
 
 def model_parts(model: TaskClassifier[Any]) -> dict[str, Any]:
     correlation, relevance = model.task_correlation_, model.feature_relevance_
-    features = min(len(relevance), MOST_FEATURES)
     parts = {
         "finding": _describe(model),
         "converged": model.converged_,
         "gating": model.gating,
         "context_weight": getattr(model, "context_weight_", 0),
-        "relevance": chart(plots.feature_relevance, relevance, size=list_size(features)),
+        "relevance": chart(plots.feature_relevance, relevance),
         "hinton": None,
     }
     if len(correlation) > 1:
-        parts["hinton"] = chart(plots.hinton, correlation, size=grid_size(*correlation.shape))
+        parts["hinton"] = chart(plots.hinton, correlation)
         parts["squares"] = len(correlation) <= MOST_SQUARES
         parts["neighbours"] = Table.of(_neighbours(correlation), ".2f")
     return parts
@@ -45,9 +43,7 @@ def data_parts(model: TaskClassifier[Any], X: Any) -> dict[str, Any] | None:
     return {
         "finding": _judge(len(weights), len(new), diagnosis),
         "diagnosis": None if diagnosis is None else Table.of(_readable(diagnosis), ".2f"),
-        "weights": chart(plots.responsibilities, new, size=grid_size(*new.shape))
-        if len(new)
-        else None,
+        "weights": chart(plots.responsibilities, new) if len(new) else None,
     }
 
 
@@ -56,7 +52,7 @@ def _describe(model: TaskClassifier[Any]) -> str:
     leading = leading[leading >= leading.max() / 4]
     return (
         f"This model tells {len(model.classes_)} classes apart, having learned from "
-        f"{counted(len(model.tasks_), 'task')}. It leans most on {quoted(leading.index)}."
+        f"{counted(len(model.tasks_), 'task')}. It leans most on {listed(leading.index)}."
     )
 
 
@@ -67,7 +63,7 @@ def _judge(tasks: int, new: int, diagnosis: pd.DataFrame | None) -> str:
     novel = diagnosis.index[diagnosis["novel"]].fillna("(no id)")
     if len(novel):
         return (
-            f"Do not trust the predictions for {quoted(novel, most=5)} yet: the rows are unlike "
+            f"Do not trust the predictions for {listed(novel, most=5)} yet: the rows are unlike "
             "any that the model learned from. A few labels would tell."
         )
     rough = "" if diagnosis["calibrated"].all() else ", by a test that catches only the blatant"

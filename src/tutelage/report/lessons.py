@@ -8,7 +8,8 @@ import pandas as pd
 
 from tutelage import plots
 from tutelage.gp.arrays import Array
-from tutelage.report.page import Table, chart, counted, render
+from tutelage.report.page import Table, chart, render
+from tutelage.tables.messages import counted, quoted
 from tutelage.teaching.lesson import Lesson
 
 
@@ -59,7 +60,7 @@ def _finding(lessons: Sequence[TaskLesson]) -> str:
     figures = f"{chosen.mean():.3g}, against {random.mean():.3g} after as many random rows"
     if len(lessons) == 1:
         rows = counted(lessons[0].lesson.size, "chosen row")
-        return f"After {rows} of task {lessons[0].task!r}, the student's loss is {figures}."
+        return f"After {rows} of task {quoted(lessons[0].task)}, the student's loss is {figures}."
     return (
         f"Chosen rows teach better than random ones in {np.sum(chosen < random):,} of "
         f"{len(lessons):,} tasks: the student's mean loss is {figures}."

@@ -11,9 +11,9 @@ import matplotlib.style
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from tutelage.plots.canvas import PLAIN_SIZE
+from tutelage.plots.canvas import Sheet
+from tutelage.tables.messages import counted
 
 MOST_ROWS = 1000
 # Text stays text, so the browser's fonts cover every script; and equal figures give equal bytes.
@@ -24,13 +24,11 @@ def render(template: str, **context: Any) -> str:
     return _TEMPLATES.get_template(f"{template}.html").render(context)
 
 
-def chart(
-    plot: Callable[..., Axes], *data: Any, size: tuple[float, float] = PLAIN_SIZE, **options: Any
-) -> str:
+def chart(plot: Callable[..., Axes], *data: Any, **options: Any) -> str:
     """What a function of `tutelage.plots` draws, as the data URL of an SVG image."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure, svg = Figure(figsize=size, layout="constrained"), BytesIO()
+        figure, svg = Sheet(layout="constrained"), BytesIO()
         plot(*data, **options, ax=figure.add_subplot())
         figure.savefig(svg, format="svg", dpi=200, bbox_inches="tight", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
@@ -62,11 +60,6 @@ def _text(cell: object, floats: str) -> str:
     if pd.isna(cell) is True:
         return ""
     return format(cell, floats) if isinstance(cell, float) else str(cell)
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 task" and "1,200 tasks"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 _TEMPLATES = Environment(

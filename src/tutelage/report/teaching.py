@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tutelage import plots
-from tutelage.report.page import Table, chart, counted, render
+from tutelage.report.page import Table, chart, render
+from tutelage.tables.messages import counted
 from tutelage.teaching.lesson import Lesson
 
 
