@@ -35,7 +35,8 @@ def test_na_among_other_classes_is_a_class_aloud(labels):
     ("cells", "more", "expected"),
     [
         (["yes", "no", "NA", "?", ""], {}, ["yes", "no"]),
-        (["0", "1.0", "NA"], {}, [0, 1]),
+        (["0", "1.0", "NA", "-"], {}, [0, 1]),
+        (["+", "-"], {}, ["+", "-"]),
         (["ill", "well", "NA"], {"x": "NA"}, ["ill", "well"]),
         (["ill", "well", "NA"], {"missing": ["NA"]}, ["ill", "well"]),
         (["yes", "no", "NA"], {"missing": [""]}, ["yes", "no", "NA"]),

@@ -8,12 +8,11 @@ from tutelage.tables.options import ReadOptions
 
 # No task, class or category is called one of these.
 _NEVER_A_NAME = frozenset({"", "?", "n/a", "#n/a", "<na>"})
-# These may be real tasks or classes: North America, no complication, a person called Nan.
-DOUBTFUL = frozenset({"na", "nan", "null", "none"})
+# These may be real tasks or classes: North America, no complication, a negative test.
+_DOUBTFUL_WORDS = frozenset({"na", "nan", "null", "none"})
+DOUBTFUL = _DOUBTFUL_WORDS | {"-", "--", "–", "—", ".", "n.a."}
 _SPREADSHEET_ERRORS = frozenset({"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"})
-_NEVER_A_NUMBER = (
-    _NEVER_A_NAME | DOUBTFUL | _SPREADSHEET_ERRORS | {"-", "--", "–", "—", ".", "n.a."}
-)
+_NEVER_A_NUMBER = _NEVER_A_NAME | DOUBTFUL | _SPREADSHEET_ERRORS
 
 
 def is_missing_value(text: pd.Series, options: ReadOptions | None = None) -> pd.Series:
@@ -23,7 +22,7 @@ def is_missing_value(text: pd.Series, options: ReadOptions | None = None) -> pd.
 
 def is_missing_category(text: pd.Series, options: ReadOptions) -> pd.Series:
     """Missing among a feature's categories, where `None` is an answer ("medication: None")."""
-    usual = _NEVER_A_NAME | _SPREADSHEET_ERRORS | (DOUBTFUL - {"none"})
+    usual = _NEVER_A_NAME | _SPREADSHEET_ERRORS | (_DOUBTFUL_WORDS - {"none"})
     return _among(text, _declared(options) if options.missing else usual)
 
 
