@@ -14,7 +14,8 @@ from tutelage.datasets import load_digit_pairs, make_toy_one
 from tutelage.report import DemoCase
 from tutelage.tables.writing import with_columns, write_table
 
-FILES = ("-sources.csv", "-new.csv", ".tutelage", "-predictions.csv", "-lesson.csv")
+FILES = ("-sources.csv", "-new.csv", "-few.csv", ".tutelage", "-predictions.csv", "-lesson.csv")
+FEW_LABELS = 20
 LESSON_SIZE = 10
 DECIMALS = 4
 
@@ -64,9 +65,11 @@ def run_case(case: Case, folder: Path) -> Outcome:
     lesson = model.lesson(X[new], y[new], size=LESSON_SIZE)
 
     table = X.join(y)
-    sources, unseen, saved, predicted, taught = (folder / (case.prefix + end) for end in FILES)
+    some_labels = y[new].sample(FEW_LABELS, random_state=0).astype(str)
+    sources, unseen, few, saved, predicted, taught = (folder / (case.prefix + e) for e in FILES)
     write_table(table[~new], sources)
     write_table(table[new], unseen)
+    write_table(X[new].join(some_labels), few)
     model.save(saved)
     write_table(with_columns(table[new], added), predicted)
     write_table(with_columns(table[new].iloc[lesson.indices], steps(lesson)), taught)

@@ -95,7 +95,7 @@ def _pools(X: "pd.DataFrame", column: str | None, size: int) -> list[tuple[str, 
     if not pools:
         raise ValueError(f"No labelled row names its task. Fill in the column {quoted(column)}.")
     if small := [task for task, pool in pools if len(pool) < size]:
-        notice(f"With under {size:,} labelled rows, all are in the lesson of {listed(small)}.")
+        notice(f"Fewer than {size:,} rows have a label in {listed(small)}, so all are taken.")
     return pools
 
 
