@@ -1,0 +1,48 @@
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+HELP_THEN_MODULES = """
+import runpy, sys
+try:
+    runpy.run_module("tutelage", run_name="__main__")
+finally:
+    print(*sys.modules, file=sys.stderr)
+"""
+
+
+def test_help_loads_no_numerical_library():
+    done = subprocess.run(
+        [sys.executable, "-c", HELP_THEN_MODULES, "--help"], capture_output=True, check=True
+    )
+    for command in (b"demo", b"evaluate", b"fit", b"predict", b"inspect", b"lesson"):
+        assert command in done.stdout
+    loaded = set(done.stderr.decode().split())
+    assert "typer" in loaded
+    assert not loaded & {"matplotlib", "numpy", "pandas", "scipy", "sklearn"}
+
+
+def test_version(run):
+    assert run("--version").stdout == f"tutelage {version('tutelage')}\n"
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_is_drawn_only_on_a_terminal(run, new, monkeypatch, terminal):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    if terminal:
+        monkeypatch.setenv("FORCE_COLOR", "1")
+    new.assign(ward="[/bold]").to_csv("new.csv", index=False)
+    result = run("predict sites.tutelage new.csv -o out.csv")
+    assert ("Reading columns" in result.stderr) is terminal
+    assert "Reading columns" not in result.stdout
+    assert "'[/bold]'" in result.stderr
+
+
+def test_text_is_never_markup_or_a_control_code(run, new):
+    new.assign(site="[red]a[/b]:smile:\x1b[2J").to_csv("new.csv", index=False)
+    printed = run("inspect sites.tutelage new.csv").stdout
+    assert r"[red]a[/b]:smile:\x1b[2J" in printed
+    assert "\x1b" not in printed

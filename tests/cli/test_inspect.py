@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tutelage
+
+
+@pytest.mark.parametrize("file", ["sites.tutelage", "published.tutelage"])
+def test_a_model_alone(answer, run, file):
+    told, model = answer(f"inspect {file}"), tutelage.load(file)
+    assert told["tasks"] == ["007", "NA", "north", "south"]
+    assert told["diagnosis"] is None
+    np.testing.assert_array_equal(told["task_correlation"], model.task_correlation_)
+    assert told["feature_relevance"] == model.feature_relevance_.to_dict()
+    printed = run(f"inspect {file}").stdout
+    assert printed.index("\nage ") < printed.index("\ndose ")
+
+
+def test_many_tasks_are_listed_with_their_neighbours(run, monkeypatch):
+    monkeypatch.setattr("tutelage.cli.inspect.WIDEST_MATRIX", 3)
+    others = tutelage.load("sites.tutelage").task_correlation_["north"].drop("north")
+    lines = run("inspect sites.tutelage").stdout.splitlines()
+    (row,) = (line.split() for line in lines if line.startswith("north"))
+    assert row[1::2] == [others.idxmax(), others.idxmin()]
+
+
+def test_the_diagnosis_of_data(answer, new):
+    new = new.assign(site="<b>west</b>", age=new["age"] + 500)
+    new.to_csv("far.csv", index=False)
+    (task,) = answer("inspect sites.tutelage far.csv --report page.html")["diagnosis"]
+    expected = tutelage.load("sites.tutelage").diagnose(new.drop(columns="outcome")).iloc[0]
+    assert (task["status"], task["differs"][0]) == ("novel", "age")
+    assert task["novelty"] == pytest.approx(expected["novelty"])
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;west" in page
+    assert "<b>west" not in page

@@ -1,0 +1,124 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import tutelage
+
+PREDICT = "predict sites.tutelage"
+P = ["p_ill", "p_well"]
+
+
+def features(frame):
+    return frame.drop(columns="outcome")
+
+
+def cells(path, **dialect):
+    with Path(path).open(newline="", encoding="utf-8-sig") as stream:
+        return list(csv.reader(stream, **dialect))
+
+
+@pytest.fixture
+def model(run):
+    return tutelage.load("sites.tutelage")
+
+
+@pytest.mark.parametrize("file", ["sites.tutelage", "published.tutelage"])
+def test_the_input_rows_gain_the_librarys_predictions(answer, read, sources, new, file):
+    both = pd.concat([sources.head(30), new]).sample(frac=1, random_state=0)
+    both.to_csv("both.csv", index=False, float_format="%.3f")
+    told = answer(f"predict {file} both.csv -o out.csv")
+    out, model = read("out.csv"), tutelage.load(file)
+    assert [row[:-3] for row in cells("out.csv")] == cells("both.csv")
+    np.testing.assert_allclose(out[P], model.predict_proba(features(both)))
+    assert out["prediction"].tolist() == model.predict(features(both)).tolist()
+    statuses = {task["task"]: (task["status"], task["rows"]) for task in told["tasks"]}
+    assert statuses == {"007": ("known", 25), "NA": ("known", 5), "west": ("new", 30)}
+
+
+def test_gating_changes_with_no_refit(run, read, model, new):
+    run(f"{PREDICT} new.csv -o out.csv --gating average")
+    expected = model.set_params(gating="average").predict_proba(features(new))
+    np.testing.assert_allclose(read("out.csv")[P], expected)
+
+
+def test_a_european_export_gives_the_same_predictions_in_its_own_dialect(run, model, new):
+    shouted = new.assign(ward=new["ward"].str.upper() + " ").rename(columns=str.title)
+    text = shouted.iloc[:, ::-1].to_csv(index=False, sep=";", decimal=",", na_rep="N/A")
+    Path("export.csv").write_bytes(f"Admissions\n\n{text};;;;\n".encode("cp1252"))
+    run(f"{PREDICT} export.csv -o out.csv")
+    out = pd.read_csv("out.csv", sep=";", decimal=",")
+    np.testing.assert_allclose(out[P], model.predict_proba(features(new)))
+    assert out["Ward"].tolist() == shouted["Ward"].tolist()
+
+
+def test_a_sheet_with_no_task_column_is_one_task(answer, model, new):
+    with pd.ExcelWriter("east.xlsx", engine="openpyxl") as book:
+        pd.DataFrame({"Cover": []}).to_excel(book, sheet_name="Cover")
+        new.drop(columns="site").to_excel(book, sheet_name="Rows", index=False)
+    told = answer(f"{PREDICT} east.xlsx --sheet rows -o out.parquet")
+    assert [task["task"] for task in told["tasks"]] == ["east"]
+    out = pd.read_parquet("out.parquet")
+    np.testing.assert_allclose(out[P], model.predict_proba(features(new)))
+    np.testing.assert_array_equal(out["dose"], new["dose"])
+
+
+def test_formulas_stay_text(run, new):
+    new.assign(note="=1+1").to_csv("new.csv", index=False)
+    assert "--no-escape" in run(f"{PREDICT} new.csv -o safe.csv").stderr
+    run(f"{PREDICT} new.csv -o raw.csv --no-escape")
+    run(f"{PREDICT} new.csv -o out.xlsx")
+    assert (cells("safe.csv")[1][5], cells("raw.csv")[1][5]) == ("'=1+1", "=1+1")
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    assert (sheet["F2"].value, sheet["F2"].data_type) == ("=1+1", "s")
+    assert sheet["B2"].value == new["age"][0]
+
+
+def test_an_earlier_prediction_is_not_overwritten(run):
+    run(f"{PREDICT} new.csv -o once.csv")
+    run(f"{PREDICT} once.csv -o twice.csv")
+    assert cells("twice.csv")[0][5:] == ["prediction", *P, "prediction_2", "p_ill_2", "p_well_2"]
+
+
+def test_a_novel_task_draws_a_warning(run, new):
+    assert "novel" not in run(f"{PREDICT} new.csv -o out.csv").stderr
+    new.assign(dose=new["dose"] * 1000).to_csv("milligrams.csv", index=False)
+    result = run(f"{PREDICT} milligrams.csv -o out.csv")
+    assert "'west' is novel" in result.stderr
+    assert "'dose'" in result.stderr
+    assert "0 known, 0 new, 1 novel" in result.stdout
+
+
+def test_rows_with_no_id_are_predicted_alone(run, read, model, new):
+    new.loc[:2, "site"] = None
+    new.to_csv("new.csv", index=False)
+    assert "(no id)" in run(f"{PREDICT} new.csv -o out.csv").stdout
+    np.testing.assert_allclose(read("out.csv")[P], model.predict_proba(features(new)))
+
+
+@pytest.mark.parametrize("labelled", ["new.csv", "apart.csv", "strangers.csv"])
+def test_a_few_labels_adapt_the_model(run, read, model, new, labelled):
+    few = new.head(8).assign(outcome="ill")
+    new.assign(outcome=few["outcome"]).to_csv("new.csv", index=False)
+    few.drop(columns="site").to_csv("apart.csv", index=False)
+    pd.concat([few, few.assign(site="east")]).to_csv("strangers.csv", index=False)
+    run(f"{PREDICT} new.csv -o out.csv --labelled {labelled}")
+    expected = model.adapt(features(few), few["outcome"]).predict_proba(features(new))
+    np.testing.assert_allclose(read("out.csv")[P], expected)
+    assert expected[:, 0].mean() > model.predict_proba(features(new))[:, 0].mean()
+
+
+def test_labels_that_belong_nowhere_are_refused(refusal, new):
+    new.drop(columns="site").to_csv("apart.csv", index=False)
+    assert "are of 'west'" in refusal(f"{PREDICT} new.csv -o o.csv --labelled sources.csv")
+    assert "Add that column" in refusal(f"{PREDICT} sources.csv -o o.csv --labelled apart.csv")
+    assert "default model" in refusal(
+        "predict published.tutelage new.csv -o o.csv --labelled new.csv"
+    )
+
+
+def test_a_file_that_is_not_a_model_is_refused_by_name(refusal):
+    assert "new.csv is damaged, or is not" in refusal("predict new.csv sources.csv -o o.csv")
