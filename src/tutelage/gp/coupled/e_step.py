@@ -34,8 +34,8 @@ def noisy_precision(covariance: Array) -> tuple[Array, float]:
     """(I + K)⁻¹ and log|I + K|."""
     stack = covariance[None].copy()
     add_to_diagonal(stack, 1.0)
-    log_det = invert_in_place(stack)
-    return stack[0], log_det
+    (log_det,) = invert_in_place(stack)
+    return stack[0], float(log_det)
 
 
 def assess(noisy: Array, precision: Array, likelihood: Likelihood) -> Means:
