@@ -1,4 +1,5 @@
 from copy import copy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -163,6 +164,18 @@ def test_a_saved_model_predicts_the_same(model, batch, gating, tmp_path):
     loaded = tutelage.load(tmp_path / "model")
     assert loaded.get_params() == model.get_params()
     np.testing.assert_array_equal(loaded.predict_proba(batch), model.predict_proba(batch))
+
+
+@rules
+def test_a_version_1_file_still_predicts_as_it_did(gating):
+    """The two files stay as they are for good: users hold files like this one."""
+    files = Path(__file__).parent / "files"
+    model = tutelage.load(files / "cmtmc-v1.tutelage").set_params(gating=gating)
+    rows = pd.read_csv(files / "cmtmc-v1.csv")
+    assert list(model.classes_) == ["fail", "pass"]
+    chances = model.predict_proba(rows[model.feature_names_in_])[:, 1]
+    # NumPy does not promise the same draws in every release, and "joint" rests on draws.
+    np.testing.assert_allclose(chances, rows[gating], atol=1e-3 if gating == "joint" else 1e-9)
 
 
 def test_stopping_early_is_reported():
