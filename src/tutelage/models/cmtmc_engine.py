@@ -60,7 +60,8 @@ class CoupledEngine:
         return self.posterior.correlation
 
     def relevance(self) -> Array:
-        return self.posterior.inputs.std(axis=0) / self.posterior.length_scales
+        relevance: Array = self.posterior.inputs.std(axis=0) / self.posterior.length_scales
+        return relevance
 
     def _weights(self, batch: Batch, gating: str) -> Array:
         if gating != "map" and (batch.task is None or len(batch.inputs) == 1):
