@@ -31,6 +31,12 @@ def test_a_category_first_seen_now_is_announced(table):
         rows(table("site,age,ward\na,1,9\n"))
 
 
+def test_a_footnote_or_a_row_of_units_is_announced(table):
+    files = table("site,age,ward\na,1,1\n"), table("site,age,ward\na,1,\nSource: us,-,\n", "b.csv")
+    with pytest.warns(UserWarning, match=r"b\.csv has 1 row with every feature missing.* row 3"):
+        rows(*files)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

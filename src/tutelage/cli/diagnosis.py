@@ -67,4 +67,6 @@ def _readable(task: dict[str, Any], column: str) -> Any:
     value = task[column]
     if column == "task":
         return value if isinstance(value, str) else NO_ID
+    if column == "closest":
+        value = (value, *task.get("also_close", ()))
     return ", ".join(value) if isinstance(value, tuple | list) else value

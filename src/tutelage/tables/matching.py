@@ -11,7 +11,7 @@ from tutelage.tables.columns import read_column
 from tutelage.tables.labels import known_labels
 from tutelage.tables.messages import counted, listed, notice, quoted
 from tutelage.tables.spelling import fold
-from tutelage.tables.table import Table
+from tutelage.tables.table import Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 
 if TYPE_CHECKING:
@@ -84,7 +84,9 @@ def match_rows(
     X = {schema.task: read_tasks(tables, task, known_tasks)} if task else {}
     for column in track(schema.columns, "Reading columns"):
         X[column.name] = _read(tables, column)
-    return Rows(tables, pd.DataFrame(X)[list(schema.names)], schema, task)
+    frame = pd.DataFrame(X)[list(schema.names)]
+    _warn_of_blank_rows(tables, frame[features].isna().all(axis=1))
+    return Rows(tables, frame, schema, task)
 
 
 def _check_columns(table: Table, features: list[str], task: str | None, others: list[str]) -> None:
@@ -104,6 +106,15 @@ def _read(tables: Sequence[Table], column: "Column") -> pd.Series:
             f"the model has not learned: {listed(unseen.unique(), 4)}."
         )
     return values
+
+
+def _warn_of_blank_rows(tables: Sequence[Table], blank: pd.Series) -> None:
+    for table, rows in zip(tables, by_table(tables, blank), strict=True):
+        if rows.any():
+            notice(
+                f"{table.path} has {counted(int(rows.sum()), 'row')} with every feature missing, "
+                f"the first at row {table.cells.index[rows][0]}. Delete any that is not data."
+            )
 
 
 def _names_like(table: Table, spellings: dict[str, str]) -> dict[str, str]:

@@ -52,14 +52,14 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
 
 def _under_header(grid: pd.DataFrame, path: Path, given: int | None) -> tuple[int, pd.DataFrame]:
     text = pd.DataFrame({column: as_text(grid[column]) for column in grid}, index=grid.index)
-    text = text[text.ne("").any(axis=1)]
-    if text.empty:
+    filled = text.ne("").sum(axis=1)[lambda cells: cells > 0]
+    if filled.empty:
         raise ValueError(f"{path} is empty.")
-    header_row = given or _first_full_row(text.head(TOP_ROWS))
-    if header_row not in text.index:
+    header_row = given or _first_full_row(filled.head(TOP_ROWS))
+    if header_row not in filled.index:
         raise ValueError(f"{path}: --header-row names row {header_row}, which is empty.")
     header = text.loc[header_row].astype(TEXT)
-    body = _data_rows(text[text.index > header_row], header, path)
+    body = _data_rows(text.loc[filled.index[filled.index > header_row]], header, path)
     if given is None:
         _check_is_header(header, body.head(TOP_ROWS), path)
     _check_row_lengths(grid.notna().sum(axis=1), header_row, body, path)
@@ -68,9 +68,8 @@ def _under_header(grid: pd.DataFrame, path: Path, given: int | None) -> tuple[in
     return header_row, grid.loc[body.index, used].set_axis(names, axis=1)
 
 
-def _first_full_row(top: pd.DataFrame) -> int:
+def _first_full_row(filled: pd.Series) -> int:
     """Titles and notes above a table fill at most half as many cells as its full rows."""
-    filled = top.ne("").sum(axis=1)
     full = filled.nlargest(2).min()  # not the very fullest, which may be overlong
     return int((filled > full / 2).idxmax())
 
@@ -78,7 +77,7 @@ def _first_full_row(top: pd.DataFrame) -> int:
 def _data_rows(body: pd.DataFrame, header: pd.Series, path: Path) -> pd.DataFrame:
     """Leave out copies of the header, as joined files have, and a closing row of totals."""
     suspects = body[body.iloc[:, 0] == header.iloc[0]]
-    copies = suspects.index[suspects.eq(header).all(axis=1)]
+    copies = suspects.index[(suspects.to_numpy() == header.to_numpy()).all(axis=1)]
     if len(copies) and not looks_like_number(header[header != ""]).all():
         notice(f"{path}: left out {counted(len(copies), 'repeated header')}, from row {copies[0]}.")
         body = body.drop(copies)
@@ -94,7 +93,7 @@ def _data_rows(body: pd.DataFrame, header: pd.Series, path: Path) -> pd.DataFram
 def _check_is_header(header: pd.Series, body: pd.DataFrame, path: Path) -> None:
     """A header has at least one cell that could not be a value of its column."""
     like_data = looks_like_number(header) | looks_like_date(header) | is_missing_value(header)
-    if (like_data | body.eq(header).any()).all():
+    if all(body[column].eq(cell).any() for column, cell in header[~like_data].items()):
         raise ValueError(
             f"{path} has no header: row {header.name} holds values ({listed(header, 4)}). Add a "
             f"row of column names above it or, if these are names, give --header-row {header.name}."

@@ -1,12 +1,13 @@
 """A file's rows under their header, as the file holds them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -93,6 +94,11 @@ class Table:
         return ValueError(
             f"{self.path}, row {rows[0]}, column {quoted(name)}: {value}{more} {problem}"
         )
+
+
+def by_table(tables: Sequence[Table], values: pd.Series) -> list[NDArray[Any]]:
+    """Cut a column that runs through all the tables into each one's part."""
+    return np.split(values.to_numpy(), np.cumsum([len(table.cells) for table in tables])[:-1])
 
 
 def uncompressed(path: Path) -> Path:

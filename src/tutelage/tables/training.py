@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from tutelage._progress import track
@@ -12,7 +11,7 @@ from tutelage.tables.columns import Parts, infer_kind, looks_like_id, read_colum
 from tutelage.tables.labels import learn_labels
 from tutelage.tables.messages import counted, listed, notice, quoted
 from tutelage.tables.missing import is_missing_name
-from tutelage.tables.table import UNNAMED, Table
+from tutelage.tables.table import UNNAMED, Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 
 DEFAULT_TASK = "task"
@@ -33,11 +32,13 @@ def training_set(
 ) -> TrainingSet:
     """Type the columns of the rows that have a label. `categories` are not to be inferred."""
     labels = learn_labels([(table, table.require(label)) for table in tables])
-    tables = _labelled(tables, labels.notna().to_numpy(), label)
+    tables = _labelled(tables, labels.notna(), label)
     ignored = [_spelt(tables, name) for name in ignore]
     task = _task_name(tables, task, label, ignored)
     forced = {_spelt(tables, name) for name in categories}
     X = {task: read_tasks(tables, task)}
+    advice = "Name the column of sites or groups with --task."
+    limits.require_at_most(X[task].nunique(), limits.TASKS, f"tasks in {quoted(task)}", advice)
     for parts in track(_features(tables, [task, label, *ignored]), "Reading columns"):
         is_forced = any(name in forced for _, name in parts)
         values = read_column(parts, "category" if is_forced else infer_kind(parts))
@@ -47,10 +48,9 @@ def training_set(
     return TrainingSet(pd.DataFrame(X), y.astype(int if y.dtype.kind == "i" else object), task)
 
 
-def _labelled(tables: Sequence[Table], has_label: np.ndarray, label: str) -> list[Table]:
-    ends = np.cumsum([len(table.cells) for table in tables])
+def _labelled(tables: Sequence[Table], has_label: pd.Series, label: str) -> list[Table]:
     kept = []
-    for table, rows in zip(tables, np.split(has_label, ends[:-1]), strict=True):
+    for table, rows in zip(tables, by_table(tables, has_label), strict=True):
         if not rows.all():
             notice(
                 f"{table.path}: left out {counted(int((~rows).sum()), 'row')} with no label in "
