@@ -1,6 +1,7 @@
 """Commands run in a fresh folder that holds a small study and the model fitted to it."""
 
 import json
+import re
 import shlex
 import shutil
 
@@ -67,7 +68,7 @@ def refusal(run):
     def refuse(line):
         result = run(line, code=2)
         assert not result.stdout
-        (message,) = (text for text in result.stderr.splitlines() if not text.startswith("Note"))
+        (message,) = re.findall("(?m)^(?!Note: ).+", result.stderr)
         return message
 
     return refuse

@@ -119,7 +119,7 @@ def _escaped(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
             return text
         starts = text.str.match(f" *{FORMULA_START}.|[\t\r]").fillna(False).astype(bool)
         if starts.any():
-            starts[starts] = ~looks_like_number(text[starts].str.strip())
+            starts[starts] = ~looks_like_number(text[starts].str.strip()).to_numpy()
         if not starts.any():
             return text
         found.extend(text[starts])
