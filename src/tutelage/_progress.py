@@ -1,6 +1,6 @@
 """Progress bars on standard error, silent unless a caller asks for them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import length_hint
@@ -33,14 +33,21 @@ def shown(wanted: bool = True) -> Iterator[None]:
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield the items, advancing a bar if one is wanted."""
-    display = _display.get()
-    if display is None:
-        yield from items
-        return
-    bar = display.add_task(escape(description), total=total or length_hint(items) or None)
-    try:
+    with stages(description, total or length_hint(items) or None) as done:
         for item in items:
             yield item
-            display.advance(bar)
+            done()
+
+
+@contextmanager
+def stages(description: str, total: int | None) -> Iterator[Callable[[], None]]:
+    """A bar, if one is wanted, and the function that advances it."""
+    display = _display.get()
+    if display is None:
+        yield lambda: None
+        return
+    bar = display.add_task(escape(description), total=total)
+    try:
+        yield lambda: display.advance(bar)
     finally:
         display.remove_task(bar)

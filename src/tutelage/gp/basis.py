@@ -76,8 +76,8 @@ class Basis:
         return np.append(scales, self.offset * slope[:, -1].sum(dtype=np.float64))
 
     def input_slopes(self, inputs: Array, kernel: Array, weights: Array) -> Array:
-        """The slope of φ(x)ᵀ weights in each input, at each row."""
-        pulls = kernel * (weights[:-1] @ self._whitener)
+        """The slope of φ(x)ᵀ weights in each input, at each row; each may have its own weights."""
+        pulls = kernel * (weights[..., :-1] @ self._whitener)
         toward = pulls @ self.pivots - pulls.sum(axis=1, keepdims=True) * inputs
         slopes: Array = toward * np.exp(-2 * self.log_scales)
         return slopes

@@ -17,13 +17,12 @@ SCALE_SD = 1.0  # of one length scale about their mean
 SHARED, SHARED_SD = np.log(1.5), 1.0  # B's first column
 PRIVATE, PRIVATE_SD = np.log(0.5), 1.0  # √d
 TASK_PRIVATE_SD = 0.4  # of one task's √d about the common value
-LOADING_SD = 0.4  # of B's other columns as multiples of the first; not a logarithm
-REACH = 1.0
+LOADING_SD = 0.15  # of B's other columns as multiples of the first; not a logarithm
 
 
 def initial_log_scale(inputs: Array) -> float:
     """The length at which two typical rows have a covariance of 1 / e."""
-    return 0.5 * float(np.log(max(inputs.var(axis=0).sum(), 1.0) * REACH))
+    return 0.5 * float(np.log(max(inputs.var(axis=0).sum(), 1.0)))
 
 
 def kernel_log_prior(vector: Array, centre: float) -> tuple[float, Array]:

@@ -6,11 +6,13 @@ from scipy.linalg import lapack
 from tutelage.gp.arrays import Array
 
 
-def invert_in_place(stack: Array) -> float:
-    """Replace each float64 matrix of a C-ordered stack by its inverse; return Σ log determinants.
+def invert_in_place(stack: Array) -> Array:
+    """Replace each float64 matrix of a C-ordered stack by its inverse; return the log determinants.
 
     NumPy's batched inverse knows nothing of symmetry, and takes over twice as long.
     """
+    if not stack.size:
+        return np.zeros(len(stack))
     diagonals = np.empty(stack.shape[:2])
     upper = np.triu(np.ones(stack.shape[1:], dtype=bool), 1)
     for matrix, diagonal in zip(stack, diagonals, strict=True):
@@ -21,7 +23,8 @@ def invert_in_place(stack: Array) -> float:
         diagonal[:] = factor.diagonal()
         lapack.dpotri(factor, overwrite_c=True)
         np.copyto(matrix, matrix.T, where=upper)
-    return 2 * float(np.log(diagonals).sum())
+    log_determinants: Array = 2 * np.log(diagonals).sum(axis=1)
+    return log_determinants
 
 
 def add_to_diagonal(stack: Array, amount: float | Array) -> None:

@@ -36,6 +36,9 @@ class Posterior:
             (self.covariances, "tasks basis basis"),
         )
 
+    def __getitem__(self, tasks: Indices) -> "Posterior":
+        return Posterior(self.prior[tasks], self.means[tasks], self.covariances[tasks])
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -56,7 +59,7 @@ def solve(prior: TaskPrior, moments: Moments) -> Solution:
     # S_j = (I + d_j A_j)⁻¹. Since Ã_j = A_j S_j = (I − S_j) / d_j, no Ã_j is ever formed.
     S = d[:, None, None] * moments.precisions
     add_to_diagonal(S, 1.0)
-    log_determinant = invert_in_place(S)
+    log_determinant = float(invert_in_place(S).sum())
     flat_S = S.reshape(tasks, -1)
 
     # P = I + Σ_j (B_j B_jᵀ) ⊗ Ã_j and ū = P⁻¹ Σ_j B_j ⊗ (S_j b_j).
@@ -66,7 +69,7 @@ def solve(prior: TaskPrior, moments: Moments) -> Solution:
     add_to_diagonal(blocks, weights.sum(axis=0)[:, None])
     P = blocks.reshape(rank, rank, size, size).swapaxes(1, 2).reshape(1, rank * size, -1).copy()
     add_to_diagonal(P, 1.0)
-    log_determinant += invert_in_place(P)
+    log_determinant += float(invert_in_place(P).sum())
     shared = (P[0] @ (B.T @ times(S, b)).ravel()).reshape(rank, size)
     shared_blocks = P.reshape(rank, size, rank, size).swapaxes(1, 2).reshape(rank * rank, -1)
 

@@ -53,8 +53,14 @@ class Sites:
     precision: Array
     shift: Array
 
-    def __getitem__(self, rows: slice | tuple[slice | int, ...]) -> "Sites":
-        return Sites(self.precision[rows], self.shift[rows])
+    @classmethod
+    def initial(cls, signs: Array) -> "Sites":
+        """About what a label says to a belief that is undecided."""
+        return cls(np.full(signs.shape, 0.5), 0.8 * signs)
+
+    def distance(self, other: "Sites") -> float:
+        changes = np.abs(self.precision - other.precision) + np.abs(self.shift - other.shift)
+        return float(changes.max(initial=0.0))
 
     def toward(self, other: "Sites", step: float) -> "Sites":
         return Sites(

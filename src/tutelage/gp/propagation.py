@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,14 +26,19 @@ class Layout:
 
     def blocks(self, width: int) -> Iterator[tuple[int, slice]]:
         """Runs of one task's rows, none too long for the cache."""
-        edges = np.searchsorted(self.tasks, np.arange(self.count + 1)).tolist()
-        for task in range(self.count):
-            start = edges[task]
-            for rows in chunks(edges[task + 1] - start, width):
+        for task, (start, stop) in enumerate(self._spans):
+            for rows in chunks(stop - start, width):
                 yield task, slice(start + rows.start, start + rows.stop)
+
+    def members(self) -> list[Indices]:
+        return [np.arange(start, stop) for start, stop in self._spans]
 
     def totals(self, values: Array) -> Array:
         return np.bincount(self.tasks, values, self.count).astype(float)
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return list(pairwise(np.searchsorted(self.tasks, np.arange(self.count + 1)).tolist()))
 
 
 @dataclass(frozen=True)

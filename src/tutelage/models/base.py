@@ -196,6 +196,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     def _align(self, X: Any, *, needs_task: bool = True) -> pd.DataFrame:
         schema = self.schema_
         self._check_parameters()
+        needs_task = needs_task and not self._vocabulary.ignores_task
         return schema.align(X, type(self).__name__, needs_task=needs_task)
 
     def __sklearn_is_fitted__(self) -> bool:

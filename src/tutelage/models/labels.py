@@ -52,7 +52,8 @@ class Classes:
             f"The labels hold {quoted(strange)}, but the model's classes are "
             f"{quoted(self.values.tolist())}. A new class needs a new fit.",
         )
-        return np.array([known[_key(value)] for value in given], dtype=np.intp)[codes]
+        positions: Indices = np.array([known[_key(value)] for value in given], dtype=np.intp)[codes]
+        return positions
 
 
 def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:

@@ -66,4 +66,5 @@ def yeo_johnson(z: Array, power: float) -> Array:
 def _bounded(values: Array, centre: float, spread: float) -> Array:
     """Standard scores, held where their sixth powers still fit in a float."""
     reach = 1e30 * spread
-    return np.clip(values - centre, -reach, reach) / spread
+    scores: Array = np.clip(values - centre, -reach, reach) / spread
+    return scores

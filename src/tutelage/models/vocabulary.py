@@ -20,6 +20,7 @@ class Vocabulary:
     encoder: Encoder
     tasks: tuple[str, ...]
     classes: Classes
+    ignores_task: bool = False  # true of a student, to which all rows are of its one task
 
     def __post_init__(self) -> None:
         columns = self.encoder.columns
@@ -36,9 +37,12 @@ class Vocabulary:
     def encode_labels(self, y: Any, frame: pd.DataFrame) -> Indices:
         return self.classes.encode(read_labels(y, frame.index))
 
+    def groups(self, frame: pd.DataFrame) -> list[tuple[str | None, Indices]]:
+        return read_task_ids(frame, None if self.ignores_task else self.schema.task).groups()
+
     def batches(self, frame: pd.DataFrame) -> list[tuple[Indices, Batch]]:
         """The tasks of an aligned frame, each with the positions of its rows."""
-        groups = read_task_ids(frame, self.schema.task).groups()
+        groups = self.groups(frame)
         inputs = self.encode(frame)
         return [
             (rows, Batch(task, self.sources.get(task), inputs[rows] if groups[1:] else inputs))

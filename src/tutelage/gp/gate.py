@@ -1,0 +1,95 @@
+"""The gate: how much likelier each source task makes a row than the pool of all sources does.
+
+Source j's density is the pool's times exp(g_j(x)), normalised, and each g_j is a Gaussian process
+fitted at its mode. A multinomial classifier estimates the same ratios, but at a cost of rows times
+sources; here a source enters only through the mean of its rows' features.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.basis import Basis, choose_pivots
+from tutelage.gp.hyperpriors import initial_log_scale
+from tutelage.gp.kernel import LOWEST_EXPONENT
+from tutelage.gp.propagation import Layout
+from tutelage.gp.sampling import even_sample
+
+PIVOTS = 95
+AMPLITUDE = 1.25  # the prior deviation of g_j
+POOL_ROWS = 2048  # stand for the pool, drawn evenly so that no source counts by its size
+MOST_ROWS = 500  # of one source
+ITERATIONS = 30
+
+
+@dataclass(frozen=True)
+class Gate:
+    basis: Basis
+    weights: Array  # (basis, sources)
+
+    def __post_init__(self) -> None:
+        require_shapes((self.weights, "basis sources"), basis=self.basis.size)
+
+    def __getitem__(self, sources: Indices) -> "Gate":
+        return Gate(self.basis, self.weights[:, sources])
+
+    def log_ratios(self, inputs: Array) -> Array:
+        """log p(x | source) − log p(x), of shape (rows, sources)."""
+        return self.basis.features(inputs).phi @ self.weights
+
+
+def fit_gate(inputs: Array, layout: Layout, rng: np.random.Generator) -> Gate:
+    pool = inputs[even_sample(layout.tasks, POOL_ROWS, rng)]
+    # A feature can identify a task and say nothing of the label, so the gate has its own kernel.
+    log_scales = np.full(inputs.shape[1], initial_log_scale(pool))
+    basis = Basis(choose_pivots(pool, log_scales, PIVOTS, rng), log_scales, offset=1.0)
+
+    def features(rows: Array) -> Array:
+        return basis.features(rows).phi[:, :-1].astype(float)
+
+    samples = [rng.permutation(rows)[:MOST_ROWS] for rows in layout.members()]
+    means = np.array([features(inputs[rows]).mean(axis=0) for rows in samples])
+    counts = np.array([len(rows) for rows in samples])
+    return Gate(basis, _tilt_pool(features(pool), means, counts).T)
+
+
+def _tilt_pool(pool: Array, means: Array, counts: Indices) -> Array:
+    """Each source's weights and, last, its intercept, at the mode of their posterior."""
+    # In the pool's principal axes the Hessian at zero is diagonal, so it is cheap to whiten by.
+    centre = pool.mean(axis=0)
+    variances, axes = np.linalg.eigh((pool - centre).T @ (pool - centre) / len(pool))
+    pool, means = ((pool - centre) @ axes).astype(np.float32), (means - centre) @ axes
+    units = 1 / np.sqrt(counts[:, None] * np.maximum(variances, 0.0) + AMPLITUDE**-2)
+
+    def whitened(vector: Array) -> tuple[float, Array]:
+        value, slope = negative_log_posterior(
+            vector.reshape(units.shape) * units, pool, means, counts
+        )
+        return value, (slope * units).ravel()
+
+    options = {"maxiter": ITERATIONS}
+    best = minimize(whitened, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
+    weights = best.x.reshape(units.shape) * units
+    intercepts = -_normalise(weights, pool)[0] - weights @ (centre @ axes)
+    return np.column_stack([weights @ axes.T, intercepts])
+
+
+def negative_log_posterior(
+    weights: Array, pool: Array, means: Array, counts: Indices
+) -> tuple[float, Array]:
+    """Σ_j n_j (log Z_j − w_jᵀφ̄_j) + |w_j|² / 2a², and its slope."""
+    log_normalisers, expected = _normalise(weights, pool)
+    misfit = counts @ (log_normalisers - (weights * means).sum(axis=1))
+    slope = counts[:, None] * (expected - means) + weights / AMPLITUDE**2
+    return float(misfit + 0.5 * np.vdot(weights, weights) / AMPLITUDE**2), slope
+
+
+def _normalise(weights: Array, pool: Array) -> tuple[Array, Array]:
+    """log Z_j = log mean exp(w_jᵀφ) over the pool, and the mean φ of the pool so tilted."""
+    tilts = weights.astype(pool.dtype) @ pool.T
+    top = tilts.max(axis=1, keepdims=True)
+    np.exp(np.maximum(tilts - top, LOWEST_EXPONENT, out=tilts), out=tilts)
+    totals = tilts.sum(axis=1, keepdims=True)
+    return (top + np.log(totals / len(pool), dtype=float))[:, 0], tilts @ pool / totals

@@ -1,0 +1,26 @@
+"""Taking in a few rows with no refit: they are kept, and read with their task's later batches."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from tutelage.models.meta_engine import MetaEngine
+from tutelage.models.schema import quoted
+from tutelage.models.vocabulary import Vocabulary
+
+
+def adapt(vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame, y: Any) -> MetaEngine:
+    labels = None if y is None else vocabulary.encode_labels(y, frame)
+    kept = {entry.task: entry for entry in engine.kept}
+    for rows, batch in vocabulary.batches(frame):
+        if batch.task is None:
+            raise ValueError(
+                f"Column {vocabulary.schema.task!r} has no task id in rows "
+                f"{quoted(frame.index[rows].tolist())}. Say which task each row tells about."
+            )
+        if labels is not None:
+            kept[batch.task] = engine.kept_of(batch).with_labelled(batch.inputs, labels[rows])
+        elif batch.source is None:  # a known task has nothing to learn from rows alone
+            kept[batch.task] = engine.kept_of(batch).with_unlabelled(batch.inputs)
+    return replace(engine, kept=tuple(kept.values()))

@@ -1,0 +1,52 @@
+"""The table that `diagnose` returns."""
+
+import numpy as np
+import pandas as pd
+
+from tutelage.gp.arrays import Array
+from tutelage.models.meta_engine import MetaEngine
+from tutelage.models.tasks import Batch
+from tutelage.models.vocabulary import Vocabulary
+
+MOST_NAMED = 3
+NOTABLE = 0.5  # standard deviations
+COLUMNS = {
+    "rows": int,
+    "labels": int,
+    "known": bool,
+    "closest": object,
+    "also_close": object,
+    "novelty": float,
+    "novel": bool,
+    "calibrated": bool,
+    "differs": object,
+}
+
+
+def diagnose(vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame) -> pd.DataFrame:
+    values = vocabulary.schema.read(frame)
+    batches = vocabulary.batches(frame)
+    records = [_describe(vocabulary, engine, batch, values[rows]) for rows, batch in batches]
+    tasks = pd.Index([batch.task for _, batch in batches], dtype=object, name="task")
+    return pd.DataFrame(records, tasks, list(COLUMNS)).astype(COLUMNS)
+
+
+def _describe(
+    vocabulary: Vocabulary, engine: MetaEngine, batch: Batch, values: Array
+) -> dict[str, object]:
+    finding = engine.norms.examine(values, batch.inputs)
+    weights = engine.mean_weights(batch, "mixture")
+    closest, *others = np.argsort(-weights, kind="stable")[:MOST_NAMED]
+    differing = np.argsort(-finding.differences, kind="stable")[:MOST_NAMED]
+    columns = vocabulary.schema.columns
+    return {
+        "rows": len(values),
+        "labels": len(engine.kept_of(batch).labels),
+        "known": batch.source is not None,
+        "closest": vocabulary.tasks[closest],
+        "also_close": tuple(vocabulary.tasks[j] for j in others if weights[j] > weights.mean()),
+        "novelty": finding.novelty,
+        "novel": finding.novelty > 1,
+        "calibrated": engine.norms.calibrated,
+        "differs": tuple(columns[c].name for c in differing if finding.differences[c] > NOTABLE),
+    }
