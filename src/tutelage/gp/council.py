@@ -40,15 +40,19 @@ class Council:
         """Of shape (rows, members), from the gate's log ratios for all sources."""
         return weigh_rows(rule, self.log_weights, log_ratios[:, self.sources])
 
-    def predict(self, inputs: Array, rule: str, log_ratios: Array) -> Array:
-        """Class probabilities, of shape (rows, classes)."""
+    def opinions(self, inputs: Array) -> Array:
+        """Each member's probabilities, of shape (classes, members, rows)."""
         features = self.experts.features(inputs)
         phi = features.phi
         variances = np.array([[row_dots(phi @ V, phi) for V in Vs] for Vs in self.covariances])
         noise = self.experts.amplitudes[:, self.sources, None] * features.unexplained
-        chances = probability(self.means @ phi.T, np.maximum(variances, 0)[:, self.groups] + noise)
+        variances = np.maximum(variances, 0.0)[:, self.groups] + noise
+        return class_probabilities(probability(self.means @ phi.T, variances))
+
+    def predict(self, inputs: Array, rule: str, log_ratios: Array) -> Array:
+        """Class probabilities, of shape (rows, classes)."""
         weights = self.weights(rule, log_ratios)
-        blended: Array = np.einsum("cji,ij->ic", class_probabilities(chances), weights)
+        blended: Array = np.einsum("cji,ij->ic", self.opinions(inputs), weights)
         return blended
 
 

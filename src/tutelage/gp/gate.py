@@ -5,12 +5,12 @@ fitted at its mode. A multinomial classifier estimates the same ratios, but at a
 sources; here a source enters only through the mean of its rows' features.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
-from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.basis import Basis, choose_pivots
 from tutelage.gp.hyperpriors import initial_log_scale
 from tutelage.gp.kernel import LOWEST_EXPONENT
@@ -28,12 +28,14 @@ ITERATIONS = 30
 class Gate:
     basis: Basis
     weights: Array  # (basis, sources)
+    prior_rows: float = 1.0  # how hard the mixture rule pulls toward equal proportions
 
     def __post_init__(self) -> None:
         require_shapes((self.weights, "basis sources"), basis=self.basis.size)
+        require(self.prior_rows > 0, "the gate's prior is not positive")
 
     def __getitem__(self, sources: Indices) -> "Gate":
-        return Gate(self.basis, self.weights[:, sources])
+        return replace(self, weights=self.weights[:, sources])
 
     def log_ratios(self, inputs: Array) -> Array:
         """log p(x | source) − log p(x), of shape (rows, sources)."""

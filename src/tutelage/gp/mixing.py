@@ -11,19 +11,20 @@ from tutelage.gp.arrays import Array
 
 RULES = ("mixture", "batch", "pointwise", "map", "average")
 
-# The mixture's prior counts as this many rows, spread evenly over the sources.
-PRIOR_ROWS = 4.0
 MIXTURE_TOLERANCE = 1e-3  # on the total change in proportions
 MIXTURE_STEPS = 50
 
 
-def read_batch(rule: str, log_ratios: Array) -> Array:
-    """What rows read together say of each source: log weights, of shape (sources,)."""
+def read_batch(rule: str, log_ratios: Array, prior_rows: float = 1.0) -> Array:
+    """What rows read together say of each source: log weights, of shape (sources,).
+
+    The mixture's prior counts as `prior_rows` rows, spread evenly over the sources.
+    """
     if rule == "batch":
         product: Array = log_softmax(log_ratios.sum(axis=0, dtype=np.float64))
         return product
     if rule == "mixture" and len(log_ratios) > 1:
-        return np.log(blend_proportions(log_ratios))
+        return np.log(blend_proportions(log_ratios, prior_rows))
     sources = log_ratios.shape[1]
     return np.full(sources, -np.log(sources))
 
@@ -40,7 +41,7 @@ def weigh_rows(rule: str, log_weights: Array, log_ratios: Array) -> Array:
     return weights
 
 
-def blend_proportions(log_ratios: Array) -> Array:
+def blend_proportions(log_ratios: Array, prior_rows: float) -> Array:
     """The proportions π in which a blend of the sources best explains the rows, by EM."""
     rows, sources = log_ratios.shape
     ratios = np.exp(log_ratios - log_ratios.max(axis=1, keepdims=True))
@@ -48,7 +49,7 @@ def blend_proportions(log_ratios: Array) -> Array:
     for _ in range(MIXTURE_STEPS):
         # Σ_i R_ij, where R_ij ∝ π_j ℓ_j(x_i).
         claimed = proportions * ((1 / (ratios @ proportions)) @ ratios)
-        previous, proportions = proportions, (claimed + PRIOR_ROWS / sources) / (rows + PRIOR_ROWS)
+        previous, proportions = proportions, (claimed + prior_rows / sources) / (rows + prior_rows)
         if np.abs(proportions - previous).sum() < MIXTURE_TOLERANCE:
             break
     return proportions

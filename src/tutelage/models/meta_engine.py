@@ -139,7 +139,7 @@ class MetaEngine:
         if source is not None or self.gate is None:
             return np.where(np.arange(sources) == (source or 0), 0.0, -np.inf)
         sample = spread_sample(sample, max(LEAST_READ, READ_CELLS // sources))
-        return read_batch(rule, self.gate.log_ratios(sample))
+        return read_batch(rule, self.gate.log_ratios(sample), self.gate.prior_rows)
 
     def _gated_chunks(self, batch: Batch) -> Iterator[tuple[slice, Array]]:
         sources = self.experts.sources

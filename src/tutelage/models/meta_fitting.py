@@ -1,6 +1,6 @@
 """Fitting the default model: learn on a sample with a small basis, then settle on every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,7 +11,7 @@ from tutelage.gp.basis import Basis
 from tutelage.gp.context import centre_of, in_context
 from tutelage.gp.experts import Experts, signs_of
 from tutelage.gp.gate import fit_gate
-from tutelage.gp.holding_out import context_weight
+from tutelage.gp.holding_out import choose
 from tutelage.gp.learning import Learner
 from tutelage.gp.propagation import Layout
 from tutelage.gp.relevance import input_relevance
@@ -104,12 +104,12 @@ def fit_engine(training: Training, settings: Settings, rng: np.random.Generator)
             contextual.climb(CONTEXT_PHASES[0])
             contextual.sharpen(np.arange(inputs.shape[1], joined.shape[1]))
             contextual.climb(CONTEXT_PHASES[1], slowing=True)
-            weight = 1.0
-            if settings.context == "auto":
-                sampled_gate, sampled_labels = gate[sample.tasks], labels[sample.rows]
-                weight = context_weight(plain, contextual, sampled_gate, sampled_labels, rng)
-            if weight:
-                jobs.append((contextual, Rows(joined, layout, signs)))
+            jobs.append((contextual, Rows(joined, layout, signs)))
+        if gate is not None:
+            choice = choose([job for job, _ in jobs], gate[sample.tasks], labels[sample.rows], rng)
+            gate = replace(gate, prior_rows=choice.prior_rows)
+            weight = choice.context_weight if settings.context == "auto" else len(jobs) - 1.0
+            jobs = jobs if weight else jobs[:1]
         done()
         tolerance = PIVOT_TOLERANCE * len(sample.rows) / len(inputs) * (settings.n_basis is None)
         bases = [job.choose_basis(job.basis.log_scales, pivots, tolerance) for job, _ in jobs]
