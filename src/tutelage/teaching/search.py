@@ -29,7 +29,7 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True)
 class Search:
-    """The greedy-and-swap search. No row is chosen twice.
+    """The greedy-and-swap search. No row is chosen twice, unless `repeats` allows it.
 
     Choosing n rows calls `after_adding` n times, and n more in each round of swaps. Every such
     call is followed by `shortlist` calls of `objective`, which alone decides.
@@ -43,12 +43,15 @@ class Search:
         The most rounds of swaps. They also end when a round changes nothing.
     deadline : float
         The reading of `time.monotonic` after which the best so far is returned.
+    repeats : bool
+        Whether `improve` may add a row that is there already.
     """
 
     scorer: Scorer
     shortlist: int = 1
     max_rounds: int = 10
     deadline: float = math.inf
+    repeats: bool = False
 
     def choose(self, size: int, *, or_fewer: bool = False) -> list[int]:
         """The best `size` rows found, which the pool must hold; `or_fewer` frees the number."""
@@ -60,7 +63,7 @@ class Search:
         chosen, value = list(start), self.scorer.objective(start)
         for _ in range(self.max_rounds):
             before = chosen
-            for leaving in [*before, None]:
+            for leaving in [*dict.fromkeys(before), None]:
                 if self._late():
                     return chosen
                 for rival, rival_value in self._neighbours(chosen, leaving, max_size):
@@ -95,7 +98,8 @@ class Search:
     ) -> Iterator[tuple[list[int], float]]:
         """Lessons without the row `leaving` or, if that is None, with one row more."""
         if leaving is not None:
-            rest = [row for row in chosen if row != leaving]
+            rest = chosen.copy()
+            rest.remove(leaving)
             if max_size is not None:
                 yield rest, self.scorer.objective(rest)
             yield from self._additions(rest, barred=[leaving])
@@ -120,7 +124,7 @@ class Search:
         free = np.full(len(estimates), among is None)
         if among is not None:
             free[among] = True
-        free[[*chosen, *barred]] = False
+        free[[*barred] if self.repeats else [*chosen, *barred]] = False
         rows = np.flatnonzero(free)
         estimates = np.where(np.isnan(estimates[rows]), np.inf, estimates[rows])
         if count < len(rows):

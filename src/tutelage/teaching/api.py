@@ -1,0 +1,168 @@
+"""Finding a lesson, scoring any examples, and scoring random ones."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tutelage.teaching import checks, limits, options, two_step
+from tutelage.teaching.arrays import Array, count, take
+from tutelage.teaching.learner import Learner, Teachable
+from tutelage.teaching.lesson import Lesson
+from tutelage.teaching.pool import choose
+from tutelage.teaching.problem import Problem
+
+Seed = int | np.random.Generator | None
+
+
+def teach(
+    learner: Learner,
+    target: Any,
+    *,
+    cost: ArrayLike | None = None,
+    size: int | None = None,
+    effort: Callable[..., float] | None = None,
+    loss: Callable[[Any], float] | None = None,
+    within: float | None = None,
+    confidence: float = 0.95,
+    word_cost: float | None = None,
+    words: int | None = None,
+    pool: Any = None,
+    method: Literal["auto", "two_step"] = "auto",
+    time_limit: float | None = 60.0,
+    random_state: Seed = 0,
+) -> Lesson:
+    """The examples with the least impedance: −log p(target | examples) + effort.
+
+    Parameters
+    ----------
+    learner : Learner
+        The prior and the likelihood. It is not changed.
+    target
+        What the learner should come to believe, in the form that its class describes.
+    cost : float, or array of shape (pool,)
+        The effort of each example.
+    size : int
+        Exactly this many examples.
+    effort : Separation or function
+        Further effort. A function takes the number of examples and the sum of their statistics,
+        `(n, s)`; with a pool it takes the examples.
+    loss : function of the posterior
+        With a pool, it replaces −log p(target | examples), and the target may be None.
+    within, confidence : float
+        Find the fewest examples that put `confidence` of the posterior within `within` of the
+        target. The loss is then −log of that mass.
+    word_cost, words : float, int
+        For `NaiveBayes`: the effort of each word, or exactly this many words in all.
+    pool : examples
+        Choose among these, each at most once.
+    method : "auto" or "two_step"
+        Solve exactly where that is possible, or relax and round as Zhu (2013) does.
+    time_limit : float or None
+        Seconds after which a search returns the best that it has found.
+    random_state : int, Generator or None
+        For the solvers that start from random examples.
+
+    Returns
+    -------
+    Lesson
+
+    Raises
+    ------
+    ValueError
+        If there is no optimum, the target is impossible, or the learner does not take an option.
+    """
+    problem = options.pose(
+        learner,
+        target,
+        cost=cost,
+        size=size,
+        effort=effort,
+        loss=loss,
+        within=within,
+        confidence=confidence,
+        word_cost=word_cost,
+        words=words,
+        pool=pool,
+        time_limit=time_limit,
+        random_state=random_state,
+    )
+    options.require_supported(problem, method)
+    options.require_optimum(problem, method)
+    # Solvers probe the edges of a family, where infinities are answers, not faults.
+    with np.errstate(all="ignore"):
+        if pool is not None:
+            return problem.replay(choose(problem))
+        solve = two_step.as_published if method == "two_step" else problem.learner.solve
+        return problem.replay(solve(problem))
+
+
+def impedance(
+    learner: Learner,
+    target: Any,
+    examples: Any,
+    *,
+    cost: ArrayLike | None = None,
+    effort: Callable[..., float] | None = None,
+    loss: Callable[[Any], float] | None = None,
+    within: float | None = None,
+    word_cost: float | None = None,
+) -> float:
+    """The loss plus the effort of any examples. The options are those of `teach`.
+
+    `cost` may hold a number for each example. `effort` may be a function of `(n, s)` or of the
+    examples, as its number of arguments shows.
+    """
+    shown = options.standard_examples(learner, examples, "examples")
+    problem = options.pose(
+        learner,
+        target,
+        cost=cost,
+        effort=effort,
+        loss=loss,
+        within=within,
+        word_cost=word_cost,
+        pool=shown,
+    )
+    options.require_supported(problem, scoring=True)
+    with np.errstate(all="ignore"):
+        return problem.impedance_of(shown, np.arange(count(shown)))
+
+
+def random_impedances(
+    learner: Learner,
+    target: Any,
+    size: int,
+    *,
+    draws: int = 1000,
+    pool: Any = None,
+    words: int | None = None,
+    random_state: Seed = 0,
+    **scoring: Any,
+) -> Array:
+    """The impedances of random sets of `size` examples: the baseline that a lesson should beat.
+
+    Each of the `draws` sets is a sample of the target, brought within the learner's bounds if it
+    has any, or else is drawn from the `pool`. `NaiveBayes` without a pool needs `words`, the number
+    in each set. The other options are those of `impedance`.
+    """
+    problem = options.pose(
+        learner, target, size=size, pool=pool, words=words, random_state=random_state, **scoring
+    )
+    options.require_supported(problem, scoring=True)
+    if pool is None and not isinstance(learner, Teachable):
+        raise ValueError(f"{type(learner).__name__} has no sampler. Give a pool to draw from.")
+    draws, rng = int(checks.wholes(draws, "draws", 0, limits.DRAWS + 1)), problem.rng()
+    size = int(checks.wholes(size, "size", 0))
+    with np.errstate(all="ignore"):
+        return np.array([_score_one_draw(problem, size, rng) for _ in range(draws)])
+
+
+def _score_one_draw(problem: Problem, size: int, rng: np.random.Generator) -> float:
+    if problem.pool is not None:
+        indices = rng.choice(count(problem.pool), size, replace=False)
+        return problem.impedance_of(take(problem.pool, indices), indices)
+    words = {} if problem.words is None else {"words": problem.words}
+    sample = problem.learner.sample(problem.target, size, rng, **words)
+    return problem.impedance_of(problem.learner.check_examples(sample, "The sample"))

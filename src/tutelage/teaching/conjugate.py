@@ -1,0 +1,97 @@
+"""Learners that see examples only through their number n and the sum s of their statistics."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from tutelage.teaching import relaxation, two_step, unpacking
+from tutelage.teaching.arrays import Array, blocks
+from tutelage.teaching.domain import Domain
+from tutelage.teaching.learner import Teachable
+from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.sizes import Attempt
+
+
+class Conjugate(Teachable):
+    """A conjugate learner. `relax`, `unpack` and `attain` are general, and closed forms replace them."""
+
+    options = frozenset({"effort", "two_step"})
+    domain: Domain
+
+    @abstractmethod
+    def statistics(self, examples: Array) -> Array:
+        """T(x) for each example: shape (examples,) or (examples, statistics)."""
+
+    @abstractmethod
+    def after(self, n: float, s: Array) -> Self:
+        """The posterior."""
+
+    @abstractmethod
+    def loss_at(self, target: Any, n: Array, s: Array) -> Array:
+        """The loss after each of many lessons: n has shape (lessons,), s (lessons, statistics)."""
+
+    @property
+    def n_statistics(self) -> int:
+        return self.domain.width
+
+    def features(self, examples: Array) -> Array:
+        """The statistics, always of shape (examples, statistics)."""
+        values = self.statistics(examples) if len(examples) else []
+        return np.asarray(values, dtype=float).reshape(len(examples), self.n_statistics)
+
+    def total(self, examples: Array, weights: Array | None = None) -> Array:
+        """s, the weighted sum of the examples' statistics."""
+        weights = np.ones(len(examples)) if weights is None else weights
+        s = np.zeros(self.n_statistics)
+        for block in blocks(len(examples), self.n_statistics):
+            s += weights[block] @ self.features(examples[block])
+        return s
+
+    def uncentred(self, n: float, s: Array) -> Array:
+        """s as a user's effort function expects it, if `statistics` shifts it for accuracy."""
+        return s
+
+    def statistic_range(self) -> tuple[Array, Array]:
+        """A box that holds the statistics of any one example."""
+        return relaxation.probed_range(self)
+
+    def check_examples(self, examples: Any, name: str) -> Array:
+        return self.domain.check(examples, name)
+
+    def absorb(self, examples: Array, weights: Array) -> Self:
+        return self.after(float(weights.sum()), self.total(examples, weights))
+
+    def loss_after(self, target: Any, n: float, s: Array) -> float:
+        return float(self.loss_at(target, np.array([n], dtype=float), s[None])[0])
+
+    def loss(self, target: Any) -> float:
+        return self.loss_after(target, 0, np.zeros(self.n_statistics))
+
+    def losses(self, target: Any, examples: Array) -> Array:
+        losses, s = np.empty(len(examples)), np.zeros((1, self.n_statistics))
+        for block in blocks(len(examples), self.n_statistics):
+            s = s[-1] + np.cumsum(self.features(examples[block]), axis=0)
+            losses[block] = self.loss_at(target, np.arange(block.start, block.stop) + 1.0, s)
+        return losses
+
+    def losses_if_added(self, target: Any, rows: Array) -> Array:
+        losses = np.ones(len(rows))
+        for block in blocks(len(rows), self.n_statistics):
+            losses[block] = self.loss_at(target, losses[block], self.features(rows[block]))
+        return losses
+
+    def solve(self, problem: Problem) -> Solution:
+        return two_step.at_every_size(problem)
+
+    def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
+        """Step 1 at a real n > 0: the best real s, and a loss that no n examples can go below."""
+        return relaxation.minimise(problem, n)
+
+    def unpack(self, problem: Problem, n: int, s: Array) -> Array:
+        """Step 2: n > 0 examples whose statistics sum as nearly as they can to s."""
+        return unpacking.match(problem, n, s)
+
+    def attain(self, problem: Problem, n: int) -> Attempt:
+        """The least loss of n > 0 examples."""
+        return two_step.attempt(problem, n)

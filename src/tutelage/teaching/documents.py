@@ -1,0 +1,145 @@
+"""Writing the best documents for a naive Bayes learner.
+
+The labels are one problem of sharing counts, and each class's words are another. They meet only in
+that a class with words needs a document to hold them.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tutelage.teaching import limits
+from tutelage.teaching.allocation import Allocation, dirichlet_loss
+from tutelage.teaching.arrays import Array, blocks
+from tutelage.teaching.numerics import bisect
+from tutelage.teaching.problem import Problem, Solution, beats
+
+
+def write(problem: Problem) -> Solution:
+    learner, (_, target) = problem.learner, problem.target
+    vocabularies = [Allocation(*pair) for pair in zip(learner.word_alpha, target, strict=True)]
+    if problem.words is not None:
+        return _with_a_word_budget(problem, vocabularies, problem.words)
+    if not problem.word_cost:
+        raise ValueError(
+            "With free words there is no best lesson, since longer documents cost nothing. "
+            "Give a word_cost above 0, or the number of words in all."
+        )
+    # A class's first document brings the gain of all its words, so greedy stays exact.
+    words, changes = zip(
+        *(v.best(None, problem.word_cost, "words") for v in vocabularies), strict=True
+    )
+    classes = Allocation(learner.class_alpha, problem.target[0], bonus=-np.array(changes))
+    labels, _ = classes.best(problem.size, problem.cost)
+    return Solution(_deal(labels, words, target.shape[1]), proved=True)
+
+
+def require_documents(size: int | None, words: int, vocabulary: int) -> None:
+    if words and size == 0:
+        raise ValueError("Words need a document to hold them. Give a size above 0.")
+    limits.require_room(size or 0, vocabulary, "documents")
+
+
+def _with_a_word_budget(problem: Problem, vocabularies: list[Allocation], budget: int) -> Solution:
+    """Solve labels and words apart. If a class then has words and no document, branch on it."""
+    width = len(vocabularies[0].alpha)
+    require_documents(problem.size, budget, width)
+    limits.require_room(budget, len(vocabularies), "words")
+    orders, curves = zip(*(vocabulary.first(budget) for vocabulary in vocabularies), strict=True)
+    classes = np.arange(len(vocabularies))
+    best, lesson = math.inf, None
+    # A branch has classes that must have a document, classes that may have words, and a bound.
+    branches = [(classes < 0, classes >= 0, -math.inf)]
+    while branches and not (problem.late and lesson):
+        required, wordy, _ = branches.pop()
+        labels, of_labels = _labels(problem, required)
+        shares, of_words, exact = _share(problem, np.array(curves), wordy)
+        bound = of_labels + (of_words if exact else -math.inf)
+        if not beats(bound, best):
+            continue
+        homeless = np.setdiff1d(np.flatnonzero(shares), labels)
+        if not len(homeless):
+            if of_labels + of_words < best:
+                best, lesson = of_labels + of_words, (labels, shares)
+            if not exact:
+                branches.append((required, wordy, bound))
+            continue
+        first = classes == homeless[np.argmax(shares[homeless])]
+        if wordy.sum() > 1:
+            branches.append((required, wordy & ~first, bound))
+        if problem.size is None or required.sum() < problem.size:
+            branches.append((required | first, wordy, bound))
+    assert lesson is not None
+    words = [order[:share] for order, share in zip(orders, lesson[1], strict=True)]
+    least = min([best, *(bound for _, _, bound in branches)])
+    of_prior = dirichlet_loss(problem.learner.word_alpha, problem.target[1]).sum()
+    bound = least + float(of_prior) + problem.word_cost * budget
+    return Solution(_deal(lesson[0], words, width), bound, proved=not branches)
+
+
+def _labels(problem: Problem, required: Array) -> tuple[Array, float]:
+    """The best labels that include the required classes, and their loss plus cost."""
+    alpha, target, given = problem.learner.class_alpha + required, problem.target[0], required.sum()
+    size = None if problem.size is None else problem.size - given
+    more, change = Allocation(alpha, target).best(size, problem.cost)
+    value = dirichlet_loss(alpha, target) + problem.cost * given + change
+    return np.append(np.flatnonzero(required), more), float(value)
+
+
+def _share(problem: Problem, curves: Array, wordy: Array) -> tuple[Array, float, bool]:
+    """Words for each class, their change in loss, and whether time allowed the best to be found.
+
+    `curves[c, w]` is the change from w words of class c, and is not quite convex. At the price of
+    a word that clears the budget, only shares near each class's own best can be in the optimum;
+    dynamic programming searches those.
+    """
+    budget, curves = curves.shape[1] - 1, curves[wordy]
+    amounts, rows = np.arange(budget + 1), np.arange(len(curves))
+    steepest = np.abs(np.diff(curves)).max(initial=0) + 1
+    price = bisect(
+        lambda p: np.argmin(curves + p * amounts, axis=1).sum() <= budget, -steepest, steepest
+    )
+    regrets = curves + price * amounts
+    regrets -= regrets.min(axis=1, keepdims=True)
+    found = np.argmin(regrets, axis=1)
+    spare = budget - found.sum()
+    found[np.argmin(regrets[rows, found + spare])] += spare
+    near = regrets <= regrets[rows, found].sum()
+    best = _knapsack(problem, curves, [np.flatnonzero(row) for row in near], budget)
+    shares = np.zeros(len(wordy), dtype=np.intp)
+    shares[wordy] = found if best is None else best
+    return shares, float(curves[rows, shares[wordy]].sum()), best is not None
+
+
+def _knapsack(problem: Problem, curves: Array, choices: list[Array], budget: int) -> Array | None:
+    """One choice for each curve, summing to the budget, at the least total; None if time runs out."""
+    totals, least, steps = np.zeros(1, dtype=np.intp), np.zeros(1), []
+    for place, (curve, shares) in enumerate(zip(curves, choices, strict=True)):
+        later = choices[place + 1 :]
+        low = max(totals[0] + shares[0], budget - sum(other[-1] for other in later))
+        high = min(totals[-1] + shares[-1], budget - sum(other[0] for other in later))
+        before, start = np.append(least, np.inf), totals[0]
+        totals = np.arange(low, high + 1)
+        least, taken = np.empty(len(totals)), np.empty_like(totals)
+        for block in blocks(len(totals), len(shares)):
+            if problem.late:
+                return None
+            rest = np.clip(totals[block, None] - shares - start, -1, len(before) - 1)
+            values = before[rest] + curve[shares]
+            least[block], taken[block] = values.min(axis=1), shares[values.argmin(axis=1)]
+        steps.append((low, taken))
+    best: list[int] = []
+    for low, taken in reversed(steps):
+        best.append(taken[budget - sum(best) - low])
+    return np.array(best[::-1])
+
+
+def _deal(labels: Array, words: Sequence[Array], vocabulary: int) -> tuple[Array, Array]:
+    """Deal each class's words round its documents."""
+    limits.require_room(len(labels), vocabulary, "documents")
+    counts = np.zeros((len(labels), vocabulary), dtype=np.int64)
+    for label in np.unique(labels):
+        holders = np.resize(np.flatnonzero(labels == label), len(words[label]))
+        np.add.at(counts, (holders, words[label]), 1)
+    return counts, labels

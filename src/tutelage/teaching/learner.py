@@ -1,0 +1,122 @@
+"""What a learner is: the least that any must do, and what the built-in ones add."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from tutelage.teaching.arrays import Array, count
+
+if TYPE_CHECKING:
+    from tutelage.teaching.problem import Problem, Solution
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """Whatever has these two methods can be taught from a pool."""
+
+    def update(self, examples: Any) -> "Learner":
+        """A new learner that has seen these examples too, in any order. There may be none."""
+        ...
+
+    def log_density(self, target: Any) -> float:
+        """The log of the density, or of the probability, that this learner gives the target."""
+        ...
+
+
+class Marginal(NamedTuple):
+    """A part of a target, such as its mean, and the belief about each of its numbers.
+
+    `belief` is a frozen SciPy distribution whose parameters are shaped as `target` is.
+    """
+
+    name: str
+    target: Any
+    belief: Any
+
+
+class Teachable(ABC):
+    """A learner that knows how to be taught. It never changes: `update` returns another.
+
+    Only `update` and `log_density` check what they are given. Other methods take targets and
+    examples as `check_target` and `check_examples` return them.
+    """
+
+    # What `teach` takes without a pool, beside cost and size.
+    options: frozenset[str] = frozenset()
+    # The attributes that `repr` shows.
+    parameters: tuple[str, ...] = ()
+
+    def update(self, examples: Any) -> Self:
+        """A new learner that has seen these examples too."""
+        checked = self.check_examples(examples, "examples")
+        return self.absorb(checked, np.ones(count(checked)))
+
+    def log_density(self, target: Any) -> float:
+        """The log of the density, or of the probability, that this learner gives the target."""
+        return -self.loss(self.check_target(target))
+
+    def marginals(self, target: Any) -> list[Marginal]:
+        """The belief about each part of the target; none if the learner has `probabilities`."""
+        return []
+
+    @abstractmethod
+    def sample(self, target: Any, size: int, rng: np.random.Generator) -> Any:
+        """Examples drawn at random from the target."""
+
+    @abstractmethod
+    def check_target(self, target: Any) -> Any:
+        """The target in standard form, or a `ValueError`."""
+
+    def check_possible(self, target: Any) -> None:
+        """Refuse to teach a target that the learner has already ruled out."""
+        if not self.loss(target) < np.inf:
+            raise ValueError(
+                "The learner gives the target no probability, and no example can help."
+            )
+
+    @abstractmethod
+    def check_examples(self, examples: Any, name: str) -> Any:
+        """The examples in standard form, or a `ValueError` that calls them `name`."""
+
+    @abstractmethod
+    def absorb(self, examples: Any, weights: Array) -> Self:
+        """The posterior, with each example's likelihood raised to its weight."""
+
+    @abstractmethod
+    def loss(self, target: Any) -> float:
+        """−log p(target)."""
+
+    @abstractmethod
+    def losses(self, target: Any, examples: Any) -> Array:
+        """The loss after each example, in turn."""
+
+    @abstractmethod
+    def losses_if_added(self, target: Any, rows: Any) -> Array:
+        """The loss after each row, were it the only one shown."""
+
+    def slopes(self, target: Any, rows: Any) -> Array | None:
+        """The loss's derivative in each row's weight; None unless it is convex in the weights.
+
+        It is E[log p(row | θ)] − log p(row | target), with θ drawn from this learner's belief.
+        """
+        return None
+
+    @abstractmethod
+    def solve(self, problem: "Problem") -> "Solution":
+        """The best lesson, where the teacher may make up any examples."""
+
+    def choose(self, problem: "Problem") -> "Solution | None":
+        """The best rows of a pool at one cost for all, if this learner has an exact way."""
+        return None
+
+    def _with(self, **changes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=6, threshold=20):
+            shown = (f"{name}={getattr(self, name)}" for name in self.parameters)
+            return " ".join(f"{type(self).__name__}({', '.join(shown)})".split())

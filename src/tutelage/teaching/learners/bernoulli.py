@@ -1,0 +1,71 @@
+"""A probability, learned from successes and failures."""
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.special import betainc, betaln, digamma, logit
+
+from tutelage.teaching import checks
+from tutelage.teaching.allocation import choose_rows
+from tutelage.teaching.arrays import Array
+from tutelage.teaching.domain import Domain
+from tutelage.teaching.learner import Marginal
+from tutelage.teaching.numerics import bisect
+from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.scalar import ScalarFamily
+
+
+class BetaBernoulli(ScalarFamily):
+    """A Beta(a, b) belief about a probability. The target is p, and examples are 0 or 1."""
+
+    parameters = ("a", "b")
+    support = (0.0, 1.0)
+
+    def __init__(self, a: float, b: float) -> None:
+        a, b = checks.positive(a, "a"), checks.positive(b, "b")
+        if a + b == a:
+            raise ValueError(f"b is too small to count beside a = {a:g}. Give a larger b.")
+        super().__init__(a, a + b, Domain(0, 1, integer=True))
+
+    @property
+    def a(self) -> float:
+        return float(self.lambda1)
+
+    @property
+    def b(self) -> float:
+        return self.lambda2 - self.a
+
+    def check_target(self, target: Any) -> float:
+        return checks.fraction(target, "target")
+
+    def natural(self, target: float) -> Any:
+        return logit(target)
+
+    def log_jacobian(self, target: float) -> float:
+        return float(-np.log(target) - np.log1p(-target))
+
+    def log_partition(self, theta: float) -> Any:
+        return np.logaddexp(0, theta)
+
+    def prior_log_partition(self, lambda1: Any, lambda2: Any) -> Any:
+        return betaln(lambda1, lambda2 - lambda1)
+
+    def sample(self, target: float, size: int, rng: np.random.Generator) -> Array:
+        return rng.binomial(1, target, size)
+
+    def marginals(self, target: float) -> list[Marginal]:
+        return [Marginal("probability", target, stats.beta(self.a, self.b))]
+
+    def best_sum(self, target: float, n: Array) -> Array:
+        a, b, theta = self.a, self.b, logit(target)
+        return np.asarray(
+            bisect(lambda s: digamma(a + s) - digamma(b + (n - s)) >= theta, 0 * n, n)
+        )
+
+    def cdf_after(self, n: Array, s: Array, value: float) -> Array:
+        return np.asarray(betainc(self.a + s, self.b + (n - s), value))
+
+    def choose(self, problem: Problem) -> Solution:
+        p = problem.target
+        return choose_rows(problem, np.array([self.b, self.a]), np.array([1 - p, p]))

@@ -1,0 +1,82 @@
+"""Which of several known distributions is the true one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tutelage.teaching import checks, evidence, limits
+from tutelage.teaching.arrays import Array
+from tutelage.teaching.domain import Domain
+from tutelage.teaching.finite import FiniteLearner
+from tutelage.teaching.problem import Problem, Solution
+
+
+class ModelChoice(FiniteLearner):
+    """A belief in each of several models. The target is the number of one; examples are points.
+
+    Parameters
+    ----------
+    models : frozen SciPy distributions
+        All continuous or all discrete, over numbers or over points of one dimension.
+    prior : array of shape (models,), optional
+        Probabilities; equal by default.
+    bounds : (low, high), optional
+        The box in which made-up examples must lie. A pool needs none, and is taken as it is.
+    """
+
+    def __init__(
+        self, models: Sequence[Any], prior: ArrayLike | None = None, bounds: Any = None
+    ) -> None:
+        self.models = tuple(models)
+        kinds = {_kind(model, place) for place, model in enumerate(self.models)}
+        if len(self.models) < 2 or len(kinds) > 1:
+            raise ValueError(
+                "models must be two or more, all continuous or all discrete, in one dimension."
+            )
+        discrete, shape = kinds.pop()
+        self.domain = Domain.of(bounds, shape, integer=discrete)
+        prior = np.full(len(self.models), 1 / len(self.models)) if prior is None else prior
+        self.log_weights = np.log(checks.probabilities(prior, "prior", (len(self.models),)))
+
+    def check_examples(self, examples: Any, name: str) -> Array:
+        return Domain(integer=self.domain.integer, shape=self.domain.shape).check(examples, name)
+
+    def log_likelihoods(self, examples: Array) -> Array:
+        if not len(examples):
+            return np.empty((0, len(self.models)))
+        densities = (m.logpmf if self.domain.integer else m.logpdf for m in self.models)
+        return np.column_stack([np.reshape(density(examples), -1) for density in densities])
+
+    def slopes(self, target: int, rows: Array) -> Array:
+        log_likelihoods = self.log_likelihoods(rows)
+        return np.asarray(log_likelihoods @ self.probabilities - log_likelihoods[:, target])
+
+    def sample(self, target: int, size: int, rng: np.random.Generator) -> Array:
+        limits.require_room(size, self.domain.width)
+        points = self.models[target].rvs(size=size, random_state=rng)
+        return self.domain.clip(np.reshape(points, (size, *self.domain.shape)))
+
+    def solve(self, problem: Problem) -> Solution:
+        if not np.isfinite([self.domain.low, self.domain.high]).all():
+            raise ValueError(
+                "Without bounds there may be no best lesson, since points further out can say more "
+                "at the same cost. Give the learner finite bounds, or give a pool."
+            )
+        return evidence.strongest(problem)
+
+
+def _kind(model: Any, place: int) -> tuple[bool, tuple[int, ...]]:
+    """Whether a model is discrete, and the shape of one draw."""
+    discrete = hasattr(model, "logpmf")
+    try:
+        draw = model.rvs(size=2, random_state=0)
+        if callable(model) or not (discrete or hasattr(model, "logpdf")):
+            raise TypeError("it is not frozen")
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"models[{place}] must be a frozen SciPy distribution with valid parameters, such as "
+            "scipy.stats.norm(0, 1)."
+        ) from error
+    return discrete, np.shape(draw)[1:]

@@ -1,0 +1,155 @@
+"""A threshold on a line, learned from labelled points."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from scipy import stats
+
+from tutelage.teaching import checks, within
+from tutelage.teaching.arrays import Array
+from tutelage.teaching.efforts import Separation
+from tutelage.teaching.learner import Marginal, Teachable
+from tutelage.teaching.problem import Problem, Solution
+
+Points = tuple[Array, Array]
+
+
+class Threshold(Teachable):
+    """A uniform belief about a threshold θ, the target, from `low` to `high`.
+
+    Examples are (x, labels), where the label is +1 if x ≥ θ and −1 if not. Made-up points lie from
+    `low` to `high` too.
+    """
+
+    options = frozenset({"separation", "within"})
+    parameters = ("low", "high")
+
+    def __init__(self, low: float = 0.0, high: float = 1.0) -> None:
+        self.low, self.high = (
+            float(checks.numbers(low, "low", 0)),
+            float(checks.numbers(high, "high", 0)),
+        )
+        if not self.low < self.high:
+            raise ValueError(f"low must be below high, but they are {low:g} and {high:g}.")
+
+    def check_target(self, target: Any) -> float:
+        return float(checks.numbers(target, "target", 0))
+
+    def check_examples(self, examples: Any, name: str) -> Points:
+        x, labels = checks.pair(examples, name, "x, labels")
+        labels = checks.rows(labels, f"{name} labels", ())
+        checks.require(np.abs(labels) == 1, labels, f"{name} labels", "be −1 or +1")
+        return checks.aligned(checks.rows(x, f"{name} x", ()), labels.astype(np.int64), name)
+
+    def check_possible(self, target: float) -> None:
+        if not self.low < target < self.high:
+            raise ValueError(f"target must lie strictly between {self.low:g} and {self.high:g}.")
+
+    def absorb(self, examples: Points, weights: Array) -> Self:
+        lows, highs = self._ends(examples)
+        return self._with(
+            low=float(lows.max(initial=self.low)), high=float(highs.min(initial=self.high))
+        )
+
+    def loss(self, target: float) -> float:
+        return float(_loss(target, self.low, self.high))
+
+    def losses(self, target: float, examples: Points) -> Array:
+        lows, highs = self._ends(examples)
+        return _loss(target, np.maximum.accumulate(lows), np.minimum.accumulate(highs))
+
+    def losses_if_added(self, target: float, rows: Points) -> Array:
+        return _loss(target, *self._ends(rows))
+
+    def sample(self, target: float, size: int, rng: np.random.Generator) -> Points:
+        return _labelled(rng.uniform(self.low, self.high, size), target)
+
+    def marginals(self, target: float) -> list[Marginal]:
+        return [Marginal("threshold", target, stats.uniform(self.low, self.high - self.low))]
+
+    def solve(self, problem: Problem) -> Solution:
+        target = problem.target
+        if problem.within is not None:
+            low, high = (
+                max(self.low, target - problem.within),
+                min(self.high, target + problem.within),
+            )
+            return within.conclude(problem, self._fewest(problem, low, high))
+        if isinstance(problem.effort, Separation):
+            # More than two points would narrow neither the belief nor the smallest gap.
+            lessons = self._spaced(target, problem.size or 2, problem.effort.c)
+        elif problem.size == 0:
+            lessons = [np.empty(0)]
+        elif problem.size == 1:
+            lessons = [np.array([target]), np.nextafter([target], -np.inf)]
+        else:
+            raise ValueError(
+                "There is no best lesson: two points can always be closer to the threshold at the "
+                "same cost. Give effort=Separation(c), within or a pool."
+            )
+        return Solution(
+            min((_labelled(x, target) for x in lessons), key=problem.impedance_of), proved=True
+        )
+
+    def choose(self, problem: Problem) -> Solution | None:
+        """Only the nearest row on each side can matter; others that agree make up a given size."""
+        x, labels = problem.pool
+        agreeing = np.flatnonzero(labels == _labelled(x, problem.target)[1])
+        by_distance = agreeing[np.argsort(np.abs(x[agreeing] - problem.target), kind="stable")]
+        below, above = (list(by_distance[labels[by_distance] == side][:1]) for side in (-1, 1))
+        lessons = [[], below, above, below + above]
+        if problem.size is not None:
+            if problem.size > len(agreeing):
+                return None
+            lessons = [
+                [*rows, *by_distance[~np.isin(by_distance, rows)][: problem.size - len(rows)]]
+                for rows in lessons
+                if len(rows) <= problem.size
+            ]
+        solutions = (problem.rows(rows, proved=True) for rows in lessons)
+        return min(solutions, key=lambda solution: problem.impedance_of(solution.examples))
+
+    def _ends(self, examples: Points) -> tuple[Array, Array]:
+        """The least and the greatest threshold that agree with the prior and with each example."""
+        x, labels = examples
+        lows = np.where(labels < 0, np.maximum(np.nextafter(x, np.inf), self.low), self.low)
+        return lows, np.where(labels > 0, np.minimum(x, self.high), self.high)
+
+    def _spaced(self, target: float, n: int, c: float) -> list[Array]:
+        """The three ways to place n points: around the target, or all on one side of it.
+
+        Around it, a gap g scores log g + c / g, which is least at g = c. The points must fit: k of
+        them below the target and n − k at or above it. One side wins near an end of the range.
+        """
+        k, just_below = np.arange(1, n), np.nextafter(target, -np.inf)
+        room = np.minimum((just_below - self.low) / (k - 1), (self.high - target) / (n - k - 1))
+        gap, below = min(c, room.max(), (self.high - self.low) / (n - 1)), k[np.argmax(room)]
+        last = np.clip(
+            target - gap / 2, self.low + (below - 1) * gap, self.high - (n - below) * gap
+        )
+        around = np.clip(last + gap * (np.arange(n) - below + 1), self.low, self.high)
+        around[below - 1], around[below] = (
+            min(around[below - 1], just_below),
+            max(around[below], target),
+        )
+        return [around, np.linspace(target, self.high, n), np.linspace(just_below, self.low, n)]
+
+    def _fewest(self, problem: Problem, low: float, high: float) -> Points:
+        """Points at the ends of the interval rule out the most outside it, and nothing inside."""
+        one = [low] if low - self.low > self.high - high else [high]
+        lessons = (_labelled(np.array(x), problem.target) for x in ([], one, [low, high]))
+        return next(
+            lesson
+            for lesson in lessons
+            if len(lesson[0]) == 2 or math.exp(-problem.impedance_of(lesson)) >= problem.confidence
+        )
+
+
+def _labelled(x: Array, target: float) -> Points:
+    return x, np.where(x >= target, 1, -1)
+
+
+def _loss(target: float, low: Any, high: Any) -> Array:
+    width = np.maximum(high - low, np.abs(np.spacing(target)))
+    return np.where((low <= target) & (target <= high), np.log(width), np.inf)

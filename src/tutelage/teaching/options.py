@@ -1,0 +1,209 @@
+"""From the arguments of `teach` to a `Problem`, or to an error that says what to give."""
+
+import inspect
+import math
+import time
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from tutelage.teaching import checks, limits
+from tutelage.teaching.arrays import Array, count
+from tutelage.teaching.efforts import Separation
+from tutelage.teaching.learner import Learner, Teachable
+from tutelage.teaching.problem import Problem
+
+_SPELLING = {
+    "effort": "an effort function of (n, s)",
+    "effort_of_examples": "an effort function of the examples",
+    "separation": "Separation",
+    "two_step": "method='two_step'",
+}
+_WITH_A_POOL = frozenset({"effort_of_examples", "separation", "loss"})
+
+
+def pose(
+    learner: Any,
+    target: Any,
+    *,
+    cost: Any = None,
+    size: Any = None,
+    effort: Any = None,
+    loss: Any = None,
+    within: Any = None,
+    confidence: Any = 0.95,
+    word_cost: Any = None,
+    words: Any = None,
+    pool: Any = None,
+    time_limit: Any = None,
+    random_state: Any = 0,
+) -> Problem:
+    """Check each argument by itself."""
+    if isinstance(learner, type) or not isinstance(learner, Learner):
+        raise ValueError(
+            "learner must be an object with the methods update and log_density, such as "
+            "BetaBernoulli(1, 1)."
+        )
+    for name, function in {"effort": effort, "loss": loss}.items():
+        if function is not None and not callable(function):
+            raise ValueError(f"{name} must be a function. For a price per example, give cost.")
+    if isinstance(learner, Teachable) and (loss is None or target is not None):
+        target = learner.check_target(target)
+    pool = None if pool is None else standard_examples(learner, pool, "pool")
+    costs = _costs(cost, pool)
+    seconds = math.inf if time_limit is None else time_limit
+    return Problem(
+        learner=learner,
+        target=target,
+        size=None if size is None else _size(size, pool),
+        cost=0.0 if costs.ndim else float(costs),
+        row_costs=costs if costs.ndim else None,
+        effort=effort,
+        effort_takes_sums=effort is not None and _takes_sums(effort, pool),
+        loss=loss,
+        within=None if within is None else checks.positive(within, "within"),
+        confidence=checks.fraction(confidence, "confidence"),
+        word_cost=float(_not_negative(word_cost, "word_cost", 0)),
+        words=None if words is None else int(checks.wholes(words, "words", 0, limits.EXAMPLES + 1)),
+        pool=pool,
+        deadline=time.monotonic() + float(_not_negative(seconds, "time_limit", 0, infinite=True)),
+        seed=_seed(random_state),
+    )
+
+
+def standard_examples(learner: Any, examples: Any, name: str) -> Any:
+    """Examples as one array or a tuple of them."""
+    if isinstance(learner, Teachable):
+        return learner.check_examples(examples, name)
+    if not isinstance(examples, tuple):
+        return _any_rows(examples)
+    parts = tuple(map(_any_rows, examples))
+    if len({count(part) for part in parts}) != 1:
+        raise ValueError(f"The parts of {name} must be equally long.")
+    return parts
+
+
+def require_supported(problem: Problem, method: str = "auto", *, scoring: bool = False) -> None:
+    """Refuse an option that the learner does not take. Mere `scoring` takes a few more."""
+    if method not in ("auto", "two_step"):
+        raise ValueError(f"method must be 'auto' or 'two_step', not {method!r}.")
+    learner, pooled = problem.learner, problem.pool is not None
+    name = type(learner).__name__
+    if not (pooled or scoring or isinstance(learner, Teachable)):
+        raise ValueError(f"{name} has no solver of its own. Give a pool to choose from.")
+    own = learner.options if isinstance(learner, Teachable) else frozenset()
+    taken = _WITH_A_POOL | (own & {"word_cost", "effort"}) if pooled else own
+    if scoring:
+        taken |= _WITH_A_POOL | (own & {"within"})
+    for option in sorted(_options_given(problem, method) - taken):
+        if option in _WITH_A_POOL:
+            advice = "Give a pool as well, or leave it out."
+        elif option in own:
+            advice = "Leave out either that or the pool."
+        else:
+            offered = "".join(f"{_SPELLING.get(other, other)}, " for other in sorted(own))
+            advice = f"It takes cost, size, {offered}and a pool with any effort of the examples."
+        where = " with a pool" if pooled else ""
+        raise ValueError(f"{name} does not take {_SPELLING.get(option, option)}{where}. {advice}")
+
+
+def require_optimum(problem: Problem, method: str) -> None:
+    """Refuse options that contradict each other, or under which more is always better."""
+    if isinstance(problem.learner, Teachable) and problem.loss is None:
+        problem.learner.check_possible(problem.target)
+    charged = problem.cost > 0 or problem.effort is not None
+    if problem.within is not None:
+        if charged or problem.size is not None or method != "auto":
+            raise ValueError(
+                "within finds the fewest examples by itself. Leave out cost, size, effort and "
+                "method."
+            )
+    elif not charged and problem.size is None and problem.pool is None:
+        raise ValueError(
+            "With no effort and no size there is no best lesson, since more examples cost "
+            "nothing. Give a cost above 0, a size or an effort."
+        )
+    if isinstance(problem.effort, Separation):
+        on_offer = math.inf if problem.pool is None else count(problem.pool)
+        if (on_offer if problem.size is None else problem.size) < 2:
+            raise ValueError("Separation needs at least two examples, to have a gap between them.")
+
+
+def _options_given(problem: Problem, method: str) -> set[str]:
+    separation = isinstance(problem.effort, Separation)
+    given = {
+        "effort": problem.effort_takes_sums,
+        "effort_of_examples": bool(
+            problem.effort and not (separation or problem.effort_takes_sums)
+        ),
+        "separation": separation,
+        "loss": problem.loss is not None,
+        "within": problem.within is not None,
+        "word_cost": problem.word_cost > 0,
+        "words": problem.words is not None,
+        "two_step": method == "two_step",
+    }
+    return {option for option, is_given in given.items() if is_given}
+
+
+def _takes_sums(effort: Any, pool: Any) -> bool:
+    """Whether the function takes (n, s) and not the examples. If either would do, a pool decides."""
+
+    def accepts(arguments: int) -> bool:
+        try:
+            inspect.signature(effort).bind(*range(arguments))
+        except TypeError:
+            return False
+        except ValueError:  # a built-in function with no signature
+            return True
+        return True
+
+    if not (accepts(1) or accepts(2)):
+        raise ValueError("effort must be a function of (n, s) or, with a pool, of the examples.")
+    return accepts(2) and (pool is None or not accepts(1))
+
+
+def _any_rows(rows: Any) -> Any:
+    if issparse(rows):
+        return csr_array(rows)
+    try:
+        array = np.asarray(rows)
+    except ValueError:  # rows of unequal length, such as sentences
+        return np.fromiter(rows, dtype=object)
+    if not array.ndim:
+        raise ValueError(f"Examples must be a list or an array, not {type(rows).__name__}.")
+    return array
+
+
+def _not_negative(value: Any, name: str, ndim: int | None, *, infinite: bool = False) -> Array:
+    array = checks.numbers(0.0 if value is None else value, name, ndim, infinite=infinite)
+    checks.require(array >= 0, array, name, "not be negative")
+    return array
+
+
+def _costs(cost: Any, pool: Any) -> Array:
+    costs = _not_negative(cost, "cost", None)
+    if costs.ndim and (pool is None or costs.shape != (count(pool),)):
+        raise ValueError("cost must be one number or, with a pool, one number for each row.")
+    return costs
+
+
+def _size(size: Any, pool: Any) -> int:
+    checked = int(checks.wholes(size, "size", 0))
+    if pool is not None and checked > count(pool):
+        raise ValueError(
+            f"size is {checked:,}, but the pool holds only {count(pool):,}, and no row is shown "
+            "twice. Give a smaller size or a larger pool."
+        )
+    limits.require_room(checked)
+    return checked
+
+
+def _seed(random_state: Any) -> int:
+    try:
+        return int(np.random.default_rng(random_state).integers(2**63))
+    except (TypeError, ValueError):
+        raise ValueError(
+            "random_state must be a whole number that is not negative, a Generator or None."
+        ) from None

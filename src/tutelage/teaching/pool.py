@@ -1,0 +1,87 @@
+"""Choosing among real rows: every subset if there are few, and otherwise a search and a bound."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, combinations, combinations_with_replacement
+
+import numpy as np
+
+from tutelage.teaching import limits, pool_bound
+from tutelage.teaching.arrays import Array, count, take
+from tutelage.teaching.efforts import Separation
+from tutelage.teaching.learner import Teachable
+from tutelage.teaching.problem import Problem, Solution, beats
+from tutelage.teaching.search import Search
+
+
+@dataclass(frozen=True)
+class PoolScorer:
+    """The impedance of rows of the problem's pool."""
+
+    problem: Problem
+
+    def objective(self, chosen: Sequence[int]) -> float:
+        indices = np.asarray(chosen, dtype=np.intp)
+        return self.problem.impedance_of(take(self.problem.pool, indices), indices)
+
+    def after_adding(self, chosen: Sequence[int]) -> Array:
+        """Up to a constant; rows that the time limit leaves unscored come last."""
+        problem, examples = self.problem, take(self.problem.pool, chosen)
+        if problem.plain_loss and (
+            problem.effort is None or isinstance(problem.effort, Separation)
+        ):
+            scores = problem.posterior(examples).losses_if_added(problem.target, problem.pool)
+            if problem.effort is not None:
+                scores = scores + problem.effort.if_added(examples, problem.pool)
+            return np.asarray(scores + problem.prices)
+        scores = np.full(count(problem.pool), np.inf)
+        for row in np.setdiff1d(np.arange(len(scores)), chosen):
+            if problem.late:
+                break
+            scores[row] = self.objective([*chosen, row])
+        return scores
+
+
+def choose(problem: Problem) -> Solution:
+    """The best rows of the pool, each at most once, in teaching order."""
+    linear = problem.plain_loss and problem.effort is None
+    learner: Teachable = problem.learner
+    if linear and problem.row_costs is None and (exact := learner.choose(problem)):
+        return exact
+    scorer, rows = PoolScorer(problem), count(problem.pool)
+    search = Search(scorer, deadline=problem.deadline)
+    chosen = search.choose(
+        rows if problem.size is None else problem.size, or_fewer=problem.size is None
+    )
+    chosen, proved = enumerate_if_few(scorer, chosen, rows)
+    chosen = search.in_teaching_order(chosen)
+    bound = -math.inf
+    if linear and not proved:
+        _, bound = pool_bound.relax(problem, chosen, scorer.objective(chosen))
+    return problem.rows(chosen, bound, proved)
+
+
+def enumerate_if_few(
+    scorer: PoolScorer, best: list[int], most: int, *, repeats: bool = False
+) -> tuple[list[int], bool]:
+    """The best of all lessons of up to `most` rows, or `best`; and whether all were tried."""
+    problem, rows = scorer.problem, count(scorer.problem.pool)
+    sizes = range(most + 1) if problem.size is None else [problem.size]
+    numbers = (_ways(rows + n - 1 if repeats else rows, n) for n in sizes)
+    if any(total > limits.SUBSETS for total in accumulate(numbers)):
+        return best, False
+    pick = combinations_with_replacement if repeats else combinations
+    lessons: Iterator[Sequence[int]] = chain.from_iterable(pick(range(rows), n) for n in sizes)
+    least = scorer.objective(best)
+    for lesson in lessons:
+        if problem.late:
+            return best, False
+        if beats(value := scorer.objective(lesson), least):
+            best, least = list(lesson), value
+    return best, True
+
+
+def _ways(rows: int, n: int) -> float:
+    """The number of ways to pick n rows; infinity where it is plainly past any limit."""
+    return math.comb(rows, n) if min(n, rows - n) < 64 else math.inf

@@ -1,0 +1,92 @@
+"""A lower bound for a pool: let each row have any weight from 0 to 1.
+
+The impedance is convex in the weights, so it lies above its tangent at any of them, and the least
+of that tangent (the value less the Frank-Wolfe gap) bounds every lesson. The weights are improved
+by projected gradient steps of Barzilai and Borwein's length.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import brentq
+
+from tutelage.teaching.arrays import Array, count, take
+from tutelage.teaching.learner import Teachable
+from tutelage.teaching.problem import Problem, beats
+
+_STEPS = 200
+_HALVINGS = 30
+# A step may rise, but not above the highest of this many last values.
+_MEMORY = 8
+# Stop when the bound could close no more than this share of its distance to the lesson.
+_SLACK = 0.01
+
+
+def relax(
+    problem: Problem, chosen: Sequence[int], best: float, most: int | None = None
+) -> tuple[Array, float]:
+    """Weights near the best, from those of a lesson with impedance `best`; and the bound.
+
+    Given `most`, a row may be shown many times, in a lesson of up to that many.
+    """
+    weights = np.bincount(np.array(chosen, np.intp), minlength=count(problem.pool)).astype(float)
+    value, slopes = _value(problem, weights), _slopes(problem, weights)
+    bound, rate, recent = -math.inf, 1.0, deque([value], _MEMORY)
+    for _ in range(_STEPS):
+        if slopes is None:
+            break
+        bound = max(bound, value + _least_of_tangent(slopes, problem.size, most) - slopes @ weights)
+        if problem.late or not beats(bound, best) or value - bound < _SLACK * (best - bound):
+            break
+        move = _project(weights - rate * slopes, problem.size, most or 1) - weights
+        for _ in range(_HALVINGS):
+            if (value := _value(problem, weights + move)) <= max(recent) + 1e-4 * slopes @ move:
+                break
+            move /= 2
+        else:
+            break
+        weights, before, slopes = weights + move, slopes, _slopes(problem, weights + move)
+        if slopes is not None:
+            curvature = move @ (slopes - before)
+            rate = min(move @ move / curvature if curvature > 0 else 10 * rate, 1e10)
+        recent.append(value)
+    return weights, float(bound)
+
+
+def _posterior(problem: Problem, weights: Array) -> Teachable:
+    used = np.flatnonzero(weights > 0)
+    learner: Teachable = problem.learner
+    return learner.absorb(take(problem.pool, used), weights[used])
+
+
+def _value(problem: Problem, weights: Array) -> float:
+    return float(_posterior(problem, weights).loss(problem.target) + problem.prices @ weights)
+
+
+def _slopes(problem: Problem, weights: Array) -> Array | None:
+    slopes = _posterior(problem, weights).slopes(problem.target, problem.pool)
+    return None if slopes is None or not np.isfinite(slopes).all() else slopes + problem.prices
+
+
+def _least_of_tangent(slopes: Array, size: int | None, most: int | None) -> float:
+    if most is not None:
+        return float(most * min(slopes.min(), 0) if size is None else size * slopes.min())
+    if size is None:
+        return float(np.minimum(slopes, 0).sum())
+    return float(np.partition(slopes, size - 1)[:size].sum())
+
+
+def _project(weights: Array, size: int | None, cap: int) -> Array:
+    """The nearest weights from 0 to `cap`, which sum to `size` if there is one."""
+
+    def excess(shift: float) -> float:
+        return float(np.clip(weights - shift, 0, cap).sum() - (size or 0))
+
+    shift = (
+        0
+        if size is None
+        else brentq(excess, weights.min() - cap - 1, weights.max() + 1, disp=False)
+    )
+    return np.asarray(np.clip(weights - shift, 0, cap))

@@ -1,0 +1,127 @@
+"""The best number of examples: a convex bound says which sizes are worth solving."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from heapq import merge
+from itertools import count
+from typing import Any
+
+from scipy.optimize import minimize_scalar
+
+from tutelage.teaching import limits
+from tutelage.teaching.problem import Problem, Solution, beats
+
+# Where no proof can be had, sizes this near the best are tried all the same.
+_NEIGHBOURS = 4
+_SIZE_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The best found at one size. Its figures leave out the cost per example."""
+
+    value: float
+    bound: float
+    build: Callable[[], Any]
+
+
+def least_size(value: Callable[[float], float], width: int) -> float:
+    """The real n > 0 at which a convex function is least, for examples of `width` numbers."""
+    n, here = 1.0, value(1.0)
+    while (further := value(2 * n)) < here:
+        limits.require_room(n, width)
+        n, here = 2 * n, further
+    bracket = (n / 2 if n > 1 else 0.0, 2 * n)
+    best = float(minimize_scalar(value, bounds=bracket, options={"xatol": _SIZE_TOLERANCE}).x)
+    limits.require_room(best, width)
+    return best
+
+
+def best_over_sizes(
+    problem: Problem,
+    relaxed: Callable[[float], float],
+    attempt: Callable[[int], Attempt],
+    nothing: Any,
+    width: int,
+) -> Solution:
+    """The best of the attempts, or `nothing`, the empty lesson.
+
+    `relaxed(n)` is convex in n > 0, and no attempt at n goes below it. Neither is certain under a
+    user's effort function, so there it only says where to start.
+    """
+    empty = problem.impedance_of(nothing)
+    sizes = _Sizes(problem, attempt, {0: Attempt(empty, empty, lambda: nothing)})
+    if problem.size is not None:
+        limits.require_room(problem.size, width)
+        sizes.value(problem.size)
+        return sizes.solution(problem.size, [problem.size], math.inf)
+
+    @cache
+    def bound(n: float) -> float:
+        return relaxed(n) + problem.cost * n
+
+    centre = max(1, math.floor(least_size(bound, width)))
+    sizes.descend(centre, min(limits.EXAMPLES, limits.NUMBERS // width))
+    untried = -math.inf
+    if problem.effort is None:
+        untried = sizes.exhaust(merge(range(centre, 0, -1), count(centre + 1), key=bound), bound)
+    if not sizes.provable or untried == -math.inf:
+        sizes.try_neighbours()
+    return sizes.solution(sizes.best, list(sizes.tried), untried)
+
+
+class _Sizes:
+    """The sizes tried so far, the best of them, and the least that any of them might reach."""
+
+    def __init__(
+        self, problem: Problem, attempt: Callable[[int], Attempt], tried: dict[int, Attempt]
+    ) -> None:
+        self.problem, self.attempt, self.tried = problem, attempt, tried
+        self.best, self.floor = 0, tried[0].bound
+
+    @property
+    def provable(self) -> bool:
+        return not beats(self.floor, self.value(self.best))
+
+    def value(self, n: int) -> float:
+        """The impedance at this size, which is solved if it has not been."""
+        cost = self.problem.cost * n
+        if n not in self.tried:
+            self.tried[n] = self.attempt(n)
+            self.floor = min(self.floor, self.tried[n].bound + cost)
+            if self.tried[n].value + cost < self.value(self.best):
+                self.best = n
+        return self.tried[n].value + cost
+
+    def descend(self, n: int, most: int) -> None:
+        """Walk downhill from n, with steps that double on success and halve on failure."""
+        step, here = 1, self.value(n)
+        while step and not self.problem.late:
+            rivals = (m for m in (n + step, n - step) if 0 < m <= most)
+            better = next((m for m in rivals if beats(self.value(m), here)), None)
+            if better is None:
+                step //= 2
+            else:
+                n, here, step = better, self.value(better), 2 * step
+
+    def exhaust(self, by_bound: Iterable[int], bound: Callable[[float], float]) -> float:
+        """Try sizes while they may win and a proof is in reach. Return the bound on the rest."""
+        for n in (n for n in by_bound if n not in self.tried):
+            if self.problem.late or not (self.provable and beats(bound(n), self.value(self.best))):
+                break
+            self.value(n)
+        return bound(n)
+
+    def try_neighbours(self) -> None:
+        centre = None
+        while centre != self.best:
+            centre = self.best
+            for n in range(max(1, centre - _NEIGHBOURS), centre + _NEIGHBOURS + 1):
+                if not self.problem.late:
+                    self.value(n)
+
+    def solution(self, n: int, rivals: list[int], untried: float) -> Solution:
+        bound = min(untried, *(self.tried[m].bound + self.problem.cost * m for m in rivals))
+        return Solution(self.tried[n].build(), bound, proved=not beats(bound, self.value(n)))
