@@ -1,0 +1,180 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, log_loss
+from sklearn.model_selection import GroupKFold, cross_val_predict
+
+from tutelage import CMTMCClassifier, MetaGPClassifier, evaluate
+from tutelage.datasets import make_toy_one
+
+BASELINES = ["pooled GP", "pooled logistic regression", "pooled boosting"]
+
+
+def quick(task="task", **options):
+    return MetaGPClassifier(task=task, n_basis=24, context=False, random_state=0, **options)
+
+
+def one_fold(X, *tasks):
+    held_out = X["task"].isin(tasks).to_numpy()
+    return [(~held_out, held_out)]
+
+
+@pytest.fixture(scope="module")
+def toy():
+    return make_toy_one(rows_per_task=60, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def result(toy):
+    return evaluate(quick(), *toy, cv=GroupKFold(3))
+
+
+@pytest.fixture
+def small(toy):
+    X, y = toy
+    kept = X.groupby("task").head(20).index
+    return X.loc[kept], y[kept]
+
+
+def test_the_model_wins_where_tasks_cluster(result):
+    rules = ["mixture", "batch", "pointwise", "map", "average"]
+    assert list(result.summary.index) == [*rules, *BASELINES]
+    assert result.winner == result.gating == "mixture"
+    assert repr(result).startswith("The model beats every pooled baseline over 6 held-out tasks")
+
+
+@pytest.mark.parametrize(
+    ("method", "model", "dropped"),
+    [("batch", quick(gating="batch"), []), ("pooled GP", quick(task=None), ["task"])],
+)
+def test_scores_are_those_of_scikit_learns_cross_validation(toy, result, method, model, dropped):
+    X, y = toy
+    p = cross_val_predict(
+        model,
+        X.drop(columns=dropped),
+        y,
+        groups=X["task"],
+        cv=GroupKFold(3),
+        method="predict_proba",
+    )
+    np.testing.assert_allclose(result.probabilities[method].sort_index(level="row"), p, atol=1e-6)
+    losses = {str(t): log_loss(y[rows], p[rows]) for t, rows in X.groupby("task").indices.items()}
+    scores = result.by_task.xs(method, level="method")
+    assert scores["log_loss"].to_dict() == pytest.approx(losses, abs=1e-3)
+    assert result.summary.loc[method, "log_loss"] == pytest.approx(scores["log_loss"].mean())
+
+
+def test_parallel_folds_equal_serial_ones(toy, result):
+    parallel = evaluate(quick(), *toy, cv=GroupKFold(3), n_jobs=2)
+    pd.testing.assert_frame_equal(parallel.by_task, result.by_task)
+
+
+def test_one_fit_serves_every_rule_and_the_model_is_untouched(small, monkeypatch):
+    fits, fit = [], MetaGPClassifier.fit
+
+    def counting_fit(self, X, y):
+        fits.append(list(X))
+        return fit(self, X, y)
+
+    monkeypatch.setattr(MetaGPClassifier, "fit", counting_fit)
+    model = quick(gating="map")
+    result = evaluate(model, *small, cv=one_fold(small[0], 1, 4))
+    assert fits == [["task", "x1", "x2"], ["x1", "x2"]]
+    assert result.summary.index[0] == model.gating == "map"
+    assert not hasattr(model, "classes_")
+
+
+def test_nothing_leaks_from_held_out_rows(small):
+    X, y = small
+    cv, other = one_fold(X, 1, 4), X["task"] == 4
+    before = evaluate(quick(), X, y, cv=cv)
+    after = evaluate(quick(), X.assign(x1=X["x1"] + 50 * other), y.mask(cv[0][1], 1 - y), cv=cv)
+    for method, probabilities in before.probabilities.items():
+        unmoved = after.probabilities[method].xs("1", level="task")
+        np.testing.assert_allclose(unmoved, probabilities.xs("1", level="task"), atol=1e-9)
+
+
+def test_the_positive_class_is_the_rarer_unless_given(small):
+    X, y = small
+    labels, cv = np.where((y == 1) & (X["x1"] > 2), "ill", "well"), one_fold(X, 1)
+    for asked, positive in [(None, "ill"), ("well", "well")]:
+        result = evaluate(quick(), X, labels, cv=cv, pos_label=asked)
+        assert result.pos_label == positive
+        assert f"is {positive!r}" in result.notes[0]
+        given = result.probabilities["mixture"][positive]
+        expected = average_precision_score(result.labels == positive, given)
+        assert result.summary["average_precision"].iloc[0] == pytest.approx(expected)
+
+
+def test_a_positive_class_may_be_given_as_text(small):
+    assert evaluate(quick(), *small, cv=one_fold(small[0], 1), pos_label="0").pos_label == 0
+
+
+def test_one_class_tasks_and_rows_with_no_id_are_counted(small):
+    X, y = small
+    X = X.assign(task=X["task"].mask(np.arange(len(X)) < 3))
+    result = evaluate(quick(), X, y.mask(X["task"] == 4, 0), cv=one_fold(X, 1, 4))
+    own = result.by_task.xs("mixture", level="method")
+    assert own["rows"].to_dict() == {"1": 17, "4": 20}
+    assert np.isnan(own.loc["4", "auc"])
+    assert result.summary.loc["mixture", "auc"] == own.loc["1", "auc"]
+    assert "negative rows: 1 here" in result.notes[1]
+    assert "left out: 3" in result.notes[2]
+
+
+def test_a_class_and_a_column_that_only_a_held_out_task_has(small):
+    X, y = small
+    own = X["task"] == 1
+    labels = y.map({0: "b", 1: "c"}).mask(own & (y == 1), "a")
+    X = X.assign(remark=pd.Series("seen", X.index, dtype=object).where(own, None))
+    result = evaluate(quick(), X, labels, cv=one_fold(X, 1, 4))
+    for probabilities in result.probabilities.values():
+        assert probabilities.max().gt(0).to_dict() == {"a": False, "b": True, "c": True}
+    assert result.pos_label is None
+    assert np.isfinite(result.summary).all(axis=None)
+    assert "can predict it: 'a'" in result.notes[1]
+
+
+def test_a_task_held_out_twice_gets_the_mean_of_its_scores(small):
+    X, y = small
+    result = evaluate(quick(), X, y, cv=one_fold(X, 1, 4) + one_fold(X, 1, 2))
+    losses = [
+        log_loss(
+            result.labels.loc[fold].loc["1"], result.probabilities["mixture"].loc[fold].loc["1"]
+        )
+        for fold in (0, 1)
+    ]
+    scores = result.by_task.loc["1"].loc["mixture"]
+    assert (scores["rows"], scores["log_loss"]) == pytest.approx((20, np.mean(losses)))
+
+
+def test_arrays_and_polars_frames_score_as_pandas_does(small):
+    X, y = small
+    cv = one_fold(X, 1, 4)
+    expected = evaluate(quick(), X, y, cv=cv).summary
+    for table, labels in [(X.to_numpy(), list(y)), (pl.from_pandas(X), pl.from_pandas(y))]:
+        pd.testing.assert_frame_equal(evaluate(quick(0), table, labels, cv=cv).summary, expected)
+
+
+@pytest.mark.parametrize(("gating", "first"), [("batch", []), ("joint", ["joint"])])
+def test_the_published_model_runs_its_costly_rule_only_if_it_is_its_own(small, gating, first):
+    model = CMTMCClassifier(task="task", gating=gating, random_state=0)
+    result = evaluate(model, *small, cv=one_fold(small[0], 1, 4))
+    assert list(result.summary.index) == [*first, "batch", "pointwise", "map", *BASELINES]
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (LogisticRegression(), {}, "not LogisticRegression"),
+        (quick(task=None), {}, "must know their column"),
+        (quick(task="site"), {}, "no task column 'site'"),
+        (quick(gating="best"), {}, "gating must be one of"),
+        (quick(), {"pos_label": "yes"}, "'yes' is not among the labels, which are 0, 1"),
+    ],
+)
+def test_bad_arguments_are_named(small, model, options, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate(model, *small, **options)
