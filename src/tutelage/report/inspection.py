@@ -74,7 +74,8 @@ def _readable(diagnosis: pd.DataFrame) -> pd.DataFrame:
     """Novel tasks first, and words for booleans."""
     table = diagnosis.sort_values("novel", ascending=False, kind="stable")
     words = {flag: np.where(table[flag], "yes", "no") for flag in table.select_dtypes(bool)}
-    return table.assign(**words).set_axis(table.index.fillna("(no id)")).reset_index()
+    table = table.assign(**words).rename(columns=lambda name: name.replace("_", " "))
+    return table.set_axis(table.index.fillna("(no id)")).reset_index()
 
 
 def _neighbours(correlation: pd.DataFrame) -> pd.DataFrame:

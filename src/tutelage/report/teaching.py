@@ -8,9 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tutelage import plots
+from tutelage.gp.arrays import Array
+from tutelage.plots.learners import belief_parts
 from tutelage.report.page import Table, chart, render
 from tutelage.tables.messages import counted
 from tutelage.teaching.lesson import Lesson
+from tutelage.teaching.problem import beats
+
+FLOATS = ".6g"
 
 
 def teaching_page(
@@ -34,19 +39,31 @@ def teaching_page(
         finding=_finding(lesson, random),
         lesson=lesson,
         learner=type(learner).__name__,
-        examples=Table.of(examples, ".6g"),
-        beliefs=None,
+        examples=Table.of(examples, FLOATS),
+        tally=_tally(examples),
+        beliefs=[
+            chart(plots.beliefs, learner, lesson.posterior, target, part=part, names=names)
+            for part in belief_parts(learner, target)
+        ],
         curve=chart(plots.lesson_curve, lesson) if lesson.size > 1 else None,
         impedances=chart(plots.impedances, lesson, random) if len(random) else None,
     )
 
 
-def _finding(lesson: Lesson, random: Any) -> str:
+def _finding(lesson: Lesson, random: Array) -> str:
     which = "The best possible lesson" if lesson.optimal else "The best lesson found"
     if not lesson.size:
-        return f"{which} is to show nothing, at an impedance of {lesson.impedance:.4g}."
-    against = (
-        f", against a median of {np.median(random):.4g} for random sets" if len(random) else ""
-    )
-    examples = counted(lesson.size, "example")
-    return f"{which} has {examples} and an impedance of {lesson.impedance:.4g}{against}."
+        return f"{which} is to show nothing."
+    finding = f"{which} has {counted(lesson.size, 'example')}"
+    if not len(random):
+        return f"{finding}."
+    beaten = sum(beats(lesson.impedance, other) for other in random)
+    return f"{finding}, and beats {beaten:,} of {counted(len(random), 'random set')} of that size."
+
+
+def _tally(examples: pd.DataFrame) -> Table | None:
+    """Each distinct example and how often it comes, if most are repeats."""
+    if not examples.duplicated().mean() > 0.5:
+        return None
+    counts = examples.value_counts(dropna=False)
+    return Table.of(counts.reset_index(name="times", allow_duplicates=True), FLOATS)
