@@ -35,6 +35,6 @@ def earlier_totals(groups: Array, amounts: Array) -> Array:
     order = np.argsort(groups, kind="stable")
     before = np.cumsum(amounts[order]) - amounts[order]
     ordered = groups[order]
-    totals = np.empty_like(before)
+    totals: Array = np.empty_like(before)
     totals[order] = before - before[np.searchsorted(ordered, ordered)]
     return totals

@@ -14,7 +14,7 @@ from tutelage.teaching.sizes import Attempt
 
 
 class Conjugate(Teachable):
-    """A conjugate learner. `relax`, `unpack` and `attain` are general, and closed forms replace them."""
+    """`relax`, `unpack` and `attain` are general. A learner with closed forms replaces them."""
 
     options = frozenset({"effort", "two_step"})
     domain: Domain
@@ -37,7 +37,7 @@ class Conjugate(Teachable):
 
     def features(self, examples: Array) -> Array:
         """The statistics, always of shape (examples, statistics)."""
-        values = self.statistics(examples) if len(examples) else []
+        values: Any = self.statistics(examples) if len(examples) else []
         return np.asarray(values, dtype=float).reshape(len(examples), self.n_statistics)
 
     def total(self, examples: Array, weights: Array | None = None) -> Array:
@@ -50,6 +50,10 @@ class Conjugate(Teachable):
 
     def uncentred(self, n: float, s: Array) -> Array:
         """s as a user's effort function expects it, if `statistics` shifts it for accuracy."""
+        return s
+
+    def recounted(self, s: Array, extra: float) -> Array:
+        """What `uncentred` turns into the same sums when there are `extra` more examples."""
         return s
 
     def statistic_range(self) -> tuple[Array, Array]:

@@ -46,16 +46,16 @@ def _with_a_word_budget(problem: Problem, vocabularies: list[Allocation], budget
     width = len(vocabularies[0].alpha)
     require_documents(problem.size, budget, width)
     limits.require_room(budget, len(vocabularies), "words")
-    orders, curves = zip(*(vocabulary.first(budget) for vocabulary in vocabularies), strict=True)
+    orders, curves = map(np.array, zip(*(v.first(budget) for v in vocabularies), strict=True))
     classes = np.arange(len(vocabularies))
     best, lesson = math.inf, None
     # A branch has classes that must have a document, classes that may have words, and a bound.
     branches = [(classes < 0, classes >= 0, -math.inf)]
     while branches and not (problem.late and lesson):
-        required, wordy, _ = branches.pop()
+        required, wordy, inherited = branches.pop()
         labels, of_labels = _labels(problem, required)
-        shares, of_words, exact = _share(problem, np.array(curves), wordy)
-        bound = of_labels + (of_words if exact else -math.inf)
+        shares, of_words, exact = _share(problem, curves, wordy)
+        bound = of_labels + of_words if exact else inherited
         if not beats(bound, best):
             continue
         homeless = np.setdiff1d(np.flatnonzero(shares), labels)
@@ -113,7 +113,7 @@ def _share(problem: Problem, curves: Array, wordy: Array) -> tuple[Array, float,
 
 
 def _knapsack(problem: Problem, curves: Array, choices: list[Array], budget: int) -> Array | None:
-    """One choice for each curve, summing to the budget, at the least total; None if time runs out."""
+    """One choice for each curve, summing to the budget, at the least total; None if too late."""
     totals, least, steps = np.zeros(1, dtype=np.intp), np.zeros(1), []
     for place, (curve, shares) in enumerate(zip(curves, choices, strict=True)):
         later = choices[place + 1 :]

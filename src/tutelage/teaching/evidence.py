@@ -88,6 +88,7 @@ def _against_many(problem: Problem, slack: float) -> Solution:
     best = min(ends, key=scorer.objective)
     if size is None:
         most = math.floor(min(most, scorer.objective(best) / problem.cost))
+    bound = max(bound, pool_bound.relax(problem, best, scorer.objective(best), most)[1])
     proved = False
     if learner.domain.integer or not most:
         best, proved = enumerate_if_few(scorer, best, most, repeats=True)
@@ -109,7 +110,7 @@ def _log_odds(log_weights: Array, target: int) -> Any:
 
 
 def _refine(problem: Problem, points: Array, score: Any) -> Array:
-    """Descend on `score`, which takes each model's total log likelihood and gives its slopes too."""
+    """Descend on `score`, a function of each model's total log likelihood, with its slopes."""
     learner, domain = problem.learner, problem.learner.domain
     if domain.integer or not len(points):
         return points
@@ -135,7 +136,7 @@ def _refine(problem: Problem, points: Array, score: Any) -> Array:
 
 
 def _grid(problem: Problem) -> Array:
-    """Points all over the bounds, and more where each model has its mass, that the target allows."""
+    """Points that the target allows: all over the bounds, and more where each model has mass."""
     learner, domain = problem.learner, problem.learner.domain
     if domain.cardinality <= limits.SUBSETS:
         points = domain.values()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
-from scipy.special import digamma, zeta
+from scipy.special import digamma
 
 from tutelage.teaching.arrays import Array
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tutelage.teaching.problem import Problem
 
 _HALVINGS = 60
-_NEWTON_STEPS = 6
+_NEWTON_STEPS = 7
 _DIFFERENCE_STEP = 1e-6
 _DESCENT = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 1_000}
 
@@ -22,7 +22,8 @@ def inverse_digamma(y: Any) -> Any:
     """Newton's method, from ψ(x) ≈ log(x − ½) for large x and −1/x − γ for small."""
     x = np.where(y > -2.22, np.exp(y) + 0.5, -1 / (np.minimum(y, -2.22) + np.euler_gamma))
     for _ in range(_NEWTON_STEPS):
-        x = x - (digamma(x) - y) / zeta(2, x)
+        # This is within 1% of ψ′(x), which is slow to compute.
+        x = x - (digamma(x) - y) / (1 / x**2 + 1 / (x + 1) ** 2 + 1 / (x + 1.5))
     return x
 
 

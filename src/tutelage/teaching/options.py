@@ -148,7 +148,7 @@ def _options_given(problem: Problem, method: str) -> set[str]:
 
 
 def _takes_sums(effort: Any, pool: Any) -> bool:
-    """Whether the function takes (n, s) and not the examples. If either would do, a pool decides."""
+    """Whether the function takes (n, s), not the examples. If either would do, a pool decides."""
 
     def accepts(arguments: int) -> bool:
         try:

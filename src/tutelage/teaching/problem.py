@@ -13,13 +13,13 @@ from tutelage.teaching.arrays import Array, count, take
 from tutelage.teaching.learner import Teachable
 from tutelage.teaching.lesson import Lesson
 
-# Impedances this close, relative to 1 + their size, are equal as far as rounding can tell.
-_TOLERANCE = 1e-9
+# Impedances this close are equal as far as rounding can tell.
+_ABSOLUTE, _RELATIVE = 1e-9, 1e-11
 
 
 def beats(value: float, other: float) -> bool:
     """Whether one impedance is below another by more than rounding."""
-    return value < other and (math.isinf(value) or other - value > _TOLERANCE * (1 + abs(value)))
+    return value < other and not math.isclose(value, other, rel_tol=_RELATIVE, abs_tol=_ABSOLUTE)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from scipy.optimize import minimize_scalar
 from tutelage.teaching import limits
 from tutelage.teaching.problem import Problem, Solution, beats
 
-# Where no proof can be had, sizes this near the best are tried all the same.
-_NEIGHBOURS = 4
+# Where no proof can be had, sizes this near the best are tried all the same, if it is small.
+_NEIGHBOURS, _SMALL = 4, 100
 _SIZE_TOLERANCE = 1e-5
 
 
@@ -116,7 +116,7 @@ class _Sizes:
 
     def try_neighbours(self) -> None:
         centre = None
-        while centre != self.best:
+        while self.best != centre and self.best <= _SMALL:
             centre = self.best
             for n in range(max(1, centre - _NEIGHBOURS), centre + _NEIGHBOURS + 1):
                 if not self.problem.late:

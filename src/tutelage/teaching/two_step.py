@@ -25,6 +25,7 @@ def as_published(problem: Problem) -> Solution:
     n = problem.size or least_size(lambda n: _relax(problem, n)[1] + problem.cost * n, width)
     limits.require_room(n, width)
     s, value = _relax(problem, n)
+    s = learner.recounted(s, round(n) - n)
     examples = learner.unpack(problem, round(n), s) if round(n) else _nothing(problem)
     if problem.effort is not None:
         return Solution(examples, note=_NO_BOUND)

@@ -78,7 +78,8 @@ class NaiveBayes(Teachable):
         return float(dirichlet_loss(self.class_alpha, target[0]) + of_words)
 
     def losses(self, target: Target, examples: Documents) -> Array:
-        return self.loss(target) + np.cumsum(self._changes(target, examples, earlier_totals))
+        changes = self._changes(target, examples, earlier_totals)
+        return np.asarray(self.loss(target) + np.cumsum(changes))
 
     def losses_if_added(self, target: Target, rows: Documents) -> Array:
         return self.loss(target) + self._changes(target, rows, lambda groups, amounts: 0)
@@ -111,7 +112,7 @@ class NaiveBayes(Teachable):
         return documents.write(problem)
 
     def _changes(self, target: Target, examples: Documents, earlier: Any) -> Array:
-        """What each document does to the loss; `earlier` counts what the learner has seen by then."""
+        """What each document does to the loss; `earlier` counts what was seen before it."""
         cells, labels = coo_array(examples[0]), examples[1]
         ones, lengths = np.ones_like(labels), np.bincount(cells.row, cells.data, len(labels))
         places = np.ravel_multi_index((labels[cells.row], cells.col), self.word_alpha.shape)

@@ -71,6 +71,9 @@ class NormalInverseWishart(Conjugate):
         cross = np.outer(first + n * self.mean / 2, self.mean)
         return np.append(first + n * self.mean, second + cross + cross.T)
 
+    def recounted(self, s: Array, extra: float) -> Array:
+        return s + extra * self.total(np.zeros((1, len(self.mean))))
+
     def after(self, n: float, s: Array) -> Self:
         mean, scale = self._updated(np.asarray(n), s)
         return self._with(mean=mean, kappa=self.kappa + n, dof=self.dof + n, scale=scale)
@@ -101,7 +104,7 @@ class NormalInverseWishart(Conjugate):
         log_ratio = digamma((self.dof - np.arange(d)) / 2).sum()
         log_ratio += np.linalg.slogdet(target[1])[1] - np.linalg.slogdet(self.scale / 2)[1]
         expected = self.dof * _squares(rows - self.mean, self.scale) + d / self.kappa
-        return np.asarray(log_ratio - expected + _squares(rows - target[0], target[1])) / 2
+        return np.asarray((log_ratio - expected + _squares(rows - target[0], target[1])) / 2)
 
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Array:
         limits.require_room(size, len(self.mean))
@@ -157,7 +160,7 @@ class NormalInverseWishart(Conjugate):
         d, kappa, dof = len(self.mean), self.kappa + n, self.dof + n
         of_mean = kappa * miss + d * np.log(2 * np.pi / kappa)
         of_cov = trace - dof * (log_det - d * np.log(2)) + 2 * multigammaln(dof / 2, d)
-        return np.asarray(of_mean + of_cov + (dof + d + 2) * np.linalg.slogdet(target[1])[1]) / 2
+        return np.asarray((of_mean + of_cov + (dof + d + 2) * np.linalg.slogdet(target[1])[1]) / 2)
 
 
 def _squares(rows: Array, cov: Array) -> Array:

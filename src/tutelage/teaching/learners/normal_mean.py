@@ -79,15 +79,15 @@ class NormalMean(Conjugate):
     def loss_at(self, target: Array, n: Array, s: Array) -> Array:
         precisions = self._precisions + n[:, None]
         misses = (self._ideal(target, n[:, None]) - s) @ self._axes
-        return np.asarray((misses**2 / precisions - np.log(precisions)).sum(1) + self._constant) / 2
+        return np.asarray(
+            ((misses**2 / precisions - np.log(precisions)).sum(1) + self._constant) / 2
+        )
 
     def slopes(self, target: Array, rows: Array) -> Array:
         # |x − target|² − |x − mean|², factored, in the white coordinates.
         nearer = (2 * self.features(rows) - target - self._mean) @ self._axes
-        return (
-            np.asarray(nearer @ ((self._mean - target) @ self._axes) - np.sum(1 / self._precisions))
-            / 2
-        )
+        miss = (self._mean - target) @ self._axes
+        return np.asarray((nearer @ miss - np.sum(1 / self._precisions)) / 2)
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Array:
         limits.require_room(size, len(self._mean))

@@ -96,7 +96,7 @@ class BayesianRegression(Teachable):
 
     def slopes(self, target: Array, rows: Rows) -> Array:
         of_target, of_mean, spread = self._surprises(target, rows)
-        return np.asarray(of_target - of_mean - spread) / 2
+        return np.asarray((of_target - of_mean - spread) / 2)
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Rows:
         """Rows of the greatest length in random directions; standard normal if there is none."""

@@ -86,7 +86,7 @@ class Threshold(Teachable):
         else:
             raise ValueError(
                 "There is no best lesson: two points can always be closer to the threshold at the "
-                "same cost. Give effort=Separation(c), within or a pool."
+                "same cost. Give a separation effort, within or a pool."
             )
         return Solution(
             min((_labelled(x, target) for x in lessons), key=problem.impedance_of), proved=True
