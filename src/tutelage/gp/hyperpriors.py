@@ -1,4 +1,4 @@
-"""The free parameters of the kernel and of the task prior, and the normal priors that hold them.
+"""The free parameters of the kernel and of the task prior, and the priors that hold them.
 
 Each set is one flat vector, so that the optimiser needs to know nothing of its parts.
 """
@@ -13,7 +13,8 @@ from tutelage.gp.task_prior import TaskPrior
 # Centres and standard deviations, of logarithms unless said otherwise.
 OFFSET, OFFSET_SD = np.log(0.5), 0.7
 COMMON_SCALE_SD = 1.0
-SCALE_SD = 1.0  # of one length scale about their mean
+# One length scale about their mean follows Student's t: most stay close, and a few may go far.
+SCALE_SD, SCALE_FREEDOM = 0.5, 8.0
 SHARED, SHARED_SD = np.log(1.5), 1.0  # B's first column
 PRIVATE, PRIVATE_SD = np.log(0.5), 1.0  # √d
 TASK_PRIVATE_SD = 0.4  # of one task's √d about the common value
@@ -31,8 +32,10 @@ def kernel_log_prior(vector: Array, centre: float) -> tuple[float, Array]:
     apart = (scales - scales.mean()) / SCALE_SD
     common = (scales.mean() - centre) / COMMON_SCALE_SD
     intercept = (offset - OFFSET) / OFFSET_SD
-    slope = -apart / SCALE_SD - common / (COMMON_SCALE_SD * len(scales))
-    value = -0.5 * (apart @ apart + common**2 + intercept**2)
+    pulls = (SCALE_FREEDOM + 1) * apart / (SCALE_FREEDOM + apart**2) / SCALE_SD
+    slope = pulls.mean() - pulls - common / (COMMON_SCALE_SD * len(scales))
+    spread = (SCALE_FREEDOM + 1) * np.log1p(apart**2 / SCALE_FREEDOM).sum()
+    value = -0.5 * (spread + common**2 + intercept**2)
     return float(value), np.append(slope, -intercept / OFFSET_SD)
 
 
@@ -49,6 +52,13 @@ class TaskParameters:
         own = rng.normal(0.0, LOADING_SD / 2, (tasks, rank))
         own[:, 0] = 0.0
         return cls(np.append([SHARED, PRIVATE], own), rank)
+
+    @property
+    def common(self) -> Array:
+        return self.vector[:2]
+
+    def with_common(self, common: Array) -> "TaskParameters":
+        return TaskParameters(np.append(common, self.own), self.rank)
 
     @property
     def own(self) -> Array:
@@ -78,7 +88,7 @@ class TaskParameters:
         """For more tasks, of which ours are at these positions. The others start as typical."""
         own = np.zeros((tasks, self.rank))
         own[positions] = self.own
-        return TaskParameters(np.append(self.vector[:2], own), self.rank)
+        return TaskParameters(np.append(self.common, own), self.rank)
 
     def with_best_loadings(self, slope: Array, curvature: Array) -> "TaskParameters":
         """One EM step: given the shared weights' posterior, each β_j has a quadratic objective."""
@@ -86,4 +96,4 @@ class TaskParameters:
         pull = amplitude * slope[:, 1:] - own[:, 1:] / LOADING_SD**2
         stiffness = amplitude**2 * curvature[:, 1:, 1:] + np.eye(self.rank - 1) / LOADING_SD**2
         own[:, 1:] += np.linalg.solve(stiffness, pull[..., None])[..., 0]
-        return TaskParameters(np.append(self.vector[:2], own), self.rank)
+        return TaskParameters(np.append(self.common, own), self.rank)

@@ -14,7 +14,8 @@ from tutelage.gp.propagation import DAMPING, Layout
 from tutelage.gp.steps import Steps, find_steps
 
 RATE = 0.2
-CLASSES_AT_ONCE = 4  # more classes take turns, since they all inform the one kernel
+# Classes share the kernel and the amplitudes, so the commonest can learn them for all, in turns.
+MOST_CLASSES, CLASSES_AT_ONCE = 12, 4
 FLAT_WEIGHT = 0.2  # so that rows far from the boundary still get some pivots
 STEP_LOG_SCALE = 0.5  # a new step's length scale starts no shorter than this
 RELAXATION = 0.7  # how much longer an input's log length scale starts once it has a step
@@ -27,7 +28,7 @@ class ClassState:
     signs: Array
     parameters: TaskParameters
     sites: Sites
-    last: ClassSweep | None = None
+    last: ClassSweep | None = None  # None for a class that never has a turn
     adam: Adam = field(default_factory=Adam)
 
     def advance(self, outcome: ClassSweep, rate: float) -> None:
@@ -82,6 +83,9 @@ class Learner:
             result = sweep(self.inputs, self.layout, self.basis, problems)
             for state, outcome in zip(states, result.classes, strict=True):
                 state.advance(outcome, rate)
+            common = np.mean([state.parameters.common for state in states], axis=0)
+            for state in self.classes:
+                state.parameters = state.parameters.with_common(common)
             vector = np.append(self.basis.log_scales, np.log(self.basis.offset))
             slope = result.basis_slope * len(self.classes) / len(states)
             vector += rate * self.adam.direction(slope + kernel_log_prior(vector, centre)[1])
@@ -131,6 +135,7 @@ class Learner:
         return learner
 
     def _next_classes(self) -> list[ClassState]:
-        count = min(len(self.classes), CLASSES_AT_ONCE)
+        ranked = sorted(self.classes, key=lambda state: -state.signs.sum())[:MOST_CLASSES]
+        count = min(len(ranked), CLASSES_AT_ONCE)
         turns, self.turn = range(self.turn, self.turn + count), self.turn + count
-        return [self.classes[turn % len(self.classes)] for turn in turns]
+        return [ranked[turn % len(ranked)] for turn in turns]

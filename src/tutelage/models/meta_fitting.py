@@ -137,7 +137,7 @@ def _settle(
 ) -> list[Settled]:
     inputs = learner.steps.extend(rows.inputs)
     starts = [(state.parameters, state.sites) for state in learner.classes]
-    if len(sample.rows) < len(inputs):
+    if len(sample.rows) < len(inputs) or any(state.last is None for state in learner.classes):
         coarse = learner.basis.features(inputs)
         widened = [known.widened(sample.tasks, rows.layout.count) for known, _ in starts]
         starts = [
