@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from joblib import parallel_config
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import GroupKFold, cross_val_predict
@@ -67,7 +68,8 @@ def test_scores_are_those_of_scikit_learns_cross_validation(toy, result, method,
 
 
 def test_parallel_folds_equal_serial_ones(toy, result):
-    parallel = evaluate(quick(), *toy, cv=GroupKFold(3), n_jobs=2)
+    with parallel_config(backend="threading"):
+        parallel = evaluate(quick(), *toy, cv=GroupKFold(3), n_jobs=2)
     pd.testing.assert_frame_equal(parallel.by_task, result.by_task)
 
 

@@ -26,7 +26,7 @@ def judge(summary: pd.DataFrame, gating: str, n_tasks: int) -> tuple[str | None,
 
     def with_interval(rival: str) -> str:
         low, high = summary.loc[rival, ["difference_low", "difference_high"]]
-        interval = f"{CONFIDENCE:.0%} interval for its gain: {low:+.3f} to {high:+.3f}"
+        interval = f"{CONFIDENCE:.0%} interval for the model's gain: {low:+.3f} to {high:+.3f}"
         return f"{figures(rival)} ({interval})"
 
     if n_tasks < FEWEST_TASKS:

@@ -55,7 +55,8 @@ def _squares(values: Array) -> PolyCollection:
     corners = centres[:, None] + np.sqrt(np.abs(values)).reshape(-1, 1, 1) * _CORNERS
     colours = _SIGNED((values.ravel() >= 0).astype(float))
     crowded = len(values) > canvas.CROWDED  # thousands of paths would swell a vector file
-    return PolyCollection(corners, facecolors=colours, linewidths=0, rasterized=crowded)
+    # Squares snapped to pixels leave gaps that look like the edges of clusters.
+    return PolyCollection(corners, facecolors=colours, lw=0, snap=False, rasterized=crowded)
 
 
 def responsibilities(weights: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

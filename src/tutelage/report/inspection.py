@@ -30,7 +30,9 @@ def model_parts(model: TaskClassifier[Any]) -> dict[str, Any]:
     if len(correlation) > 1:
         parts["hinton"] = chart(plots.hinton, correlation)
         parts["squares"] = len(correlation) <= MOST_SQUARES
-        parts["neighbours"] = Table.of(_neighbours(correlation), ".2f")
+        neighbours = _neighbours(correlation)
+        parts["neighbours"] = Table.of(neighbours, ".2f")
+        parts["extremes"] = neighbours["lowest"].min(), neighbours["highest"].max()
     return parts
 
 
@@ -39,10 +41,12 @@ def data_parts(model: TaskClassifier[Any], X: Any) -> dict[str, Any] | None:
         return None
     weights = model.responsibilities(X).iloc[:, cluster_order(model.task_correlation_)]
     new = weights[~weights.index.isin(model.tasks_)]
+    new = new.iloc[np.argsort(new.to_numpy().argmax(axis=1), kind="stable")]
     diagnosis = model.diagnose(X) if hasattr(model, "diagnose") else None
     return {
         "finding": _judge(len(weights), len(new), diagnosis),
         "diagnosis": None if diagnosis is None else Table.of(_readable(diagnosis), ".2f"),
+        "calibrated": diagnosis is not None and diagnosis["calibrated"].all(),
         "weights": chart(plots.responsibilities, new) if len(new) else None,
     }
 
@@ -67,12 +71,13 @@ def _judge(tasks: int, new: int, diagnosis: pd.DataFrame | None) -> str:
             "any that the model learned from. A few labels would tell."
         )
     rough = "" if diagnosis["calibrated"].all() else ", by a test that catches only the blatant"
-    return f"{holds} ({new:,} new), and nothing in it is unlike what the model knows{rough}."
+    return f"{holds} ({new:,} new), and none looks novel to the model{rough}."
 
 
 def _readable(diagnosis: pd.DataFrame) -> pd.DataFrame:
-    """Novel tasks first, and words for booleans."""
-    table = diagnosis.sort_values("novel", ascending=False, kind="stable")
+    """The most novel tasks first, and words for booleans."""
+    table = diagnosis.sort_values("novelty", ascending=False, kind="stable")
+    table = table.drop(columns=["calibrated", *([] if table["labels"].any() else ["labels"])])
     words = {flag: np.where(table[flag], "yes", "no") for flag in table.select_dtypes(bool)}
     table = table.assign(**words).rename(columns=lambda name: name.replace("_", " "))
     return table.set_axis(table.index.fillna("(no id)")).reset_index()

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tutelage import plots
+from tutelage._progress import track
 from tutelage.gp.arrays import Array
 from tutelage.report.page import Table, chart, render
 from tutelage.tables.messages import counted, quoted
 from tutelage.teaching.lesson import Lesson
+
+MOST_TASKS = 200  # each has a figure, which takes a fifth of a second and 25 kB
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,21 @@ def lessons_page(lessons: Sequence[TaskLesson], *, name: str | None = None) -> s
     ).astype({"chosen rows to match those": "Int64"})
     tasks = [
         (taught, _rows(taught), chart(plots.lesson_curve, taught.lesson, taught.random_losses))
-        for taught in lessons
+        for taught in track(lessons[:MOST_TASKS], "Drawing lessons")
     ]
-    context = {"finding": _finding(lessons), "overview": Table.of(overview, ".3g"), "tasks": tasks}
-    return render("lessons", name=name, **context)
+    return render(
+        "lessons",
+        name=name,
+        finding=_finding(lessons),
+        overview=Table.of(overview, ".4f"),
+        tasks=tasks,
+        left_out=len(lessons) - len(tasks),
+    )
 
 
 def _rows(taught: TaskLesson) -> Table:
     table = taught.rows.copy()
-    losses = [float(f"{loss:.3g}") for loss in taught.lesson.losses]
+    losses = [f"{loss:.4f}" for loss in taught.lesson.losses]
     table.insert(0, "loss after", losses, allow_duplicates=True)
     table.insert(0, "step", np.arange(len(table)) + 1, allow_duplicates=True)
     return Table.of(table, ".15g")
