@@ -12,6 +12,7 @@ from tutelage.cli.fit import fit
 from tutelage.cli.inspect import inspect
 from tutelage.cli.lesson import lesson
 from tutelage.cli.predict import predict
+from tutelage.cli.teach import teach
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,5 +40,5 @@ def _tutelage(
     """
 
 
-for _command in (demo, evaluate, fit, predict, inspect, lesson):
+for _command in (demo, evaluate, fit, predict, inspect, lesson, teach):
     app.command()(guarded(_command))

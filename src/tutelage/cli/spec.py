@@ -1,0 +1,152 @@
+"""A teaching problem as a TOML file: its keys, and messages that name the one at fault."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from charset_normalizer import from_bytes
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from tutelage.tables.formats import ENCODINGS
+from tutelage.tables.messages import quoted, suggestion
+
+MOST_BYTES = 50 * 2**20
+
+_SYNTAX = (
+    "Write key = value, with text in straight quotes, numbers like 0.25, lists in [ ] and paths "
+    "with /."
+)
+
+
+def plain(word: str) -> str:
+    """A key or a choice, whatever its case and however its words are joined."""
+    return re.sub(r"[\s_-]+", "_", word.strip().casefold())
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("give a number, not true or false")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Method = Annotated[Literal["auto", "two_step"], BeforeValidator(lambda word: plain(str(word)))]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
+
+
+class Effort(_Section):
+    cost: Number | None = None
+    size: Whole | None = None
+    separation: Number | None = None
+    within: Number | None = None
+    confidence: Number | None = None
+    word_cost: Number | None = None
+    words: Whole | None = None
+
+
+class Pool(_Section):
+    file: str
+    columns: list[str] | None = None
+    cost_column: str | None = None
+
+
+class Spec(_Section):
+    """The learner checks its own `prior` and `target`."""
+
+    learner: str
+    target: Any
+    names: list[str] | None = None
+    features: list[str] | None = None
+    method: Method = "auto"
+    time_limit: Number | None = None
+    prior: dict[str, Any] = {}
+    effort: Effort = Effort()
+    pool: (
+        Annotated[Pool, BeforeValidator(lambda v: {"file": v} if isinstance(v, str) else v)] | None
+    ) = None
+
+
+_SECTIONS: dict[str, type[_Section]] = {"": Spec, "effort": Effort, "pool": Pool}
+
+
+def read_spec(path: Path) -> Spec:
+    with path.open("rb") as stream:
+        raw = stream.read(MOST_BYTES + 1)
+    with blaming(path):
+        if len(raw) > MOST_BYTES:
+            raise ValueError(f"A spec may take {MOST_BYTES // 2**20} MiB. Put rows in a pool file.")
+        text = str(from_bytes(raw, cp_isolation=list(ENCODINGS), threshold=1e9).best() or "")
+        try:
+            return Spec.model_validate(_with_plain_keys(_parse(text)))
+        except ValidationError as error:
+            # A misspelt key explains a missing one, so it is told first.
+            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+            raise ValueError(_explain(fault)) from None
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Start the message of any `ValueError` with a file or a key."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from error
+
+
+def unknown_key(section: str, key: str, known: list[str]) -> str:
+    """What to say of a key that does not belong where it stands."""
+    name = quoted(f"{section}.{key}".lstrip("."))
+    home = next((home for home, model in _SECTIONS.items() if key in model.model_fields), None)
+    if home is None:
+        return f"{name} is not a known key. {suggestion(key, known)}"
+    place = f"under [{home}]" if home else "to the top of the file, above any [heading]"
+    return f"{name} is out of place. Move {quoted(key)} {place}."
+
+
+def _parse(text: str) -> dict[str, Any]:
+    lines = re.split(r"\r\n?|\n", text)
+    try:
+        return tomllib.loads("\n".join(lines))
+    except RecursionError:
+        raise ValueError("Its lists are nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = lines[int(place[1]) - 1] if place else text.strip().splitlines()[-1]
+        raise ValueError(f"Not TOML: {error}, in {quoted(line.strip())}. {_SYNTAX}") from None
+
+
+def _with_plain_keys(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_plain_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    table: dict[str, Any] = {}
+    for key, item in value.items():
+        if plain(key) in table:
+            raise ValueError(f"{quoted(plain(key))} is given twice. Keep one.")
+        table[plain(key)] = _with_plain_keys(item)
+    return table
+
+
+def _explain(fault: ErrorDetails) -> str:
+    *sections, key = keys = [part for part in fault["loc"] if isinstance(part, str)]
+    section, name = ".".join(sections), quoted(".".join(keys))
+    if fault["type"] == "extra_forbidden":
+        return unknown_key(section, key, list(_SECTIONS[section].model_fields))
+    if fault["type"] == "missing":
+        place = f"under [{section}]" if section else "at the top of the file, above any [heading]"
+        return f"{name} is missing. Give it {place}."
+    if fault["type"] in ("model_type", "dict_type"):
+        return f"{name} must be a heading, [{key}], with its keys beneath it."
+    problem = fault["msg"].removeprefix("Value error, ")
+    return f"{name} is {quoted(fault['input'])}: {problem[0].lower()}{problem[1:]}."

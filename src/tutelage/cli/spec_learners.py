@@ -1,0 +1,117 @@
+"""The learner and the target that a spec names."""
+
+import inspect
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from scipy import stats
+
+from tutelage import teaching
+from tutelage.cli.spec import Spec, blaming, plain, unknown_key
+from tutelage.tables.messages import quoted, suggestion
+from tutelage.tables.spelling import match
+from tutelage.teaching import checks
+from tutelage.teaching.finite import FiniteLearner
+from tutelage.teaching.learner import Teachable
+
+LEARNERS: dict[str, type[Teachable]] = {
+    name: kind
+    for name, kind in inspect.getmembers(teaching, inspect.isclass)
+    if issubclass(kind, Teachable) and not inspect.isabstract(kind)
+}
+_TARGET_PARTS = {"NormalInverseWishart": ("mean", "cov"), "NaiveBayes": ("classes", "words")}
+
+
+def make_learner(spec: Spec) -> Teachable:
+    """The keys under [prior] are the arguments of the learner's class."""
+    by_form = {name.casefold(): kind for name, kind in LEARNERS.items()}
+    kind = by_form.get(plain(spec.learner).replace("_", ""))
+    if kind is None:
+        advice = suggestion(spec.learner, LEARNERS)
+        raise ValueError(f"'learner' is {quoted(spec.learner)}, which is not known. {advice}")
+    parameters = inspect.signature(kind).parameters
+    required = [name for name, p in parameters.items() if p.default is p.empty]
+    _check_keys("prior", spec.prior, parameters, required)
+    prior = dict(spec.prior)
+    if "models" in prior:
+        prior["models"] = _models(prior["models"])
+    with blaming("[prior]"):
+        return kind(**prior)
+
+
+def make_target(spec: Spec, learner: Teachable) -> Any:
+    target = spec.target
+    if parts := _TARGET_PARTS.get(type(learner).__name__):
+        if not isinstance(target, dict):
+            raise ValueError(f"'target' must be a heading, [target], with {' and '.join(parts)}.")
+        _check_keys("target", target, parts, parts)
+        target = tuple(target[part] for part in parts)
+    elif isinstance(target, dict | bool):
+        raise ValueError("'target' must be a number or a list: target = ..., above any [heading].")
+    elif isinstance(learner, FiniteLearner) and isinstance(target, str) and spec.names:
+        if not (found := match([target], spec.names)):
+            advice = suggestion(target, spec.names)
+            raise ValueError(f"'target' is {quoted(target)}, which is not in 'names'. {advice}")
+        target = spec.names.index(found[target])
+    return learner.check_target(target)
+
+
+def checked_names(given: list[str] | None, key: str, count: int, what: str) -> list[str] | None:
+    """Names, if any are given: one for each of `count` things, and no two alike."""
+    if given is None:
+        return None
+    if len(given) != count:
+        problem = (
+            f"must hold {count:,} for the {what}" if count else "means nothing to this learner"
+        )
+        raise ValueError(f"'{key}' has {len(given):,} names, but {problem}.")
+    name, times = Counter(given).most_common(1)[0] if given else ("", 0)
+    if times > 1 or "" in given:
+        raise ValueError(f"'{key}' repeats {quoted(name)} or has an empty name. Give each its own.")
+    return given
+
+
+def _check_keys(
+    section: str, given: Collection[str], known: Collection[str], required: Collection[str]
+) -> None:
+    for key in given:
+        if key not in known:
+            raise ValueError(unknown_key(section, key, list(known)))
+    for key in required:
+        if key not in given:
+            raise ValueError(f"'{section}.{key}' is missing. The keys are {', '.join(known)}.")
+
+
+def _models(tables: Any) -> list[Any]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError(
+            "'prior.models' must be a list of tables, such as {distribution = \"norm\", loc = 0}."
+        )
+    return [_model(table, f"prior.models[{place}]") for place, table in enumerate(tables)]
+
+
+def _model(table: dict[str, Any], section: str) -> Any:
+    """A distribution of `scipy.stats`, with its parameters under SciPy's names."""
+    families = {
+        name: family
+        for name, family in vars(stats).items()
+        if isinstance(family, stats.rv_continuous | stats.rv_discrete)
+    }
+    _check_keys(section, table, ["distribution", *table], ["distribution"])
+    name = str(table["distribution"])
+    if (family := families.get(plain(name))) is None:
+        raise ValueError(
+            f"'{section}.distribution' is {quoted(name)}, which scipy.stats does not have. "
+            f"{suggestion(name, families)}"
+        )
+    shapes = (family.shapes or "").replace(",", " ").split()
+    shifts = ["loc"] if isinstance(family, stats.rv_discrete) else ["loc", "scale"]
+    spelling = {plain(key): key for key in (*shapes, *shifts)}
+    _check_keys(section, table, ["distribution", *spelling], list(map(plain, shapes)))
+    values = {
+        own: float(checks.numbers(table[key], f"'{section}.{key}'", 0))
+        for key, own in spelling.items()
+        if key in table
+    }
+    return family(**values)

@@ -1,0 +1,62 @@
+"""`tutelage teach`: a teaching problem from a file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tutelage.cli import options
+from tutelage.cli.outputs import check_outputs, write_page
+from tutelage.cli.terminal import say, show_json
+from tutelage.tables.messages import counted
+from tutelage.tables.options import ReadOptions
+
+SPEC_HELP = "A TOML file that gives the learner, its prior, the target and the effort."
+
+
+@options.reads_tables
+def teach(
+    spec_file: Annotated[Path, Argument(metavar="SPEC.toml", help=SPEC_HELP, show_default=False)],
+    *,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="OUT", help=options.OUTPUT_HELP)
+    ] = None,
+    seed: options.Seed = 0,
+    escape: options.Escape = True,
+    report: options.Report = None,
+    as_json: options.AsJson = False,
+    reading: ReadOptions,
+) -> None:
+    """Find the cheapest examples that bring a Bayesian learner to a target."""
+    from tutelage.cli.spec import read_spec
+    from tutelage.cli.teach_results import record, show
+    from tutelage.cli.teach_run import pool_path, solve
+    from tutelage.tables.writing import is_typed, write_table
+
+    spec = read_spec(spec_file)
+    check_outputs([spec_file, pool_path(spec_file, spec)], table=output, report=report)
+    taught = solve(spec_file, spec, reading, seed)
+    if report:
+        from tutelage.report import teaching_page
+
+        page = teaching_page(
+            taught.learner,
+            taught.target,
+            taught.lesson,
+            taught.random,
+            examples=taught.rows(),
+            names=taught.layout.names,
+            name=spec_file.name,
+        )
+    if output:
+        write_table(taught.rows(is_typed(output)), output, escape=escape, like=taught.table)
+    if report:
+        write_page(page, report)
+    if as_json:
+        show_json({**record(taught), "output": output})
+        return
+    show(taught)
+    if output:
+        say(f"Wrote {counted(taught.lesson.size, 'row')} to {output}")
+    if report:
+        say(f"Wrote {report}")

@@ -1,0 +1,141 @@
+"""What `tutelage teach` prints, for a person or for a program."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tutelage.cli.teach_run import Taught
+from tutelage.cli.terminal import MOST_ROWS, say, show_table
+from tutelage.tables.messages import counted
+from tutelage.teaching import NaiveBayes
+from tutelage.teaching.finite import FiniteLearner
+
+MOST_COLUMNS = 10
+# Past this many decimal places, a figure that should be zero holds only rounding.
+NOISE_DIGITS = 14
+_FIGURES = ("size", "loss", "effort", "impedance", "lower_bound", "optimal", "note", "losses")
+
+
+def record(taught: Taught) -> dict[str, Any]:
+    lesson = taught.lesson
+    return {
+        "learner": type(taught.learner).__name__,
+        **{name: getattr(lesson, name) for name in _FIGURES},
+        "examples": taught.rows(typed=True).to_dict("records"),
+        "indices": lesson.indices,
+        "beliefs": _beliefs(taught).to_dict("records"),
+        "random": _random(taught),
+    }
+
+
+def show(taught: Taught) -> None:
+    lesson = taught.lesson
+    which = "The best possible lesson" if lesson.optimal else "The best lesson found"
+    if taught.spec.effort.within is not None:
+        which = "The shortest lesson that will do"
+    if lesson.size:
+        say(f"{which} has {counted(lesson.size, 'example')}:")
+        _show_frame(_tallied(taught.rows()))
+    else:
+        say(f"{which} is to show nothing.", "")
+    beliefs = _beliefs(taught)
+    intervals = " (mean, and central 95% interval)" if "prior_low" in beliefs else ""
+    say(f"What the learner believes, before and after{intervals}:")
+    _show_frame(beliefs.rename(columns=lambda name: name.split("_")[-1]))
+    say(*_scores(taught), *([lesson.note] if lesson.note else []))
+
+
+def _scores(taught: Taught) -> Iterator[str]:
+    lesson, random = taught.lesson, _random(taught)
+    yield f"Impedance {lesson.impedance:.4f}: loss {lesson.loss:.4f}, effort {lesson.effort:.4f}."
+    if lesson.lower_bound is None:
+        yield "No lower bound is known."
+    else:
+        verdict = "the lesson is proved best" if lesson.optimal else "a better lesson may exist"
+        yield f"Lower bound {lesson.lower_bound:.4f}: {verdict}."
+    if random:
+        source = "from the target" if taught.table is None else "from the pool"
+        yield (
+            f"{random['draws']:,} random sets of {lesson.size:,} {source}: median impedance "
+            f"{random['median']:.4f}, best {random['best']:.4f}."
+        )
+
+
+def _random(taught: Taught) -> dict[str, Any] | None:
+    scores = taught.random
+    if not len(scores):
+        return None
+    finite = np.isfinite(scores).all()
+    return {
+        "draws": len(scores),
+        "median": np.median(scores),
+        "best": scores.min(),
+        "mean": scores.mean(),
+        "std": scores.std() if finite else math.inf,
+    }
+
+
+def _tallied(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each distinct example once, with how often it comes, if any repeats."""
+    if not rows.duplicated().any():
+        return rows
+    return rows.value_counts().reset_index(name="times", allow_duplicates=True)
+
+
+def _show_frame(frame: pd.DataFrame) -> None:
+    hidden = frame.shape[1] - MOST_COLUMNS
+    if hidden > 0:
+        frame = frame.iloc[:, [*range(MOST_COLUMNS - 1), -1]]
+    columns = [_aligned(name, values) for name, values in frame.items()]
+    header, *rows = zip(*columns, strict=True)
+    show_table(header, rows, most=MOST_ROWS)
+    if hidden > 0:
+        say(f"Not shown: {counted(hidden, 'column')}; -o writes them all.", "")
+
+
+def _aligned(name: str, values: pd.Series) -> list[Any]:
+    """A column under its name. Beliefs come in every magnitude, so digits are significant ones."""
+    if values.dtype.kind != "f":
+        return [name, *values]
+    texts = [name, *("-" if math.isnan(v) else f"{round(v, NOISE_DIGITS):z.5g}" for v in values)]
+    width = max(map(len, texts[: MOST_ROWS + 1]))
+    return [text.rjust(width) for text in texts]
+
+
+@np.errstate(all="ignore")  # a vague prior may have no mean, and no finite interval
+def _beliefs(taught: Taught) -> pd.DataFrame:
+    """A row for each number of the target, or for each model or concept."""
+    states = {"prior": taught.learner, "posterior": taught.lesson.posterior}
+    if isinstance(taught.learner, FiniteLearner):
+        places = np.arange(len(taught.learner.probabilities))
+        columns = {state: learner.probabilities for state, learner in states.items()}
+        names = taught.layout.names or places
+        return pd.DataFrame(
+            {"parameter": names, "target": 1.0 * (places == taught.target), **columns}
+        )
+    frames = []
+    for pair in zip(
+        *(learner.marginals(taught.target) for learner in states.values()), strict=True
+    ):
+        name, target, _ = pair[0]
+        part = {"parameter": _labels(taught, name, np.shape(target)), "target": np.ravel(target)}
+        for state, (_, _, belief) in zip(states, pair, strict=True):
+            part[state] = np.ravel(belief.mean())
+            part[f"{state}_low"], part[f"{state}_high"] = map(np.ravel, belief.interval(0.95))
+        frames.append(pd.DataFrame(part))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _labels(taught: Taught, part: str, shape: tuple[int, ...]) -> list[str]:
+    """Such as 'mean height', or 'word spam free'; numbers stand in for missing names."""
+    names, columns = taught.layout.names, [column.name for column in taught.layout.columns]
+    if not shape:
+        return [f"{part} {names[-1]}" if names else part]
+    by_column = len(columns) > 1 and not isinstance(taught.learner, NaiveBayes)
+    first = names or (columns[: shape[0]] if by_column else range(shape[0]))
+    places = product(first, *(columns[:words] for words in shape[1:]))
+    return [" ".join(map(str, (part, *place))) for place in places]
