@@ -4,6 +4,7 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -71,6 +72,10 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
             isinstance(self.gating, str) and self.gating in self.gating_rules,
             f"gating must be one of {quoted(self.gating_rules)}, not {self.gating!r}.",
         )
+        require(
+            self._jobs is None or (isinstance(self._jobs, Integral) and self._jobs != 0),
+            f"n_jobs must be None, a number of workers, or -1 for all, not {self._jobs!r}.",
+        )
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from labelled rows of one or more tasks.
@@ -103,7 +108,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
         """
         frame = self._align(X)
         groups = self._vocabulary.batches(frame)
-        jobs = max(1, min(len(groups), effective_n_jobs(getattr(self, "n_jobs", None))))
+        jobs = max(1, min(len(groups), effective_n_jobs(self._jobs)))
         shares = [groups[job::jobs] for job in range(jobs)]
         results = Parallel(jobs, prefer="threads")(
             delayed(_predict_batches)(self._engine, [batch for _, batch in share], self.gating)
@@ -188,6 +193,10 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     def _fitted(self) -> Self:
         check_is_fitted(self)
         return self
+
+    @property
+    def _jobs(self) -> Any:
+        return getattr(self, "n_jobs", None)
 
     @property
     def _source_index(self) -> pd.Index:

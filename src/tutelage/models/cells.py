@@ -1,6 +1,7 @@
 """One column's cells as numbers or as text, whatever type they came in."""
 
 import re
+import warnings
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from tutelage.gp.arrays import Array, Indices, Mask
 Kind = Literal["number", "category", "date"]
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0+")
+_PLAIN_NUMBER = r"[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?"
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("floating", "integer", "mixed-integer-float", "decimal", "empty"), "number"),
     **dict.fromkeys(("timedelta64", "timedelta"), "number"),
@@ -18,6 +20,8 @@ _KINDS: dict[str, Kind] = {
 }
 # More distinct numbers than this beside some text make a measurement with a typo, not a category.
 MOST_NUMBERED_LEVELS = 20
+# Between these magnitudes, differences and their reciprocals stay finite. Smaller counts as zero.
+SMALLEST, LARGEST = 1e-200, 1e300
 
 
 def kind_of(cells: pd.Series) -> Kind:
@@ -63,7 +67,25 @@ def as_numbers(cells: pd.Series, kind: Kind) -> Array:
     unread = np.isnan(numbers) & cells.notna().to_numpy()
     refuse_cells(cells, unread, f"which is not a {kind}. Correct it, or leave the cell empty")
     refuse_cells(cells, np.isinf(numbers), "which is infinite. Give a finite number, or NaN")
-    return numbers
+    sizes = np.abs(numbers)
+    refuse_cells(cells, sizes > LARGEST, f"which is past {LARGEST:g}. If it marks a gap, give NaN")
+    return np.where(sizes < SMALLEST, 0.0, numbers)
+
+
+def warn_of_numbers_as_text(cells: pd.Series, texts: list[str]) -> None:
+    """One typo or "?" makes a reader take a measurement for text, which is read as categories."""
+    if isinstance(cells.dtype, pd.CategoricalDtype) or len(texts) <= MOST_NUMBERED_LEVELS:
+        return
+    distinct = pd.Series(texts)
+    numeric = distinct.str.fullmatch(_PLAIN_NUMBER)
+    only_codes = distinct.str.isdigit().all()
+    if numeric.sum() > max(MOST_NUMBERED_LEVELS, 0.9 * len(texts)) and not only_codes:
+        stray = "" if numeric.all() else f", but for such as {distinct[~numeric].iloc[0]!r}"
+        warnings.warn(
+            f"Column {cells.name!r} is text, and so is read as categories, yet it holds numbers"
+            f"{stray}. Convert it with pandas.to_numeric, or give it a categorical type.",
+            stacklevel=2,
+        )
 
 
 def refuse_cells(cells: pd.Series, faulty: Mask, fault: str) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
+from decimal import Decimal
+from math import isinf
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from sklearn.utils import column_or_1d
 
 from tutelage.gp.arrays import Indices, require
 from tutelage.models import limits
+from tutelage.models.records import InUsersUnits
 from tutelage.models.schema import quoted
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
@@ -18,7 +21,7 @@ MOST_FRACTIONAL_CLASSES = 10
 
 
 @dataclass(frozen=True)
-class Classes:
+class Classes(InUsersUnits):
     values: NDArray[Any]
 
     def __post_init__(self) -> None:
@@ -29,8 +32,8 @@ class Classes:
 
     @classmethod
     def learn(cls, labels: NDArray[Any]) -> "Classes":
-        values = np.asarray(pd.factorize(labels, sort=True)[1]).astype(labels.dtype)
-        if values.dtype.kind == "f" and np.any(values != np.round(values)):
+        values = _sorted(np.asarray(pd.factorize(labels)[1]).astype(labels.dtype))
+        if any(isinstance(value, float | np.floating | Decimal) and value % 1 for value in values):
             require(
                 len(values) <= min(MOST_FRACTIONAL_CLASSES, len(labels) / 2),
                 f"Unknown label type: continuous. The labels take {len(values)} values, such as "
@@ -60,19 +63,35 @@ def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:
     """One label for each of the rows, none of them missing."""
     require(y is not None, "The model requires y to be passed, but the target y is None.")
     labels: NDArray[Any] = np.asarray(y)
-    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
-        labels = np.array(y, dtype=object)  # or a NaN among the words would turn into "nan"
+    # In a list of words a NaN would turn into "nan"; text of variable width cannot be saved.
+    if labels.dtype.kind == "T" or (isinstance(y, list | tuple) and labels.dtype.kind == "U"):
+        labels = np.array(y, dtype=object)
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
     require(len(labels) == len(rows), f"X has {len(rows)} rows, but y has {len(labels)} labels.")
     require(labels.dtype.kind != "c", "Complex data not supported: y holds some.")
-    missing = np.isinf(labels) | np.isnan(labels) if labels.dtype.kind == "f" else pd.isna(labels)
+    codes, given = pd.factorize(labels)
+    missing = np.array([*(_is_blank(value) for value in given), True])[codes]
     if missing.any():
         raise ValueError(
-            f"The label is missing (NaN, None or infinity) in {missing.sum()} of {len(rows)} rows: "
-            f"{quoted(rows[missing].tolist())}. Drop those rows, or label them."
+            f"The label is missing (blank, NaN or infinity) in {missing.sum()} of {len(rows)} "
+            f"rows: {quoted(rows[missing].tolist())}. Drop those rows, or label them."
         )
     return labels
+
+
+def _is_blank(label: Any) -> bool:
+    if isinstance(label, str):
+        return not label.strip()
+    return isinstance(label, float | np.floating | Decimal) and isinf(label)
+
+
+def _sorted(values: NDArray[Any]) -> NDArray[Any]:
+    """Values with no order among them, such as an enumeration's, go by their text."""
+    try:
+        return np.sort(values)
+    except TypeError:
+        return values[np.argsort([str(value) for value in values])]
 
 
 def _key(value: Any) -> Any:

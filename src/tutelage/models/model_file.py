@@ -5,11 +5,12 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, Literal
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as npy
@@ -54,11 +55,15 @@ class UnreadableError(ValueError):
 class ModelFile:
     header: Header
     archive: ZipFile
+    _read: set[int] = field(default_factory=set)
 
     def record(self, kind: type, tree: dict[str, Any]) -> Any:
         return rebuild(kind, tree, self._array)
 
     def _array(self, number: int) -> NDArray[Any]:
+        # An array read many times would escape the limit on the unpacked size.
+        require(number not in self._read, "an array is used twice")
+        self._read.add(number)
         member = self.archive.getinfo(f"{number}.npy")
         with self.archive.open(member) as stream:
             # Believe the shape only if the bytes are there, before any memory is set aside.
@@ -107,7 +112,7 @@ def open_model(path: str | os.PathLike[str]) -> Iterator[ModelFile]:
             raise
         except (
             *(ValueError, TypeError, LookupError, ArithmeticError, SyntaxError, RuntimeError),
-            *(BadZipFile, zlib.error, EOFError, OSError),
+            *(BadZipFile, zlib.error, TokenError, EOFError, OSError),
         ) as error:
             cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             raise UnreadableError(
@@ -117,6 +122,8 @@ def open_model(path: str | os.PathLike[str]) -> Iterator[ModelFile]:
 
 
 def _read_header(archive: ZipFile, path: str | os.PathLike[str]) -> Header:
+    methods = {member.compress_type for member in archive.infolist()}
+    require(methods <= {ZIP_STORED, ZIP_DEFLATED}, "it is compressed in an unknown way")
     unpacked = sum(member.file_size for member in archive.infolist())
     _require_small(unpacked, limits.MODEL_BYTES + MOST_HEADER_BYTES, path)
     _require_small(archive.getinfo(HEADER).file_size, MOST_HEADER_BYTES, path)

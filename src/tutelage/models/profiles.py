@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.models.records import InUsersUnits
 from tutelage.models.schema import OTHER, Schema
 
 FARTHEST = 12.0  # standard deviations, so that one wild cell cannot carry a batch's mean
@@ -13,7 +14,7 @@ SHARE_HEIGHT = 4.0  # a share that goes from none to all counts as this many dev
 
 
 @dataclass(frozen=True)
-class Profiler:
+class Profiler(InUsersUnits):
     """Numbers stay unskewed here, since the skew transform would shrink a far value."""
 
     means: Array  # (columns,)

@@ -9,22 +9,34 @@ from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
+from math import isfinite
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict, TypeAdapter
 
 from tutelage.gp.arrays import Array, Indices, Mask, require
 
-_ARRAY_KINDS: dict[Any, str] = {Array: "f", Indices: "iu", Mask: "b", NDArray[Any]: "biufUSMmO"}
-# Class labels may be Python objects. Those that JSON lacks travel as [type, text].
-_PARSERS: dict[str, Callable[[str], Any]] = {
+# No fitted number comes near this, and below it no product that a prediction takes can overflow.
+LARGEST = 1e9
+
+_ARRAY_KINDS: dict[Any, str] = {Array: "f", Indices: "i", Mask: "b", NDArray[Any]: "biufUSMmO"}
+_LABEL_TYPES = (str, int, float, bool)
+# Class labels may be Python objects. Those that JSON lacks travel as [type, *arguments].
+_PARSERS: dict[str, Callable[..., Any]] = {
     "datetime": datetime.fromisoformat,
     "date": date.fromisoformat,
     "decimal": Decimal,
+    "float": float,
+    "interval": pd.Interval,
 }
+
+
+class InUsersUnits:
+    """Marks a record whose numbers come from the user's table, and so may be of any size."""
 
 
 def flatten(value: Any, arrays: list[NDArray[Any]]) -> Any:
@@ -45,16 +57,19 @@ def flatten(value: Any, arrays: list[NDArray[Any]]) -> Any:
 def rebuild(kind: Any, tree: Any, read_array: Callable[[int], NDArray[Any]]) -> Any:
     """The record of this type that `flatten` turned into the tree."""
     if kind in _ARRAY_KINDS:
-        array = (
-            _objects(tree) if isinstance(tree, list) else read_array(rebuild(int, tree, read_array))
-        )
+        if isinstance(tree, list):
+            array = np.array([_parse_object(item) for item in tree], dtype=object)
+        else:
+            array = read_array(_scalar(int).validate_python(tree))
         require(array.dtype.kind in _ARRAY_KINDS[kind], f"an array has the type {array.dtype}")
-        require(array.dtype.kind != "f" or np.isfinite(array).all(), "a number is not finite")
         return array
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         hints = _field_types(kind)
         require(isinstance(tree, dict) and set(tree) == set(hints), f"{kind.__name__} is not whole")
-        return kind(**{name: rebuild(hints[name], tree[name], read_array) for name in hints})
+        fields = {name: rebuild(hints[name], tree[name], read_array) for name in hints}
+        for name, value in fields.items():
+            _require_sound(name, value, any_size=issubclass(kind, InUsersUnits))
+        return kind(**fields)
     if get_origin(kind) is tuple:
         require(isinstance(tree, list), "a list is missing")
         return tuple(rebuild(get_args(kind)[0], item, read_array) for item in tree)
@@ -62,6 +77,13 @@ def rebuild(kind: Any, tree: Any, read_array: Callable[[int], NDArray[Any]]) -> 
         (present,) = set(get_args(kind)) - {NoneType}
         return None if tree is None else rebuild(present, tree, read_array)
     return _scalar(kind).validate_python(tree)
+
+
+def _require_sound(name: str, value: Any, *, any_size: bool) -> None:
+    if isinstance(value, float | np.ndarray) and np.result_type(value).kind == "f":
+        size = float(np.abs([np.min(value, initial=0), np.max(value, initial=0)]).max())
+        require(isfinite(size), f"a number in {name} is not finite")
+        require(any_size or size <= LARGEST, f"a number in {name} is absurd")
 
 
 @cache
@@ -80,13 +102,20 @@ def _flatten_object(item: Any) -> Any:
     for name, kind in (("datetime", datetime), ("date", date), ("decimal", Decimal)):
         if isinstance(item, kind):
             return [name, str(item)]
+    if isinstance(item, pd.Interval):  # as pandas.cut makes
+        return ["interval", _flatten_object(item.left), _flatten_object(item.right), item.closed]
+    if isinstance(item, float) and not isfinite(item):  # the open end of an interval
+        return ["float", str(item)]
     require(
-        type(item) in (str, int, float, bool),
+        type(item) in _LABEL_TYPES,
         f"A model file cannot hold the label {item!r}. Use text, numbers, booleans or dates.",
     )
     return item
 
 
-def _objects(items: list[Any]) -> NDArray[Any]:
-    parsed = [_PARSERS[item[0]](item[1]) if isinstance(item, list) else item for item in items]
-    return np.array(parsed, dtype=object)
+def _parse_object(item: Any) -> Any:
+    if isinstance(item, list):
+        name, *arguments = map(_parse_object, item)
+        return _PARSERS[name](*arguments)
+    require(type(item) in _LABEL_TYPES, f"{item!r} is no label")
+    return item

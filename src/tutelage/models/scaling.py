@@ -6,6 +6,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.sampling import spread_sample
+from tutelage.models.records import InUsersUnits
 
 SAMPLE_ROWS = 2_000
 POWERS = np.linspace(-1.0, 3.0, 21)  # Yeo-Johnson powers to choose among; 1 changes nothing
@@ -16,7 +17,7 @@ TWO_VALUE_GAP = np.sqrt(2.0)
 
 
 @dataclass(frozen=True)
-class Scaling:
+class Scaling(InUsersUnits):
     """x ↦ (yeo_johnson((x − centre) / spread, power) − mean) / deviation."""
 
     centre: float
@@ -52,7 +53,7 @@ class Scaling:
 
     def __call__(self, values: Array) -> Array:
         unskewed = yeo_johnson(_bounded(values, self.centre, self.spread), self.power)
-        return np.clip((unskewed - self.mean) / self.deviation, -FARTHEST, FARTHEST)
+        return _bounded(unskewed, self.mean, self.deviation, FARTHEST)
 
 
 def yeo_johnson(z: Array, power: float) -> Array:
@@ -63,8 +64,8 @@ def yeo_johnson(z: Array, power: float) -> Array:
     return transformed
 
 
-def _bounded(values: Array, centre: float, spread: float) -> Array:
-    """Standard scores, held where their sixth powers still fit in a float."""
-    reach = 1e30 * spread
-    scores: Array = np.clip(values - centre, -reach, reach) / spread
+def _bounded(values: Array, centre: float, spread: float, most: float = 1e30) -> Array:
+    """Standard scores, held by default where their sixth powers still fit in a float."""
+    with np.errstate(over="ignore"):
+        scores: Array = np.clip((values - centre) / spread, -most, most)
     return scores

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 from tutelage.gp.arrays import Array, require
 from tutelage.models import limits
-from tutelage.models.cells import Kind, as_numbers, kind_of, text_codes
+from tutelage.models.cells import Kind, as_numbers, kind_of, text_codes, warn_of_numbers_as_text
 
 # A column's commonest categories get an indicator each. The rest read as "some other".
 MOST_LEVELS = 64
@@ -27,10 +27,12 @@ class Column:
 
     @classmethod
     def learn(cls, cells: pd.Series) -> "Column":
-        kind = kind_of(cells)
+        # An empty column has no type to go by, and a category without levels can read any cell.
+        kind = kind_of(cells) if cells.notna().any() else "category"
         if kind != "category":
             return cls(cells.name, kind)
         codes, texts = text_codes(cells)
+        warn_of_numbers_as_text(cells, texts)
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
         # Past the limit, a text that comes once is an id or a remark, and can teach nothing.
         least = 1 if len(texts) <= MOST_LEVELS else 2
@@ -113,7 +115,8 @@ def as_frame(X: Any, *, least_rows: int = 1) -> pd.DataFrame:
     """A pandas frame with distinct text names, from a pandas or polars frame or an array."""
     if not is_frame(X):
         return _frame_from_array(X, least_rows)
-    frame = X if isinstance(X, pd.DataFrame) else X.to_pandas()
+    # Whole numbers with a gap would otherwise turn into floats, which merges long ids.
+    frame = X if isinstance(X, pd.DataFrame) else X.to_pandas(integer_object_nulls=True)
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     twice = frame.columns[frame.columns.duplicated()].unique()
     require(twice.empty, f"X has more than one column called {quoted(twice)}. Rename or drop one.")
