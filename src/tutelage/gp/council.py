@@ -6,12 +6,14 @@ import numpy as np
 from scipy.special import log_softmax
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.basis import Features
 from tutelage.gp.conditioning import Beliefs, condition
 from tutelage.gp.experts import Experts, class_probabilities
 from tutelage.gp.linalg import add_to_diagonal, row_dots
 from tutelage.gp.mixing import weigh_rows
 from tutelage.gp.posterior import Posterior
-from tutelage.gp.probit import probability
+from tutelage.gp.probit import probability, tilt
+from tutelage.gp.sampling import chunks
 
 # Up to this many sources, every expert with any weight is evaluated exactly.
 FEW_SOURCES = 32
@@ -20,9 +22,6 @@ NO_WEIGHT = 1e-12
 # not heavy keep their own means but share one covariance, which is most of the work.
 LIGHT, HEAVY = 0.05, 1 / 16
 
-# A new task's class shares may differ from any source's: this is added to its intercept's variance.
-INTERCEPT_VARIANCE = 0.25
-PRIVATE_GAIN = 1.0
 # Labels are shown to at most this many experts, and to fewer as rows times experts passes the work.
 MOST_HEARERS, LEAST_HEARERS, MOST_WORK = 128, 8, 20_000
 
@@ -74,10 +73,8 @@ def convene_with_labels(
     experts: Experts, log_weights: Array, inputs: Array, signs: Array, *, known: bool
 ) -> Council:
     """The experts once they have seen these labels, whose evidence multiplies their weights."""
-    most = int(np.clip(MOST_WORK // len(inputs), LEAST_HEARERS, MOST_HEARERS))
-    hearers = np.argsort(-log_weights, kind="stable")[:most]
-    hearers = hearers[np.isfinite(log_weights[hearers])]
     features = experts.features(inputs)
+    hearers = _shortlist(experts, log_weights, features, signs)
     updates = [
         condition(_beliefs(posterior[hearers], experts.basis.offset, known), features, side)
         for posterior, side in zip(experts.posteriors, signs, strict=True)
@@ -104,10 +101,25 @@ def _seat(log_weights: Array) -> tuple[Indices, Indices]:
     return seated, np.where(exact, np.cumsum(exact) - 1, exact.sum())
 
 
+def _shortlist(experts: Experts, log_weights: Array, features: Features, signs: Array) -> Indices:
+    """Who hears the labels: those that the gate and a glance at the labels favour together."""
+    most = int(np.clip(MOST_WORK // len(features), LEAST_HEARERS, MOST_HEARERS))
+    candidates = np.flatnonzero(np.isfinite(log_weights))
+    if len(candidates) <= most:
+        return candidates
+    promise = log_weights.copy()
+    for posterior, side in zip(experts.posteriors, signs, strict=True):
+        for rows in chunks(len(features), len(promise)):
+            means = features.phi[rows] @ posterior.means.T
+            promise += tilt(side[rows, None], means, posterior.prior.private).log_chance.sum(axis=0)
+    return np.argsort(-promise, kind="stable")[:most]
+
+
 def _beliefs(posterior: Posterior, offset: float, known: bool) -> Beliefs:
     """A known task is its own expert; a new one is a perturbed copy of a source's."""
-    covariances = posterior.covariances.astype(float)
+    covariances, private = posterior.covariances.astype(float), posterior.prior.private
     if not known:
-        add_to_diagonal(covariances, PRIVATE_GAIN * posterior.prior.private[:, None])
-        covariances[:, -1, -1] += INTERCEPT_VARIANCE / offset**2
+        add_to_diagonal(covariances, private[:, None])
+        # Class shares move most of all, so the intercept gains as much again as the whole kernel.
+        covariances[:, -1, -1] += private / offset**2
     return Beliefs(posterior.means, covariances, posterior.prior.variances)

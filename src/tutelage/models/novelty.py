@@ -19,7 +19,7 @@ SIZES = np.array([1, 4, 16, 64, 256])  # of batch, at which the limits are calib
 MOST_HELD_OUT = 96
 FALSE_ALARMS = 0.05  # the rate aimed at; M sources can promise no less than 1 / (M + 1)
 LEAST_SOURCES = 9  # for that promise to be a tenth
-MARGIN, UNCALIBRATED_MARGIN = 1.1, 2.0
+MARGIN, UNCALIBRATED_MARGIN = 1.2, 2.0
 LEAST_DISTANCE = 0.05
 BLATANT_GAP = 3.0  # standard deviations, to which a small batch adds its sampling error
 
