@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from tutelage.teaching import Separation, impedance, limits, random_impedances, teach
 from tutelage.teaching.arrays import count
@@ -16,11 +15,11 @@ OPTIONS = [{"cost": 0.08}, {"cost": 0.6}, {"size": 2}, {"size": 5, "cost": 0.1}]
 
 def check(case, lesson, effort):
     assert lesson.size == count(lesson.examples)
-    assert lesson.effort == approx(effort)
-    assert lesson.impedance == approx(case.loss(lesson.examples) + effort, abs=1e-8)
-    assert lesson.loss == approx(-lesson.posterior.log_density(case.target), abs=1e-8)
+    assert lesson.effort == pytest.approx(effort)
+    assert lesson.impedance == pytest.approx(case.loss(lesson.examples) + effort, abs=1e-8)
+    assert lesson.loss == pytest.approx(-lesson.posterior.log_density(case.target), abs=1e-8)
     prefixes = [case.rows(range(n + 1), lesson.examples) for n in range(min(lesson.size, 6))]
-    assert lesson.losses[:6] == approx([case.loss(prefix) for prefix in prefixes], abs=1e-8)
+    assert lesson.losses[:6] == pytest.approx([case.loss(prefix) for prefix in prefixes], abs=1e-8)
     assert lesson.lower_bound <= lesson.impedance
     assert lesson.optimal == (lesson.lower_bound == lesson.impedance)
 
@@ -42,7 +41,7 @@ def test_a_lesson_scores_what_a_replay_of_it_scores(kind, make, seed, options):
     lesson = teach(case.learner, case.target, **options)
     check(case, lesson, effort_of(case, lesson.examples, options))
     assert lesson.size == options.pop("size", lesson.size)
-    assert impedance(case.learner, case.target, lesson.examples, **options) == approx(
+    assert impedance(case.learner, case.target, lesson.examples, **options) == pytest.approx(
         lesson.impedance
     )
     words = {"words": 8} if kind == "naive_bayes" else {}
@@ -78,7 +77,7 @@ def test_a_small_pool_gives_its_best_subset(kind, make, options):
     check(case, lesson, effort_of(case, case.rows(lesson.indices), options))
     assert lesson.optimal
     assert len(set(lesson.indices)) == lesson.size
-    assert lesson.impedance == approx(best_subset(case, options))
+    assert lesson.impedance == pytest.approx(best_subset(case, options))
 
 
 @pytest.mark.parametrize("options", [{"cost": 0.1}, {"size": 3}], ids=str)
@@ -95,7 +94,7 @@ def test_the_fast_scores_of_a_pool_are_the_true_ones(kind, make):
     case = make(kind, 7)
     learner, target = case.learner.update(case.rows([0, 1])), case.learner.check_target(case.target)
     expected = [case.loss(case.rows([0, 1, row])) for row in range(6)]
-    assert learner.losses_if_added(target, case.pool) == approx(expected)
+    assert learner.losses_if_added(target, case.pool) == pytest.approx(expected)
 
 
 def test_slopes_agree_with_central_differences(kind, make):
@@ -110,14 +109,14 @@ def test_slopes_agree_with_central_differences(kind, make):
         np.array([learner.absorb(case.pool, weights + step).loss(target) for step in steps])
         for steps in (1e-5 * np.eye(6), -1e-5 * np.eye(6))
     )
-    assert slopes == approx((up - down) / 2e-5, abs=1e-6)
+    assert slopes == pytest.approx((up - down) / 2e-5, abs=1e-6)
 
 
 def test_examples_may_come_in_any_order_and_batches(kind, make):
     case = make(kind, 9)
     before = copy.deepcopy(case.learner)
     learner = case.learner.update(case.rows([4, 2, 5])).update([]).update(case.rows([1, 0, 3]))
-    assert -learner.log_density(case.target) == approx(case.loss(case.pool))
+    assert -learner.log_density(case.target) == pytest.approx(case.loss(case.pool))
     assert case.learner.log_density(case.target) == before.log_density(case.target)
 
 
@@ -125,7 +124,7 @@ def test_a_pool_of_ties_gives_distinct_rows(kind, make):
     case = make(kind, 10)
     lesson = teach(case.learner, case.target, pool=case.rows([0] * 40), size=5)
     assert len(set(lesson.indices)) == 5
-    assert lesson.loss == approx(case.loss(case.rows([0] * 5)))
+    assert lesson.loss == pytest.approx(case.loss(case.rows([0] * 5)))
     assert lesson.optimal
 
 
@@ -133,7 +132,7 @@ def test_a_pool_of_ties_gives_distinct_rows(kind, make):
 def test_a_pool_of_one_row_or_none(kind, make, rows):
     case = make(kind, 11, rows)
     lesson = teach(case.learner, case.target, pool=case.pool, cost=0.01, **case.options)
-    assert lesson.impedance == approx(best_subset(case, {"cost": 0.01}))
+    assert lesson.impedance == pytest.approx(best_subset(case, {"cost": 0.01}))
     with pytest.raises(ValueError, match=f"size is 2, but the pool holds only {rows}"):
         teach(case.learner, case.target, pool=case.pool, size=2)
 
@@ -142,7 +141,7 @@ def test_a_size_of_zero_shows_nothing(kind, make):
     case = make(kind, 12)
     lesson = teach(case.learner, case.target, size=0, **case.options)
     assert lesson.optimal
-    assert lesson.impedance == approx(case.loss(case.rows([])))
+    assert lesson.impedance == pytest.approx(case.loss(case.rows([])))
 
 
 def test_with_no_time_a_whole_lesson_still_comes_back(kind, make):

@@ -124,7 +124,7 @@ def _beliefs(taught: Taught) -> pd.DataFrame:
         name, target, _ = pair[0]
         part = {"parameter": _labels(taught, name, np.shape(target)), "target": np.ravel(target)}
         for state, (_, _, belief) in zip(states, pair, strict=True):
-            part[state] = np.ravel(belief.mean())
+            part[state] = np.nan_to_num(np.ravel(belief.mean()), nan=np.nan, posinf=np.nan)
             part[f"{state}_low"], part[f"{state}_high"] = map(np.ravel, belief.interval(0.95))
         frames.append(pd.DataFrame(part))
     return pd.concat(frames, ignore_index=True)

@@ -65,7 +65,7 @@ def pose(
         within=None if within is None else checks.positive(within, "within"),
         confidence=checks.fraction(confidence, "confidence"),
         word_cost=float(_not_negative(word_cost, "word_cost", 0)),
-        words=None if words is None else int(checks.wholes(words, "words", 0, limits.EXAMPLES + 1)),
+        words=None if words is None else _number_of("words", words, "words"),
         pool=pool,
         deadline=time.monotonic() + float(_not_negative(seconds, "time_limit", 0, infinite=True)),
         seed=_seed(random_state),
@@ -190,14 +190,18 @@ def _costs(cost: Any, pool: Any) -> Array:
 
 
 def _size(size: Any, pool: Any) -> int:
-    checked = int(checks.wholes(size, "size", 0))
+    checked = _number_of("examples", size, "size")
     if pool is not None and checked > count(pool):
         raise ValueError(
             f"size is {checked:,}, but the pool holds only {count(pool):,}, and no row is shown "
             "twice. Give a smaller size or a larger pool."
         )
-    limits.require_room(checked)
     return checked
+
+
+def _number_of(what: str, value: Any, name: str) -> int:
+    limits.require_room(float(checks.numbers(value, name, 0)), what=what)
+    return int(checks.wholes(value, name, 0))
 
 
 def _seed(random_state: Any) -> int:

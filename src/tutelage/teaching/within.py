@@ -92,12 +92,13 @@ def _best_real(problem: Problem, n: Array) -> Array:
     learner: OneParameter = problem.learner
     ends = _interval(problem)
     ends += _EDGE * (np.ravel(problem.target) - ends)
-    low, high = np.sort([learner.best_sum(end, n) for end in ends], axis=0)
+    low, high = first = np.sort([learner.best_sum(end, n) for end in ends], axis=0)
     for _ in range(_NARROWINGS):
         left, right = high - _GOLDEN * (high - low), low + _GOLDEN * (high - low)
         rising = _mass(problem, n, left) < _mass(problem, n, right)
         low, high = np.where(rising, left, low), np.where(rising, high, right)
-    return np.where(n > 0, (low + high) / 2, 0)
+    # An end that never moved is a bound on the examples, and is exact.
+    return np.where(low == first[0], low, high) * (n > 0)
 
 
 def _best_attainable(problem: Problem, n: Array) -> Array:

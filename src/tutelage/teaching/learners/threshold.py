@@ -14,6 +14,8 @@ from tutelage.teaching.problem import Problem, Solution
 
 Points = tuple[Array, Array]
 
+_ONE_SIDED = "The end of the range is near enough to bound the threshold, so all labels are alike."
+
 
 class Threshold(Teachable):
     """A uniform belief about a threshold θ, the target, from `low` to `high`.
@@ -88,8 +90,9 @@ class Threshold(Teachable):
                 "There is no best lesson: two points can always be closer to the threshold at the "
                 "same cost. Give a separation effort, within or a pool."
             )
+        best = min((_labelled(x, target) for x in lessons), key=problem.impedance_of)
         return Solution(
-            min((_labelled(x, target) for x in lessons), key=problem.impedance_of), proved=True
+            best, proved=True, note=_ONE_SIDED if abs(best[1].sum()) == len(best[1]) > 1 else ""
         )
 
     def choose(self, problem: Problem) -> Solution | None:

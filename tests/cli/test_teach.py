@@ -1,0 +1,201 @@
+"""`tutelage teach`: the example specs, pools, outputs and mistakes."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+COLOURS = (EXAMPLES / "categories.toml").read_text()
+POOLED = 'pool = "rows.csv"\n' + COLOURS
+
+
+@pytest.fixture
+def study(tmp_path):
+    """These commands need no fitted model, so their folder holds only the example specs."""
+    return shutil.copytree(EXAMPLES, tmp_path / "examples")
+
+
+@pytest.fixture
+def spec(run):
+    def write(text, **files):
+        for name, content in files.items():
+            Path(f"{name}.csv").write_text(content, encoding="utf-8")
+        Path("spec.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return "teach spec.toml"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "impedance"),
+    [
+        ("categories", 10, 3 - stats.dirichlet.logpdf([0.1, 0.3, 0.6], [6, 5, 9])),
+        ("threshold", 2, np.log(0.1) + 1),
+        ("two_models", 2, np.log1p(np.exp(-2)) + 0.2),
+        ("gaussian", 4, 6.150),
+        ("singletons", 4, 0.4),
+        ("sceptic", 59, -np.log(np.ptp(stats.beta.cdf([0.2, 0.4], 23, 56)))),
+    ],
+)
+def test_each_example_gives_its_known_answer(run, answer, name, size, impedance):
+    result = answer(f"teach {name}.toml -o out.csv")
+    assert (result["size"], result["optimal"]) == (size, True)
+    assert result["impedance"] == result["lower_bound"] == pytest.approx(impedance, abs=1e-4)
+    assert result["random"]["median"] > impedance
+    written = pd.read_csv("out.csv", float_precision="round_trip")
+    assert written.to_dict("records") == result["examples"]
+
+
+def test_the_text_has_examples_beliefs_scores_and_the_caution(run):
+    result = run("teach sceptic.toml")
+    words = " ".join(result.stdout.split())
+    assert "no response 38 response 21" in words
+    low, high = stats.beta.interval(0.95, 23, 56)
+    assert f"{23 / 79:.5g} {low:.5g} {high:.5g}" in words
+    for part in ("Impedance 0.0513", "Lower bound 0.0513", "random sets of 59", "never a sample"):
+        assert part in words
+    assert not result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ('learner="GammaPoisson"\ntarget=3\nprior={shape=1,rate=1}', ["count"]),
+        ('learner="GammaExponential"\ntarget=3\nprior={shape=1,rate=1}', ["wait"]),
+        ('learner="NormalMean"\ntarget=3\nprior={mean=0,cov=1,noise_cov=1}', ["x"]),
+        (
+            'learner="NormalMean"\ntarget=[3]\nnames=["h"]\nprior={mean=[0],cov=1,noise_cov=1}',
+            ["h"],
+        ),
+        (
+            'learner="BayesianRegression"\ntarget=[1,2]\nnames=["age","dose"]\n'
+            "prior={mean=[0,0],cov=1,noise_var=1,max_norm=1,max_response=9}",
+            ["age", "dose", "y"],
+        ),
+        (
+            'learner="NaiveBayes"\nnames=["ham","spam"]\nfeatures=["hi","win"]\neffort.word_cost=0.1\n'
+            "target={classes=[0.5,0.5],words=[[0.9,0.1],[0.2,0.8]]}\n"
+            "prior={class_alpha=[1,1],word_alpha=[1,1]}",
+            ["hi", "win", "class_label"],
+        ),
+        (
+            'learner="ConceptClass"\ntarget=0\nprior.table=[[0,0,0],[1,0,0],[0,1,0],[0,0,1]]',
+            ["item", "label"],
+        ),
+    ],
+)
+def test_a_written_lesson_is_a_pool_that_teaches_the_same(spec, run, answer, text, columns):
+    made = answer(spec(f"{text}\neffort.size=3") + " -o made.xlsx")
+    assert list(pd.read_excel("made.xlsx")) == columns
+    line = spec(f'{text}\neffort.size=3\npool="made.xlsx"')
+    assert answer(line)["impedance"] == pytest.approx(made["impedance"])
+    assert "from the pool" in run(line).stdout
+
+
+def test_a_pools_own_rows_are_written_in_teaching_order(spec, run):
+    rows = "id;Colour;price\n007; RED;0,1\n008;Blue;5,0\n=1+1;blue ;0,1\n010;green;0,2\n"
+    text = COLOURS.replace("cost = 0.3", '[pool]\nfile = "rows.csv"\ncolumns = ["colour"]')
+    run(spec(text + 'cost_column = "price"', rows=rows) + " -o out.csv")
+    assert Path("out.csv").read_text() == "id;Colour;price;pool_row\n'=1+1;blue ;0,1;4\n"
+
+
+def test_a_pool_is_found_beside_its_spec_and_never_overwritten(spec, answer, refusal):
+    spec(POOLED, rows="colour\nblue\nred\n")
+    Path("far").mkdir()
+    for name in ("spec.toml", "rows.csv"):
+        Path(name).rename(Path("far", name))
+    assert answer("teach far/spec.toml")["examples"] == [{"colour": "blue", "pool_row": 2}]
+    assert "also an input" in refusal("teach far/spec.toml -o far/rows.csv")
+
+
+def test_an_empty_lesson_says_so(spec, run):
+    line = spec(COLOURS.replace("cost = 0.3", "cost = 30"))
+    assert "show nothing" in run(f"{line} -o out.csv --report out.html").stdout
+    assert Path("out.csv").read_text() == "category\n"
+
+
+def test_names_stay_text_in_the_terminal_and_the_report(spec, run):
+    line = spec(COLOURS.replace('"blue"', '"[bold]<script>\\u001b[2J"'))
+    assert "[bold]<script>\\x1b[2J" in run(f"{line} --report out.html").stdout
+    page = Path("out.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("cp1252"),
+        lambda text: text.encode(),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.replace("[prior]\nalpha", "[Prior]\n\tAlpha").replace("0.3\n", '"0.3"\n'),
+        lambda text: text.replace("DirichletCategorical", " dirichlet-categorical"),
+    ],
+)
+def test_a_spec_may_be_saved_in_other_ways(spec, answer, save):
+    result = answer(spec(save(COLOURS.replace("blue", "bleu foncé"))))
+    shown = [example["category"] for example in result["examples"]]
+    assert sorted(shown) == ["bleu foncé"] * 8 + ["green"] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "parts"),
+    [
+        ("categories", "cost =", "cots =", ["'effort.cots'", "Did you mean 'cost'"]),
+        ("categories", "alpha", "alhpa", ["'prior.alhpa'", "Did you mean 'alpha'"]),
+        ("categories", "alpha = [6, 3, 1]", "", ["'prior.alpha' is missing"]),
+        ("categories", "target =", "tagret =", ["'tagret'", "Did you mean 'target'"]),
+        ("categories", "[effort]", "", ["'prior.cost'", "under [effort]"]),
+        ("categories", "cost = 0.3", 'cost = 0.3\npool = "a.csv"', ["'effort.pool'", "top"]),
+        ("categories", "cost = 0.3", "cost = 0,3", ["line 11", "cost = 0,3", "0.25"]),
+        ("categories", '"red"', "“red”", ["line 5", "straight quotes"]),
+        ("categories", "cost = 0.3", 'cost = "cheap"', ["'effort.cost'", "'cheap'"]),
+        ("categories", "cost = 0.3", "cost = true", ["'effort.cost'", "not true or false"]),
+        ("categories", "cost = 0.3", "cost = 0.3\nCost = 1", ["'cost' is given twice"]),
+        ("categories", "cost = 0.3", "size = 2.5", ["'effort.size'"]),
+        ("categories", "cost = 0.3", "size = 1e12", ["limit"]),
+        ("categories", "cost = 0.3", "", ["Give a cost"]),
+        ("categories", "cost = 0.3", "within = 0.1", ["does not take within"]),
+        ("categories", "cost = 0.3", "confidence = 0.9", ["needs 'effort.within'"]),
+        ("categories", "Dirichlet", "Dirchlet", ["'learner'", "'DirichletCategorical'?"]),
+        ("categories", "[6, 3, 1]", "[6, -3, 1]", ["[prior]", "alpha[1] is -3"]),
+        ("categories", "0.1, 0.3, 0.6", "10, 30, 60", ["target must sum to 1"]),
+        ("categories", ', "blue"', "", ["'names' has 2", "3"]),
+        ("categories", '"blue"', '"red"', ["'names' repeats 'red'"]),
+        ("categories", "learner", 'pool = "gone.csv"\nlearner', ["'pool'", "gone.csv"]),
+        ("gaussian", "cov =", "covariance =", ["'target.covariance'"]),
+        ("gaussian", '"auto"', '"fast"', ["'method'", "two_step"]),
+        ("two_models", '"norm"', '"normal"', ["'prior.models[0].distribution'", "'norm'?"]),
+        ("two_models", "loc = 0.25", "mean = 0.25", ["'prior.models[1].mean'"]),
+        ("two_models", 'target = "left"', 'target = "lfet"', ["'target'", "'left'?"]),
+        ("threshold", "separation = 0.1", "separation = 0", ["'effort.separation'"]),
+    ],
+)
+def test_a_mistake_names_the_key(spec, refusal, name, old, new, parts):
+    message = refusal(spec((EXAMPLES / f"{name}.toml").read_text().replace(old, new)))
+    assert [part for part in ["spec.toml", *parts] if part not in message] == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "parts"),
+    [
+        ("colour\nred\nbleu\n", ["rows.csv, row 3", "'bleu'"]),
+        ("colour\n0\n3\n", ["row 3", "from 0 to 2"]),
+        ("id,colour\n1,red\n", ["'pool.columns'", "'id', 'colour'"]),
+    ],
+)
+def test_a_mistake_in_the_pool_names_the_cell(spec, refusal, rows, parts):
+    message = refusal(spec(POOLED, rows=rows))
+    assert [part for part in parts if part not in message] == []
+
+
+@pytest.mark.parametrize("content", [b"", bytes(range(256)), b"a=" + b"[" * 5000, b'a = "'])
+def test_a_file_that_is_no_spec_is_refused(spec, refusal, content):
+    assert "spec.toml" in refusal(spec(content))
