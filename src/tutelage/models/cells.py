@@ -107,7 +107,7 @@ def _quantities(cells: pd.Series) -> pd.Series:
 def _seconds_since_1970(cells: pd.Series) -> pd.Series:
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
-    if kind_of(cells) == "number":
+    if kind_of(cells) == "number" or cells.dtype.kind == "b":
         return pd.Series(np.nan, cells.index)
     moments = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
     return (moments - pd.Timestamp(0, unit="s", tz="UTC").as_unit("s")).dt.total_seconds()

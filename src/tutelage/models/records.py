@@ -23,7 +23,13 @@ from tutelage.gp.arrays import Array, Indices, Mask, require
 # No fitted number comes near this, and below it no product that a prediction takes can overflow.
 LARGEST = 1e9
 
-_ARRAY_KINDS: dict[Any, str] = {Array: "f", Indices: "i", Mask: "b", NDArray[Any]: "biufUSMmO"}
+# The characters by which NumPy names the types that each kind of array may have.
+_ARRAY_TYPES: dict[Any, str] = {
+    Array: "fd",
+    Indices: "ilq",
+    Mask: "?",
+    NDArray[Any]: "?bhilqBHILQefdgUSMmO",
+}
 _LABEL_TYPES = (str, int, float, bool)
 # Class labels may be Python objects. Those that JSON lacks travel as [type, *arguments].
 _PARSERS: dict[str, Callable[..., Any]] = {
@@ -56,12 +62,12 @@ def flatten(value: Any, arrays: list[NDArray[Any]]) -> Any:
 
 def rebuild(kind: Any, tree: Any, read_array: Callable[[int], NDArray[Any]]) -> Any:
     """The record of this type that `flatten` turned into the tree."""
-    if kind in _ARRAY_KINDS:
+    if kind in _ARRAY_TYPES:
         if isinstance(tree, list):
             array = np.array([_parse_object(item) for item in tree], dtype=object)
         else:
             array = read_array(_scalar(int).validate_python(tree))
-        require(array.dtype.kind in _ARRAY_KINDS[kind], f"an array has the type {array.dtype}")
+        require(array.dtype.char in _ARRAY_TYPES[kind], f"an array has the type {array.dtype}")
         return array
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         hints = _field_types(kind)
@@ -83,7 +89,8 @@ def _require_sound(name: str, value: Any, *, any_size: bool) -> None:
     if isinstance(value, float | np.ndarray) and np.result_type(value).kind == "f":
         size = float(np.abs([np.min(value, initial=0), np.max(value, initial=0)]).max())
         require(isfinite(size), f"a number in {name} is not finite")
-        require(any_size or size <= LARGEST, f"a number in {name} is absurd")
+        vanishing = isinstance(value, float) and 0 < size < 1 / LARGEST  # it may be a divisor
+        require(any_size or not (vanishing or size > LARGEST), f"a number in {name} is absurd")
 
 
 @cache
