@@ -1,0 +1,153 @@
+"""Tables that must work as they are."""
+
+from datetime import date, timedelta
+from decimal import Decimal
+from enum import Enum
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tutelage import MetaGPClassifier, load
+
+ROWS = 80
+LEVEL = np.random.default_rng(0).permutation(ROWS)
+HIGH = LEVEL >= ROWS / 2
+TABLE = pd.DataFrame({"task": np.arange(ROWS) % 4, "x": LEVEL})
+
+
+def fit(X, y):
+    return MetaGPClassifier("task", random_state=0).fit(X, y)
+
+
+COLUMNS = {
+    "text": np.where(HIGH, "yes", "no"),
+    "text or missing": np.where(HIGH, "yes", None),
+    "a number or missing": np.where(HIGH, 5.0, np.nan),
+    "unused levels": pd.Categorical(np.where(HIGH, "c", "a"), list("abcd")),
+    "booleans": HIGH,
+    "booleans with gaps": pd.array(np.where(LEVEL % 20, HIGH, None), dtype="boolean"),
+    "integers with gaps": pd.array(np.where(LEVEL % 20, LEVEL, None), dtype="Int64"),
+    "arrow numbers": pd.array(LEVEL, dtype="float64[pyarrow]"),
+    "decimals": [Decimal(int(level)) / 7 for level in LEVEL],
+    "moments with a zone": pd.date_range("2024", periods=ROWS, freq="s", tz="Asia/Tokyo")[LEVEL],
+    "old dates": [date(1500, 1, 1) + timedelta(int(level)) for level in LEVEL],
+    "months": pd.period_range("2020", periods=ROWS, freq="M")[LEVEL],
+    "durations": pd.to_timedelta(LEVEL, "min"),
+    "bands": pd.cut(LEVEL, 4),
+    "float32 far from zero": (1e7 + LEVEL).astype(np.float32),
+    "huge numbers": 1e290 * LEVEL,
+    "a wild outlier": np.where(LEVEL == ROWS - 1, 1e200, LEVEL),
+    "a heap of zeros": np.where(HIGH, LEVEL, 0),
+}
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+def test_a_column_of_any_kind_carries_the_label(column):
+    X, seen = TABLE.assign(x=COLUMNS[column]), TABLE["task"] < 3
+    assert fit(X[seen], HIGH[seen]).score(X[~seen], HIGH[~seen]) >= 0.85
+
+
+def test_constant_and_empty_columns_change_nothing_whatever_they_hold_later():
+    model = fit(TABLE.assign(same=3, word="a", empty=np.nan, void=None, tiny=5e-324 * HIGH), HIGH)
+    later = TABLE.assign(same=LEVEL, word="b", empty="text", void=LEVEL, tiny=1.0)
+    assert_array_equal(model.predict_proba(later), fit(TABLE, HIGH).predict_proba(TABLE))
+    assert model.feature_relevance_["x"] == 1
+
+
+def test_where_no_column_varies_the_class_shares_are_learned():
+    X = TABLE.assign(x=1)
+    assert_allclose(fit(X, LEVEL < 20).predict_proba(X.assign(task=9))[:, 1], 0.25, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [np.minimum(np.arange(ROWS), 3), np.arange(ROWS), LEVEL // 20, np.zeros(ROWS)],
+    ids=["some of one row", "all of one row", "all of one class", "one task"],
+)
+def test_thin_tasks_still_teach_rows_that_are_read_alone(tasks):
+    model = fit(TABLE.assign(task=tasks), HIGH)
+    assert model.score(TABLE.assign(task=None), HIGH) > 0.9
+    assert model.diagnose(TABLE.assign(task="new"))["novelty"].notna().all()
+
+
+def test_two_rows_are_enough():
+    X = pd.DataFrame({"task": ["a", "b"], "x": [0, 1]})
+    assert fit(X, ["no", "yes"]).predict(X).tolist() == ["no", "yes"]
+
+
+def test_duplicate_and_conflicting_rows_give_their_shares():
+    X = pd.DataFrame({"task": np.arange(600) % 3, "x": np.repeat([0, 1, 2], 200)})
+    y = np.arange(600) % 200 < np.repeat([40, 100, 190], 200)
+    assert_allclose(fit(X, y).predict_proba(X[::200])[:, 1], [0.2, 0.5, 0.95], atol=0.05)
+
+
+def test_a_category_first_seen_at_predict_lies_between_the_known_ones():
+    model = fit(TABLE.assign(x=COLUMNS["text"]), HIGH)
+    no, unseen, yes = model.predict_proba(TABLE[:3].assign(task=0, x=["no", "new", "yes"]))[:, 1]
+    assert no + 0.2 < unseen < yes - 0.2
+
+
+def test_a_gap_first_seen_at_predict_reads_as_a_typical_value():
+    assert fit(TABLE, HIGH).predict_proba(TABLE[:1].assign(x=np.nan)) == pytest.approx(0.5, abs=0.2)
+
+
+def test_a_column_of_names_that_never_recur_is_left_out():
+    model = fit(TABLE.assign(name=[f"row {row}" for row in range(ROWS)]), HIGH)
+    assert model.feature_relevance_["name"] == 0
+
+
+def test_numbers_that_one_typo_turned_into_text_draw_a_warning():
+    with pytest.warns(UserWarning, match=r"'x' is text.*'6o'.*to_numeric"):
+        fit(TABLE.assign(x=["6o", *LEVEL[1:].astype(str)]), HIGH)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("codes", [LEVEL.astype(str), pd.Categorical((LEVEL / 10).astype(str))])
+def test_codes_that_are_meant_as_categories_draw_none(codes):
+    assert fit(TABLE.assign(x=codes), HIGH).schema_.columns[0].kind == "category"
+
+
+def test_many_classes():
+    y = np.arange(160) % 32
+    X = 5 * np.column_stack([y % 6, y // 6]) + np.random.default_rng(0).normal(size=(160, 2))
+    assert MetaGPClassifier(random_state=0).fit(X, y).score(X, y) > 0.8
+
+
+LABELS = {
+    "text": pd.Series(["no", "yes"]),
+    "text that looks missing": np.array(["NA", "None"]),
+    "text of variable width": np.array(["no", "yes"], dtype=np.dtypes.StringDType()),
+    "booleans": np.array([False, True]),
+    "small integers": np.array([-1, 1], dtype=np.int8),
+    "long integers": np.array([2**70, 2**70 + 1]),
+    "nullable integers": pd.Series([3, 7], dtype="Int64"),
+    "halves": np.array([0.5, 1.5]),
+    "huge numbers": np.array([-1e100, 1e100]),
+    "decimals": np.array([Decimal("0.1"), Decimal(2)]),
+    "categories": pd.Series(pd.Categorical(["low", "high"], ["low", "unused", "high"])),
+    "dates": np.array([date(2020, 1, 1), date(2021, 1, 1)]),
+    "moments": pd.Series(pd.to_datetime(["2020", "2021"])),
+    "moments with a zone": pd.Series(pd.to_datetime(["2020", "2021"], utc=True)),
+    "bands": pd.cut(pd.Series([-1, 1]), [-np.inf, 0, np.inf]),
+    "numbers and text": np.array([1, "1"], dtype=object),
+}
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_labels_come_back_in_their_type_even_from_a_file(kind, tmp_path):
+    y, clear = LABELS[kind][HIGH.astype(int)], np.abs(LEVEL - ROWS / 2) > 10
+    model, expected = fit(TABLE, y), np.asarray(y)[clear].tolist()
+    assert [type(label) for label in model.predict(TABLE[clear]).tolist()] == [*map(type, expected)]
+    model.save(tmp_path / "model")
+    assert load(tmp_path / "model").adapt(TABLE, y).predict(TABLE[clear]).tolist() == expected
+
+
+def test_labels_that_no_file_can_hold_work_until_they_are_saved(tmp_path):
+    y = np.array(list(Enum("Answer", ["NO", "YES"])))[HIGH.astype(int)]
+    model = fit(TABLE, y)
+    assert np.mean(model.predict(TABLE) == y) > 0.9
+    with pytest.raises(ValueError, match=r"cannot hold the label <Answer\.NO"):
+        model.save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from tutelage.models.scaling import Scaling, yeo_johnson
+
+
+@pytest.mark.parametrize("power", [-1.0, 0.0, 0.6, 1.0, 2.0, 3.0])
+def test_the_transform_is_yeo_and_johnsons(power):
+    z = np.linspace(-5, 5, 21)
+    assert_allclose(yeo_johnson(z, power), stats.yeojohnson(z, power), rtol=1e-7)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_skewed_column_comes_out_standard_and_in_order(side):
+    values = np.sort(side * np.random.default_rng(0).lognormal(size=5000))
+    scaled = Scaling.learn(values)(values)
+    assert_allclose([scaled.mean(), scaled.std()], [0, 1], atol=0.02)
+    assert abs(stats.skew(scaled)) < abs(stats.skew(values)) / 5
+    assert np.all(np.diff(scaled) >= 0)
+
+
+def test_two_values_lie_as_far_apart_however_rare_one_is():
+    even, rare = np.resize([3.0, 8.0], 100), np.append(np.full(99, 3.0), 8.0)
+    assert_allclose(Scaling.learn(rare)(even), Scaling.learn(even)(even))
