@@ -94,6 +94,8 @@ def test_an_absurd_size_is_refused_before_it_is_built(learner, target, options):
         (t.NormalMean, (0, 1, 1, (2, 1)), "low below high"),
         (t.NormalInverseWishart, ([0, 0, 0], 1, 2, 1), "dof must be above 2"),
         (t.NaiveBayes, ([1, 1], np.ones((3, 4))), r"shape \(2, words\)"),
+        (t.NormalMean, (np.zeros(10**5), 1, 1), "the limit is 1,000"),
+        (t.NaiveBayes, (np.ones(10**5), np.ones(10**5)), "past the limit"),
         (t.Threshold, (1, 0), "low must be below high"),
         (t.ModelChoice, ([stats.norm, stats.norm()],), r"models\[0\] must be a frozen"),
         (t.ModelChoice, ([stats.norm(), stats.poisson(1)],), "all continuous or all discrete"),

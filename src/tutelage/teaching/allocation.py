@@ -55,13 +55,10 @@ class Allocation:
         At level t, Σα + n ≤ Σ max(α_k, t π_k) + K. That falls relative to t, and once it is below
         t exp(cost), no later count gains as much as it costs.
         """
-
-        def too_high(log_t: Array) -> Any:
-            t = np.exp(log_t)
-            excess = np.maximum(self.alpha - t * self.target, 0).sum() + len(self.alpha)
-            return np.log1p(excess / t) <= cost
-
-        height = np.exp(bisect(too_high, -700.0, 700.0))
+        # That bound is the upper envelope of lines: one for each number of the most overrated.
+        overrated = np.argsort(self.target / self.alpha)
+        alpha, target = (np.append(0, np.cumsum(v[overrated])) for v in (self.alpha, self.target))
+        height = np.max((len(self.alpha) + alpha) / (np.expm1(cost) + target))
         limits.require_room(self._counts(height).sum() / _OVERSHOOT, what=what)
         return self._below(height)
 

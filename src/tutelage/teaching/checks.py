@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tutelage.teaching import limits
 from tutelage.teaching.arrays import Array
 
 # Beyond this, squares overflow.
@@ -87,6 +88,10 @@ def probabilities(value: Any, name: str, shape: tuple[int, ...]) -> Array:
 
 def covariance(value: Any, name: str, dimension: int) -> Array:
     """A positive definite matrix; a number or a list stands for its diagonal."""
+    if dimension > limits.DIMENSIONS:
+        raise ValueError(
+            f"{name} would have {dimension:,} dimensions, and the limit is {limits.DIMENSIONS:,}."
+        )
     array = numbers(value, name)
     if array.shape in ((), (dimension,)):
         array = np.eye(dimension) * array

@@ -4,6 +4,7 @@ EXAMPLES = 5_000_000
 NUMBERS = 100_000_000  # in all the examples of a lesson
 SUBSETS = 10_000  # more than this are searched, not enumerated
 STATISTICS = 500  # for the general optimiser, which serves effort functions and users' families
+DIMENSIONS = 1_000  # of a covariance matrix
 DRAWS = 1_000_000
 
 

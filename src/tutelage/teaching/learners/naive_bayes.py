@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csr_array, issparse
 from scipy.special import gammaln
 
-from tutelage.teaching import checks, documents
+from tutelage.teaching import checks, documents, limits
 from tutelage.teaching.allocation import dirichlet_loss, dirichlet_slopes
 from tutelage.teaching.arrays import Array, earlier_totals
 from tutelage.teaching.learner import Marginal, Teachable
@@ -41,6 +41,8 @@ class NaiveBayes(Teachable):
                 "There must be at least two classes and two words, and word_alpha must have shape "
                 f"({classes}, words) or (words,), not {words.shape}."
             )
+        if classes * words.shape[-1] > limits.NUMBERS:
+            raise ValueError(f"Classes times words is past the limit of {limits.NUMBERS:,}.")
         self.word_alpha = np.ones((classes, 1)) * words
 
     def check_target(self, target: Any) -> Target:
