@@ -77,6 +77,12 @@ def test_a_kept_row_that_comes_again_counts_once(model, new):
     assert again.diagnose(X).loc["new", "labels"] == 20
 
 
+def test_a_corrected_label_replaces_the_old_one(model, new):
+    X, y = new
+    corrected = model.adapt(X[:20], 20 * ["ill"]).adapt(X[:20], y[:20])
+    assert_allclose(corrected.predict_proba(X), model.adapt(X[:20], y[:20]).predict_proba(X))
+
+
 def test_equal_rows_within_one_call_all_count(model, new):
     X = new[0].iloc[[0, 0, 0, 0]]
     adapted = model.adapt(X, ["ill", "ill", "well", "well"])

@@ -113,6 +113,13 @@ def test_tasks_and_rows_beyond_the_learning_sample_get_their_own_experts(loss):
     assert model.task_correlation_["0"][2::2].min() > model.task_correlation_["0"][1::2].max()
 
 
+def test_a_rare_class_is_predicted_about_as_often_as_it_occurs():
+    X = np.random.default_rng(0).normal(size=(20_000, 2))
+    y = X.min(axis=1) > 1.85
+    expected = MetaGPClassifier(n_basis=30, random_state=0).fit(X, y).predict_proba(X)[:, 1].sum()
+    assert expected == pytest.approx(y.sum(), rel=0.4)
+
+
 def test_the_units_of_a_column_change_nothing(small):
     (X, y), model = small, MetaGPClassifier("task", random_state=0)
     expected = model.fit(X, y).predict_proba(X)

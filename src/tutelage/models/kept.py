@@ -31,9 +31,11 @@ class Kept:
         return cls(task, np.empty((0, inputs)), np.empty(0, dtype=np.intp), np.empty((0, inputs)))
 
     def with_labelled(self, inputs: Array, labels: Indices) -> "Kept":
-        stays = _absent(
-            np.column_stack([self.labelled, self.labels]), np.column_stack([inputs, labels])
-        )
+        """A row that comes again with another label is a correction, and replaces the old one."""
+        old, new = np.column_stack([self.labelled, self.labels]), np.column_stack([inputs, labels])
+        stays = np.flatnonzero(_absent(old, new))
+        stays = stays[np.argsort(self.labels[stays])]  # among equal rows, order must not decide
+        stays = stays[_absent(self.labelled[stays], inputs[_absent(new, old)])]
         labelled = np.vstack([self.labelled[stays], inputs])
         return Kept(self.task, labelled, np.append(self.labels[stays], labels), self.unlabelled)
 
