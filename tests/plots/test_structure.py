@@ -35,6 +35,12 @@ def test_hinton_puts_clusters_together_with_areas_for_correlations(ax):
     np.testing.assert_allclose(np.sign(blue - red) * areas / areas.max(), expected)
 
 
+def test_clusters_differ_in_shade_where_all_correlations_are_high(ax):
+    plots.hinton(0.9 + clustered([0, 0, 1, 1]) / 10, ax=ax)
+    _, within, between, _ = ax.collections[0].get_facecolors()[:4, 0]
+    assert between - within > 0.4
+
+
 @pytest.mark.parametrize("tasks", [1, 139, 600])
 def test_names_never_overlap(ax, tasks):
     ax.figure.set_size_inches(grid_size(tasks, tasks))

@@ -69,7 +69,8 @@ def _densities(pair: Sequence[Any], target: float, quantity: str, ax: Axes | Non
     window = _window(np.append(spans[1], target), _quantiles(pair[0], [0.5]))
     for belief, span, (label, colour) in zip(pair, spans, _LOOKS, strict=True):
         # Mass in bins stays finite where a density does not, as at the ends of Beta(½, ½).
-        edges = np.linspace(*np.clip(span, *window), DENSITY_BINS + 1)
+        low, high = np.clip(span, *window)
+        edges = np.linspace(low, high, DENSITY_BINS + 1)
         mass = np.diff(belief.cdf(edges).ravel())
         centres, height = (edges[:-1] + edges[1:]) / 2, mass / (mass.max() or 1)
         ax.fill_between(centres, height, color=colour, alpha=0.15, linewidth=0)

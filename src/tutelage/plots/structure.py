@@ -15,6 +15,7 @@ from tutelage.plots import canvas
 # Past this many tasks a square is under three points wide, so colour has to stand in for area.
 MOST_SQUARES = 200
 MOST_FEATURES = 30
+PALEST, LEAST_SPAN = 0.3, 0.1
 _CORNERS = 0.46 * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])
 _SIGNED = LinearSegmentedColormap.from_list("signed", [canvas.RED, "white", canvas.BLUE])
 
@@ -22,15 +23,16 @@ _SIGNED = LinearSegmentedColormap.from_list("signed", [canvas.RED, "white", canv
 def hinton(correlation: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """A Hinton diagram of ``model.task_correlation_``, with like tasks side by side.
 
-    A square's area is the size of the correlation: blue if positive, red if negative. More than
-    200 tasks are drawn as a heat map in the same colours.
+    A square's area is the size of the correlation: blue if positive, red if negative. The weakest
+    correlation present is the palest, so that clusters show even where all are high. More than 200
+    tasks are drawn as a heat map in the same colours.
     """
     correlation = pd.DataFrame(correlation)
     order = cluster_order(correlation)
     values, names = correlation.to_numpy(float)[np.ix_(order, order)], correlation.index[order]
     ax = canvas.axes(ax, canvas.grid_size(*values.shape))
     if len(values) > MOST_SQUARES:
-        ax.imshow(values, cmap=_SIGNED, vmin=-1, vmax=1)
+        ax.imshow(_SIGNED(_shades(values)))
     else:
         ax.add_collection(_squares(values))
     ax.set_aspect("equal")
@@ -50,10 +52,17 @@ def cluster_order(correlation: pd.DataFrame) -> Indices:
     return np.asarray(leaves_list(linkage(distances, "average", optimal_ordering=rows < 500)))
 
 
+def _shades(values: Array) -> Array:
+    """From 0, the deepest red, to 1, the deepest blue."""
+    weakness = 1 - np.abs(values)
+    depth = 1 - (1 - PALEST) * weakness / max(weakness.max(), LEAST_SPAN)
+    return np.asarray((1 + np.sign(values) * depth) / 2)
+
+
 def _squares(values: Array) -> PolyCollection:
     centres = np.indices(values.shape)[::-1].reshape(2, -1).T
     corners = centres[:, None] + np.sqrt(np.abs(values)).reshape(-1, 1, 1) * _CORNERS
-    colours = _SIGNED((values.ravel() >= 0).astype(float))
+    colours = _SIGNED(_shades(values).ravel())
     crowded = len(values) > canvas.CROWDED  # thousands of paths would swell a vector file
     # Squares snapped to pixels leave gaps that look like the edges of clusters.
     return PolyCollection(corners, facecolors=colours, lw=0, snap=False, rasterized=crowded)
