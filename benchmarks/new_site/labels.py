@@ -46,16 +46,20 @@ def adaptation(fits: list[Fitted], seed: int, count: int) -> dict:
     }
 
 
+def print_by_count(measure, given) -> None:
+    for count in COUNTS:
+        table = by_set(measure, given, count).rename_axis(f"{count} labels")
+        table.loc["geometric mean"] = table.filter(like="over ").apply(geometric_mean)
+        print_table(table)
+
+
 def report(given) -> None:
     print(
         f"### A few labels\n\nLog loss on a task's other rows, over {DRAWS} draws. The target for "
         "20 labels is a ratio of at most 0.85 as a geometric mean, and 1.02 on any set. Adapting "
         "should take under 0.1 of a refit, whose time is taken as that of the fold's own fit.\n"
     )
-    for count in COUNTS:
-        table = by_set(adaptation, given, count).rename_axis(f"{count} labels")
-        table.loc["geometric mean"] = table.filter(like=" over ").apply(geometric_mean)
-        print_table(table)
+    print_by_count(adaptation, given)
 
 
 if __name__ == "__main__":

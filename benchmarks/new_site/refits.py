@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.folds import geometric_mean, loss, print_table
-from benchmarks.new_site.labels import COUNTS, trials
-from benchmarks.new_site.sites import Fitted, Rows, by_set, run, timed
+from benchmarks.folds import loss
+from benchmarks.new_site.labels import print_by_count, trials
+from benchmarks.new_site.sites import Fitted, Rows, run, timed
 from benchmarks.peers import pooled_peers
 
 PEERS = ("LightGBM", "logistic")
@@ -29,10 +29,7 @@ def comparison(fits: list[Fitted], seed: int, count: int) -> dict[str, float]:
 
 def report(given) -> None:
     print("### A few labels, beside refitted peers\n\nLog loss, on the same draws of rows.\n")
-    for count in COUNTS:
-        table = by_set(comparison, given, count).rename_axis(f"{count} labels")
-        table.loc["geometric mean"] = table.filter(like="over").apply(geometric_mean)
-        print_table(table)
+    print_by_count(comparison, given)
 
 
 if __name__ == "__main__":
