@@ -1,6 +1,7 @@
 """The experts that one batch consults, each with the weight that the batch gives it."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from scipy.special import log_softmax
@@ -20,7 +21,8 @@ FEW_SOURCES = 32
 NO_WEIGHT = 1e-12
 # Among more, an expert with under this part of an equal share is left out, and those that are
 # not heavy keep their own means but share one covariance, which is most of the work.
-LIGHT, HEAVY = 0.05, 1 / 16
+LIGHT, HEAVY = 0.05, 0.2
+MOST_AVERAGED = 16  # covariances, for the one that is shared
 
 # Labels are shown to at most this many experts, and to fewer as rows times experts passes the work.
 MOST_HEARERS, LEAST_HEARERS, MOST_WORK = 128, 8, 20_000
@@ -41,24 +43,29 @@ class Council:
 
     def opinions(self, inputs: Array) -> Array:
         """Each member's probabilities, of shape (classes, members, rows)."""
-        features = self.experts.features(inputs)
-        phi = features.phi
-        variances = np.array([[row_dots(phi @ V, phi) for V in Vs] for Vs in self.covariances])
-        noise = self.experts.amplitudes[:, self.sources, None] * features.unexplained
-        variances = np.maximum(variances, 0.0)[:, self.groups] + noise
-        return class_probabilities(probability(self.means @ phi.T, variances))
+        return class_probabilities(self._chances(inputs))
 
     def predict(self, inputs: Array, rule: str, log_ratios: Array) -> Array:
         """Class probabilities, of shape (rows, classes)."""
-        weights = self.weights(rule, log_ratios)
-        blended: Array = np.einsum("cji,ij->ic", self.opinions(inputs), weights)
-        return blended
+        chances, weights = self._chances(inputs), self.weights(rule, log_ratios)
+        # With one latent, the chances need no normalising before they are blended.
+        opinions = chances if len(chances) == 1 else class_probabilities(chances)
+        return class_probabilities(np.einsum("cji,ij->ci", opinions, weights)).T
+
+    def _chances(self, inputs: Array) -> Array:
+        features = self.experts.features(inputs)
+        phi = features.phi
+        explained = np.array([[row_dots(phi @ V, phi) for V in Vs] for Vs in self.covariances])
+        variances = self.experts.amplitudes[:, self.sources, None] * features.unexplained
+        variances += np.maximum(explained, 0.0)[:, self.groups]
+        return probability(self.means @ phi.T, variances)
 
 
 def convene(experts: Experts, log_weights: Array) -> Council:
     """The experts as they were fitted, given a normalised log weight for every source."""
     sources, groups = _seat(log_weights)
     members = [sources[groups == group] for group in range(groups.max() + 1)]
+    members = [group[:: ceil(len(group) / MOST_AVERAGED)] for group in members]
     means = [posterior.means[sources] for posterior in experts.posteriors]
     covariances = [
         [posterior.covariances[group].mean(axis=0, dtype=float) for group in members]

@@ -109,7 +109,7 @@ class Learner:
         """Add steps on any of these inputs that need one, and choose the pivots afresh."""
         fits = [
             (state.last.posterior, state.last.tilt.slope, state.sites.precision)
-            for state in self.classes
+            for state in self._next_classes()
             if state.last is not None
         ]
         found = find_steps(self.inputs, candidates, self.basis, fits)
