@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 from tutelage import MetaGPClassifier
-from tutelage.models import limits, meta_fitting
+from tutelage.gp.basis import Basis
+from tutelage.models import limits
 
 
 @pytest.fixture(autouse=True)
 def no_long_work(fitted, monkeypatch):
-    for work in ("fit_gate", "Learner"):
+    for work in ("fit_gate", "Draft"):
         monkeypatch.setattr(meta_fitting, work, None)
 
 

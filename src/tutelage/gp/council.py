@@ -23,6 +23,7 @@ NO_WEIGHT = 1e-12
 # not heavy keep their own means but share one covariance, which is most of the work.
 LIGHT, HEAVY = 0.05, 0.2
 MOST_AVERAGED = 16  # covariances, for the one that is shared
+MANY_SOURCES, DELEGATES = 256, 48
 
 # Labels are shown to at most this many experts, and to fewer as rows times experts passes the work.
 MOST_HEARERS, LEAST_HEARERS, MOST_WORK = 128, 8, 20_000
@@ -97,6 +98,21 @@ def convene_with_labels(
         np.array([belief.covariances[seated] for belief in beliefs]),
         np.arange(len(seated)),
     )
+
+
+def delegates(experts: Experts, log_weights: Array) -> Array:
+    """Among very many sources, log weights on a few that stand for the rest without bias.
+
+    They are a systematic sample, taken in order of intercept so that it is stratified.
+    """
+    if len(log_weights) <= MANY_SOURCES:
+        return log_weights
+    order = np.argsort(experts.posteriors[0].means[:, -1], kind="stable")
+    chances = np.minimum(DELEGATES * np.exp(log_weights[order]), 1.0)
+    picked = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0.0) > 0
+    thinned = np.full(len(order), -np.inf)
+    thinned[order[picked]] = log_softmax(log_weights[order[picked]] - np.log(chances[picked]))
+    return thinned
 
 
 def _seat(log_weights: Array) -> tuple[Indices, Indices]:

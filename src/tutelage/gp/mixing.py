@@ -9,7 +9,8 @@ from scipy.special import log_softmax, softmax
 
 from tutelage.gp.arrays import Array
 
-RULES = ("mixture", "batch", "pointwise", "map", "average")
+BATCH_RULES = ("mixture", "batch")  # those that read rows together
+RULES = (*BATCH_RULES, "pointwise", "map", "average")
 
 MIXTURE_TOLERANCE = 1e-3  # on the total change in proportions
 MIXTURE_STEPS = 50

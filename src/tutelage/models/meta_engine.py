@@ -8,10 +8,10 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.context import centre_of, in_context, trust
-from tutelage.gp.council import Council, convene, convene_with_labels
+from tutelage.gp.council import Council, convene, convene_with_labels, delegates
 from tutelage.gp.experts import Experts, signs_of
 from tutelage.gp.gate import Gate
-from tutelage.gp.mixing import read_batch
+from tutelage.gp.mixing import BATCH_RULES, read_batch
 from tutelage.gp.sampling import chunks, spread_sample
 from tutelage.models.base import Convergence
 from tutelage.models.kept import Kept
@@ -78,17 +78,17 @@ class MetaEngine:
         require_shapes(*claims, inputs=inputs, tasks=tasks)
 
     def predict(self, batch: Batch, gating: str) -> Array:
-        rule, voices = self._read(batch, gating)
+        rule, voices = self._read(batch, gating, may_delegate=True)
         probabilities = np.zeros((len(batch.inputs), self.experts.classes))
-        for rows, log_ratios in self._gated_chunks(batch):
+        for rows, log_ratios in self._gated_chunks(batch, voices):
             for voice in voices:
                 probabilities[rows] += voice.predict(batch.inputs[rows], rule, log_ratios)
         return probabilities
 
     def mean_weights(self, batch: Batch, gating: str) -> Array:
-        rule, voices = self._read(batch, gating)
+        rule, voices = self._read(batch, gating, may_delegate=False)
         totals = np.zeros(self.experts.sources)
-        for _, log_ratios in self._gated_chunks(batch):
+        for _, log_ratios in self._gated_chunks(batch, voices):
             for voice in voices:
                 weights = voice.council.weights(rule, log_ratios)
                 totals[voice.council.sources] += voice.share * weights.sum(axis=0)
@@ -105,34 +105,41 @@ class MetaEngine:
     def kept_of(self, batch: Batch) -> Kept:
         return self._kept.get(batch.task) or Kept.nothing(batch.task, batch.inputs.shape[1])
 
-    def _read(self, batch: Batch, gating: str) -> tuple[str, list[Voice]]:
+    def _read(self, batch: Batch, gating: str, *, may_delegate: bool) -> tuple[str, list[Voice]]:
         """The rule that weighs this batch's rows, and each set of experts that has a say."""
         kept = self.kept_of(batch)
-        # Rows with no id are read alone: as a batch they say nothing.
+        # Rows with no id are read alone, and one row says nothing as a batch.
         read = batch.inputs[:1] if batch.task is None else kept.beside(batch.inputs)
-        rule = "pointwise" if batch.task is None and gating in ("mixture", "batch") else gating
+        rule = "pointwise" if len(read) == 1 and gating in BATCH_RULES else gating
         sample = spread_sample(read, MOST_READ)
         log_weights = self._log_weights(batch.source, rule, sample)
+        if may_delegate and rule in BATCH_RULES and not len(kept.labels):
+            log_weights = delegates(self.experts, log_weights)
 
-        def voice(share: float, experts: Experts, measured: Indices, centre: Array) -> Voice:
-            if not len(kept.labels):
-                return Voice(share, convene(experts, log_weights), measured, centre)
-            labelled = in_context(kept.labelled, measured, centre)
-            signs, known = signs_of(kept.labels, experts.classes), batch.source is not None
-            council = convene_with_labels(experts, log_weights, labelled, signs, known=known)
-            return Voice(share, council, measured, centre)
-
-        voices, share, context = [], 0.0, self.context
-        if context is not None and batch.source is not None:
-            share, centre = context.weight, context.centres[batch.source]
-        elif context is not None:
-            share = context.weight * trust(len(read))
-            centre = centre_of(sample[:, context.measured])
-        if context is not None and share > 0:
-            voices.append(voice(share, context.experts, context.measured, centre))
-        if share < 1:
-            voices.append(voice(1 - share, self.experts, np.arange(0), np.empty(0)))
+        voices = []
+        for share, experts, frame in self._sets(batch.source, sample, len(read)):
+            if len(kept.labels):
+                signs, known = signs_of(kept.labels, experts.classes), batch.source is not None
+                labelled = in_context(kept.labelled, *frame)
+                council = convene_with_labels(experts, log_weights, labelled, signs, known=known)
+            else:
+                council = convene(experts, log_weights)
+            voices.append(Voice(share, council, *frame))
         return rule, voices
+
+    def _sets(
+        self, source: int | None, sample: Array, rows: int
+    ) -> Iterator[tuple[float, Experts, tuple[Indices, Array]]]:
+        """Each set of experts with a share above zero, and the centre that it sees rows from."""
+        share, context = 0.0, self.context
+        if context is not None and source is not None:
+            share = context.weight
+            yield share, context.experts, (context.measured, context.centres[source])
+        elif context is not None and rows > 1:
+            share, centre = context.weight * trust(rows), centre_of(sample[:, context.measured])
+            yield share, context.experts, (context.measured, centre)
+        if share < 1:
+            yield 1 - share, self.experts, (np.arange(0), np.empty(0))
 
     def _log_weights(self, source: int | None, rule: str, sample: Array) -> Array:
         sources = self.experts.sources
@@ -141,14 +148,17 @@ class MetaEngine:
         sample = spread_sample(sample, max(LEAST_READ, READ_CELLS // sources))
         return read_batch(rule, self.gate.log_ratios(sample), self.gate.prior_rows)
 
-    def _gated_chunks(self, batch: Batch) -> Iterator[tuple[slice, Array]]:
+    def _gated_chunks(self, batch: Batch, voices: list[Voice]) -> Iterator[tuple[slice, Array]]:
+        """Chunks of rows with their log ratios, which are worked out for seated sources only."""
+        seated = np.unique(np.concatenate([voice.council.sources for voice in voices]))
+        gate = self.gate[seated] if self.gate is not None and len(seated) > 1 else None
         sources = self.experts.sources
-        width = self.experts.basis.size + sources * len(self.experts.posteriors)
-        for rows in chunks(len(batch.inputs), width, LEAST_CHUNK):
-            if batch.source is not None or self.gate is None:
-                yield rows, np.broadcast_to(0.0, (rows.stop - rows.start, sources))
-            else:
-                yield rows, self.gate.log_ratios(batch.inputs[rows])
+        width = self.experts.basis.size + len(seated) * len(self.experts.posteriors)
+        for rows in chunks(len(batch.inputs), max(width, sources), LEAST_CHUNK):
+            log_ratios = np.zeros((rows.stop - rows.start, sources))
+            if gate is not None:
+                log_ratios[:, seated] = gate.log_ratios(batch.inputs[rows])
+            yield rows, log_ratios
 
     @cached_property
     def _kept(self) -> dict[str | None, Kept]:
