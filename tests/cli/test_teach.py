@@ -46,8 +46,7 @@ def test_each_example_gives_its_known_answer(run, answer, name, size, impedance)
     assert (result["size"], result["optimal"]) == (size, True)
     assert result["impedance"] == result["lower_bound"] == pytest.approx(impedance, abs=1e-4)
     assert result["random"]["median"] > impedance
-    written = pd.read_csv("out.csv", float_precision="round_trip")
-    assert written.to_dict("records") == result["examples"]
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), pd.DataFrame(result["examples"]))
 
 
 def test_the_text_has_examples_beliefs_scores_and_the_caution(run):

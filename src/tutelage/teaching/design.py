@@ -43,7 +43,7 @@ class Design:
         for jitter in _JITTERS if n <= _FEW_ROWS else _JITTERS[:1]:
             if beats(bound, self._loss(*best)[0]) and not self.problem.late:
                 noise = rng.normal(0, jitter * prior.max_norm / math.sqrt(X.shape[1]), X.shape)
-                rival = self._descend(*self._with_responses(X + noise))
+                rival = self._descend(*self._with_responses(self._levelled(X + noise)))
                 best = min(best, rival, key=lambda rows: self._loss(*rows)[0])
         return Attempt(self._loss(*best)[0], bound, lambda: best)
 
@@ -56,6 +56,12 @@ class Design:
 
     def _least_loss(self, fill: Array) -> float:
         return float(-np.log((self.precisions + fill) / math.tau).sum() / 2)
+
+    def _levelled(self, X: Array) -> Array:
+        """The rows, moved along the target until its own responses are within their bound."""
+        target, height = self.problem.target, self.prior.max_response
+        excess = X @ target - np.clip(X @ target, -height, height)
+        return np.asarray(X - np.outer(excess, target / (target @ target or 1)))
 
     def _with_responses(self, X: Array) -> tuple[Array, Array]:
         """The responses nearest the target's line that make r least, cut to their bound."""
@@ -90,7 +96,8 @@ class Design:
             across = radius * z[:, 1:2] / norms * (of_X - along * units)
             return loss, np.column_stack([height * of_y, radius * along, across])
 
-        start = np.column_stack([y / height, np.ones(len(y)), X / radius])
+        norms = np.linalg.norm(X, axis=1)
+        start = np.column_stack([y / height, np.minimum(norms / radius, 1), X / norms[:, None]])
         limit = np.append([1, 1], np.full(X.shape[1], np.inf))
         return rows(descend(self.problem, objective, start, -limit, limit))[:2]
 

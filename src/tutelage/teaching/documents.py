@@ -11,8 +11,8 @@ import numpy as np
 
 from tutelage.teaching import limits
 from tutelage.teaching.allocation import Allocation, dirichlet_loss
-from tutelage.teaching.arrays import Array, blocks
-from tutelage.teaching.numerics import bisect
+from tutelage.teaching.arrays import Array
+from tutelage.teaching.budget import share
 from tutelage.teaching.problem import Problem, Solution, beats
 
 
@@ -54,7 +54,7 @@ def _with_a_word_budget(problem: Problem, vocabularies: list[Allocation], budget
     while branches and not (problem.late and lesson):
         required, wordy, inherited = branches.pop()
         labels, of_labels = _labels(problem, required)
-        shares, of_words, exact = _share(problem, curves, wordy)
+        shares, of_words, exact = share(problem, curves, wordy)
         bound = of_labels + of_words if exact else inherited
         if not beats(bound, best):
             continue
@@ -71,7 +71,7 @@ def _with_a_word_budget(problem: Problem, vocabularies: list[Allocation], budget
         if problem.size is None or required.sum() < problem.size:
             branches.append((required | first, wordy, bound))
     assert lesson is not None
-    words = [order[:share] for order, share in zip(orders, lesson[1], strict=True)]
+    words = [order[:length] for order, length in zip(orders, lesson[1], strict=True)]
     least = min([best, *(bound for _, _, bound in branches)])
     of_prior = dirichlet_loss(problem.learner.word_alpha, problem.target[1]).sum()
     bound = least + float(of_prior) + problem.word_cost * budget
@@ -85,54 +85,6 @@ def _labels(problem: Problem, required: Array) -> tuple[Array, float]:
     more, change = Allocation(alpha, target).best(size, problem.cost)
     value = dirichlet_loss(alpha, target) + problem.cost * given + change
     return np.append(np.flatnonzero(required), more), float(value)
-
-
-def _share(problem: Problem, curves: Array, wordy: Array) -> tuple[Array, float, bool]:
-    """Words for each class, their change in loss, and whether time allowed the best to be found.
-
-    `curves[c, w]` is the change from w words of class c, and is not quite convex. At the price of
-    a word that clears the budget, only shares near each class's own best can be in the optimum;
-    dynamic programming searches those.
-    """
-    budget, curves = curves.shape[1] - 1, curves[wordy]
-    amounts, rows = np.arange(budget + 1), np.arange(len(curves))
-    steepest = np.abs(np.diff(curves)).max(initial=0) + 1
-    price = bisect(
-        lambda p: np.argmin(curves + p * amounts, axis=1).sum() <= budget, -steepest, steepest
-    )
-    regrets = curves + price * amounts
-    regrets -= regrets.min(axis=1, keepdims=True)
-    found = np.argmin(regrets, axis=1)
-    spare = budget - found.sum()
-    found[np.argmin(regrets[rows, found + spare])] += spare
-    near = regrets <= regrets[rows, found].sum()
-    best = _knapsack(problem, curves, [np.flatnonzero(row) for row in near], budget)
-    shares = np.zeros(len(wordy), dtype=np.intp)
-    shares[wordy] = found if best is None else best
-    return shares, float(curves[rows, shares[wordy]].sum()), best is not None
-
-
-def _knapsack(problem: Problem, curves: Array, choices: list[Array], budget: int) -> Array | None:
-    """One choice for each curve, summing to the budget, at the least total; None if too late."""
-    totals, least, steps = np.zeros(1, dtype=np.intp), np.zeros(1), []
-    for place, (curve, shares) in enumerate(zip(curves, choices, strict=True)):
-        later = choices[place + 1 :]
-        low = max(totals[0] + shares[0], budget - sum(other[-1] for other in later))
-        high = min(totals[-1] + shares[-1], budget - sum(other[0] for other in later))
-        before, start = np.append(least, np.inf), totals[0]
-        totals = np.arange(low, high + 1)
-        least, taken = np.empty(len(totals)), np.empty_like(totals)
-        for block in blocks(len(totals), len(shares)):
-            if problem.late:
-                return None
-            rest = np.clip(totals[block, None] - shares - start, -1, len(before) - 1)
-            values = before[rest] + curve[shares]
-            least[block], taken[block] = values.min(axis=1), shares[values.argmin(axis=1)]
-        steps.append((low, taken))
-    best: list[int] = []
-    for low, taken in reversed(steps):
-        best.append(taken[budget - sum(best) - low])
-    return np.array(best[::-1])
 
 
 def _deal(labels: Array, words: Sequence[Array], vocabulary: int) -> tuple[Array, Array]:

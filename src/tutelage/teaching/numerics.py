@@ -1,20 +1,18 @@
 """Small numerical tools that several solvers share."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import digamma
 
 from tutelage.teaching.arrays import Array
-
-if TYPE_CHECKING:
-    from tutelage.teaching.problem import Problem
+from tutelage.teaching.problem import Problem
 
 _HALVINGS = 60
 _NEWTON_STEPS = 7
-_DIFFERENCE_STEP = 1e-6
+DIFFERENCE_STEP = 1e-6
 _DESCENT = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 1_000}
 
 
@@ -41,7 +39,7 @@ def gradient_by_differences(function: Callable[[Array], float], x: Array) -> Arr
     gradient, here = np.zeros(len(x)), function(x)
     for axis in range(len(x)):
         step = np.zeros(len(x))
-        step[axis] = _DIFFERENCE_STEP * max(abs(x[axis]), 1e-2)
+        step[axis] = DIFFERENCE_STEP * max(abs(x[axis]), 1e-2)
         rises = np.array([function(x + step) - here, here - function(x - step)])
         if np.isfinite(rises).any():
             gradient[axis] = rises[np.isfinite(rises)].mean() / step[axis]
@@ -49,7 +47,7 @@ def gradient_by_differences(function: Callable[[Array], float], x: Array) -> Arr
 
 
 def descend(
-    problem: "Problem",
+    problem: Problem,
     objective: Callable[[Array], tuple[float, Array]],
     start: Array,
     low: Any = -np.inf,

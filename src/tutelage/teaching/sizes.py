@@ -97,7 +97,9 @@ class _Sizes:
 
     def descend(self, n: int, most: int) -> None:
         """Walk downhill from n, with steps that double on success and halve on failure."""
-        step, here = 1, self.value(n)
+        here = self.value(n)
+        # Where the relaxation is far out, the best size may be too.
+        step = max(1, n // 2) if here - self.floor > self.problem.cost * n / 10 else 1
         while step and not self.problem.late:
             rivals = (m for m in (n + step, n - step) if 0 < m <= most)
             better = next((m for m in rivals if beats(self.value(m), here)), None)

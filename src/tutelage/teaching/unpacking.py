@@ -8,12 +8,11 @@ import numpy as np
 
 from tutelage.teaching import limits, relaxation
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.numerics import descend, gradient_by_differences
+from tutelage.teaching.numerics import gradient_by_differences
 from tutelage.teaching.problem import Problem, beats
+from tutelage.teaching.sliding import slide
 
 Objective = Callable[[Array], float]
-
-_DIFFERENCE_STEP = 1e-6
 
 
 def match(problem: Problem, n: int, s: Array) -> Array:
@@ -36,28 +35,10 @@ def _improve(problem: Problem, examples: Array, objective: Objective) -> Array:
 
 
 def _slide(problem: Problem, examples: Array, objective: Objective) -> Array:
-    """Descend by the chain rule. T acts on each example alone, so all are nudged at once."""
-    learner, domain = problem.learner, problem.learner.domain
-    unit = float(examples.std() or np.abs(examples).max() or 1)
+    def with_gradient(s: Array) -> tuple[float, Array]:
+        return objective(s), gradient_by_differences(objective, s)
 
-    def value_and_gradient(scaled: Array) -> tuple[float, Array]:
-        x = domain.clip(unit * scaled)
-        s = learner.total(x)
-        by_statistic, gradient = gradient_by_differences(objective, s), np.zeros(x.shape)
-        for axis in np.ndindex(domain.shape):
-            column, step = (slice(None), *axis), np.zeros(x.shape)
-            step[column] = _DIFFERENCE_STEP * np.maximum(np.abs(x[column]), 1e-3 * unit)
-            up, down = domain.clip(x + step), domain.clip(x - step)
-            rise = (learner.features(up) - learner.features(down)) @ by_statistic
-            gradient[column] = rise / (up - down)[column]
-        # L-BFGS-B backs away from a high value, but gives up at an infinite one.
-        return min(objective(s), ceiling), np.nan_to_num(unit * gradient, posinf=0, neginf=0)
-
-    ceiling = 10 * abs(objective(learner.total(examples))) + 10
-    moved = descend(
-        problem, value_and_gradient, examples / unit, domain.low / unit, domain.high / unit
-    )
-    return np.asarray(domain.clip(unit * moved))
+    return slide(problem, examples, np.ones(len(examples)), problem.learner.features, with_gradient)
 
 
 def _step_whole_numbers(problem: Problem, examples: Array, objective: Objective) -> Array:
