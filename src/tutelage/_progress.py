@@ -18,12 +18,11 @@ _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 @contextmanager
 def shown(wanted: bool = True) -> Iterator[None]:
     """Within the block, `track` draws bars."""
-    if not wanted or _display.get() is not None:
+    console = Console(stderr=True) if wanted and _display.get() is None else None
+    if console is None or not (console.is_terminal or console.is_jupyter):
         yield
         return
-    console = Console(stderr=True)
-    quiet = not (console.is_terminal or console.is_jupyter)
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=quiet) as display:
+    with Progress(console=console, transient=True, redirect_stdout=False) as display:
         token = _display.set(display)
         try:
             yield

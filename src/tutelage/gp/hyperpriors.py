@@ -18,7 +18,10 @@ SCALE_SD, SCALE_FREEDOM = 0.5, 8.0
 SHARED, SHARED_SD = np.log(1.5), 1.0  # B's first column
 PRIVATE, PRIVATE_SD = np.log(0.5), 1.0  # √d
 TASK_PRIVATE_SD = 0.4  # of one task's √d about the common value
-LOADING_SD = 0.15  # of B's other columns as multiples of the first; not a logarithm
+# β itself, not its logarithm. Each column follows a joint Student's t: it is held close to zero,
+# unless the tasks together show a real division. Were β a multiple of a, the climb would inflate a
+# to escape this prior, and opposite tasks would seem alike.
+LOADING_SD = 0.4
 
 
 def initial_log_scale(inputs: Array) -> float:
@@ -41,7 +44,7 @@ def kernel_log_prior(vector: Array, centre: float) -> tuple[float, Array]:
 
 @dataclass(frozen=True)
 class TaskParameters:
-    """B_j = a (1, β_j) and √d_j = exp(δ + ε_j): the vector holds log a, δ and each (ε_j, β_j)."""
+    """B_j = (a, β_j) and √d_j = exp(δ + ε_j): the vector holds log a, δ and each (ε_j, β_j)."""
 
     vector: Array
     rank: int
@@ -49,7 +52,7 @@ class TaskParameters:
     @classmethod
     def initial(cls, tasks: int, rank: int, rng: np.random.Generator) -> "TaskParameters":
         # At β = 0 the evidence has a saddle, so the loadings start a little off it.
-        own = rng.normal(0.0, LOADING_SD / 2, (tasks, rank))
+        own = rng.normal(0.0, LOADING_SD, (tasks, rank))
         own[:, 0] = 0.0
         return cls(np.append([SHARED, PRIVATE], own), rank)
 
@@ -66,23 +69,23 @@ class TaskParameters:
 
     def prior(self) -> TaskPrior:
         loadings = self.own.copy()
-        loadings[:, 0] = 1.0
-        private = np.exp(2 * (self.vector[1] + self.own[:, 0]))
-        return TaskPrior(np.exp(self.vector[0]) * loadings, private)
+        loadings[:, 0] = np.exp(self.vector[0])
+        return TaskPrior(loadings, np.exp(2 * (self.vector[1] + self.own[:, 0])))
 
     def pull_back(self, loadings_slope: Array, private_slope: Array) -> Array:
         """Turn slopes in B and d into one in the vector."""
-        prior = self.prior()
-        own = np.exp(self.vector[0]) * loadings_slope
-        own[:, 0] = 2 * prior.private * private_slope
-        return np.append([np.vdot(loadings_slope, prior.loadings), own[:, 0].sum()], own)
+        own = loadings_slope.copy()
+        own[:, 0] = 2 * self.prior().private * private_slope
+        shared = np.exp(self.vector[0]) * loadings_slope[:, 0].sum()
+        return np.append([shared, own[:, 0].sum()], own)
 
     def log_prior(self) -> tuple[float, Array]:
-        centres = np.append([SHARED, PRIVATE], np.zeros(self.own.size))
-        own_sds = np.tile([TASK_PRIVATE_SD] + [LOADING_SD] * (self.rank - 1), len(self.own))
-        sds = np.append([SHARED_SD, PRIVATE_SD], own_sds)
-        scores = (self.vector - centres) / sds
-        return float(-0.5 * scores @ scores), -scores / sds
+        sds = np.array([SHARED_SD, PRIVATE_SD])
+        common = (self.common - [SHARED, PRIVATE]) / sds
+        apart, variances = self.own[:, 0] / TASK_PRIVATE_SD, self._loading_variances
+        value = -0.5 * (common @ common + apart @ apart) - len(apart) * np.log(variances).sum()
+        own_slope = -self.own / np.append(TASK_PRIVATE_SD**2, variances)
+        return float(value), np.append(-common / sds, own_slope)
 
     def widened(self, positions: Indices, tasks: int) -> "TaskParameters":
         """For more tasks, of which ours are at these positions. The others start as typical."""
@@ -92,8 +95,14 @@ class TaskParameters:
 
     def with_best_loadings(self, slope: Array, curvature: Array) -> "TaskParameters":
         """One EM step: given the shared weights' posterior, each β_j has a quadratic objective."""
-        amplitude, own = np.exp(self.vector[0]), self.own.copy()
-        pull = amplitude * slope[:, 1:] - own[:, 1:] / LOADING_SD**2
-        stiffness = amplitude**2 * curvature[:, 1:, 1:] + np.eye(self.rank - 1) / LOADING_SD**2
+        own = self.own.copy()
+        pull = slope[:, 1:] - own[:, 1:] / self._loading_variances
+        stiffness = curvature[:, 1:, 1:] + np.diag(1 / self._loading_variances)
         own[:, 1:] += np.linalg.solve(stiffness, pull[..., None])[..., 0]
         return TaskParameters(np.append(self.common, own), self.rank)
+
+    @property
+    def _loading_variances(self) -> Array:
+        """Of the normal prior that pulls on each column as the Student's t now does."""
+        variances: Array = 0.5 * (LOADING_SD**2 + np.mean(self.own[:, 1:] ** 2, axis=0))
+        return variances
