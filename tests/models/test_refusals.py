@@ -11,8 +11,7 @@ from tutelage.models import limits
 
 @pytest.fixture(autouse=True)
 def no_long_work(fitted, monkeypatch):
-    for work in ("fit_gate", "Draft"):
-        monkeypatch.setattr(meta_fitting, work, None)
+    monkeypatch.setattr(Basis, "__init__", lambda *_, **__: pytest.fail("Fitting has begun."))
 
 
 @pytest.fixture
