@@ -40,7 +40,8 @@ class Basis:
     def __post_init__(self) -> None:
         require_shapes((self.pivots, "pivots inputs"), (self.log_scales, "inputs"))
         require(self.pivots.size and self.offset > 0, "the basis is empty")
-        require(np.all(np.abs(self.log_scales) <= LOG_SCALE_LIMIT), "a length scale is absurd")
+        logs = np.append(self.log_scales, np.log(self.offset))
+        require(np.all(np.abs(logs) <= LOG_SCALE_LIMIT), "a scale is absurd")
 
     @property
     def size(self) -> int:

@@ -10,7 +10,7 @@ from tutelage.gp.linalg import add_to_diagonal, invert_in_place, row_dots, times
 from tutelage.gp.probit import Sites, match_moments
 from tutelage.gp.propagation import DAMPING
 
-JITTER = 1e-6  # covariances are stored in single precision
+LEAST_VARIANCE = 1e-6  # covariances are stored in single precision
 TOLERANCE = 1e-3  # on the largest change to a site
 MOST_SWEEPS = 50
 
@@ -54,9 +54,11 @@ def condition(beliefs: Beliefs, features: Features, signs: Array) -> Update:
     # The rows see only Uᵀw, where Φᵀ = U R. Whiten that: Uᵀw = Uᵀμ + L z, with L Lᵀ = UᵀV U.
     U, R = np.linalg.qr(features.phi.T)
     spread = beliefs.covariances @ U
-    seen = U.T @ spread
-    add_to_diagonal(seen, JITTER)
-    L = np.linalg.cholesky(seen)
+    variances, axes = np.linalg.eigh(U.T @ spread)
+    # A direction with no variance left, or by rounding less, takes no part.
+    roots = np.sqrt(np.where(variances > LEAST_VARIANCE, variances, np.inf))[:, None, :]
+    whitener = axes / roots
+    L = whitener * variances[:, None, :]
     psi, offsets = R.T @ L, beliefs.means @ features.phi.T
     noise = beliefs.amplitudes[:, None] * features.unexplained
 
@@ -77,5 +79,5 @@ def condition(beliefs: Beliefs, features: Features, signs: Array) -> Update:
 
     at_offsets = row_dots(nu - 0.5 * tau * offsets, offsets)
     log_integral = at_offsets + 0.5 * (row_dots(pull, z) - log_determinants)
-    gains = spread @ np.linalg.inv(L).mT
+    gains = spread @ whitener
     return Update(beliefs, gains, z, C, log_integral + matched.log_evidence.sum(axis=1))

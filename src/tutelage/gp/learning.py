@@ -65,7 +65,9 @@ class Learner:
         scales = np.full(inputs.shape[1], initial_log_scale(inputs))
         basis = Basis(choose_pivots(inputs, scales, pivots, rng), scales, float(np.exp(OFFSET)))
         classes = [
-            ClassState(side, TaskParameters.initial(layout.count, rank, rng), Sites.initial(side))
+            ClassState(
+                side, TaskParameters.initial(layout.count, rank, rng), Sites.at_base_rate(side)
+            )
             for side in signs
         ]
         return cls(inputs, layout, classes, basis, pivots, rng)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import erfcx, log_ndtr, ndtr, ndtri
 
 from tutelage.gp.arrays import Array
 
-LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 # A site holds less than all of its row's precision; rounding must not say otherwise.
 LEAST_CAVITY_SHARE = 1e-6
+VAGUE_VARIANCE = 0.5
 
 
 def probability(mean: Array, variance: Array) -> Array:
@@ -18,10 +18,14 @@ def probability(mean: Array, variance: Array) -> Array:
     return chance
 
 
+def positive_share(signs: Array) -> float:
+    """By Laplace's rule, so never 0 or 1."""
+    return (np.count_nonzero(signs > 0) + 1) / (len(signs) + 2)
+
+
 def log_cdf_and_hazard(z: Array) -> tuple[Array, Array]:
     """log cdf(z), and its slope pdf(z) / cdf(z), both stable far into the tails."""
-    log_cdf = log_ndtr(z)
-    return log_cdf, np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - log_cdf)
+    return log_ndtr(z), np.sqrt(2 / np.pi) / erfcx(-z / np.sqrt(2))
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ def tilt(signs: Array, mean: Array, variance: Array) -> Tilt:
     spread = np.sqrt(1 + variance)
     z = signs * mean / spread
     log_chance, hazard = log_cdf_and_hazard(z)
-    return Tilt(log_chance, signs * hazard / spread, hazard * (z + hazard) / (1 + variance))
+    bend = np.clip(hazard * (z + hazard), 0.0, 1.0)  # its true range, which rounding can leave
+    return Tilt(log_chance, signs * hazard / spread, bend / (1 + variance))
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,13 @@ class Sites:
     def initial(cls, signs: Array) -> "Sites":
         """About what a label says to a belief that is undecided."""
         return cls(np.full(signs.shape, 0.5), 0.8 * signs)
+
+    @classmethod
+    def at_base_rate(cls, signs: Array) -> "Sites":
+        """What each label says to a belief that knows only how common its class is."""
+        variance, nothing = np.full(len(signs), VAGUE_VARIANCE), np.zeros(len(signs))
+        mean = ndtri(positive_share(signs)) * np.sqrt(1 + variance)
+        return match_moments(signs, mean, variance, nothing, cls(nothing, nothing)).sites
 
     def distance(self, other: "Sites") -> float:
         changes = np.abs(self.precision - other.precision) + np.abs(self.shift - other.shift)

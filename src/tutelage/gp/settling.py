@@ -8,12 +8,12 @@ from tutelage.gp.arrays import Array
 from tutelage.gp.basis import Features
 from tutelage.gp.hyperpriors import TaskParameters
 from tutelage.gp.posterior import Posterior, solve
-from tutelage.gp.probit import Sites, probability
+from tutelage.gp.probit import Sites, positive_share, probability
 from tutelage.gp.propagation import DAMPING, Layout, gather, marginals, match
 from tutelage.gp.task_prior import TaskPrior
 
-# On the root-mean-square change that one sweep makes to the rows' probabilities.
-TOLERANCE = 3e-3
+# On the root-mean-square change that a sweep makes to the probabilities, over the labels' deviation.
+TOLERANCE = 6e-3
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,12 @@ def settle(
     tolerance: float = TOLERANCE,
 ) -> Settled:
     before: Array | float = np.inf
+    share = positive_share(signs)
     for sweeps in range(1, most_sweeps + 1):
         posterior = solve(prior, gather(features.phi, layout, sites)).posterior
         rows = marginals(features, layout, posterior)
         chances = probability(rows.mean, rows.variance + rows.noise)
-        if np.mean((chances - before) ** 2) < tolerance**2:
+        if np.mean((chances - before) ** 2) < tolerance**2 * share * (1 - share):
             return Settled(posterior, sweeps, converged=True)
         before, sites = chances, sites.toward(match(signs, rows, sites).sites, DAMPING)
     return Settled(posterior, most_sweeps, converged=False)
@@ -47,7 +48,7 @@ def place_tasks(
     features: Features, layout: Layout, signs: Array, parameters: TaskParameters, sweeps: int
 ) -> tuple[TaskParameters, Sites]:
     """Sites for every row and loadings for every task, where the climb saw only a sample."""
-    sites = Sites.initial(signs)
+    sites = Sites.at_base_rate(signs)
     for done in range(sweeps):
         solution = solve(parameters.prior(), gather(features.phi, layout, sites))
         matched = match(signs, marginals(features, layout, solution.posterior), sites)

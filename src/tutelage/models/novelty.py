@@ -52,7 +52,8 @@ class Norms:
             profile=len(self.profiler.columns),
         )
         require(self.embeddings.shape[1] == 2 * self.frequencies.shape[1], "waves are unpaired")
-        require(np.all(self.limits > 0), "a limit on novelty is not positive")
+        require(self.embeddings.size, "there are no sources to compare with")
+        require(np.all(self.limits > np.finfo(float).eps), "a limit on novelty is not positive")
 
     @classmethod
     def learn(cls, training: Training, members: list[Indices], rng: np.random.Generator) -> "Norms":

@@ -36,7 +36,8 @@ class CoupledPosterior:
             (self.expert_weights, "row"),
             (self.gate_weights, "row task"),
         )
-        require(self.amplitude > 0 and np.all(self.length_scales > 0), "a scale is not positive")
+        scales = np.append(self.length_scales, self.amplitude)
+        require(np.all(scales > _ROUNDING), "a scale is not positive")
         every_task = np.array_equal(np.unique(self.tasks), np.arange(len(self.correlation)))
         require(every_task and np.all(np.diff(self.tasks) >= 0), "the rows are not sorted by task")
         kt = self.correlation
@@ -56,7 +57,7 @@ class CoupledPosterior:
             products = k[:, first:last] @ self._expert_precision[first:last]
             products *= k
             explained += kt[s] * (np.add.reduceat(products, self._edges[:-1], axis=1) @ kt)
-        return probability(self._means(k), self.amplitude - explained)
+        return probability(self._means(k), np.maximum(self.amplitude - explained, 0.0))
 
     def log_responsibilities(self, inputs: Array) -> Array:
         """log r(x) (11), of shape (row, task)."""
