@@ -33,7 +33,7 @@ def scores(learner: NaiveBayes, counts, labels: np.ndarray) -> np.ndarray:
 def random_messages(counts, labels: np.ndarray, words: int, rng: np.random.Generator):
     """Whole messages until there are enough words; the last loses its spare words at random."""
     order = rng.permutation(len(labels))
-    rows = order[: np.searchsorted(np.cumsum(counts[order].sum(axis=1).A1), words) + 1]
+    rows = order[: np.searchsorted(np.cumsum(np.ravel(counts[order].sum(axis=1))), words) + 1]
     shown = counts[rows].toarray()
     shown[-1] = rng.multivariate_hypergeometric(shown[-1], words - shown[:-1].sum())
     return shown, labels[rows]

@@ -89,7 +89,7 @@ def test_the_text_has_examples_beliefs_scores_and_the_caution(run):
 )
 def test_a_written_lesson_is_a_pool_that_teaches_the_same(spec, run, answer, text, columns):
     made = answer(spec(f"{text}\neffort.size=3") + " -o made.xlsx")
-    assert list(pd.read_excel("made.xlsx")) == columns
+    assert list(pd.read_excel("made.xlsx", engine="calamine")) == columns
     line = spec(f'{text}\neffort.size=3\npool="made.xlsx"')
     assert answer(line)["impedance"] == pytest.approx(made["impedance"])
     assert "from the pool" in run(line).stdout
@@ -117,6 +117,13 @@ def test_an_empty_lesson_says_so(spec, run):
     assert Path("out.csv").read_text() == "category\n"
 
 
+def test_a_large_lesson_is_cut_short_on_the_screen(spec, run):
+    zeros = [0] * 12
+    text = f'learner="NormalInverseWishart"\neffort.size=40\ntarget={{mean={zeros},cov=1}}\n'
+    result = run(spec(text + f"prior={{mean={zeros},kappa=1,dof=13,scale=1}}"))
+    assert "Not shown: 10 more rows and 2 more columns." in result.stdout
+
+
 def test_names_stay_text_in_the_terminal_and_the_report(spec, run):
     line = spec(COLOURS.replace('"blue"', '"[bold]<script>\\u001b[2J"'))
     assert "[bold]<script>\\x1b[2J" in run(f"{line} --report out.html").stdout
@@ -131,7 +138,7 @@ def test_names_stay_text_in_the_terminal_and_the_report(spec, run):
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
         lambda text: text.encode("cp1252"),
-        lambda text: text.encode(),
+        lambda text: text.replace(" = ", "\xa0=\xa0"),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace("[prior]\nalpha", "[Prior]\n\tAlpha").replace("0.3\n", '"0.3"\n'),

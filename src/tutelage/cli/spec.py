@@ -114,7 +114,8 @@ def unknown_key(section: str, key: str, known: list[str]) -> str:
 
 
 def _parse(text: str) -> dict[str, Any]:
-    lines = re.split(r"\r\n?|\n", text)
+    # Text pasted from a web page often has no-break spaces.
+    lines = re.split(r"\r\n?|\n", text.replace("\xa0", " "))
     try:
         return tomllib.loads("\n".join(lines))
     except RecursionError:

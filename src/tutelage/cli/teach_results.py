@@ -87,14 +87,15 @@ def _tallied(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _show_frame(frame: pd.DataFrame) -> None:
-    hidden = frame.shape[1] - MOST_COLUMNS
-    if hidden > 0:
-        frame = frame.iloc[:, [*range(MOST_COLUMNS - 1), -1]]
-    columns = [_aligned(name, values) for name, values in frame.items()]
-    header, *rows = zip(*columns, strict=True)
-    show_table(header, rows, most=MOST_ROWS)
-    if hidden > 0:
-        say(f"Not shown: {counted(hidden, 'column')}; -o writes them all.", "")
+    """The first rows; and the first columns, with the last."""
+    part = frame.head(MOST_ROWS)
+    if frame.shape[1] > MOST_COLUMNS:
+        part = part.iloc[:, [*range(MOST_COLUMNS - 1), -1]]
+    header, *rows = zip(*(_aligned(name, values) for name, values in part.items()), strict=True)
+    show_table(header, rows)
+    hidden = zip(np.subtract(frame.shape, part.shape), ("more row", "more column"), strict=True)
+    if rest := " and ".join(counted(number, noun) for number, noun in hidden if number):
+        say(f"Not shown: {rest}. --json lists them all.", "")
 
 
 def _aligned(name: str, values: pd.Series) -> list[Any]:
@@ -102,7 +103,7 @@ def _aligned(name: str, values: pd.Series) -> list[Any]:
     if values.dtype.kind != "f":
         return [name, *values]
     texts = [name, *("-" if math.isnan(v) else f"{round(v, NOISE_DIGITS):z.5g}" for v in values)]
-    width = max(map(len, texts[: MOST_ROWS + 1]))
+    width = max(map(len, texts))
     return [text.rjust(width) for text in texts]
 
 
