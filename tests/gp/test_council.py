@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 from tutelage.gp import council
 from tutelage.gp.basis import Basis
-from tutelage.gp.council import convene, convene_with_labels
+from tutelage.gp.council import convene, convene_with_labels, delegates
 from tutelage.gp.experts import Experts, signs_of
 from tutelage.gp.mixing import RULES, read_batch, weigh_rows
 from tutelage.gp.probit import Sites
@@ -96,6 +96,27 @@ def test_among_many_sources_a_known_task_is_exact(many, rng):
     seated = convene(experts, np.where(own, 0.0, -np.inf))
     found = seated.predict(inputs, "mixture", np.zeros((20, 150)))
     assert_allclose(found, exact_blend(experts, inputs, np.tile(own, (20, 1))))
+
+
+@pytest.fixture(scope="module")
+def very_many():
+    return fan(600, 2, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("rule", ["mixture", "batch"])
+def test_among_very_many_sources_a_few_delegates_stand_for_the_rest(rule, very_many, rng):
+    experts, angles = very_many
+    inputs, log_ratios = batch_near(0.8, angles, rng)
+    log_weights = read_batch(rule, log_ratios)
+    expected = exact_blend(experts, inputs, weigh_rows(rule, log_weights, log_ratios))
+    seated = convene(experts, delegates(experts, log_weights))
+    assert len(seated.sources) < 100
+    assert np.abs(seated.predict(inputs, rule, log_ratios) - expected).mean() < 0.025
+
+
+def test_a_source_of_great_weight_keeps_it_among_the_delegates(very_many):
+    weights = np.where(np.arange(600) == 77, 0.4, 0.6 / 599)
+    assert np.exp(delegates(very_many[0], np.log(weights)))[77] == pytest.approx(0.4, abs=0.02)
 
 
 def test_one_label_weighs_known_experts_by_bayes_rule(rng):
