@@ -12,7 +12,7 @@ from tutelage.gp.probit import Sites, positive_share, probability
 from tutelage.gp.propagation import DAMPING, Layout, gather, marginals, match
 from tutelage.gp.task_prior import TaskPrior
 
-# On the root-mean-square change that a sweep makes to the probabilities, over the labels' deviation.
+# On a sweep's root-mean-square change to the probabilities, over the labels' standard deviation.
 TOLERANCE = 6e-3
 
 
