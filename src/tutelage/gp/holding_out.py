@@ -21,7 +21,7 @@ from tutelage.gp.task_prior import TaskPrior
 FOLDS = 4
 MOST_TASKS = 48  # that are scored
 MOST_ROWS = 100  # of each
-PRIOR_ROWS = np.array([1.0, 8.0, 64.0, 512.0])
+PRIOR_ROWS = np.array([1.0, 8.0, 64.0, 512.0, 4096.0])
 WEIGHTS = np.linspace(0.0, 1.0, 11)
 RESAMPLES = 200
 PRIOR_TASKS = 1.0  # the context's weight is shrunk toward a half as if by this many tasks
