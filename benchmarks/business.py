@@ -61,7 +61,29 @@ def upsell(t: pd.DataFrame):
     return -1.5 + 0.8 * t.index_0 + 2.5 * either + 1.5 * (t.usage_3 > 55)
 
 
-RULES = {rule.__name__: rule for rule in (churn, credit, approval, fraud, upsell)}
+def pricing(t: pd.DataFrame):
+    """Several bands of the same columns."""
+    bands = 3 * t.age.between(30, 42) + 3 * (t.age > 67) - 3 * t.index_2.between(-0.3, 0.3)
+    return -1.5 + bands + 2 * (t.debt_share > 0.45)
+
+
+def triage(t: pd.DataFrame):
+    """A tree, whose branches cut the same columns in different places."""
+    young = np.where(t.index_0 > -0.4, (t.income > 30_000) ^ (t.calls > 2), t.index_3 > 0.5)
+    old = np.where(t.income > 45_000, t.index_0 > 0.6, (t.index_3 > -0.5) ^ (t.age > 62))
+    return np.where(np.where(t.age < 45, young, old), 3.0, -3.0)
+
+
+def policy(t: pd.DataFrame):
+    """A rule with no exceptions."""
+    met = (t.index_0 > 0.25) & (t.income > 27_000) | (t.debt_share < 0.17) & (t.plan != "annual")
+    return np.where(met | (t.index_4 > 1.5), 20.0, -20.0)
+
+
+RULES = {
+    rule.__name__: rule
+    for rule in (churn, credit, approval, fraud, upsell, pricing, triage, policy)
+}
 
 
 def business_table(name: str, seed: int = 0) -> pd.DataFrame:

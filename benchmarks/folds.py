@@ -76,4 +76,6 @@ def print_table(table: pd.DataFrame, digits: int = 3) -> None:
     cells = table.map(lambda v: f"{v:.{digits}f}" if isinstance(v, float) else str(v))
     rows = [[table.index.name or "", *table.columns], ["---"] * (table.shape[1] + 1)]
     rows += [[name, *row] for name, row in cells.replace("nan", "").iterrows()]
-    print("\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows), end="\n\n", flush=True)
+    print(
+        "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows), end="\n\n", flush=True
+    )

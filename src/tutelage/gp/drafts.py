@@ -11,6 +11,7 @@ from tutelage.gp.hyperpriors import TaskParameters
 from tutelage.gp.learning import Learner
 from tutelage.gp.probit import Sites
 from tutelage.gp.propagation import Layout
+from tutelage.gp.relevance import step_relevance
 from tutelage.gp.sampling import even_sample
 from tutelage.gp.settling import Settled, place_tasks, settle
 
@@ -20,6 +21,8 @@ MOST_SAMPLED_TASKS = 160
 DRAFT_PIVOTS = 63
 # Sweeps with the first pivots, with pivots drawn for the learned scales, and with the steps.
 ROUGH_SWEEPS, SMOOTH_SWEEPS, SHARP_SWEEPS = 8, 7, 9
+# Where the label follows rules, more steps are sought. On smooth data they carry about a hundredth.
+MOST_SHARP_ROUNDS, LEAST_STEP_RELEVANCE = 4, 0.1
 # The experts with context go on from there: sweeps before their own steps are sought, and after.
 SMOOTH_CONTEXT_SWEEPS, SHARP_CONTEXT_SWEEPS = 6, 7
 PLACING_SWEEPS = 3
@@ -72,8 +75,11 @@ class Draft:
         learner.climb(ROUGH_SWEEPS)
         learner.basis = learner.choose_basis(learner.basis.log_scales, pivots)
         learner.climb(SMOOTH_SWEEPS)
-        learner.sharpen(measured)
-        learner.climb(SHARP_SWEEPS, slowing=True)
+        for _ in range(MOST_SHARP_ROUNDS):
+            found = learner.sharpen(measured)
+            learner.climb(SHARP_SWEEPS, slowing=True)
+            if not found or step_relevance(learner) < LEAST_STEP_RELEVANCE:
+                break
         return cls(inputs, layout, signs, sample, learner)
 
     def with_context(self, measured: Indices, centres: Array) -> "Draft":

@@ -107,8 +107,8 @@ class Learner:
         pivots = choose_pivots(self.inputs, log_scales, most, self.rng, weights, tolerance)
         return Basis(pivots, log_scales, self.basis.offset)
 
-    def sharpen(self, candidates: Indices) -> None:
-        """Add steps on any of these inputs that need one, and choose the pivots afresh."""
+    def sharpen(self, candidates: Indices) -> int:
+        """Add steps where these inputs need them, and draw new pivots. Returns how many steps."""
         fits = [
             (state.last.posterior, state.last.tilt.slope, state.sites.precision)
             for state in self._next_classes()
@@ -122,6 +122,7 @@ class Learner:
             self.inputs, self.adam = found.extend(self.inputs), Adam()
             self.steps += found
         self.basis = self.choose_basis(scales, self.pivots)
+        return len(found)
 
     def with_copies(self, copies: Array, originals: Indices) -> "Learner":
         """A learner that goes on from here with more inputs, each akin to one that it has."""

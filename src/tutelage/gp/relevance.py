@@ -9,7 +9,18 @@ MOST_ROWS = 1_000
 
 
 def input_relevance(learner: Learner) -> Array:
-    """Shares of the latent values' mean squared slope, per standard deviation of each input.
+    """Shares that sum to one, where a step counts toward the input that it cuts."""
+    owners = np.append(np.arange(learner.given.shape[1]), learner.steps.inputs)
+    return np.bincount(owners, _shares(learner)).astype(float)
+
+
+def step_relevance(learner: Learner) -> float:
+    """The share of all the steps together."""
+    return float(_shares(learner)[learner.given.shape[1] :].sum())
+
+
+def _shares(learner: Learner) -> Array:
+    """Of the latent values' mean squared slope, per standard deviation of each input.
 
     A length scale alone would overrate an input that the evidence has merely not ruled out.
     """
@@ -21,7 +32,6 @@ def input_relevance(learner: Learner) -> Array:
         if state.last is not None:
             weights = state.last.posterior.means[tasks]
             squares += np.mean(learner.basis.input_slopes(inputs, kernel, weights) ** 2, axis=0)
-    owners = np.append(np.arange(learner.given.shape[1]), learner.steps.inputs)
-    totals = np.bincount(owners, squares * inputs.var(axis=0))
-    shares: Array = totals / max(totals.sum(), np.finfo(float).tiny)
+    squares *= inputs.var(axis=0)
+    shares: Array = squares / max(squares.sum(), np.finfo(float).tiny)
     return shares
