@@ -95,7 +95,9 @@ def test_a_novel_task_draws_a_warning(run, new):
 def test_rows_with_no_id_are_predicted_alone(run, read, model, new):
     new.loc[:2, "site"] = None
     new.to_csv("new.csv", index=False)
-    assert "(no id)" in run(f"{PREDICT} new.csv -o out.csv").stdout
+    result = run(f"{PREDICT} new.csv -o out.csv")
+    assert "(no id)" in result.stdout
+    assert "'site' is empty in 3 rows" in result.stderr
     np.testing.assert_allclose(read("out.csv")[P], model.predict_proba(features(new)))
 
 
@@ -122,3 +124,26 @@ def test_labels_that_belong_nowhere_are_refused(refusal, new):
 
 def test_a_file_that_is_not_a_model_is_refused_by_name(refusal):
     assert "new.csv is damaged, or is not" in refusal("predict new.csv sources.csv -o o.csv")
+
+
+def test_a_task_adapted_in_python_is_found_however_the_file_spells_it(run, read, model, new):
+    few = new.head(8).assign(site="West")
+    adapted = model.adapt(features(few), ["ill"] * 8)
+    adapted.save("adapted.tutelage")
+    run("predict adapted.tutelage new.csv -o out.csv")
+    expected = adapted.predict_proba(features(new).assign(site="West"))
+    np.testing.assert_allclose(read("out.csv")[P], expected)
+
+
+def test_a_file_that_is_taken_for_one_task_is_announced(run, sources):
+    sources.rename(columns={"site": "hospital"}).to_csv("all.csv", index=False)
+    assert "are one task, 'all'" in run(f"{PREDICT} all.csv -o out.csv").stderr
+    assert "one task" not in run(f"{PREDICT} all.csv -o out.csv --task hospital").stderr
+
+
+def test_labels_with_no_task_are_named_by_row(run, refusal, new):
+    line = f"{PREDICT} new.csv -o out.csv --labelled few.csv"
+    new.head(2).assign(site=["west", None]).to_csv("few.csv", index=False)
+    assert "1 label with no task, the first at row 3" in run(line).stderr
+    new.head(2).assign(site=None).to_csv("few.csv", index=False)
+    assert "2 labels with no task" in refusal(line)

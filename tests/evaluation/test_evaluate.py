@@ -110,10 +110,6 @@ def test_the_positive_class_is_the_rarer_unless_given(small):
         assert result.summary["average_precision"].iloc[0] == pytest.approx(expected)
 
 
-def test_a_positive_class_may_be_given_as_text(small):
-    assert evaluate(quick(), *small, cv=one_fold(small[0], 1), pos_label="0").pos_label == 0
-
-
 def test_one_class_tasks_and_rows_with_no_id_are_counted(small):
     X, y = small
     X = X.assign(task=X["task"].mask(np.arange(len(X)) < 3))

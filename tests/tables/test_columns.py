@@ -28,6 +28,9 @@ AGES = [str(age) for age in range(20, 80, 2)]
         (["12,5 %", "50 %"], {}, [0.125, 0.5]),
         (["1", "#DIV/0!", "-", "None", "nan"], {}, [1, *[np.nan] * 4]),
         (["1", "-999", "Unknown", "NA"], {"missing": ["-999", "unknown"]}, [1, *[np.nan] * 3]),
+        (["1.5", "-999.0", "-9990"], {"missing": ["-999"]}, [1.5, np.nan, -9990]),
+        (["1,5", "-999,00", "-999"], {"missing": ["-999.0"]}, [1.5, np.nan, np.nan]),
+        ([*AGES, "065"], {}, [*range(20, 80, 2), 65]),
         (["", ""], {}, [np.nan, np.nan]),
     ],
 )
@@ -86,6 +89,11 @@ def test_other_columns_settle_the_decimal_mark(table, witness, expected):
         ("1/31/2024 2:05 PM", {}, "2024-01-31 14:05"),
         ("31JAN2024", {}, "2024-01-31"),
         ("1st March 2024", {}, "2024-03-01"),
+        ("Monday, August 26, 2024", {}, "2024-08-26"),
+        ("Sat 13/01/2024", {}, "2024-01-13"),
+        ("Jan-31-2024", {}, "2024-01-31"),
+        ("2024-Jan-05", {}, "2024-01-05"),
+        ("Feb-2024", {}, "2024-02-01"),
         ("Feb 2024", {}, "2024-02-01"),
     ],
 )
@@ -106,9 +114,10 @@ def test_a_column_can_be_declared_categories(column):
     assert column([*AGES, "6o"], categories=["X"]).tolist() == [*AGES, "6o"]
 
 
-def test_declared_markers_replace_the_usual_ones_among_categories(column):
+def test_declared_markers_add_to_the_usual_ones_unless_one_is_empty(column):
     assert column(["EU", "NA", "x"]).isna().tolist() == [False, True, False]
-    assert column(["EU", "NA", "x"], missing=["x"]).isna().tolist() == [False, False, True]
+    assert column(["EU", "NA", "x"], missing=["x"]).isna().tolist() == [False, True, True]
+    assert column(["EU", "NA", "x"], missing=["x", ""]).isna().tolist() == [False, False, True]
 
 
 def test_the_commonest_spelling_is_kept_unless_case_matters(column):
@@ -116,6 +125,10 @@ def test_the_commonest_spelling_is_kept_unless_case_matters(column):
     with pytest.warns(UserWarning, match="'RED' is read as 'red'.*--match-case"):
         assert column(cells).tolist() == ["red"] * 4 + ["dark blue"] * 3
     assert column(["hid", "hId"], match_case=True).tolist() == ["hid", "hId"]
+
+
+def test_a_thousand_is_no_spelling_of_one(column):
+    assert column(["1", "1,000"], categories=["x"]).tolist() == ["1", "1,000"]
 
 
 @pytest.mark.parametrize(

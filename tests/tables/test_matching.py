@@ -89,3 +89,37 @@ def test_the_rows_as_written_keep_their_text_and_gain_their_task(table):
     }
     assert both.as_written().fillna("").to_dict("list") == expected
     pd.testing.assert_series_equal(both.as_written(typed=True)["age"], both.X["age"])
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "expected"),
+    [
+        ("extra", ["12", "", "-3"], [12, 0, -3]),
+        ("extra", ["0.5", "", "2.0"], [0.5, 0, 2]),
+        ("extra", ["007", "8"], ["007", "8"]),
+        ("extra", ["1.10", "1.1"], ["1.10", "1.1"]),
+        ("extra", ["12345678901234567"], ["12345678901234567"]),
+        ("age", ["12345678901234567"], ["12345678901234567"]),
+        ("age", ["065", "8"], ["065", "8"]),
+    ],
+)
+def test_typed_output_holds_numbers_only_where_nothing_is_lost(table, column, cells, expected):
+    frame = pd.DataFrame({"site": "a", "age": "1", "ward": "1", column: cells})
+    written = rows(table(frame.to_csv(index=False))).as_written(typed=True)
+    assert [0 if pd.isna(cell) else cell for cell in written[column]] == expected
+
+
+def test_a_point_between_semicolons_may_group_thousands_and_stays_text(table):
+    written = rows(table("site;age;ward;cost\na;1;1;1.234\n")).as_written(typed=True)
+    assert written["cost"].tolist() == ["1.234"]
+
+
+def test_one_and_zero_spell_true_and_false(table):
+    schema = Schema(("ok",), True, None, "y", (Column("ok", "category", ("FALSE", "TRUE")),))
+    X, y = rows(table("ok,y\n1,0\n0,1\n"), schema=schema).labelled(np.array([False, True]), None)
+    assert (X["ok"].tolist(), y.tolist()) == (["TRUE", "FALSE"], [False, True])
+
+
+def test_ignoring_a_column_that_the_model_reads_is_announced(table):
+    with pytest.warns(UserWarning, match="reads 'age' despite --ignore"):
+        rows(table("site,age,ward\na,1,1\n"), ignore=["Age"])

@@ -134,3 +134,8 @@ def test_rows_are_numbered_as_in_a_spreadsheet_across_batches(table, monkeypatch
     monkeypatch.setattr("tutelage.tables.formats.BATCH_ROWS", 2)
     read = table('Title\n\n\n\na,b,c\n"two\nlines",1,2\n\nz,3,4\n')
     assert read.cells["a"].to_dict() == {6: "two\nlines", 8: "z"}
+
+
+def test_a_title_above_the_named_header_row_has_no_say_in_the_separator(table):
+    read = table("Export, March 2024\n\nsite;dose\na;0,6\n", header_row=3)
+    assert read.cells.to_dict("list") == {"site": ["a"], "dose": ["0,6"]}

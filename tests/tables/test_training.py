@@ -40,6 +40,8 @@ def test_na_among_other_classes_is_a_class_aloud(labels):
         (["ill", "well", "NA"], {"x": "NA"}, ["ill", "well"]),
         (["ill", "well", "NA"], {"missing": ["NA"]}, ["ill", "well"]),
         (["yes", "no", "NA"], {"missing": [""]}, ["yes", "no", "NA"]),
+        (["yes", "no", "NA", "?", "-9"], {"missing": ["-9"]}, ["yes", "no"]),
+        (["1", '"1,000"'], {}, ["1", "1,000"]),
         (["01", "02"], {}, ["01", "02"]),
         (["0.5", "1.5"], {}, ["0.5", "1.5"]),
     ],

@@ -3,15 +3,14 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+from tutelage._words import NO_ID_NAME, counted, listed, notice, quoted
 from tutelage.cli.terminal import MOST_ROWS, say, show_table
-from tutelage.tables.messages import listed, notice, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Diagnosis = list[dict[str, Any]]
 
-NO_ID = "(no id)"
 MOST_WARNINGS = 5
 _COLUMNS = ("task", "rows", "status", "labels", "closest", "novelty", "differs")
 
@@ -24,6 +23,11 @@ def diagnose(model: Any, X: "pd.DataFrame") -> Diagnosis:
         tasks = _without_novelty(model, X)
     for task in tasks:
         task["status"] = "novel" if task.get("novel") else "known" if task["known"] else "new"
+        if not isinstance(task["task"], str):
+            notice(
+                f"Column {quoted(model.schema_.task)} is empty in {counted(task['rows'], 'row')}. "
+                "Such a row is read alone, which predicts less well: fill it in if you can."
+            )
     _warn([task for task in tasks if task["status"] == "novel"])
     return tasks
 
@@ -66,7 +70,7 @@ def _warn(novel: Diagnosis) -> None:
 def _readable(task: dict[str, Any], column: str) -> Any:
     value = task[column]
     if column == "task":
-        return value if isinstance(value, str) else NO_ID
+        return value if isinstance(value, str) else NO_ID_NAME
     if column == "closest":
         value = (value, *task.get("also_close", ()))
     return ", ".join(value) if isinstance(value, tuple | list) else value

@@ -80,13 +80,13 @@ def evaluation_record(result: "Evaluation") -> dict[str, Any]:
 
 def _show(result: "Evaluation") -> None:
     from tutelage.evaluation.baselines import BASELINES
-    from tutelage.evaluation.scores import CONFIDENCE
+    from tutelage.evaluation.scores import CONFIDENCE, interval_text
 
     rows = []
     for method, s in result.summary.iterrows():
         own = method == result.gating
         name = method if method in BASELINES else f"{'model' if own else 'gating'}: {method}"
-        gap = None if own else f"{s.difference_low:+.3f} to {s.difference_high:+.3f}"
+        gap = None if own else interval_text(s)
         rows.append([name, s.log_loss, gap, s.brier, s.accuracy, s.auc, s.average_precision])
     say(result.verdict)
     show_table(["method", "log loss", "gap", "Brier", "accuracy", "AUC", "AP"], rows)

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Option
 
 from tutelage._progress import shown
+from tutelage._words import counted
 from tutelage.cli import options
 from tutelage.cli.models import describe, make_model, outline
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.messages import counted
 from tutelage.tables.options import ReadOptions
 
 

@@ -8,11 +8,11 @@ from typer import Option
 
 import tutelage
 from tutelage._progress import shown, track
+from tutelage._words import counted, listed, notice, quoted
 from tutelage.cli import options
 from tutelage.cli.models import read_rows, require_ability
 from tutelage.cli.outputs import check_outputs, title, write_page
 from tutelage.cli.terminal import MOST_ROWS, say, show_json, show_table
-from tutelage.tables.messages import counted, listed, notice, quoted
 from tutelage.tables.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tutelage
+from tutelage._words import counted, listed, notice, quoted
 from tutelage.cli.options import ModelName
-from tutelage.tables.messages import counted, listed
 from tutelage.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -39,7 +39,15 @@ def read_rows(
     from tutelage.tables.matching import match_rows
     from tutelage.tables.reading import read_tables
 
-    return match_rows(read_tables(data, reading), model.schema_, model.tasks_, task, ignore or ())
+    adapted = [kept.task for kept in getattr(model._engine, "kept", ()) if kept.task]
+    tables = read_tables(data, reading)
+    rows = match_rows(tables, model.schema_, [*model.tasks_, *adapted], task, ignore or ())
+    if rows.task and len(tables) == 1 and tables[0].find(rows.task) is None:
+        notice(
+            f"{tables[0].path} has no column {quoted(rows.task)}, so its rows are one task, "
+            f"{quoted(tables[0].stem)}. If another column holds the tasks, name it with --task."
+        )
+    return rows
 
 
 def require_ability(model: Any, method: str, use: str) -> None:

@@ -40,7 +40,7 @@ Model = Annotated[ModelName, Option(help="The default model, or the published on
 Gating = Annotated[
     str | None, Option(metavar="RULE", help="How experts are mixed, if not the model's default.")
 ]
-Seed = Annotated[int, Option(min=0, metavar="N", help="The random seed.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
 Jobs = Annotated[int, Option(metavar="N", help="Parallel workers; -1 for one a core.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")

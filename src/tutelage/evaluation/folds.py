@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 
+from tutelage._words import listed
 from tutelage.gp.arrays import Indices, require
-from tutelage.models.schema import quoted
 from tutelage.models.tasks import NO_ID, TaskIds
 
 DEFAULT_FOLDS = 4
@@ -67,7 +67,7 @@ def _check(fold: Fold, number: int, labels: Indices, ids: TaskIds) -> None:
             "unseen. Give a number of folds, or a splitter by groups such as GroupKFold."
         )
     if np.ptp(labels[fold.train]) == 0:
-        held_out = quoted(names[task] for task in np.unique(tasks[fold.test]))
+        held_out = listed(names[task] for task in np.unique(tasks[fold.test]))
         raise ValueError(
             f"With tasks {held_out} held out, those left to train on have one class only. "
             "Evaluating needs a second class in more of the tasks."

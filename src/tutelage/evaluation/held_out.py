@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from tutelage._progress import shown
+from tutelage._words import listed
 from tutelage.evaluation.folds import Fold, whole_task_folds
 from tutelage.evaluation.notes import data_notes, positive_note
 from tutelage.evaluation.predictions import predict_folds
@@ -16,9 +17,8 @@ from tutelage.evaluation.scores import summarise, task_scores
 from tutelage.evaluation.verdict import better_rule, judge
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.models.base import TaskClassifier
-from tutelage.models.cells import as_text
 from tutelage.models.labels import Classes, read_labels
-from tutelage.models.schema import as_frame, find_task_column, quoted
+from tutelage.models.schema import as_frame, find_task_column
 from tutelage.models.tasks import TaskIds, read_task_ids
 
 
@@ -107,15 +107,11 @@ def _positive_class(classes: list[Any], labels: Indices, pos_label: Any) -> int 
     if pos_label is None:
         counts = np.bincount(labels)
         return int(counts[1] <= counts[0]) if len(classes) == 2 else None
-    if pos_label in classes:
-        return classes.index(pos_label)
-    # A command line gives text, whatever type the labels have.
-    texts = [as_text(value) for value in classes]
     require(
-        as_text(pos_label) in texts,
-        f"The positive class {pos_label!r} is not among the labels, which are {quoted(classes)}.",
+        pos_label in classes,
+        f"The positive class {pos_label!r} is not among the labels, which are {listed(classes)}.",
     )
-    return texts.index(as_text(pos_label))
+    return classes.index(pos_label)
 
 
 def _held_out_index(folds: Sequence[Fold], ids: TaskIds) -> pd.MultiIndex:

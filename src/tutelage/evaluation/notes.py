@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from tutelage._words import listed
 from tutelage.evaluation.folds import Fold
 from tutelage.evaluation.scores import PROBABILITY_FLOOR
 from tutelage.gp.arrays import Indices
-from tutelage.models.schema import quoted
 from tutelage.models.tasks import NO_ID, TaskIds
 
 
@@ -36,6 +36,6 @@ def data_notes(
     if unseen:
         yield (
             "Some folds hold out every task that has a class, so that no method can predict it: "
-            f"{quoted(classes[k] for k in sorted(unseen))}. Log loss counts such rows at "
+            f"{listed(classes[k] for k in sorted(unseen))}. Log loss counts such rows at "
             f"probability {PROBABILITY_FLOOR:g}."
         )

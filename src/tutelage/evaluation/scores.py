@@ -53,6 +53,11 @@ def row_losses(probabilities: Array, labels: Indices) -> Array:
     return np.asarray(-np.log(np.maximum(given, PROBABILITY_FLOOR)))
 
 
+def interval_text(method: pd.Series) -> str:
+    """The interval in a row of the summary, as tables and sentences give it."""
+    return f"{method['difference_low']:+.3f} to {method['difference_high']:+.3f}"
+
+
 def _ranking(probability: Array, positive: Mask, tasks: Indices) -> pd.DataFrame:
     """AUC and average precision of every task at once, each a mean over its positive rows."""
     everyone = pd.Series(probability).groupby(tasks)

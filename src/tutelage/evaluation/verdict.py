@@ -3,7 +3,7 @@
 import pandas as pd
 
 from tutelage.evaluation.baselines import BASELINES
-from tutelage.evaluation.scores import CONFIDENCE
+from tutelage.evaluation.scores import CONFIDENCE, interval_text
 
 FEWEST_TASKS = 5
 
@@ -25,9 +25,8 @@ def judge(summary: pd.DataFrame, gating: str, n_tasks: int) -> tuple[str | None,
         return f"the model's mean log loss is {own:.3f}, against {other:.3f} for {rival}"
 
     def with_interval(rival: str) -> str:
-        low, high = summary.loc[rival, ["difference_low", "difference_high"]]
-        interval = f"{CONFIDENCE:.0%} interval for the model's gain: {low:+.3f} to {high:+.3f}"
-        return f"{figures(rival)} ({interval})"
+        gain = interval_text(summary.loc[rival])
+        return f"{figures(rival)} ({CONFIDENCE:.0%} interval for the model's gain: {gain})"
 
     if n_tasks < FEWEST_TASKS:
         reason = f"{n_tasks} tasks are too few to name a winner, which takes {FEWEST_TASKS}"

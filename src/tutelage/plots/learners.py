@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
 from tutelage.plots import canvas
-from tutelage.tables.messages import listed
 from tutelage.teaching.finite import FiniteLearner
 from tutelage.teaching.learner import Teachable
 

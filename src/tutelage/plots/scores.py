@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.calibration import calibration_curve
 
+from tutelage._words import listed
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.baselines import BASELINES
 from tutelage.evaluation.scores import CONFIDENCE, SCORES
 from tutelage.gp.arrays import require
-from tutelage.models.schema import quoted
 from tutelage.plots import canvas
 
 CALIBRATION_BINS = 10
@@ -21,7 +21,7 @@ def task_scores(evaluation: Evaluation, *, score: str = "log_loss", ax: Axes | N
 
     `score` is a column of ``evaluation.by_task``. Tasks that lack it are left out.
     """
-    require(score in SCORES, f"score must be one of {quoted(SCORES)}, not {score!r}.")
+    require(score in SCORES, f"score must be one of {listed(SCORES)}, not {score!r}.")
     styles = _styles(evaluation)
     table = evaluation.by_task[score].unstack("method")[list(styles)].dropna()
     require(len(table), f"No task has an {SCORES[score]}: each has one class only.")

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
+from tutelage._words import NO_ID_NAME
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.plots import canvas
 
@@ -52,6 +53,18 @@ def cluster_order(correlation: pd.DataFrame) -> Indices:
     return np.asarray(leaves_list(linkage(distances, "average", optimal_ordering=rows < 500)))
 
 
+def neighbours(correlation: pd.DataFrame) -> pd.DataFrame:
+    """Each task's most and least correlated fellows."""
+    others = correlation.mask(np.eye(len(correlation), dtype=bool))
+    columns = {
+        "most like": others.idxmax(),
+        "highest": others.max(),
+        "least like": others.idxmin(),
+        "lowest": others.min(),
+    }
+    return pd.DataFrame(columns).reset_index(names="task")
+
+
 def _shades(values: Array) -> Array:
     """From 0, the deepest red, to 1, the deepest blue."""
     weakness = 1 - np.abs(values)
@@ -76,7 +89,7 @@ def responsibilities(weights: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label="weight", aspect=12 + min(len(weights), 30))
     ax.spines[:].set_visible(False)
     canvas.name_ticks(ax.xaxis, weights.columns)
-    canvas.name_ticks(ax.yaxis, weights.index.fillna("(no id)"))
+    canvas.name_ticks(ax.yaxis, weights.index.fillna(NO_ID_NAME))
     ax.set(xlabel="source task", ylabel="task")
     return ax
 

@@ -7,7 +7,7 @@ import pandas as pd
 from tutelage import plots
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.baselines import BASELINES
-from tutelage.evaluation.scores import CONFIDENCE, SCORES
+from tutelage.evaluation.scores import CONFIDENCE, SCORES, interval_text
 from tutelage.report.page import Table, chart, render
 
 
@@ -33,7 +33,7 @@ def _summary(evaluation: Evaluation) -> pd.DataFrame:
     names = {rule: f"gating: {rule}" for rule in summary.index.difference(BASELINES)}
     names[evaluation.gating] = f"the model ({evaluation.gating})"
     others = summary.iloc[1:]
-    intervals = others.apply("{0.difference_low:+.3f} to {0.difference_high:+.3f}".format, axis=1)
+    intervals = others.apply(interval_text, axis=1)
     table = summary[list(SCORES)].rename(columns=SCORES)
     table.insert(1, "minus the model's", others["difference"])
     table.insert(2, f"{CONFIDENCE:.0%} interval", intervals)

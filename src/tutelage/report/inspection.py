@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tutelage import plots
+from tutelage._words import NO_ID_NAME, counted, listed
 from tutelage.models.base import TaskClassifier
-from tutelage.plots.structure import MOST_SQUARES, cluster_order
+from tutelage.plots.structure import MOST_SQUARES, cluster_order, neighbours
 from tutelage.report.page import Table, chart, render
-from tutelage.tables.messages import counted, listed
 
 
 def inspection_page(model: TaskClassifier[Any], X: Any = None, *, name: str | None = None) -> str:
@@ -30,9 +30,9 @@ def model_parts(model: TaskClassifier[Any]) -> dict[str, Any]:
     if len(correlation) > 1:
         parts["hinton"] = chart(plots.hinton, correlation)
         parts["squares"] = len(correlation) <= MOST_SQUARES
-        neighbours = _neighbours(correlation)
-        parts["neighbours"] = Table.of(neighbours, ".2f")
-        parts["extremes"] = neighbours["lowest"].min(), neighbours["highest"].max()
+        fellows = neighbours(correlation).iloc[cluster_order(correlation)]
+        parts["neighbours"] = Table.of(fellows, ".2f")
+        parts["extremes"] = fellows["lowest"].min(), fellows["highest"].max()
     return parts
 
 
@@ -64,7 +64,7 @@ def _judge(tasks: int, new: int, diagnosis: pd.DataFrame | None) -> str:
     holds = f"The data holds {counted(tasks, 'task')}"
     if diagnosis is None:
         return f"{holds}, {new:,} of them new to the model, which has no test of novelty."
-    novel = diagnosis.index[diagnosis["novel"]].fillna("(no id)")
+    novel = diagnosis.index[diagnosis["novel"]].fillna(NO_ID_NAME)
     if len(novel):
         return (
             f"Do not trust the predictions for {listed(novel, most=5)} yet: the rows are unlike "
@@ -80,16 +80,4 @@ def _readable(diagnosis: pd.DataFrame) -> pd.DataFrame:
     table = table.drop(columns=["calibrated", *([] if table["labels"].any() else ["labels"])])
     words = {flag: np.where(table[flag], "yes", "no") for flag in table.select_dtypes(bool)}
     table = table.assign(**words).rename(columns=lambda name: name.replace("_", " "))
-    return table.set_axis(table.index.fillna("(no id)")).reset_index()
-
-
-def _neighbours(correlation: pd.DataFrame) -> pd.DataFrame:
-    """Each task's most and least correlated fellows, in the order of the diagram."""
-    others = correlation.mask(np.eye(len(correlation), dtype=bool))
-    columns = {
-        "most like": others.idxmax(),
-        "highest": others.max(),
-        "least like": others.idxmin(),
-        "lowest": others.min(),
-    }
-    return pd.DataFrame(columns).iloc[cluster_order(correlation)].reset_index(names="task")
+    return table.set_axis(table.index.fillna(NO_ID_NAME)).reset_index()

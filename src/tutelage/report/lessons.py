@@ -8,9 +8,9 @@ import pandas as pd
 
 from tutelage import plots
 from tutelage._progress import track
+from tutelage._words import counted, quoted
 from tutelage.gp.arrays import Array
 from tutelage.report.page import Table, chart, render
-from tutelage.tables.messages import counted, quoted
 from tutelage.teaching.lesson import Lesson
 
 MOST_TASKS = 200  # each has a figure, which takes a fifth of a second and 25 kB

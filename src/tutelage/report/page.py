@@ -12,8 +12,8 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
+from tutelage._words import counted
 from tutelage.plots.canvas import Sheet
-from tutelage.tables.messages import counted
 
 MOST_ROWS = 1000
 # Text stays text, so the browser's fonts cover every script; and equal figures give equal bytes.

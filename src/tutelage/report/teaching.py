@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tutelage import plots
+from tutelage._words import counted
 from tutelage.gp.arrays import Array
 from tutelage.plots.learners import belief_parts
 from tutelage.report.page import Table, chart, render
-from tutelage.tables.messages import counted
 from tutelage.teaching.lesson import Lesson
 from tutelage.teaching.problem import beats
 

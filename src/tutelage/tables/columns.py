@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 
 import pandas as pd
 
+from tutelage._words import quoted
 from tutelage.models.cells import Kind
 from tutelage.tables.dates import looks_like_date, read_dates
-from tutelage.tables.messages import quoted
 from tutelage.tables.missing import is_missing_category, is_missing_value
-from tutelage.tables.numbers import looks_like_number, plain_numbers, read_numbers
+from tutelage.tables.numbers import PADDED, looks_like_number, plain_numbers, read_numbers
 from tutelage.tables.spelling import unify
 from tutelage.tables.table import Table
 
@@ -86,5 +86,9 @@ def _is_meant(text: pd.Series, fits: pd.Series) -> bool:
 
 
 def _is_padded_code(text: pd.Series) -> bool:
-    """Whole numbers with leading zeros, like 007, name things and do not measure them."""
-    return bool(text.str.match("0[0-9]").any() and not text.str.contains("[.,]").any())
+    """Whole numbers with leading zeros, like 007, name things and do not measure them.
+
+    A stray 065 is a slip, and is read as 65.
+    """
+    common = text.str.match(PADDED).sum() > max(1, SLIP_SHARE * len(text))
+    return bool(common and not text.str.contains("[.,]").any())

@@ -10,6 +10,7 @@ _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
+_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? )?"
 _DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
 _YEAR = "[12][0-9]{3}"
 _ANY_YEAR = f"(?:{_YEAR}|[0-9]{{2}})"
@@ -19,9 +20,10 @@ _SPELLINGS = (
     f"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_ANY_YEAR}",  # 31/01/2024, 1/31/24
     rf"[0-9]{{1,2}}\.[0-9]{{1,2}}\.{_YEAR}|[0-9]{{2}}\.[0-9]{{2}}\.[0-9]{{2}}",  # 31.01.2024
     f"{_DAY}[-. /]*{_MONTH}[-, /]*{_ANY_YEAR}",  # 31 Jan 2024, 31JAN24
-    f"{_MONTH} (?:{_DAY},? )?{_YEAR}",  # January 31st, 2024; Jan 2024
+    f"{_MONTH}[- /](?:{_DAY}(?:, ?|[- /]))?{_YEAR}",  # January 31st, 2024; Jan-2024
+    f"{_YEAR}[- /]{_MONTH}[- /]{_DAY}",  # 2024-Jan-31
 )
-_DATE = f"(?i)(?:{'|'.join(_SPELLINGS)}){_TIME}"
+_DATE = f"(?i){_WEEKDAY}(?:{'|'.join(_SPELLINGS)}){_TIME}"
 _YEAR_LAST = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]"
 
 
@@ -36,9 +38,8 @@ def read_dates(table: Table, name: str, advice: str = "") -> pd.Series:
     text = text[~is_missing_value(text, table.options)]
     shaped = text[looks_like_date(text)]
     spellings = shaped.drop_duplicates()
-    parsed = pd.to_datetime(
-        _month_first(table, spellings), format="mixed", errors="coerce", utc=True
-    ).dt.tz_localize(None)
+    plain = _month_first(table, spellings.str.replace(f"(?i)^{_WEEKDAY}", "", regex=True))
+    parsed = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
     dates = parsed.set_axis(spellings).reindex(shaped).set_axis(shaped.index)
     if (wrong := dates.reindex(text.index).isna()).any():
         raise table.fault(name, wrong, f"is not a date. Write it like 2024-01-31.{advice}")

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from tutelage._words import counted, listed, notice, quoted
 from tutelage.tables.matching import Rows, match_rows
-from tutelage.tables.messages import listed, notice, quoted
 from tutelage.tables.spelling import match
 from tutelage.tables.table import Table
 
@@ -33,13 +33,22 @@ def _labels_in(
     if table.find(task or column) is None:
         return X.assign(**{column: _owner(table, tasks, column)}), y
     belongs = X[column].isin(tasks)
-    strangers = listed(X[column][~belongs].fillna("").unique())
+    strangers = listed(X[column][~belongs].dropna().unique())
+    if (nameless := X[column].isna()).any():
+        problem = (
+            f"{table.path} has {counted(int(nameless.sum()), 'label')} with no task, the first at "
+            f"row {table.cells.index[nameless.idxmax()]}. To use a label, fill in its "
+            f"{quoted(task or column)}."
+        )
+        if nameless.all():
+            raise ValueError(problem)
+        notice(problem)
     if not belongs.any():
         raise ValueError(
             f"The labels in {table.path} are for {strangers}, but the rows to predict are of "
             f"{listed(tasks) or 'no task'}. Give both the same id in {quoted(task or column)}."
         )
-    if not belongs.all():
+    if strangers:
         notice(f"{table.path}: left out the labels of {strangers}, which has no rows to predict.")
     return X[belongs], y[belongs]
 

@@ -15,8 +15,8 @@ from charset_normalizer import from_bytes
 from clevercsv import Detector
 from python_calamine import CalamineError, CalamineWorkbook
 
+from tutelage._words import listed, notice, quoted, suggestion
 from tutelage.models import limits
-from tutelage.tables.messages import listed, notice, quoted, suggestion
 from tutelage.tables.spelling import match
 from tutelage.tables.table import TEXT, Dialect, uncompressed
 
@@ -28,14 +28,17 @@ SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 BATCH_ROWS = 20_000
 
 
-def read_delimited(path: Path, encoding: str | None) -> tuple[pd.DataFrame, Dialect]:
+def read_delimited(
+    path: Path, encoding: str | None, header_row: int | None
+) -> tuple[pd.DataFrame, Dialect]:
     """Every cell as text. A cell past the end of its row is NA; an empty one is ""."""
     raw = _read_bytes(path)
     encoding = encoding or _detect_encoding(raw, path)
     try:
         with io.TextIOWrapper(io.BytesIO(raw), encoding, newline="") as stream:
             start = 1 if stream.read(1) == "\ufeff" else 0
-            separator = _detect_separator(_rewound(stream, start).readlines(SNIFFED_CHARACTERS))
+            lines = _rewound(stream, start).readlines(SNIFFED_CHARACTERS)
+            separator = _detect_separator(lines[(header_row or 1) - 1 :] or lines)
             rows = _records(_rewound(stream, start), separator, path)
             batches = iter(lambda: list(islice(rows, BATCH_ROWS)), [])
             frames = [_padded(batch) for batch in batches]

@@ -5,19 +5,19 @@ from typing import Any
 
 import pandas as pd
 
+from tutelage._words import counted, listed, notice, quoted, suggestion
 from tutelage.models import limits
 from tutelage.models.labels import MOST_FRACTIONAL_CLASSES
 from tutelage.tables.columns import Parts, joined_text
-from tutelage.tables.messages import counted, listed, notice, quoted, suggestion
-from tutelage.tables.missing import DOUBTFUL, is_missing_name, is_missing_value
+from tutelage.tables.missing import DOUBTFUL, is_literal, is_missing_name, is_missing_value
 from tutelage.tables.numbers import looks_like_number
-from tutelage.tables.spelling import match, unify
+from tutelage.tables.spelling import WHOLE_NUMBER, match, unify
 from tutelage.tables.table import Table
 
 # Whole numbers are a measurement if they take more values than this, and some only once.
 MOST_NUMBERED_CLASSES = 20
 
-_INTEGER = r"(?:0|-?[1-9][0-9]{0,17})(?:[.,]0+)?"
+_INTEGER = "(?:0|-?[1-9][0-9]{0,17})"
 _FRACTION = r"[.,][0-9]*[1-9]"
 _ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false"})
 
@@ -27,12 +27,13 @@ def learn_labels(parts: Parts) -> pd.Series:
     options = parts[0][0].options
     text = joined_text(parts)
     text = text.mask(is_missing_name(text, options))
-    if not options.missing:
+    if not is_literal(options):
         text = text.mask(text.isin(_markers(parts, text.dropna().drop_duplicates())))
     where = f"{', '.join(str(table.path) for table, _ in parts[:3])}, column {quoted(text.name)}"
     _check_not_continuous(text.dropna(), where)
-    if text.dropna().str.fullmatch(_INTEGER).all():
-        text = text.str.replace("[.,].*", "", regex=True).astype("Int64")
+    whole = text.str.replace(WHOLE_NUMBER, r"\1", regex=True)
+    if whole.dropna().str.fullmatch(_INTEGER).all():
+        text = whole.astype("Int64")
     else:
         text = unify(text, options.match_case)
     _check_classes(text.value_counts(), where)

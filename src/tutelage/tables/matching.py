@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from tutelage._progress import track
+from tutelage._words import counted, listed, notice, quoted
 from tutelage.tables.columns import read_column
 from tutelage.tables.labels import known_labels
-from tutelage.tables.messages import counted, listed, notice, quoted
-from tutelage.tables.spelling import fold
+from tutelage.tables.numbers import exact_numbers, has_codes
+from tutelage.tables.spelling import fold, match
 from tutelage.tables.table import Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 
@@ -34,12 +35,9 @@ class Rows:
             table.cells.rename(columns=_names_like(table, spellings)) for table in self.tables
         ]
         frame = pd.concat(frames, ignore_index=True)
-        first = self.tables[0]
         if typed:
-            for column in self.schema.columns:
-                name = first.require(column.name)
-                if column.kind == "number" and frame[name].dtype.kind not in "iuf":
-                    frame[name] = self.X[column.name]
+            numbers = self._numbers(frame)
+            frame = pd.DataFrame({name: numbers.get(name, cells) for name, cells in frame.items()})
         if self.task and len(self.tables) > 1:
             self._name_the_tasks(frame, spellings.get(fold(self.task), self.task))
         return frame
@@ -58,6 +56,20 @@ class Rows:
         if len(codes) < len(self.X):
             notice(f"{files}: {len(codes):,} of {counted(len(self.X), 'row')} have a label.")
         return self.X.loc[codes.index], pd.Series(classes[codes], codes.index, name=label)
+
+    def _numbers(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
+        """The model's number columns, and those others of text files that lose nothing by it."""
+        first = self.tables[0]
+        numbers = {}
+        for column in self.schema.columns:
+            cells = frame[first.require(column.name)]
+            if column.kind == "number" and cells.dtype.kind not in "iuf" and not has_codes(cells):
+                numbers[cells.name] = self.X[column.name]
+        if all(table.dialect for table in self.tables):
+            for name in first.beside([*self.schema.names, self.task or ""]):
+                if name in frame and (exact := exact_numbers(frame[name], first)) is not None:
+                    numbers[name] = exact
+        return numbers
 
     def _name_the_tasks(self, frame: pd.DataFrame, name: str) -> None:
         """Rows from several files can be told apart only if each says which task it is."""
@@ -79,6 +91,8 @@ def match_rows(
     if task is not None and not any(table.find(task) for table in tables):
         tables[0].require(task)
     task = (task or schema.task) if schema.task else None
+    if needed := match(ignore, features):
+        notice(f"The model reads {listed(needed.values())} despite --ignore. Ignore it at fit.")
     for table in tables:
         _check_columns(table, features, task, [*ignore, *filter(None, [schema.label, task])])
     X = {schema.task: read_tasks(tables, task, known_tasks)} if task else {}

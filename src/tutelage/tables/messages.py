@@ -1,45 +1,5 @@
-"""The wording that errors and notices share."""
+"""The wording that the teaching command shares with the rest."""
 
-import warnings
-from collections.abc import Iterable
-from difflib import get_close_matches
+from tutelage._words import counted, listed, quoted, suggestion
 
-LONGEST_QUOTE = 60
-
-
-def notice(message: str) -> None:
-    """Tell the user of something that was repaired, left out or worth a look."""
-    warnings.warn(message, UserWarning, stacklevel=2)
-
-
-def counted(number: int, noun: str) -> str:
-    """'1 row', '1,200 rows', '3 classes'."""
-    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{ending}"
-
-
-def quoted(value: object) -> str:
-    """A user's text in quotes, shortened, with control characters made visible."""
-    text = str(value)
-    return repr(text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "...")
-
-
-def listed(values: Iterable[object], most: int = 8) -> str:
-    """The first few values in quotes, and a count of the rest."""
-    items = list(values)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(quoted, items[:most])) + rest
-
-
-def nearest(word: str, choices: Iterable[str], likeness: float = 0.6) -> str | None:
-    """The choice that `word` most probably misspells, if any is close."""
-    by_lower_case = {choice.casefold(): choice for choice in choices}
-    close = get_close_matches(word.casefold(), by_lower_case, n=1, cutoff=likeness)
-    return by_lower_case[close[0]] if close else None
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else all of them."""
-    known = list(choices)
-    close = nearest(word, known)
-    return f"Did you mean {quoted(close)}?" if close else f"Choose from {listed(known)}."
+__all__ = ["counted", "listed", "quoted", "suggestion"]

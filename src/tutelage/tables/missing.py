@@ -5,36 +5,45 @@ from collections.abc import Collection
 import pandas as pd
 
 from tutelage.tables.options import ReadOptions
+from tutelage.tables.spelling import WHOLE_NUMBER
 
+_SPREADSHEET_ERRORS = {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"}
 # No task, class or category is called one of these.
-_NEVER_A_NAME = frozenset({"", "?", "n/a", "#n/a", "<na>"})
+_NEVER_A_NAME = frozenset({"", "?", "n/a", "<na>"}) | _SPREADSHEET_ERRORS
 # These may be real tasks or classes: North America, no complication, a negative test.
 _DOUBTFUL_WORDS = frozenset({"na", "nan", "null", "none"})
 DOUBTFUL = _DOUBTFUL_WORDS | {"-", "--", "–", "—", ".", "n.a."}
-_SPREADSHEET_ERRORS = frozenset({"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"})
-_NEVER_A_NUMBER = _NEVER_A_NAME | DOUBTFUL | _SPREADSHEET_ERRORS
+_NEVER_A_NUMBER = _NEVER_A_NAME | DOUBTFUL
 
 
 def is_missing_value(text: pd.Series, options: ReadOptions | None = None) -> pd.Series:
     """Missing among numbers or dates, where no word is a value."""
-    return _among(text, _NEVER_A_NUMBER | _declared(options or ReadOptions()))
+    return _among(text, _NEVER_A_NUMBER, options or ReadOptions())
 
 
 def is_missing_category(text: pd.Series, options: ReadOptions) -> pd.Series:
     """Missing among a feature's categories, where `None` is an answer ("medication: None")."""
-    usual = _NEVER_A_NAME | _SPREADSHEET_ERRORS | (_DOUBTFUL_WORDS - {"none"})
-    return _among(text, _declared(options) if options.missing else usual)
+    usual = _NEVER_A_NAME | (_DOUBTFUL_WORDS - {"none"})
+    return _among(text, {""} if is_literal(options) else usual, options)
 
 
 def is_missing_name(text: pd.Series, options: ReadOptions) -> pd.Series:
     """Missing among task ids or labels, where `NA` and `None` are names."""
-    usual = _NEVER_A_NAME | _SPREADSHEET_ERRORS
-    return _among(text, _declared(options) if options.missing else usual)
+    return _among(text, {""} if is_literal(options) else _NEVER_A_NAME, options)
 
 
-def _declared(options: ReadOptions) -> set[str]:
-    return {"", *(marker.strip().lower() for marker in options.missing or ())}
+def is_literal(options: ReadOptions) -> bool:
+    """Whether `--missing ''` has said that a word is missing only if it is declared so."""
+    return "" in (options.missing or ())
 
 
-def _among(text: pd.Series, markers: Collection[str]) -> pd.Series:
-    return text.str.lower().isin(list(markers))
+def _among(text: pd.Series, usual: Collection[str], options: ReadOptions) -> pd.Series:
+    missing = text.str.lower().isin(list(usual))
+    if options.missing:
+        missing |= _marker(text).isin(_marker(pd.Series(options.missing)))
+    return missing
+
+
+def _marker(text: pd.Series) -> pd.Series:
+    """A column of fractions holds the marker -999 as -999.0."""
+    return text.str.strip().str.lower().str.replace(WHOLE_NUMBER, r"\1", regex=True)

@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tutelage.tables.messages import quoted
+from tutelage._words import quoted
 from tutelage.tables.missing import is_missing_value
 from tutelage.tables.options import Decimal
-from tutelage.tables.table import Table, as_text
+from tutelage.tables.table import Table, as_text, stacked
 
 # A column that leaves its decimal mark open takes it from this many rows of the others.
 WITNESS_ROWS = 2_000
+# The leading zero of a code such as 007.
+PADDED = "0[0-9]"
+# A spreadsheet keeps this many digits of a number.
+EXACT_DIGITS = 15
 
 _GROUPING = "' ’\xa0\u2009\u202f"
 _CURRENCY = "$€£¥₹"
@@ -43,8 +47,7 @@ def plain_numbers(table: Table, name: str) -> np.ndarray | None:
         return None
     if cells.dtype.kind in "iuf":
         return np.asarray(cells, dtype=float)
-    commas_separate = table.dialect is not None and table.dialect.separator == ","
-    if options.decimal == Decimal.POINT or (options.decimal is None and commas_separate):
+    if _has_points(table):
         with suppress(pa.ArrowInvalid):
             return _cast(table.text(name).replace("", None))
     return None
@@ -65,16 +68,44 @@ def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
     return values
 
 
+def has_codes(cells: pd.Series) -> bool:
+    """Whether some whole number would lose a leading zero, or its last digits, as a number."""
+    code = f"{PADDED}+|[0-9]{{{EXACT_DIGITS + 1},}}"
+    return bool(as_text(cells).str.fullmatch(code).any())
+
+
+def exact_numbers(cells: pd.Series, table: Table) -> pd.Series | None:
+    """The cells as numbers, if each is written just as its number would be."""
+    text = as_text(cells).replace("", None)
+    whole = "0|-?[1-9][0-9]*"
+    fraction = rf"(?:-0|{whole})\.(?:0|[0-9]*[1-9])"
+    filled = text.dropna()
+    if filled.empty or filled.str.len().max() > EXACT_DIGITS:
+        return None
+    if filled.str.fullmatch(f"(?:{whole})").all():
+        return text.astype("Int64")
+    if _has_points(table) and filled.str.fullmatch(f"(?:{whole}|{fraction})").all():
+        return pd.Series(_cast(text), cells.index)
+    return None
+
+
 @lru_cache(maxsize=1)
 def decimal_mark(table: Table) -> Decimal | None:
     """The mark that the user gave, or that all of a table's telling columns use."""
     if table.options.decimal:
         return table.options.decimal
-    top = table.cells.head(WITNESS_ROWS)
-    text = pd.concat({name: as_text(top[name][_is_typed_text(top[name])]) for name in top})
+    cells = stacked(table.cells.head(WITNESS_ROWS))
+    text = as_text(cells[_is_typed_text(cells)])
     fits = _fits(text[~is_missing_value(text, table.options)]).groupby(level=0).all()
     marks = fits[fits.sum(axis=1) == 1].idxmax(axis=1).unique()
     return Decimal(marks[0]) if len(marks) == 1 else None
+
+
+def _has_points(table: Table) -> bool:
+    """Whether 1.234 is surely a fraction: the user says so, or commas separate the cells."""
+    if table.options.decimal:
+        return table.options.decimal == Decimal.POINT
+    return table.dialect is not None and table.dialect.separator == ","
 
 
 def _is_typed_text(cells: pd.Series) -> np.ndarray:

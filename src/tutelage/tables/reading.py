@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from tutelage._progress import track
+from tutelage._words import counted, listed, notice, quoted
 from tutelage.tables import formats
 from tutelage.tables.dates import looks_like_date
-from tutelage.tables.messages import counted, listed, notice, quoted
 from tutelage.tables.missing import is_missing_value
 from tutelage.tables.numbers import looks_like_number
 from tutelage.tables.options import ReadOptions
-from tutelage.tables.table import TEXT, UNNAMED, Table, as_text, uncompressed
+from tutelage.tables.table import TEXT, UNNAMED, Table, as_text, stacked, uncompressed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
@@ -34,7 +34,7 @@ def read_table(path: Path, options: ReadOptions | None = None) -> Table:
         if suffix in WORKBOOKS:
             grid, dialect = formats.read_workbook(path, options.sheet), None
         else:
-            grid, dialect = formats.read_delimited(path, options.encoding)
+            grid, dialect = formats.read_delimited(path, options.encoding, options.header_row)
         header_row, cells = _under_header(grid, path, options.header_row)
         table = Table(path, cells, options, header_row, dialect)
     if table.cells.empty:
@@ -51,21 +51,32 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
 
 
 def _under_header(grid: pd.DataFrame, path: Path, given: int | None) -> tuple[int, pd.DataFrame]:
-    text = pd.DataFrame({column: as_text(grid[column]) for column in grid}, index=grid.index)
-    filled = text.ne("").sum(axis=1)[lambda cells: cells > 0]
-    if filled.empty:
+    filled, lengths = _occupancy(grid)
+    counts = filled.sum(axis=1)[lambda cells: cells > 0]
+    if counts.empty:
         raise ValueError(f"{path} is empty.")
-    header_row = given or _first_full_row(filled.head(TOP_ROWS))
-    if header_row not in filled.index:
+    header_row = given or _first_full_row(counts.head(TOP_ROWS))
+    if header_row not in counts.index:
         raise ValueError(f"{path}: --header-row names row {header_row}, which is empty.")
-    header = text.loc[header_row].astype(TEXT)
-    body = _data_rows(text.loc[filled.index[filled.index > header_row]], header, path)
+    header = as_text(grid.loc[header_row])
+    body = _data_rows(grid.loc[counts.index[counts.index > header_row]], header, path)
     if given is None:
         _check_is_header(header, body.head(TOP_ROWS), path)
-    _check_row_lengths(grid.notna().sum(axis=1), header_row, body, path)
-    used = [column for column in grid if header[column] or body[column].ne("").any()]
-    names = _distinct([header[column] or f"{UNNAMED}{column}" for column in used], path)
-    return header_row, grid.loc[body.index, used].set_axis(names, axis=1)
+    filled = filled.loc[body.index]
+    _check_row_lengths(lengths, header_row, filled, path)
+    used = header[header.ne("") | filled.any()]
+    names = _distinct([name or f"{UNNAMED}{column}" for column, name in used.items()], path)
+    return header_row, body[used.index].set_axis(names, axis=1)
+
+
+def _occupancy(grid: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Which cells hold something, and how many cells each row has, empty or not."""
+    cells = stacked(grid) if grid.size else pd.Series(dtype=TEXT)
+    filled, present = (
+        pd.DataFrame(flags.to_numpy(bool).reshape(grid.shape, order="F"), grid.index)
+        for flags in (as_text(cells).ne(""), cells.notna())
+    )
+    return filled, present.sum(axis=1)
 
 
 def _first_full_row(filled: pd.Series) -> int:
@@ -76,15 +87,16 @@ def _first_full_row(filled: pd.Series) -> int:
 
 def _data_rows(body: pd.DataFrame, header: pd.Series, path: Path) -> pd.DataFrame:
     """Leave out copies of the header, as joined files have, and a closing row of totals."""
-    suspects = body[body.iloc[:, 0] == header.iloc[0]]
-    copies = suspects.index[(suspects.to_numpy() == header.to_numpy()).all(axis=1)]
-    if len(copies) and not looks_like_number(header[header != ""]).all():
+    first = header.ne("").idxmax()
+    suspects = body.index[as_text(body[first]) == header[first]]
+    copies = [row for row in suspects if as_text(body.loc[row]).eq(header).all()]
+    if copies and not looks_like_number(header[header != ""]).all():
         notice(f"{path}: left out {counted(len(copies), 'repeated header')}, from row {copies[0]}.")
         body = body.drop(copies)
     if len(body) > 1:
-        column = body.iloc[-1].ne("").idxmax()
-        word = body[column].iloc[-1]
-        if word.casefold().rstrip(":") in TOTALS and (body[column] == word).sum() == 1:
+        column = as_text(body[as_text(body.iloc[-1]).ne("").idxmax()])
+        word = column.iloc[-1]
+        if word.casefold().rstrip(":") in TOTALS and (column == word).sum() == 1:
             notice(f"{path}: left out row {body.index[-1]}, {quoted(word)}, as a row of totals.")
             body = body.iloc[:-1]
     return body
@@ -93,19 +105,21 @@ def _data_rows(body: pd.DataFrame, header: pd.Series, path: Path) -> pd.DataFram
 def _check_is_header(header: pd.Series, body: pd.DataFrame, path: Path) -> None:
     """A header has at least one cell that could not be a value of its column."""
     like_data = looks_like_number(header) | looks_like_date(header) | is_missing_value(header)
-    if all(body[column].eq(cell).any() for column, cell in header[~like_data].items()):
+    if all(as_text(body[column]).eq(cell).any() for column, cell in header[~like_data].items()):
         raise ValueError(
             f"{path} has no header: row {header.name} holds values ({listed(header, 4)}). Add a "
             f"row of column names above it or, if these are names, give --header-row {header.name}."
         )
 
 
-def _check_row_lengths(lengths: pd.Series, header_row: int, body: pd.DataFrame, path: Path) -> None:
+def _check_row_lengths(
+    lengths: pd.Series, header_row: int, filled: pd.DataFrame, path: Path
+) -> None:
     """Refuse a row that outruns the header, whose values may have slipped a column."""
     width = lengths[header_row]
-    rows = lengths[body.index]
+    rows = lengths[filled.index]
     usual = rows.median()
-    overlong = body.iloc[:, width:].ne("").any(axis=1) | (rows > max(width, usual + 0.5))
+    overlong = filled.iloc[:, width:].any(axis=1) | (rows > max(width, usual + 0.5))
     if overlong.any():
         row = overlong.idxmax()
         raise ValueError(

@@ -7,14 +7,17 @@ from collections.abc import Collection, Iterable
 
 import pandas as pd
 
-from tutelage.tables.messages import notice, quoted
+from tutelage._words import notice, quoted
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA_START = r"[=+\-@\t\r]"
+# A whole number, then decimals that leave it the same. 1,000 is not 1.
+WHOLE_NUMBER = r"^(-?\d+)(?:\.0+|,00?)$"
 
 _APOSTROPHE = re.compile(f"^'(?={FORMULA_START})")
 _FULL_STOP = re.compile(r"(?<=[^\W\d]{2})\.$")
-_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
+_WHOLE_NUMBER = re.compile(WHOLE_NUMBER)
+_TRUTHS = {"false": "0", "true": "1"}
 
 
 def fold(text: str, match_case: bool = False) -> str:
@@ -32,8 +35,13 @@ def by_form(known: Iterable[str], match_case: bool = False) -> dict[str, str]:
 
 
 def match(texts: Iterable[str], known: Collection[str], match_case: bool = False) -> dict[str, str]:
-    """Pair each text with the known one that it spells, where exactly one fits."""
+    """Pair each text with the known one that it spells, where exactly one fits.
+
+    If those known are true and false, then 1 and 0 spell them too.
+    """
     exact, forms = set(known), by_form(known, match_case)
+    if {form.casefold() for form in forms} == set(_TRUTHS):
+        forms |= {_TRUTHS[form.casefold()]: text for form, text in forms.items()}
     pairs = ((text, text if text in exact else forms.get(fold(text, match_case))) for text in texts)
     return {text: spelling for text, spelling in pairs if spelling is not None}
 
@@ -56,6 +64,7 @@ def unify(text: pd.Series, match_case: bool, known: Collection[str] = ()) -> pd.
 def _describe(changed: dict[str, str], most: int = 3) -> str:
     pairs = [f"{quoted(old)} is read as {quoted(new)}" for old, new in changed.items()]
     rest = f", and {len(pairs) - most:,} more likewise" if len(pairs) > most else ""
-    by_case = any(fold(old, True) != fold(new, True) for old, new in changed.items())
+    alike = (pair for pair in changed.items() if fold(pair[0]) == fold(pair[1]))
+    by_case = any(fold(old, True) != fold(new, True) for old, new in alike)
     way_out = " If letter case tells them apart, add --match-case." if by_case else ""
     return f"{', '.join(pairs[:most])}{rest}.{way_out}"

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tutelage.tables.messages import listed, nearest, quoted
+from tutelage._words import listed, nearest, quoted
 from tutelage.tables.options import ReadOptions
 from tutelage.tables.spelling import by_form, fold
 
@@ -99,6 +99,15 @@ class Table:
 def by_table(tables: Sequence[Table], values: pd.Series) -> list[NDArray[Any]]:
     """Cut a column that runs through all the tables into each one's part."""
     return np.split(values.to_numpy(), np.cumsum([len(table.cells) for table in tables])[:-1])
+
+
+def stacked(frame: pd.DataFrame) -> pd.Series:
+    """Every cell, column after column, indexed by its column's position.
+
+    One operation on these costs far less than one on each column of a very wide table.
+    """
+    cells = pd.concat([column for _, column in frame.items()], ignore_index=True)
+    return cells.set_axis(np.arange(frame.shape[1]).repeat(len(frame)))
 
 
 def uncompressed(path: Path) -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from tutelage.tables.messages import nearest, quoted
+from tutelage._words import nearest, quoted
 from tutelage.tables.missing import is_missing_name
 from tutelage.tables.spelling import fold, unify
 from tutelage.tables.table import TEXT, Table

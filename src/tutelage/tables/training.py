@@ -6,10 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from tutelage._progress import track
+from tutelage._words import counted, listed, notice, quoted
 from tutelage.models import limits
 from tutelage.tables.columns import Parts, infer_kind, looks_like_id, read_column
 from tutelage.tables.labels import learn_labels
-from tutelage.tables.messages import counted, listed, notice, quoted
 from tutelage.tables.missing import is_missing_name
 from tutelage.tables.table import UNNAMED, Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks

@@ -8,21 +8,23 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
+from numpy.typing import NDArray
 
 from tutelage._files import replacing
+from tutelage._words import counted, listed, notice, quoted
 from tutelage.tables.formats import CELL_CHARACTERS, SHEET_COLUMNS, SHEET_ROWS
-from tutelage.tables.messages import counted, listed, notice, quoted
-from tutelage.tables.numbers import decimal_mark, looks_like_number
+from tutelage.tables.numbers import EXACT_DIGITS, decimal_mark, looks_like_number
 from tutelage.tables.options import Decimal
 from tutelage.tables.spelling import FORMULA_START
-from tutelage.tables.table import TEXT, Dialect, Table, as_text, uncompressed
+from tutelage.tables.table import TEXT, Dialect, Table, as_text, stacked, uncompressed
 
 TEXT_FORMATS = (".csv", ".tsv", ".txt")
 TYPED_FORMATS = (".xlsx", ".parquet")
-# A spreadsheet keeps fifteen digits of a number.
-LARGEST_EXACT_INTEGER = 10**15
+# Each chunk of a text file costs a little for every column, so wide tables need large ones.
+CHUNK_CELLS = 2_000_000
 
 _TIME_FORMATS = {
     datetime: "yyyy-mm-dd hh:mm:ss",
@@ -97,6 +99,7 @@ def _write_text(
         sep=separator,
         decimal=decimal.value,
         encoding=dialect.encoding,
+        chunksize=CHUNK_CELLS // frame.shape[1] + 1,
         # The csv module quotes a carriage return only if the line end has one.
         lineterminator="\r\n",
     )
@@ -112,26 +115,32 @@ def _text_unless_numbers(column: pd.Series) -> pd.Series:
 
 def _escaped(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Put an apostrophe before each text, the header's too, that a spreadsheet would run."""
-    found: list[str] = []
-
-    def escape(text: pd.Series) -> pd.Series:
-        if text.dtype.kind in "iuf":
-            return text
-        starts = text.str.match(f" *{FORMULA_START}.|[\t\r]").fillna(False).astype(bool)
-        if starts.any():
-            starts[starts] = ~looks_like_number(text[starts].str.strip()).to_numpy()
-        if not starts.any():
-            return text
-        found.extend(text[starts])
-        return text.mask(starts, "'" + text)
-
-    safe = frame.apply(escape).set_axis(escape(pd.Series(frame.columns, dtype=TEXT)), axis=1)
+    safe = frame.set_axis(range(frame.shape[1]), axis=1)
+    texts = safe.select_dtypes(exclude="number")
+    header = pd.Series(frame.columns, dtype=TEXT)
+    found = header[_would_run(header)].tolist()
+    if not texts.empty:
+        cells = stacked(texts)
+        running = cells[_would_run(cells)]
+        found += running.tolist()
+        for position in texts.columns[running.index.unique()]:
+            safe[position] = _with_apostrophes(safe[position])
     if found:
         notice(
             f"{path}: put an apostrophe before {counted(len(found), 'cell')} that a spreadsheet "
             f"would run as a formula, such as {quoted(found[0])}. --no-escape turns this off."
         )
-    return safe
+    return safe.set_axis(_with_apostrophes(header), axis=1)
+
+
+def _with_apostrophes(text: pd.Series) -> pd.Series:
+    return text.mask(_would_run(text), "'" + text)
+
+
+def _would_run(text: pd.Series) -> NDArray[np.bool_]:
+    starts = np.array(text.str.match(f" *{FORMULA_START}.|[\t\r]").fillna(False), dtype=bool)
+    starts[starts] = ~looks_like_number(text[starts].str.strip()).to_numpy()
+    return starts
 
 
 def _one_type(column: pd.Series) -> pd.Series:
@@ -167,7 +176,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[Any,
         return 0
     if isinstance(value, bool):
         return int(sheet.write_boolean(row, column, value))
-    limit = LARGEST_EXACT_INTEGER if isinstance(value, int) else float("inf")
+    limit = 10**EXACT_DIGITS if isinstance(value, int) else float("inf")
     if pd.api.types.is_number(value) and abs(value) < limit:
         return int(sheet.write_number(row, column, value))
     for kind, style in styles.items():
