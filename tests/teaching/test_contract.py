@@ -90,6 +90,23 @@ def test_a_searched_pool_has_a_true_bound(kind, make, options, monkeypatch):
     assert best - 1e-8 <= lesson.impedance < best + 0.2
 
 
+@pytest.mark.parametrize(("family", "seed"), [("normal_mean", 14), ("regression", 17)])
+def test_a_search_gets_past_a_lesson_that_no_one_swap_improves(make, family, seed, monkeypatch):
+    monkeypatch.setattr(limits, "SUBSETS", 0)
+    case = make(family, seed, rows=8)
+    lesson = teach(case.learner, case.target, pool=case.pool, size=3)
+    assert lesson.impedance == pytest.approx(best_subset(case, {"size": 3}))
+
+
+@pytest.mark.parametrize("family", ["poisson", "normal_mean", "gaussian", "regression"])
+def test_rows_chosen_in_a_hurry_are_no_worse_than_random_ones(make, family):
+    case = make(family, 6, rows=3000)
+    options = {"pool": case.pool, "size": 200}
+    lesson = teach(case.learner, case.target, time_limit=0, **options)
+    assert len(set(lesson.indices)) == 200
+    assert lesson.loss <= random_impedances(case.learner, case.target, draws=100, **options).max()
+
+
 def test_the_fast_scores_of_a_pool_are_the_true_ones(kind, make):
     case = make(kind, 7)
     learner, target = case.learner.update(case.rows([0, 1])), case.learner.check_target(case.target)

@@ -255,3 +255,14 @@ def test_a_gaussian_reaches_its_ideal_wherever_it_lies(shift, unit):
     posterior = t.teach(learner, (mean, cov * units), size=30).posterior
     assert (posterior.mean - mean) / unit == pytest.approx(0, abs=1e-7)
     assert posterior.scale / units == pytest.approx(43 * cov, abs=1e-6)
+
+
+def test_a_bound_among_models_is_never_below_the_cost():
+    learner = t.ModelChoice([stats.norm(k) for k in range(9)], bounds=(-9, 19))
+    assert t.teach(learner, 4, size=5, cost=0.1, time_limit=0).lower_bound >= 0.5
+
+
+def test_a_point_that_rules_out_the_other_model_is_proved_without_a_caution():
+    learner = t.ModelChoice([stats.uniform(0, 1), stats.uniform(0, 2)], bounds=(0, 2))
+    lesson = t.teach(learner, 1, cost=0.1)
+    assert (lesson.impedance, lesson.optimal, lesson.note) == (0.1, True, "")

@@ -94,6 +94,26 @@ def test_a_family_of_two_statistics_reaches_its_ideal():
     assert lesson.optimal
 
 
+@pytest.mark.parametrize("size", [4, 10, 25])
+def test_a_family_whose_ideal_scatter_is_negative_still_finds_its_best_point(size):
+    # The prior is too wide for any scatter to help, so every example is the same x.
+    x = np.linspace(-20, 20, 400_001)
+    kappa, first, second = 1 + size, 1 + size * x, 300 + size * x**2
+    of_mean = stats.norm.logpdf(2, first / kappa, (kappa * 0.5) ** -0.5)
+    of_precision = stats.gamma.logpdf(0.5, (kappa + 3) / 2, scale=2 / (second - first**2 / kappa))
+    lesson = t.teach(NormalGamma([1, 300], 1), (2, 0.5), size=size)
+    assert lesson.loss == pytest.approx(-(of_mean + of_precision).max(), abs=1e-4)
+
+
+def test_a_relaxation_that_stops_short_proves_nothing():
+    class Careless(BetaGeometric):
+        def relax(self, problem, n):
+            return np.zeros(1), self.loss_after(problem.target, n, np.zeros(1))
+
+    lesson = t.teach(Careless(3, 2), 0.2, size=5)
+    assert (lesson.lower_bound, lesson.optimal) == (None, False)
+
+
 def test_a_family_has_a_bound_on_a_pool():
     pool = np.random.default_rng(0).geometric(0.3, 60) - 1
     lesson = t.teach(BetaGeometric(3, 2), 0.2, pool=pool, size=8)
@@ -121,10 +141,10 @@ def test_any_learner_is_taught_from_a_pool():
 
 def test_an_effort_of_the_sums_equals_brute_force():
     def effort(n, s):
-        return 0.02 * n + 0.01 * s[0] ** 2
+        return 0.02 * n + 0.01 * s**2
 
     best = min(
-        effort(n, [s]) - stats.beta.logpdf(0.2, 6 + s, 3 + n - s)
+        effort(n, s) - stats.beta.logpdf(0.2, 6 + s, 3 + n - s)
         for n in range(50)
         for s in range(min(n, 5) + 1)
     )
@@ -144,6 +164,14 @@ def test_a_linear_effort_function_does_as_a_cost_does(make, family, method):
     by_cost = t.teach(case.learner, case.target, cost=0.2, method=method)
     by_function = t.teach(case.learner, case.target, effort=lambda n, s: 0.2 * n, method=method)
     assert by_function.impedance == pytest.approx(by_cost.impedance, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "learner", [t.GammaPoisson(1, 1), t.NormalMean(0, 1, 1), BetaGeometric(3, 2)]
+)
+def test_the_sum_of_a_single_statistic_is_a_number(learner):
+    charged = t.impedance(learner, 0.5, [4, 5], effort=lambda n, s: math.sqrt(s))
+    assert charged - t.impedance(learner, 0.5, [4, 5]) == pytest.approx(3)
 
 
 def test_a_gaussians_effort_sees_the_plain_sums():

@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tutelage.teaching import checks, limits, options, two_step
+from tutelage.teaching import checks, limits, options, refusals, two_step
 from tutelage.teaching.arrays import Array, count, take
 from tutelage.teaching.learner import Learner, Teachable
 from tutelage.teaching.lesson import Lesson
 from tutelage.teaching.pool import choose
-from tutelage.teaching.problem import Problem
+from tutelage.teaching.problem import CONFIDENCE, Problem
 
 Seed = int | np.random.Generator | None
 
@@ -25,7 +25,7 @@ def teach(
     effort: Callable[..., float] | None = None,
     loss: Callable[[Any], float] | None = None,
     within: float | None = None,
-    confidence: float = 0.95,
+    confidence: float = CONFIDENCE,
     word_cost: float | None = None,
     words: int | None = None,
     pool: Any = None,
@@ -47,7 +47,7 @@ def teach(
         Exactly this many examples.
     effort : Separation or function
         Further effort. A function takes the number of examples and the sum of their statistics,
-        `(n, s)`; with a pool it takes the examples.
+        `(n, s)`, and must allow a fractional n. With a pool it may take the examples instead.
     loss : function of the posterior
         With a pool, it replaces −log p(target | examples), and the target may be None.
     within, confidence : float
@@ -88,8 +88,8 @@ def teach(
         time_limit=time_limit,
         random_state=random_state,
     )
-    options.require_supported(problem, method)
-    options.require_optimum(problem, method)
+    refusals.require_supported(problem, method)
+    refusals.require_optimum(problem, method)
     # Solvers probe the edges of a family, where infinities are answers, not faults.
     with np.errstate(all="ignore"):
         if pool is not None:
@@ -125,7 +125,7 @@ def impedance(
         word_cost=word_cost,
         pool=shown,
     )
-    options.require_supported(problem, scoring=True)
+    refusals.require_supported(problem, scoring=True)
     with np.errstate(all="ignore"):
         return problem.impedance_of(shown, np.arange(count(shown)))
 
@@ -136,10 +136,14 @@ def random_impedances(
     size: int,
     *,
     draws: int = 1000,
-    pool: Any = None,
+    cost: ArrayLike | None = None,
+    effort: Callable[..., float] | None = None,
+    loss: Callable[[Any], float] | None = None,
+    within: float | None = None,
+    word_cost: float | None = None,
     words: int | None = None,
+    pool: Any = None,
     random_state: Seed = 0,
-    **scoring: Any,
 ) -> Array:
     """The impedances of random sets of `size` examples: the baseline that a lesson should beat.
 
@@ -148,9 +152,19 @@ def random_impedances(
     in each set. The other options are those of `impedance`.
     """
     problem = options.pose(
-        learner, target, size=size, pool=pool, words=words, random_state=random_state, **scoring
+        learner,
+        target,
+        cost=cost,
+        size=size,
+        effort=effort,
+        loss=loss,
+        within=within,
+        word_cost=word_cost,
+        words=words,
+        pool=pool,
+        random_state=random_state,
     )
-    options.require_supported(problem, scoring=True)
+    refusals.require_supported(problem, scoring=True)
     if pool is None and not isinstance(learner, Teachable):
         raise ValueError(f"{type(learner).__name__} has no sampler. Give a pool to draw from.")
     draws, rng = int(checks.wholes(draws, "draws", 0, limits.DRAWS + 1)), problem.rng()

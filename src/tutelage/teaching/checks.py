@@ -22,7 +22,7 @@ def numbers(value: Any, name: str, ndim: int | None = None, *, infinite: bool = 
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be {shape[ndim]}: {error}") from None
     if value is None or (ndim is not None and array.ndim != ndim):
-        given = "None" if value is None else f"of shape {array.shape}"
+        given = f"of shape {array.shape}" if array.ndim else repr(value)
         raise ValueError(f"{name} must be {shape[ndim]}, not {given}.")
     fine = (np.abs(array) <= _LARGEST) | (infinite & np.isinf(array))
     require(fine, array, name, f"be finite and within ±{_LARGEST:g}")
@@ -95,6 +95,11 @@ def covariance(value: Any, name: str, dimension: int) -> Array:
     array = numbers(value, name)
     if array.shape in ((), (dimension,)):
         array = np.eye(dimension) * array
+    if array.size != dimension**2:
+        raise ValueError(
+            f"{name} must be one number, a diagonal or a matrix, for a mean of length {dimension}; "
+            f"its shape is {array.shape}."
+        )
     array = shaped(array, name, (dimension, dimension))
     scale = np.sqrt(np.abs(np.diag(array)))
     if np.any(np.abs(array - array.T) > _ROUNDING * np.outer(scale, scale)):

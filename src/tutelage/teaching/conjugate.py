@@ -48,12 +48,12 @@ class Conjugate(Teachable):
             s += weights[block] @ self.features(examples[block])
         return s
 
-    def uncentred(self, n: float, s: Array) -> Array:
-        """s as a user's effort function expects it, if `statistics` shifts it for accuracy."""
+    def plain_sums(self, n: float, s: Array) -> Any:
+        """s as a user's effort function expects it: unshifted, and a number where T(x) is one."""
         return s
 
     def recounted(self, s: Array, extra: float) -> Array:
-        """What `uncentred` turns into the same sums when there are `extra` more examples."""
+        """What `plain_sums` turns into the same sums when there are `extra` more examples."""
         return s
 
     def statistic_range(self) -> tuple[Array, Array]:

@@ -25,6 +25,8 @@ _FEW_ROWS = 30
 
 
 class Design:
+    """A problem's lessons of each size, built along the axes of the prior's precision."""
+
     def __init__(self, prior: "BayesianRegression", problem: Problem) -> None:
         self.prior, self.problem = prior, problem
         self.precisions, self.axes = np.linalg.eigh(prior.precision)

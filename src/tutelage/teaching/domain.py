@@ -36,7 +36,10 @@ class Domain:
             raise ValueError(f"Each end of the bounds must be one number or have shape {shape}.")
         self.low, self.high = (np.resize(end, shape) for end in ends)
         if not np.all(self.low < self.high):
-            raise ValueError("The bounds must be (low, high), with low below high.")
+            raise ValueError(
+                "The bounds must be (low, high), with low below high in every coordinate. In "
+                "several dimensions, give all the lows and then all the highs."
+            )
         if integer:
             self.low, self.high = np.ceil(self.low), np.floor(self.high)
         self.integer, self.shape = integer, shape
@@ -45,7 +48,7 @@ class Domain:
     def of(cls, bounds: Any, shape: tuple[int, ...], *, integer: bool = False) -> "Domain":
         """The domain of a `bounds` argument: None or (low, high)."""
         ends = bounds.tolist() if isinstance(bounds, np.ndarray) else bounds
-        ends = () if ends is None else checks.pair(ends, "bounds", "low, high")
+        ends = () if ends is None else checks.pair(ends, "bounds", "all lows, all highs")
         return cls(*ends, integer=integer, shape=shape)
 
     @property

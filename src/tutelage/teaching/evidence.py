@@ -19,7 +19,7 @@ from tutelage.teaching import limits, pool_bound
 from tutelage.teaching.arrays import Array, take
 from tutelage.teaching.finite import losses_of
 from tutelage.teaching.pool import PoolScorer, enumerate_if_few
-from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.problem import Problem, Solution, beats
 from tutelage.teaching.search import Search
 from tutelage.teaching.sliding import slide
 
@@ -34,12 +34,13 @@ def strongest(problem: Problem) -> Solution:
     gridded = replace(problem, pool=_grid(problem))
     slack = _slack(learner, gridded.pool)
     solution = _against_one(gridded) if len(learner.models) == 2 else _against_many(gridded, slack)
-    if slack < math.inf:
-        return solution
     # The loss is never negative.
     least = min(learner.loss(problem.target), problem.cost)
     bound = least if problem.size is None else problem.cost * problem.size
-    return Solution(solution.examples, bound, proved=problem.size == 0, note=_UNPROVED)
+    if slack < math.inf:
+        return replace(solution, bound=max(bound, solution.bound))
+    proved = problem.size == 0 or not beats(bound, problem.impedance_of(solution.examples))
+    return Solution(solution.examples, bound, proved, note="" if proved else _UNPROVED)
 
 
 def _against_one(problem: Problem) -> Solution:

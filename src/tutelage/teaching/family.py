@@ -77,8 +77,10 @@ class ExponentialFamily(Conjugate):
         return target
 
     def after(self, n: float, s: Array) -> Self:
-        lambda1 = self.lambda1 + s.reshape(np.shape(self.lambda1))
-        return self._with(lambda1=lambda1, lambda2=self.lambda2 + n)
+        return self._with(lambda1=self.lambda1 + self._shaped(s), lambda2=self.lambda2 + n)
+
+    def plain_sums(self, n: float, s: Array) -> Any:
+        return self._shaped(s)
 
     def loss_at(self, target: Any, n: Array, s: Array) -> Array:
         # −θᵀ(λ1 + s) + A(θ)(λ2 + n) + A0(λ1 + s, λ2 + n) − log h0(θ) − log |dθ / d target|
@@ -102,10 +104,13 @@ class ExponentialFamily(Conjugate):
         """∇A0 = (E[θ], −E[A(θ)])."""
         return gradient_by_differences(self._packed, np.append(self.lambda1, self.lambda2))
 
+    def _shaped(self, s: Array) -> Any:
+        """As λ1 is: a number, or an array."""
+        return s.reshape(np.shape(self.lambda1))[()]
+
     def _packed(self, lambdas: Array) -> float:
-        lambda1 = lambdas[:-1].reshape(np.shape(self.lambda1))[()]
         try:
-            value = self.prior_log_partition(lambda1, lambdas[-1])
+            value = self.prior_log_partition(self._shaped(lambdas[:-1]), lambdas[-1])
         except (ArithmeticError, ValueError):  # how `math` and LAPACK say "outside the domain"
             return math.inf
         return float(np.asarray(value).item())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain, combinations, combinations_with_replacement
 
 import numpy as np
@@ -54,12 +54,34 @@ def choose(problem: Problem) -> Solution:
     chosen = search.choose(
         rows if problem.size is None else problem.size, or_fewer=problem.size is None
     )
+    if problem.late:
+        # Rows added in a hurry are all alike, and can teach far worse than a sample.
+        sample = problem.rng().choice(rows, len(chosen), replace=False).tolist()
+        chosen = min(chosen, sample, key=scorer.objective)
     chosen, proved = enumerate_if_few(scorer, chosen, rows)
-    chosen = search.in_teaching_order(chosen)
     bound = -math.inf
     if linear and not proved:
-        _, bound = pool_bound.relax(problem, chosen, scorer.objective(chosen))
-    return problem.rows(chosen, bound, proved)
+        chosen, bound = _with_a_bound(problem, search, chosen)
+    return problem.rows(_in_teaching_order(problem, sorted(chosen)), bound, proved)
+
+
+def _with_a_bound(problem: Problem, search: Search, chosen: list[int]) -> tuple[list[int], float]:
+    """The bound's heaviest rows are a second start, often past a ridge that no one swap crosses."""
+    value = search.scorer.objective(chosen)
+    weights, bound = pool_bound.relax(problem, chosen, value)
+    if bound == -math.inf or not beats(bound, value):
+        return chosen, bound
+    heaviest = np.argsort(-weights, kind="stable")[: problem.size or round(weights.sum())]
+    rival = search.improve(heaviest.tolist(), max_size=None if problem.size else len(weights))
+    return min(chosen, rival, key=search.scorer.objective), bound
+
+
+def _in_teaching_order(problem: Problem, chosen: list[int]) -> list[int]:
+    """The chosen rows are a pool of their own, so the rest need not be scored again."""
+    costs = None if problem.row_costs is None else problem.row_costs[chosen]
+    scorer = PoolScorer(replace(problem, pool=take(problem.pool, chosen), row_costs=costs))
+    order = Search(scorer, deadline=problem.deadline).in_teaching_order(range(len(chosen)))
+    return [chosen[place] for place in order]
 
 
 def enumerate_if_few(

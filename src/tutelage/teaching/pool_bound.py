@@ -81,12 +81,10 @@ def _least_of_tangent(slopes: Array, size: int | None, most: int | None) -> floa
 def _project(weights: Array, size: int | None, cap: int) -> Array:
     """The nearest weights from 0 to `cap`, which sum to `size` if there is one."""
 
-    def excess(shift: float) -> float:
-        return float(np.clip(weights - shift, 0, cap).sum() - (size or 0))
+    def shifted(shift: float) -> Array:
+        return np.asarray(np.clip(weights - shift, 0, cap))
 
-    shift = (
-        0
-        if size is None
-        else brentq(excess, weights.min() - cap - 1, weights.max() + 1, disp=False)
-    )
-    return np.asarray(np.clip(weights - shift, 0, cap))
+    if size is None:
+        return shifted(0)
+    low, high = weights.min() - cap - 1, weights.max() + 1
+    return shifted(brentq(lambda shift: shifted(shift).sum() - size, low, high, disp=False))

@@ -13,6 +13,7 @@ from tutelage.teaching.arrays import Array, count, take
 from tutelage.teaching.learner import Teachable
 from tutelage.teaching.lesson import Lesson
 
+CONFIDENCE = 0.95
 # Impedances this close are equal as far as rounding can tell.
 _ABSOLUTE, _RELATIVE = 1e-9, 1e-11
 
@@ -50,7 +51,7 @@ class Problem:
     effort_takes_sums: bool = False
     loss: Callable[[Any], Any] | None = None
     within: float | None = None
-    confidence: float = 0.95
+    confidence: float = CONFIDENCE
     word_cost: float = 0.0
     words: int | None = None
     pool: Any = None
@@ -108,7 +109,7 @@ class Problem:
         """The user's function of the number of examples and the sum of their statistics."""
         if self.effort is None:
             return 0.0
-        return _number(self.effort(n, self.learner.uncentred(n, s)), "effort")
+        return _number(self.effort(n, self.learner.plain_sums(n, s)), "effort")
 
     def impedance_of(self, examples: Any, indices: Any = None) -> float:
         value = self.loss_of(self.posterior(examples)) + self.effort_of(examples, indices)

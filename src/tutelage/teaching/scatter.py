@@ -45,11 +45,10 @@ class Scatter:
         values, raised, vectors = self._spectrum(v)
         root = self.root @ vectors * np.sqrt(raised - values)
         first = np.sqrt(self.kappa) * self.root @ v
+        second = root @ root.T + np.outer(first, first) / self.n
         gradient = self._objective(v)[1]
         # The objective's curvature is at least one.
-        return np.append(
-            first, root @ root.T + np.outer(first, first) / self.n
-        ), gradient @ gradient / 2
+        return np.append(first, second), gradient @ gradient / 2
 
     def _starts(self) -> list[Array]:
         starts = [self.goal / (1 + self.spill), self.goal]

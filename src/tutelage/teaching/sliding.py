@@ -8,6 +8,8 @@ from tutelage.teaching.arrays import Array
 from tutelage.teaching.numerics import DIFFERENCE_STEP, descend
 from tutelage.teaching.problem import Problem
 
+_DRAWS = 30
+
 
 def slide(
     problem: Problem,
@@ -21,7 +23,8 @@ def slide(
     Features depend on each example alone, so one nudge of them all differentiates a coordinate.
     """
     domain = problem.learner.domain
-    unit = float(examples.std() or np.abs(examples).max() or 1)
+    # The examples may all but coincide, so the target's spread sets the units, not theirs.
+    unit = float(np.ptp(problem.learner.sample(problem.target, _DRAWS, problem.rng())) / 4 or 1)
     # L-BFGS-B backs away from a high value, but gives up at an infinite one.
     ceiling = 10 * abs(score(copies @ features(examples))[0]) + 10
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tutelage.teaching import limits, relaxation, unpacking
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.problem import Problem, Solution, beats
 from tutelage.teaching.sizes import Attempt, best_over_sizes, least_size
 
 _NO_BOUND = "An effort function may not be convex, so no lower bound is claimed."
@@ -63,7 +63,9 @@ def attempt(problem: Problem, n: int) -> Attempt:
     s, bound = _relax(problem, n)
     examples = unpacking.polish(problem, learner.unpack(problem, n, s))
     value = relaxation.objective(problem, n, learner.total(examples))
-    return Attempt(value, bound if problem.effort is None else -math.inf, lambda: examples)
+    # Examples that score below the relaxation show that its optimiser stopped short.
+    trusted = problem.effort is None and not beats(value, bound)
+    return Attempt(value, bound if trusted else -math.inf, lambda: examples)
 
 
 def _enumerate(problem: Problem, n: int) -> Attempt:

@@ -1,6 +1,6 @@
 """Which of several known distributions is the true one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ class ModelChoice(FiniteLearner):
     Parameters
     ----------
     models : frozen SciPy distributions
-        All continuous or all discrete, over numbers or over points of one dimension.
+        All continuous or all discrete, over numbers or over points of the same length.
     prior : array of shape (models,), optional
         Probabilities; equal by default.
     bounds : (low, high), optional
@@ -29,11 +29,12 @@ class ModelChoice(FiniteLearner):
     def __init__(
         self, models: Sequence[Any], prior: ArrayLike | None = None, bounds: Any = None
     ) -> None:
-        self.models = tuple(models)
+        self.models = tuple(models) if isinstance(models, Iterable) else (models,)
         kinds = {_kind(model, place) for place, model in enumerate(self.models)}
         if len(self.models) < 2 or len(kinds) > 1:
             raise ValueError(
-                "models must be two or more, all continuous or all discrete, in one dimension."
+                "models must be a list of two or more, all continuous or all discrete, and with "
+                "the same number of dimensions."
             )
         discrete, shape = kinds.pop()
         self.domain = Domain.of(bounds, shape, integer=discrete)
@@ -72,11 +73,12 @@ def _kind(model: Any, place: int) -> tuple[bool, tuple[int, ...]]:
     discrete = hasattr(model, "logpmf")
     try:
         draw = model.rvs(size=2, random_state=0)
-        if callable(model) or not (discrete or hasattr(model, "logpdf")):
-            raise TypeError("it is not frozen")
+        density = model.logpmf if discrete else model.logpdf
+        if callable(model) or np.size(density(draw[0])) != 1:
+            raise TypeError("it is not frozen, or it is an array of distributions")
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(
-            f"models[{place}] must be a frozen SciPy distribution with valid parameters, such as "
-            "scipy.stats.norm(0, 1)."
+            f"models[{place}] must be one frozen SciPy distribution with valid parameters, such "
+            "as scipy.stats.norm(0, 1)."
         ) from error
     return discrete, np.shape(draw)[1:]

@@ -66,7 +66,7 @@ class NormalInverseWishart(Conjugate):
         weighted = x if weights is None else weights[:, None] * x
         return np.append(weighted.sum(axis=0), weighted.T @ x)
 
-    def uncentred(self, n: float, s: Array) -> Array:
+    def plain_sums(self, n: float, s: Array) -> Array:
         first, second = self._split(s)
         cross = np.outer(first + n * self.mean / 2, self.mean)
         return np.append(first + n * self.mean, second + cross + cross.T)

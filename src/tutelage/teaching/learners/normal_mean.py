@@ -68,6 +68,9 @@ class NormalMean(Conjugate):
     def statistics(self, examples: Array) -> Array:
         return examples
 
+    def plain_sums(self, n: float, s: Array) -> Any:
+        return s.reshape(self.domain.shape)[()]
+
     def statistic_range(self) -> tuple[Array, Array]:
         return np.ravel(self.domain.low), np.ravel(self.domain.high)
 
