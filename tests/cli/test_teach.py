@@ -111,6 +111,18 @@ def test_a_pool_is_found_beside_its_spec_and_never_overwritten(spec, answer, ref
     assert "also an input" in refusal("teach far/spec.toml -o far/rows.csv")
 
 
+def test_true_and_false_in_a_pool_are_one_and_zero(spec, answer, refusal):
+    text = 'learner="BetaBernoulli"\ntarget=0.9\nprior={a=1,b=1}\neffort.size=2\npool="rows.csv"'
+    assert answer(spec(text, rows="cured\nTRUE\nFALSE\ntrue\n"))["indices"] == [0, 2]
+    assert "in 'names'" in refusal(spec(text, rows="cured\nyes\nno\n"))
+    text = 'learner="ConceptClass"\ntarget=0\nprior.table=[[true],[false]]\npool="rows.csv"'
+    assert answer(spec(text, rows="item,label\n0,FALSE\n0,TRUE\n"))["indices"] == [1]
+
+
+def test_a_quantile_that_overflows_is_shown_as_infinite(run):
+    assert "mean x1 0 - -inf inf" in " ".join(run("teach gaussian.toml").stdout.split())
+
+
 def test_an_empty_lesson_says_so(spec, run):
     line = spec(COLOURS.replace("cost = 0.3", "cost = 30"))
     assert "show nothing" in run(f"{line} -o out.csv --report out.html").stdout
@@ -167,9 +179,15 @@ def test_a_spec_may_be_saved_in_other_ways(spec, answer, save):
         ("categories", "cost = 0.3", "cost = 0.3\nCost = 1", ["'cost' is given twice"]),
         ("categories", "cost = 0.3", "size = 2.5", ["'effort.size'"]),
         ("categories", "cost = 0.3", "size = 1e12", ["limit"]),
-        ("categories", "cost = 0.3", "", ["Give a cost"]),
+        ("categories", "cost = 0.3", "", ["'effort' is missing", "[effort]"]),
+        ("categories", "cost = 0.3", "cost = 0", ["Give a cost above 0"]),
+        ("categories", "[prior]", "", ["'alpha' is not a known key", "under [prior]"]),
+        ("categories", "[6, 3, 1]", "[6, 3, true]", ["'prior.alpha'", "true or false"]),
+        ("categories", "[6, 3, 1]", "1", ["alpha must be a list of numbers, not 1."]),
+        ("gaussian", "[0, 0, 0]", "[0, 0, false]", ["'target.mean'", "true or false"]),
+        ("two_models", "loc = 0.25", "loc = true", ["'prior.models[1].loc'", "true or false"]),
         ("categories", "cost = 0.3", "within = 0.1", ["does not take within"]),
-        ("categories", "cost = 0.3", "confidence = 0.9", ["needs 'effort.within'"]),
+        ("categories", "cost = 0.3", "confidence = 0.9", ["confidence needs within"]),
         ("categories", "Dirichlet", "Dirchlet", ["'learner'", "'DirichletCategorical'?"]),
         ("categories", "[6, 3, 1]", "[6, -3, 1]", ["[prior]", "alpha[1] is -3"]),
         ("categories", "0.1, 0.3, 0.6", "10, 30, 60", ["target must sum to 1"]),

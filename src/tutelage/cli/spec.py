@@ -11,8 +11,8 @@ from charset_normalizer import from_bytes
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
+from tutelage._words import nearest, quoted, suggestion
 from tutelage.tables.formats import ENCODINGS
-from tutelage.tables.messages import quoted, suggestion
 
 MOST_BYTES = 50 * 2**20
 
@@ -27,8 +27,13 @@ def plain(word: str) -> str:
     return re.sub(r"[\s_-]+", "_", word.strip().casefold())
 
 
+def has_boolean(value: Any) -> bool:
+    """NumPy and pydantic would read one as 0 or 1."""
+    return any(map(has_boolean, value)) if isinstance(value, list) else isinstance(value, bool)
+
+
 def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
+    if has_boolean(value):
         raise ValueError("give a number, not true or false")
     return value
 
@@ -108,7 +113,9 @@ def unknown_key(section: str, key: str, known: list[str]) -> str:
     name = quoted(f"{section}.{key}".lstrip("."))
     home = next((home for home, model in _SECTIONS.items() if key in model.model_fields), None)
     if home is None:
-        return f"{name} is not a known key. {suggestion(key, known)}"
+        stray = section in ("", "effort") and not nearest(key, known)
+        advice = " If it is the learner's, move it under [prior]." if stray else ""
+        return f"{name} is not a known key. {suggestion(key, known)}{advice}"
     place = f"under [{home}]" if home else "to the top of the file, above any [heading]"
     return f"{name} is out of place. Move {quoted(key)} {place}."
 

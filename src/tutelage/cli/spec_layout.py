@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tutelage import teaching
+from tutelage._words import counted, listed
 from tutelage.cli.spec import Pool, Spec
 from tutelage.cli.spec_learners import checked_names
-from tutelage.tables.messages import counted, listed
 from tutelage.tables.numbers import read_numbers
 from tutelage.tables.spelling import match
 from tutelage.tables.table import Table
@@ -20,12 +20,17 @@ from tutelage.teaching.arrays import Array
 
 @dataclass(frozen=True)
 class Column:
-    """One number of each example, which `levels`, if there are any, turn into a name."""
+    """One number of each example, which `levels`, if there are any, turn into a name.
+
+    `key` is where a spec may list the levels. A `binary` column may hold true and false.
+    """
 
     name: str
     demand: str = "a number"
     allows: Callable[[pd.Series], pd.Series] = pd.Series.notna
     levels: Sequence[str] | None = None
+    key: str = ""
+    binary: bool = False
 
     def read(self, table: Table, name: str) -> pd.Series:
         text = table.text(name)
@@ -35,7 +40,10 @@ class Column:
             if (unknown := ~text.isin(list(found))).any():
                 raise table.fault(name, unknown, f"is not one of {listed(self.levels)}.")
             return text.map(found).map({level: code for code, level in enumerate(self.levels)})
-        values = read_numbers(table, name)
+        if self.binary and text.str.casefold().isin(["false", "true"]).all():
+            return text.str.casefold().eq("true").astype(float)
+        advice = f" If it names one {self.name}, list them all in {self.key!r}." if self.key else ""
+        values = read_numbers(table, name, advice)
         if (wrong := ~self.allows(values)).any():
             raise table.fault(name, wrong, f"is not {self.demand}. Correct it, or remove the row.")
         return values
@@ -130,9 +138,9 @@ def _columns(
 ) -> tuple[list[Column], bool]:
     match learner:
         case teaching.BetaBernoulli():
-            return [_whole("outcome", 2, names)], False
+            return [_whole("outcome", 2, names, "names")], False
         case teaching.DirichletCategorical():
-            return [_whole("category", len(learner.alpha), names)], False
+            return [_whole("category", len(learner.alpha), names, "names")], False
         case teaching.GammaPoisson():
             return [_whole("count")], False
         case teaching.GammaExponential():
@@ -144,18 +152,22 @@ def _columns(
         case teaching.NaiveBayes():
             classes, words = learner.word_alpha.shape
             counts = map(_whole, features or _numbered("word", words))
-            return [*counts, _whole("class_label", classes, names)], True
+            return [*counts, _whole("class_label", classes, names, "names")], True
         case teaching.Threshold():
             return [Column("x"), Column("label", "-1 or 1", lambda v: v.abs() == 1)], True
         case teaching.ConceptClass():
-            label = Column("label", "a whole number", lambda v: v % 1 == 0)
-            return [_whole("item", learner.table.shape[1], features), label], True
+            label = Column("label", "a whole number", lambda v: v % 1 == 0, binary=True)
+            return [_whole("item", learner.table.shape[1], features, "features"), label], True
     return [Column("x")], False
 
 
-def _whole(name: str, below: float = math.inf, levels: list[str] | None = None) -> Column:
+def _whole(
+    name: str, below: float = math.inf, levels: list[str] | None = None, key: str = ""
+) -> Column:
     demand = "a whole number from 0 " + ("up" if math.isinf(below) else f"to {below - 1}")
-    return Column(name, demand, lambda v: (v % 1 == 0) & (v >= 0) & (v < below), levels)
+    return Column(
+        name, demand, lambda v: (v % 1 == 0) & (v >= 0) & (v < below), levels, key, below == 2
+    )
 
 
 def _numbered(stem: str, count: int) -> list[str]:

@@ -2,14 +2,14 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from scipy import stats
 
 from tutelage import teaching
-from tutelage.cli.spec import Spec, blaming, plain, unknown_key
-from tutelage.tables.messages import quoted, suggestion
+from tutelage._words import quoted, suggestion
+from tutelage.cli.spec import Spec, blaming, has_boolean, plain, unknown_key
 from tutelage.tables.spelling import match
 from tutelage.teaching import checks
 from tutelage.teaching.finite import FiniteLearner
@@ -47,7 +47,7 @@ def make_target(spec: Spec, learner: Teachable) -> Any:
             raise ValueError(f"'target' must be a heading, [target], with {' and '.join(parts)}.")
         _check_keys("target", target, parts, parts)
         target = tuple(target[part] for part in parts)
-    elif isinstance(target, dict | bool):
+    elif isinstance(target, dict) or has_boolean(target):
         raise ValueError("'target' must be a number or a list: target = ..., above any [heading].")
     elif isinstance(learner, FiniteLearner) and isinstance(target, str) and spec.names:
         if not (found := match([target], spec.names)):
@@ -73,11 +73,13 @@ def checked_names(given: list[str] | None, key: str, count: int, what: str) -> l
 
 
 def _check_keys(
-    section: str, given: Collection[str], known: Collection[str], required: Collection[str]
+    section: str, given: Mapping[str, Any], known: Collection[str], required: Collection[str]
 ) -> None:
-    for key in given:
+    for key, value in given.items():
         if key not in known:
             raise ValueError(unknown_key(section, key, list(known)))
+        if key != "table" and has_boolean(value):
+            raise ValueError(f"'{section}.{key}' must not be true or false.")
     for key in required:
         if key not in given:
             raise ValueError(f"'{section}.{key}' is missing. The keys are {', '.join(known)}.")

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from tutelage._words import counted
 from tutelage.cli import options
 from tutelage.cli.outputs import check_outputs, write_page
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.messages import counted
 from tutelage.tables.options import ReadOptions
 
 SPEC_HELP = "A TOML file that gives the learner, its prior, the target and the effort."

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tutelage._words import counted
 from tutelage.cli.teach_run import Taught
 from tutelage.cli.terminal import MOST_ROWS, say, show_table
-from tutelage.tables.messages import counted
 from tutelage.teaching import NaiveBayes
 from tutelage.teaching.finite import FiniteLearner
 
 MOST_COLUMNS = 10
 # Past this many decimal places, a figure that should be zero holds only rounding.
 NOISE_DIGITS = 14
+# SciPy stops short of a quantile that overflows, somewhere past this.
+UNBOUNDED = 1e100
 _FIGURES = ("size", "loss", "effort", "impedance", "lower_bound", "optimal", "note", "losses")
 
 
@@ -126,7 +128,9 @@ def _beliefs(taught: Taught) -> pd.DataFrame:
         part = {"parameter": _labels(taught, name, np.shape(target)), "target": np.ravel(target)}
         for state, (_, _, belief) in zip(states, pair, strict=True):
             part[state] = np.nan_to_num(np.ravel(belief.mean()), nan=np.nan, posinf=np.nan)
-            part[f"{state}_low"], part[f"{state}_high"] = map(np.ravel, belief.interval(0.95))
+            ends = np.reshape(belief.interval(0.95), (2, -1))
+            ends = np.where(np.abs(ends) > UNBOUNDED, ends * np.inf, ends)
+            part[f"{state}_low"], part[f"{state}_high"] = ends
         frames.append(pd.DataFrame(part))
     return pd.concat(frames, ignore_index=True)
 

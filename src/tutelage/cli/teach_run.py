@@ -72,8 +72,8 @@ def solve(path: Path, spec: Spec, reading: ReadOptions, seed: int) -> Taught:
 
 def _efforts(spec: Spec) -> dict[str, Any]:
     given = spec.effort.model_dump(exclude_none=True)
-    if "confidence" in given and "within" not in given:
-        raise ValueError("'effort.confidence' needs 'effort.within'. Add that, or leave it out.")
+    if not given and spec.pool is None:
+        raise ValueError("'effort' is missing. Add the heading [effort], with a cost or a size.")
     if "separation" in given:
         with blaming("'effort.separation'"):
             given["effort"] = Separation(given.pop("separation"))
@@ -95,6 +95,7 @@ def _baseline(
     if not lesson.size:
         return np.empty(0)
     given = given | {"size": lesson.size}
+    given.pop("confidence", None)
     if "word_cost" in given and "pool" not in given:
         given["words"] = lesson.examples[0].sum()
     work = lesson.size * width + width**2
