@@ -259,7 +259,21 @@ def test_a_gaussian_reaches_its_ideal_wherever_it_lies(shift, unit):
 
 def test_a_bound_among_models_is_never_below_the_cost():
     learner = t.ModelChoice([stats.norm(k) for k in range(9)], bounds=(-9, 19))
-    assert t.teach(learner, 4, size=5, cost=0.1, time_limit=0).lower_bound >= 0.5
+    assert t.teach(learner, 4, cost=0.001, time_limit=0).lower_bound >= 0.001
+
+
+def test_a_bounded_mean_with_strong_correlations_meets_the_conditions_for_a_least():
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        turns = stats.ortho_group.rvs(8, size=2, random_state=rng)
+        cov, noise = (turn * np.geomspace(1e-3, 1e3, 8) @ turn.T for turn in turns)
+        target = rng.normal(0, 2, 8)
+        lesson = t.teach(t.NormalMean(np.zeros(8), cov, noise, (-1, 1)), target, size=1)
+        (x,) = lesson.examples
+        slopes = np.linalg.solve(noise, cov @ np.linalg.solve(cov + noise, x) - target)
+        assert lesson.optimal
+        # The loss is convex, so no point in the box gains more than its tangent does.
+        assert slopes @ x + np.abs(slopes).sum() < 1e-5
 
 
 def test_a_point_that_rules_out_the_other_model_is_proved_without_a_caution():

@@ -17,6 +17,9 @@ from tutelage.teaching.learner import Marginal
 from tutelage.teaching.problem import Problem, Solution
 from tutelage.teaching.sizes import Attempt
 
+# SciPy's default of one step a dimension can stop short of the least, when coordinates correlate.
+_STEPS_PER_DIMENSION = 100
+
 
 class NormalMean(Conjugate):
     """A normal belief about a mean, the target. Examples are points: numbers, if `mean` is one.
@@ -116,12 +119,17 @@ class NormalMean(Conjugate):
             # Columns of unit length make the solver's tolerance independent of the units.
             unit = np.linalg.norm(metric, axis=0)
             box = unit * (low - s), unit * (high - s)
-            s = s + lsq_linear(metric / unit, np.zeros(len(s)), box, "bvls", 1e-14).x / unit
+            steps = _STEPS_PER_DIMENSION * len(s)
+            fit = lsq_linear(metric / unit, np.zeros(len(s)), box, "bvls", 1e-14, max_iter=steps)
+            s = s + fit.x / unit
+            if not fit.success:
+                return s, -np.inf
         return s, self.loss_after(problem.target, n, s)
 
     def attain(self, problem: Problem, n: int) -> Attempt:
-        s, loss = self.relax(problem, n)
-        return Attempt(loss, loss, lambda: self.unpack(problem, n, s))
+        s, bound = self.relax(problem, n)
+        loss = self.loss_after(problem.target, n, s)
+        return Attempt(loss, bound, lambda: self.unpack(problem, n, s))
 
     def unpack(self, problem: Problem, n: int, s: Array) -> Array:
         return self.domain.clip(np.tile(s / n, (n, 1)).reshape(n, *self.domain.shape))
