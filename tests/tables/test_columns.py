@@ -145,3 +145,12 @@ def test_a_thousand_is_no_spelling_of_one(column):
 )
 def test_what_looks_like_a_row_id(name, values, expected):
     assert looks_like_id(pd.Series(values, name=name)) is expected
+
+
+def test_numbers_with_their_unit_are_not_silently_categories(column):
+    weights = [f"{age} kg" for age in AGES]
+    with pytest.warns(UserWarning, match="categories, such as '20 kg'.*move the unit"):
+        column(weights)
+    assert column(weights, categories=["x"]).tolist() == weights
+    rooms = [age + wing for age in AGES for wing in "AB"]
+    assert column(rooms).tolist() == rooms

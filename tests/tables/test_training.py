@@ -125,3 +125,9 @@ def test_a_row_id_draws_a_warning_until_it_is_ignored(table):
     assert list(training_set([rows], None, "label", ignore=["REF"]).X) == ["task", "x"]
     with pytest.raises(ValueError, match="Did you mean 'ref'"):
         training_set([rows], None, "label", ignore=["reff"])
+
+
+def test_a_row_id_given_as_the_task_draws_a_warning(table):
+    rows = "".join(f"P{row},{row % 2},{row % 3}\n" for row in range(30))
+    with pytest.warns(UserWarning, match="every row has its own task in 'id'.*--task"):
+        training_set([table("id,label,x\n" + rows)], "id", "label")

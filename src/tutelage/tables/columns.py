@@ -23,6 +23,7 @@ MOST_CODES = 10
 FEWEST_ROWS_FOR_AN_ID = 20
 
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|no|nr|number|row|serial))$|[a-z]I[dD]$")
+_NUMBER_WITH_UNIT = r"-?[0-9][0-9.,]* ?[^0-9]{1,12}"
 
 
 def joined_text(parts: Parts) -> pd.Series:
@@ -69,6 +70,16 @@ def looks_like_id(values: pd.Series) -> bool:
         return bool(distinct)
     dense = distinct and filled.max() - filled.min() < 1.1 * len(filled)
     return bool(dense or (filled.diff() == 1).mean() > 0.9)
+
+
+def looks_like_measurement(values: pd.Series) -> bool:
+    """Whether a column of categories is really numbers with their unit, such as `72 kg`."""
+    if values.dtype.kind in "fM" or values.nunique() <= MOST_CODES:
+        return False
+    filled = values.dropna()
+    measured = filled[filled.str.fullmatch(_NUMBER_WITH_UNIT)]
+    units = measured.str.replace("^[-0-9., ]+", "", regex=True)
+    return bool(units[units != ""].value_counts().head(1).sum() > 0.9 * len(filled))
 
 
 def _joined(parts: Parts, read: Callable[[Table, str], pd.Series]) -> pd.Series:

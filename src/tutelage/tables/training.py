@@ -8,7 +8,13 @@ import pandas as pd
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.models import limits
-from tutelage.tables.columns import Parts, infer_kind, looks_like_id, read_column
+from tutelage.tables.columns import (
+    Parts,
+    infer_kind,
+    looks_like_id,
+    looks_like_measurement,
+    read_column,
+)
 from tutelage.tables.labels import learn_labels
 from tutelage.tables.missing import is_missing_name
 from tutelage.tables.table import UNNAMED, Table, by_table
@@ -39,10 +45,12 @@ def training_set(
     X = {task: read_tasks(tables, task)}
     advice = "Name the column of sites or groups with --task."
     limits.require_at_most(X[task].nunique(), limits.TASKS, f"tasks in {quoted(task)}", advice)
+    if looks_like_id(X[task]):
+        notice(f"Nearly every row has its own task in {quoted(task)}. {advice}")
     for parts in track(_features(tables, [task, label, *ignored]), "Reading columns"):
         is_forced = any(name in forced for _, name in parts)
         values = read_column(parts, "category" if is_forced else infer_kind(parts))
-        _warn_of_id(values)
+        _warn_of_doubts(values, is_forced)
         X[values.name] = values
     y = labels.dropna().reset_index(drop=True)
     return TrainingSet(pd.DataFrame(X), y.astype(int if y.dtype.kind == "i" else object), task)
@@ -106,7 +114,12 @@ def _features(tables: Sequence[Table], others: list[str]) -> list[Parts]:
     return [[(table, table.require(name)) for table in tables] for name in first]
 
 
-def _warn_of_id(values: pd.Series) -> None:
-    if looks_like_id(values):
-        name = quoted(values.name)
+def _warn_of_doubts(values: pd.Series, is_forced: bool) -> None:
+    name = quoted(values.name)
+    if not is_forced and looks_like_measurement(values):
+        notice(
+            f"Column {name} is read as categories, such as {quoted(values.dropna().iloc[0])}. If "
+            "it is a measurement, move the unit from its cells to its name."
+        )
+    elif looks_like_id(values):
         notice(f"Column {name} looks like a row id. If it is, leave it out with --ignore {name}.")
