@@ -79,8 +79,7 @@ def _show_correlation(correlation: Any) -> None:
     if len(correlation) <= WIDEST_MATRIX:
         show_table(["task", *correlation.columns], correlation.itertuples(), digits=2)
         return
-    rows = []
-    for task, row in correlation.iterrows():
-        others = row.drop(task)
-        rows.append((task, others.idxmax(), others.max(), others.idxmin(), others.min()))
-    show_table(["task", "most like", "", "least like", ""], rows, digits=2, most=MOST_ROWS)
+    from tutelage.plots.structure import neighbours
+
+    fellows = neighbours(correlation)
+    show_table(fellows.columns, fellows.itertuples(index=False), digits=2, most=MOST_ROWS)
