@@ -1,6 +1,8 @@
 """`tutelage teach`: the example specs, pools, outputs and mistakes."""
 
+import re
 import shutil
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
@@ -142,6 +144,29 @@ def test_names_stay_text_in_the_terminal_and_the_report(spec, run):
     page = Path("out.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
+
+
+def test_the_report_names_words_and_classes_apart(spec, run):
+    line = spec(
+        """learner = "NaiveBayes"
+        names = ["ham", "spam"]
+        features = ["free", "lunch"]
+        [prior]
+        class_alpha = [1, 1]
+        word_alpha = [[1, 1], [1, 1]]
+        [target]
+        classes = [0.5, 0.5]
+        words = [[0.2, 0.8], [0.9, 0.1]]
+        [effort]
+        cost = 0.1
+        word_cost = 0.1
+        """
+    )
+    run(f"{line} --report out.html")
+    page = Path("out.html").read_text(encoding="utf-8")
+    figures = b"".join(map(b64decode, re.findall(r'base64,([^"]+)', page))).decode()
+    assert ">free (class 1)<" in figures
+    assert "spam (class" not in figures
 
 
 @pytest.mark.parametrize(

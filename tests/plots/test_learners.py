@@ -38,7 +38,7 @@ def test_several_numbers_are_drawn_as_medians_and_intervals(ax):
     np.testing.assert_allclose(lines(ax)["posterior"].get_xdata(), posterior.median())
     np.testing.assert_allclose(lines(ax)["target"].get_xdata(), target)
     ends = np.array(ax.collections[1].get_segments())[..., 0].T
-    np.testing.assert_allclose(ends, posterior.interval(0.9))
+    np.testing.assert_allclose(ends, posterior.interval(0.95))
 
 
 def test_of_many_hypotheses_the_target_is_among_those_shown(ax):

@@ -60,6 +60,11 @@ class Layout:
     paired: bool = False
     names: Sequence[str] | None = None
 
+    @property
+    def inputs(self) -> list[str]:
+        """The names of the coordinates or words: every column but a pair's second."""
+        return [column.name for column in (self.columns[:-1] if self.paired else self.columns)]
+
     def frame(self, examples: Any) -> pd.DataFrame:
         parts = examples if self.paired else [examples]
         values = [column for part in parts for column in np.atleast_2d(part.T)]

@@ -46,6 +46,7 @@ def teach(
             taught.random,
             examples=taught.rows(),
             names=taught.layout.names,
+            inputs=taught.layout.inputs,
             name=spec_file.name,
         )
     if output:

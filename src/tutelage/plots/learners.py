@@ -17,7 +17,7 @@ DENSITY_BINS = 400
 # How far the view goes, in widths of what it must show: to take in the prior's median, and beyond.
 REACH, MARGIN = 100, 1.5
 _HYPOTHESIS = "hypothesis"
-_INTERVAL, _BULK = (0.05, 0.5, 0.95), (0.002, 0.998)
+_INTERVAL, _BULK = (0.025, 0.5, 0.975), (0.002, 0.998)
 _LOOKS = (("prior", canvas.GREY), ("posterior", canvas.BLUE))
 
 
@@ -32,7 +32,7 @@ def beliefs(
 ) -> Axes:
     """A built-in learner, the same learner after a lesson (``lesson.posterior``), and the target.
 
-    One number is drawn as densities, and several as medians with 90% intervals: the 30 where the
+    One number is drawn as densities, and several as medians with 95% intervals: the 30 where the
     prior is furthest from the target. `names` are those of the categories, coordinates or words.
     Of a target in two parts, `part` chooses one, and by default the first: ``"mean"`` or
     ``"variance"`` for `NormalInverseWishart`, and ``"class"`` or ``"word"`` for `NaiveBayes`.

@@ -26,13 +26,17 @@ def teaching_page(
     *,
     examples: pd.DataFrame,
     names: Sequence[str] | None = None,
+    inputs: Sequence[str] | None = None,
     name: str | None = None,
 ) -> str:
     """`examples` is the lesson's examples as the reader should see them, a row for each.
 
-    `names` are those of the categories or coordinates, and `name` is that of the problem.
+    `names` are those of the categories, classes or coordinates, and `inputs` those of an example's
+    numbers. `name` is that of the problem.
     """
     random = np.asarray([] if random_impedances is None else random_impedances, dtype=float)
+    axes = {"class": names, "word": inputs}
+    ticks_of = {part: axes.get(part, names or inputs) for part in belief_parts(learner, target)}
     return render(
         "teaching",
         name=name,
@@ -42,8 +46,8 @@ def teaching_page(
         examples=Table.of(examples, FLOATS),
         tally=_tally(examples),
         beliefs=[
-            chart(plots.beliefs, learner, lesson.posterior, target, part=part, names=names)
-            for part in belief_parts(learner, target)
+            chart(plots.beliefs, learner, lesson.posterior, target, part=part, names=ticks)
+            for part, ticks in ticks_of.items()
         ],
         curve=chart(plots.lesson_curve, lesson) if lesson.size > 1 else None,
         impedances=chart(plots.impedances, lesson, random) if len(random) else None,
