@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from tutelage._words import listed
 from tutelage.models.meta_engine import MetaEngine
-from tutelage.models.schema import quoted
 from tutelage.models.vocabulary import Vocabulary
 
 
@@ -17,7 +17,7 @@ def adapt(vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame, y: An
         if batch.task is None:
             raise ValueError(
                 f"Column {vocabulary.schema.task!r} has no task id in rows "
-                f"{quoted(frame.index[rows].tolist())}. Say which task each row tells about."
+                f"{listed(frame.index[rows].tolist())}. Say which task each row tells about."
             )
         if labels is not None:
             kept[batch.task] = engine.kept_of(batch).with_labelled(batch.inputs, labels[rows])

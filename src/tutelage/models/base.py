@@ -16,9 +16,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from tutelage._progress import track
+from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
 from tutelage.models.model_file import write_model
-from tutelage.models.schema import Schema, quoted
+from tutelage.models.schema import Schema
 from tutelage.models.tasks import Batch
 from tutelage.models.vocabulary import Training, Vocabulary, read_training
 
@@ -70,7 +71,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     def _check_parameters(self) -> None:
         require(
             isinstance(self.gating, str) and self.gating in self.gating_rules,
-            f"gating must be one of {quoted(self.gating_rules)}, not {self.gating!r}.",
+            f"gating must be one of {listed(self.gating_rules)}, not {self.gating!r}.",
         )
         require(
             self._jobs is None or (isinstance(self._jobs, Integral) and self._jobs != 0),

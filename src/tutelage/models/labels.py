@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
+from tutelage._words import listed
 from tutelage.gp.arrays import Indices, require
 from tutelage.models import limits
 from tutelage.models.records import InUsersUnits
-from tutelage.models.schema import quoted
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
 MOST_FRACTIONAL_CLASSES = 10
@@ -37,11 +37,11 @@ class Classes(InUsersUnits):
             require(
                 len(values) <= min(MOST_FRACTIONAL_CLASSES, len(labels) / 2),
                 f"Unknown label type: continuous. The labels take {len(values)} values, such as "
-                f"{quoted(values[:3].tolist())}. Cut them into classes first.",
+                f"{listed(values[:3].tolist())}. Cut them into classes first.",
             )
         require(
             len(values) > 1,
-            f"The labels hold one class only, {quoted(values.tolist())}. Give rows of two or more.",
+            f"The labels hold one class only, {listed(values.tolist())}. Give rows of two or more.",
         )
         limits.require_at_most(len(values), limits.CLASSES, "classes", "Merge the rare ones.")
         return cls(values)
@@ -52,8 +52,8 @@ class Classes(InUsersUnits):
         strange = [value for value in pd.Index(given) if _key(value) not in known]
         require(
             not strange,
-            f"The labels hold {quoted(strange)}, but the model's classes are "
-            f"{quoted(self.values.tolist())}. A new class needs a new fit.",
+            f"The labels hold {listed(strange)}, but the model's classes are "
+            f"{listed(self.values.tolist())}. A new class needs a new fit.",
         )
         positions: Indices = np.array([known[_key(value)] for value in given], dtype=np.intp)[codes]
         return positions
@@ -75,7 +75,7 @@ def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:
     if missing.any():
         raise ValueError(
             f"The label is missing (blank, NaN or infinity) in {missing.sum()} of {len(rows)} "
-            f"rows: {quoted(rows[missing].tolist())}. Drop those rows, or label them."
+            f"rows: {listed(rows[missing].tolist())}. Drop those rows, or label them."
         )
     return labels
 

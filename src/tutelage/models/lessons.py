@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
 
+from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.conditioning import Beliefs, condition
 from tutelage.gp.experts import Experts, signs_of
@@ -15,7 +16,6 @@ from tutelage.gp.students import Classroom, blank_start, population_start
 from tutelage.gp.task_prior import TaskPrior
 from tutelage.models import limits
 from tutelage.models.meta_engine import MetaEngine
-from tutelage.models.schema import quoted
 from tutelage.models.tasks import ONLY_TASK
 from tutelage.models.vocabulary import Vocabulary
 from tutelage.teaching.lesson import Lesson
@@ -86,7 +86,7 @@ def _classroom(model: "MetaGPClassifier", X: Any, y: Any, size: int, start: str)
     (_, batch), *others = batches = vocabulary.batches(frame)
     require(
         not others,
-        f"A lesson is of one task, but X holds {quoted(other.task for _, other in batches)}. "
+        f"A lesson is of one task, but X holds {listed(other.task for _, other in batches)}. "
         "Give the rows of one.",
     )
     # The target is a known task's own expert, or else the model once it has the pool's labels.
@@ -100,5 +100,5 @@ def _classroom(model: "MetaGPClassifier", X: Any, y: Any, size: int, start: str)
 
 def _start(experts: Experts, start: str) -> Beliefs:
     known = isinstance(start, str) and start in STARTS
-    require(known, f"start must be one of {quoted(STARTS)}, not {start!r}.")
+    require(known, f"start must be one of {listed(STARTS)}, not {start!r}.")
     return STARTS[start](experts)

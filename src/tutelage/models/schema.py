@@ -1,8 +1,6 @@
 """The columns that a model was fitted on, and how a later table is matched to them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from tutelage._words import listed, nearest
 from tutelage.gp.arrays import Array, require
 from tutelage.models import limits
 from tutelage.models.cells import Kind, as_numbers, kind_of, text_codes, warn_of_numbers_as_text
@@ -119,7 +118,7 @@ def as_frame(X: Any, *, least_rows: int = 1) -> pd.DataFrame:
     frame = X if isinstance(X, pd.DataFrame) else X.to_pandas(integer_object_nulls=True)
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     twice = frame.columns[frame.columns.duplicated()].unique()
-    require(twice.empty, f"X has more than one column called {quoted(twice)}. Rename or drop one.")
+    require(twice.empty, f"X has more than one column called {listed(twice)}. Rename or drop one.")
     require(len(frame) >= least_rows, "X has no rows.")
     return frame
 
@@ -140,14 +139,8 @@ def find_task_column(frame: pd.DataFrame, task: object) -> str | None:
         raise ValueError(f"task must be a column's name or position, or None, not {task!r}.")
     if task not in names:
         advice = _suggestion(task, names) or " Add one that says where each row comes from."
-        raise ValueError(f"X has no task column {task!r}; it has {quoted(names)}.{advice}")
+        raise ValueError(f"X has no task column {task!r}; it has {listed(names)}.{advice}")
     return task
-
-
-def quoted(names: Iterable[object], most: int = 8) -> str:
-    listed = [repr(name) for name in names]
-    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest
 
 
 def _frame_from_array(X: Any, least_rows: int) -> pd.DataFrame:
@@ -172,13 +165,13 @@ def _require_same_columns(expected: list[str], given: list[str]) -> None:
     differing = set(expected) ^ set(given)
     missing = [name for name in expected if name in differing]
     extra = [name for name in given if name in differing]
-    faults = [f"It lacks {quoted(missing)}.{_suggestion(missing[0], extra)}"] if missing else []
+    faults = [f"It lacks {listed(missing)}.{_suggestion(missing[0], extra)}"] if missing else []
     faults += (
-        [f"It also has {quoted(extra)}, which fit never saw: drop or rename."] if extra else []
+        [f"It also has {listed(extra)}, which fit never saw: drop or rename."] if extra else []
     )
     require(not faults, " ".join(["The columns of X differ from those at fit.", *faults]))
 
 
 def _suggestion(name: str, candidates: list[str]) -> str:
-    near = get_close_matches(name, candidates, n=1)
-    return f" Is {near[0]!r} meant for {name!r}?" if near else ""
+    near = nearest(name, candidates)
+    return f" Is {near!r} meant for {name!r}?" if near else ""

@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.models import limits
 from tutelage.models.encoding import Encoder
 from tutelage.models.labels import Classes, read_labels
-from tutelage.models.schema import Schema, as_frame, find_task_column, is_frame, quoted
+from tutelage.models.schema import Schema, as_frame, find_task_column, is_frame
 from tutelage.models.tasks import NO_ID, Batch, read_task_ids
 
 
@@ -71,7 +72,7 @@ def read_training(X: Any, y: Any, task: object) -> Training:
     ids = read_task_ids(frame, column)
     require(
         NO_ID not in ids.codes,
-        f"Column {column!r} has no task id in rows {quoted(frame.index[ids.codes < 0].tolist())}. "
+        f"Column {column!r} has no task id in rows {listed(frame.index[ids.codes < 0].tolist())}. "
         "Every training row needs one: fill them in, or drop those rows.",
     )
     limits.require_at_most(len(ids.names), limits.TASKS, "tasks", f"Is {column!r} a row id?")
