@@ -16,7 +16,7 @@ from tutelage.gp.sampling import even_sample
 from tutelage.gp.settling import Settled, place_tasks, settle
 
 # The sample is a twentieth of the rows, within these bounds.
-LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 4_000, 0.05, 30_000
+LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 10_000, 0.05, 30_000
 MOST_SAMPLED_TASKS = 160
 DRAFT_PIVOTS = 63
 # Sweeps with the first pivots, with pivots drawn for the learned scales, and with the steps.
