@@ -49,9 +49,11 @@ def training_set(
         notice(f"Nearly every row has its own task in {quoted(task)}. {advice}")
     for parts in track(_features(tables, [task, label, *ignored]), "Reading columns"):
         is_forced = any(name in forced for _, name in parts)
-        values = read_column(parts, "category" if is_forced else infer_kind(parts))
+        kind = "category" if is_forced else infer_kind(parts)
+        values = read_column(parts, kind)
         _warn_of_doubts(values, is_forced)
-        X[values.name] = values
+        # The type tells the model that codes are meant as categories, however numeric they look.
+        X[values.name] = values.astype("category") if kind == "category" else values
     y = labels.dropna().reset_index(drop=True)
     return TrainingSet(pd.DataFrame(X), y.astype(int if y.dtype.kind == "i" else object), task)
 
