@@ -53,4 +53,4 @@ def test_a_scheduler_that_does_not_answer(refusal, monkeypatch):
 def test_without_dask_the_extra_is_named(refusal, cluster, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     line = f"{PREDICT} -o out.csv --scheduler {cluster.scheduler_address}"
-    assert "tutelage[dask]" in refusal(line)
+    assert "pip install '.[dask]'" in refusal(line)

@@ -17,7 +17,8 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise ValueError("--scheduler needs Dask: pip install 'tutelage[dask]'.") from error
+        advice = "In Tutelage's folder, run pip install '.[dask]'."
+        raise ValueError(f"--scheduler needs Dask. {advice}") from error
     from joblib import parallel_config
 
     try:
