@@ -26,7 +26,7 @@ from tutelage.tables.reading import read_tables
         ("a.csv", 'x,y\n"1,2\n"3",4\n5,6\n', "row 2: a quote is not closed"),
         ("a.csv", b"x,y\n\x81\x8d\xff,2\n", "cannot be read as.*--encoding"),
         ("a.csv", "x," * 20_000 + "\n", "20,001 columns.*the limit is 16,384"),
-        ("a.csv.gz", gzip.compress(b"x,y\n1,2\n")[:-6], "not a whole gzip file"),
+        ("a.csv.gz", gzip.compress(b"x,y\n1,2\n", mtime=0)[:-6], "not a whole gzip file"),
         ("a.xlsx", "x,y\n1,2\n", "not a workbook"),
         ("a.parquet", "x,y\n1,2\n", "not a readable Parquet file"),
     ],
