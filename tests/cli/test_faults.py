@@ -23,13 +23,18 @@ def no_memory(_):
     raise MemoryError
 
 
+def control_c(_):
+    """What Python makes of SIGINT. The signal itself is ignored in a background job."""
+    raise KeyboardInterrupt
+
+
 @pytest.mark.parametrize(
     ("line", "fault", "code", "message"),
     [
         (f"{FIT} -o sites.tutelage", full_disk, 1, "sites.tutelage: No space"),
         (f"{PREDICT} -o sources.csv", full_disk, 1, "sources.csv: No space"),
         (f"{PREDICT} -o out.parquet", no_memory, 1, "Out of memory"),
-        (f"{PREDICT} -o sources.csv", lambda _: signal.raise_signal(signal.SIGINT), 130, "Inter"),
+        (f"{PREDICT} -o sources.csv", control_c, 130, "Inter"),
         (f"{PREDICT} -o out.xlsx", lambda _: signal.raise_signal(signal.SIGTERM), 130, "Inter"),
     ],
 )

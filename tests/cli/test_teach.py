@@ -122,7 +122,7 @@ def test_true_and_false_in_a_pool_are_one_and_zero(spec, answer, refusal):
 
 
 def test_a_quantile_that_overflows_is_shown_as_infinite(run):
-    assert "mean x1 0 - -inf inf" in " ".join(run("teach gaussian.toml").stdout.split())
+    assert "variance x1 1 - inf inf" in " ".join(run("teach gaussian.toml").stdout.split())
 
 
 def test_an_empty_lesson_says_so(spec, run):

@@ -15,6 +15,7 @@ ROWS = 80
 LEVEL = np.random.default_rng(0).permutation(ROWS)
 HIGH = LEVEL >= ROWS / 2
 TABLE = pd.DataFrame({"task": np.arange(ROWS) % 4, "x": LEVEL})
+OLD_YEAR = 1678 if pd.__version__.startswith("2.") else 1500  # pandas 2 holds nothing earlier
 
 
 def fit(X, y):
@@ -32,7 +33,7 @@ COLUMNS = {
     "arrow numbers": pd.array(LEVEL, dtype="float64[pyarrow]"),
     "decimals": [Decimal(int(level)) / 7 for level in LEVEL],
     "moments with a zone": pd.date_range("2024", periods=ROWS, freq="s", tz="Asia/Tokyo")[LEVEL],
-    "old dates": [date(1500, 1, 1) + timedelta(int(level)) for level in LEVEL],
+    "old dates": [date(OLD_YEAR, 1, 1) + timedelta(int(level)) for level in LEVEL],
     "months": pd.period_range("2020", periods=ROWS, freq="M")[LEVEL],
     "durations": pd.to_timedelta(LEVEL, "min"),
     "bands": pd.cut(LEVEL, 4),

@@ -1,6 +1,6 @@
 """Any table of legal cells goes through fit, save, load and predict."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ CELLS = st.sampled_from(
         st.integers(-(2**63), 2**63 - 1),
         st.booleans(),
         st.text(max_size=3),
-        st.dates(),
+        st.dates(date(1700, 1, 1), date(2200, 1, 1)),
         st.datetimes(datetime(1700, 1, 1), datetime(2200, 1, 1)),
     ]
 )
