@@ -79,7 +79,8 @@ def test_a_kept_row_that_comes_again_counts_once(model, new):
 
 def test_a_corrected_label_replaces_the_old_one(model, new):
     X, y = new
-    corrected = model.adapt(X[:20], 20 * ["ill"]).adapt(X[:20], y[:20])
+    with pytest.warns(UserWarning, match=f"Replaced {sum(y[:20] != 'ill')} earlier labels"):
+        corrected = model.adapt(X[:20], 20 * ["ill"]).adapt(X[:20], y[:20])
     assert_allclose(corrected.predict_proba(X), model.adapt(X[:20], y[:20]).predict_proba(X))
 
 

@@ -6,6 +6,7 @@ from enum import Enum
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -22,6 +23,11 @@ def fit(X, y):
     return MetaGPClassifier("task", random_state=0).fit(X, y)
 
 
+def in_arrow(values):
+    return pd.arrays.ArrowExtensionArray(pa.array(values))
+
+
+DAYS = pd.date_range("2024", periods=ROWS).as_unit("ns")[LEVEL]
 COLUMNS = {
     "text": np.where(HIGH, "yes", "no"),
     "text or missing": np.where(HIGH, "yes", None),
@@ -31,6 +37,11 @@ COLUMNS = {
     "booleans with gaps": pd.array(np.where(LEVEL % 20, HIGH, None), dtype="boolean"),
     "integers with gaps": pd.array(np.where(LEVEL % 20, LEVEL, None), dtype="Int64"),
     "arrow numbers": pd.array(LEVEL, dtype="float64[pyarrow]"),
+    "arrow decimals": in_arrow([Decimal(int(level)) / 8 for level in LEVEL]),
+    "arrow moments": in_arrow(DAYS),
+    "arrow durations": in_arrow(DAYS - DAYS.min()),
+    "arrow categories": in_arrow(pd.Categorical(np.where(HIGH, "c", "a"), list("abcd"))),
+    "ISO dates as text": DAYS.strftime("%Y-%m-%d"),
     "decimals": [Decimal(int(level)) / 7 for level in LEVEL],
     "moments with a zone": pd.date_range("2024", periods=ROWS, freq="s", tz="Asia/Tokyo")[LEVEL],
     "old dates": [date(OLD_YEAR, 1, 1) + timedelta(int(level)) for level in LEVEL],
@@ -104,6 +115,26 @@ def test_numbers_that_one_typo_turned_into_text_draw_a_warning():
         fit(TABLE.assign(x=["6o", *LEVEL[1:].astype(str)]), HIGH)
 
 
+def test_dates_as_text_whose_day_and_month_could_swap_draw_a_warning():
+    with pytest.warns(UserWarning, match=r"'x' is text.*holds dates.*to_datetime"):
+        fit(TABLE.assign(x=DAYS.strftime("%d/%m/%Y")), HIGH)
+
+
+@pytest.mark.parametrize(
+    ("levels", "converted"),
+    [(["FALSE", "TRUE"], [False, True]), (["01", "02"], [1, 2]), ([False, True], [0.0, 1.0])],
+)
+def test_categories_match_after_a_reader_has_converted_them(levels, converted):
+    as_learned, later = (TABLE.assign(x=np.take(x, HIGH.astype(int))) for x in (levels, converted))
+    model = fit(as_learned, HIGH)
+    assert_array_equal(model.predict_proba(later), model.predict_proba(as_learned))
+
+
+def test_a_task_that_is_only_an_unused_level_is_no_source():
+    X = TABLE.assign(task=in_arrow(pd.Categorical(TABLE["task"], range(6))))
+    assert fit(X, HIGH).tasks_.tolist() == ["0", "1", "2", "3"]
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("codes", [LEVEL.astype(str), pd.Categorical((LEVEL / 10).astype(str))])
 def test_codes_that_are_meant_as_categories_draw_none(codes):
@@ -141,8 +172,14 @@ def test_labels_come_back_in_their_type_even_from_a_file(kind, tmp_path):
     y, clear = LABELS[kind][HIGH.astype(int)], np.abs(LEVEL - ROWS / 2) > 10
     model, expected = fit(TABLE, y), np.asarray(y)[clear].tolist()
     assert [type(label) for label in model.predict(TABLE[clear]).tolist()] == [*map(type, expected)]
+    assert model.score(TABLE, y, sample_weight=clear) == 1
     model.save(tmp_path / "model")
     assert load(tmp_path / "model").adapt(TABLE, y).predict(TABLE[clear]).tolist() == expected
+
+
+def test_a_class_unseen_at_fit_scores_as_wrong():
+    X = pd.DataFrame({"task": 0, "x": [0, 0, ROWS, ROWS]})
+    assert fit(TABLE, HIGH.astype(int)).score(X, [0, 1, 1, 7]) == 0.5
 
 
 def test_labels_that_no_file_can_hold_work_until_they_are_saved(tmp_path):

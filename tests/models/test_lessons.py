@@ -143,3 +143,10 @@ def test_untaught_a_blank_student_knows_nothing_and_the_other_knows_the_populati
 def test_a_lesson_that_cannot_be_given(model, new, sites, options, fault):
     with pytest.raises(ValueError, match=fault):
         model.lesson(new[0].assign(site=pd.Series(np.resize(sites, 120))), new[1], **options)
+
+
+@pytest.mark.parametrize("holder", [pd.array, pd.Categorical, pd.Index, pl.Series, list, tuple])
+def test_labels_may_come_in_any_holder(plain, holder):
+    model, X, y = plain
+    lesson = model.lesson(X, holder(y.tolist()), size=2)
+    assert list(lesson.examples[1]) == np.asarray(y)[lesson.indices].tolist()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from tutelage import MetaGPClassifier
@@ -137,3 +138,8 @@ def test_categories_count_toward_the_limit_on_features():
 def test_a_parameter_past_its_limit(name, limit):
     with pytest.raises(ValueError, match=f"{name} must be a whole number from 1 to {limit:,}"):
         MetaGPClassifier(0, **{name: limit + 1}).fit(*counted(10))
+
+
+def test_a_lazy_frame_is_to_be_collected():
+    with pytest.raises(ValueError, match=r"lazy frame.*collect"):
+        MetaGPClassifier().fit(pl.LazyFrame({"x": [0, 1]}), [0, 1])

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage.models.schema import Column, Schema
+from tutelage.models.columns import Column
+from tutelage.models.schema import Schema
 from tutelage.tables.matching import match_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from tutelage._words import listed
+from tutelage._words import counted, listed, notice, quoted
+from tutelage.gp.arrays import Array, Indices
+from tutelage.models.kept import Kept
 from tutelage.models.meta_engine import MetaEngine
 from tutelage.models.vocabulary import Vocabulary
 
@@ -20,7 +22,18 @@ def adapt(vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame, y: An
                 f"{listed(frame.index[rows].tolist())}. Say which task each row tells about."
             )
         if labels is not None:
-            kept[batch.task] = engine.kept_of(batch).with_labelled(batch.inputs, labels[rows])
+            kept[batch.task] = _with_labels(engine.kept_of(batch), batch.inputs, labels[rows])
         elif batch.source is None:  # a known task has nothing to learn from rows alone
             kept[batch.task] = engine.kept_of(batch).with_unlabelled(batch.inputs)
     return replace(engine, kept=tuple(kept.values()))
+
+
+def _with_labels(kept: Kept, inputs: Array, labels: Indices) -> Kept:
+    _, corrected = kept.sift(inputs, labels)
+    if len(corrected):
+        notice(
+            f"Replaced {counted(len(corrected), 'earlier label')} of task {quoted(kept.task)}, "
+            "where a row came again with another. If different cases have equal features, give "
+            "all their labels in one call."
+        )
+    return kept.with_labelled(inputs, labels)

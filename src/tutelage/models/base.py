@@ -13,11 +13,13 @@ from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from tutelage._progress import track
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
+from tutelage.models.labels import read_labels
 from tutelage.models.model_file import write_model
 from tutelage.models.schema import Schema
 from tutelage.models.tasks import Batch
@@ -126,6 +128,12 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
         best = self.predict_proba(X).argmax(axis=1)
         predicted: NDArray[Any] = self.classes_[best]
         return predicted
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows predicted right. Unlike scikit-learn's, it takes any type of class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        truth = self._vocabulary.classes.find(read_labels(y, pd.RangeIndex(len(best))))
+        return float(accuracy_score(truth, best, sample_weight=sample_weight))
 
     def responsibilities(self, X: Any) -> pd.DataFrame:
         """The mean weight of each source's expert: a row per task of X, a column per source.

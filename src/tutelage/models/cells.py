@@ -1,7 +1,6 @@
 """One column's cells as numbers or as text, whatever type they came in."""
 
 import re
-import warnings
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +11,6 @@ from tutelage.gp.arrays import Array, Indices, Mask
 Kind = Literal["number", "category", "date"]
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0+")
-_PLAIN_NUMBER = r"[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?"
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("floating", "integer", "mixed-integer-float", "decimal", "empty"), "number"),
     **dict.fromkeys(("timedelta64", "timedelta"), "number"),
@@ -72,20 +70,12 @@ def as_numbers(cells: pd.Series, kind: Kind) -> Array:
     return np.where(sizes < SMALLEST, 0.0, numbers)
 
 
-def warn_of_numbers_as_text(cells: pd.Series, texts: list[str]) -> None:
-    """One typo or "?" makes a reader take a measurement for text, which is read as categories."""
-    if isinstance(cells.dtype, pd.CategoricalDtype) or len(texts) <= MOST_NUMBERED_LEVELS:
-        return
-    distinct = pd.Series(texts)
-    numeric = distinct.str.fullmatch(_PLAIN_NUMBER)
-    only_codes = distinct.str.isdigit().all()
-    if numeric.sum() > max(MOST_NUMBERED_LEVELS, 0.9 * len(texts)) and not only_codes:
-        stray = "" if numeric.all() else f", but for such as {distinct[~numeric].iloc[0]!r}"
-        warnings.warn(
-            f"Column {cells.name!r} is text, and so is read as categories, yet it holds numbers"
-            f"{stray}. Convert it with pandas.to_numeric, or give it a categorical type.",
-            stacklevel=2,
-        )
+def without_markers(cells: pd.Series, markers: tuple[str, ...]) -> pd.Series:
+    """The cells, missing wherever they hold a marker as text or as a number."""
+    if not markers or cells.dtype.kind in "bmM":
+        return cells
+    numbers = pd.to_numeric(pd.Series(markers), errors="coerce").dropna()
+    return cells.mask(cells.isin([*markers, *numbers]))
 
 
 def refuse_cells(cells: pd.Series, faulty: Mask, fault: str) -> None:

@@ -32,12 +32,17 @@ class Kept:
 
     def with_labelled(self, inputs: Array, labels: Indices) -> "Kept":
         """A row that comes again with another label is a correction, and replaces the old one."""
-        old, new = np.column_stack([self.labelled, self.labels]), np.column_stack([inputs, labels])
-        stays = np.flatnonzero(_absent(old, new))
-        stays = stays[np.argsort(self.labels[stays])]  # among equal rows, order must not decide
-        stays = stays[_absent(self.labelled[stays], inputs[_absent(new, old)])]
+        stays, _ = self.sift(inputs, labels)
         labelled = np.vstack([self.labelled[stays], inputs])
         return Kept(self.task, labelled, np.append(self.labels[stays], labels), self.unlabelled)
+
+    def sift(self, inputs: Array, labels: Indices) -> tuple[Indices, Indices]:
+        """Of the labelled rows that these do not repeat, those that stay and those corrected."""
+        old, new = np.column_stack([self.labelled, self.labels]), np.column_stack([inputs, labels])
+        rows = np.flatnonzero(_absent(old, new))
+        rows = rows[np.argsort(self.labels[rows])]  # among equal rows, order must not decide
+        stays = _absent(self.labelled[rows], inputs[_absent(new, old)])
+        return rows[stays], rows[~stays]
 
     def with_unlabelled(self, inputs: Array) -> "Kept":
         rows = _union(self.unlabelled, inputs)

@@ -47,15 +47,20 @@ class Classes(InUsersUnits):
         return cls(values)
 
     def encode(self, labels: NDArray[Any]) -> Indices:
-        codes, given = pd.factorize(labels)
-        known = {_key(value): code for code, value in enumerate(self.values)}
-        strange = [value for value in pd.Index(given) if _key(value) not in known]
+        positions = self.find(labels)
+        strange = list(pd.Index(labels[positions < 0]).unique())
         require(
             not strange,
             f"The labels hold {listed(strange)}, but the model's classes are "
             f"{listed(self.values.tolist())}. A new class needs a new fit.",
         )
-        positions: Indices = np.array([known[_key(value)] for value in given], dtype=np.intp)[codes]
+        return positions
+
+    def find(self, labels: NDArray[Any]) -> Indices:
+        """Each label's position, or −1 if it is not among the classes."""
+        codes, given = pd.factorize(labels)
+        known = {_key(value): code for code, value in enumerate(self.values)}
+        positions: Indices = np.array([known.get(_key(v), -1) for v in given], np.intp)[codes]
         return positions
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from tutelage._words import listed
-from tutelage.gp.arrays import Array, require
+from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.conditioning import Beliefs, condition
 from tutelage.gp.experts import Experts, signs_of
 from tutelage.gp.posterior import Posterior
@@ -36,7 +36,7 @@ def lesson(model: "MetaGPClassifier", X: Any, y: Any, size: int, start: str) -> 
     search = Search(whole.examined_on(exam), SHORTLIST, SWAP_ROUNDS if size <= MOST_SWAPPED else 0)
     indices = np.array(search.in_teaching_order(search.choose(size)))
     losses = whole.losses(indices.tolist())
-    examples = _safe_indexing(X, indices), _safe_indexing(y, indices)
+    examples = _rows_at(X, indices), _rows_at(y, indices)
     return Lesson(
         examples=examples,
         indices=indices,
@@ -96,6 +96,13 @@ def _classroom(model: "MetaGPClassifier", X: Any, y: Any, size: int, start: str)
     target = replace(engine, context=None).predict(batch, model.gating)
     signs = signs_of(labels, engine.experts.classes)
     return Classroom.of(beliefs, engine.experts.features(batch.inputs), signs, target)
+
+
+def _rows_at(rows: Any, positions: Indices) -> Any:
+    """Some rows, in the type given. scikit-learn cannot index all of pandas' arrays."""
+    if isinstance(rows, pd.Index | pd.api.extensions.ExtensionArray):
+        return rows.take(positions)
+    return _safe_indexing(rows, positions)
 
 
 def _start(experts: Experts, start: str) -> Beliefs:

@@ -6,47 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
 from tutelage._words import listed, nearest
 from tutelage.gp.arrays import Array, require
 from tutelage.models import limits
-from tutelage.models.cells import Kind, as_numbers, kind_of, text_codes, warn_of_numbers_as_text
-
-# A column's commonest categories get an indicator each. The rest read as "some other".
-MOST_LEVELS = 64
-OTHER = -1
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind
-    levels: tuple[str, ...] = ()
-
-    @classmethod
-    def learn(cls, cells: pd.Series) -> "Column":
-        # An empty column has no type to go by, and a category without levels can read any cell.
-        kind = kind_of(cells) if cells.notna().any() else "category"
-        if kind != "category":
-            return cls(cells.name, kind)
-        codes, texts = text_codes(cells)
-        warn_of_numbers_as_text(cells, texts)
-        counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-        # Past the limit, a text that comes once is an id or a remark, and can teach nothing.
-        least = 1 if len(texts) <= MOST_LEVELS else 2
-        ranked = sorted((-n, text) for n, text in zip(counts, texts, strict=True) if n >= least)
-        return cls(cells.name, kind, tuple(sorted(text for _, text in ranked[:MOST_LEVELS])))
-
-    def read(self, cells: pd.Series) -> Array:
-        """Numbers, or positions in `levels`; NaN where a cell is missing."""
-        if self.kind != "category":
-            return as_numbers(cells, self.kind)
-        codes, texts = text_codes(cells)
-        positions = {level: position for position, level in enumerate(self.levels)}
-        if self.levels == ("False", "True"):
-            positions |= {"0": 0, "1": 1}  # what a missing cell does to a column of booleans
-        return np.array([*(positions.get(text, OTHER) for text in texts), np.nan])[codes]
+from tutelage.models.cells import without_markers
+from tutelage.models.columns import Column
+from tutelage.models.frames import as_frame, is_frame
 
 
 @dataclass(frozen=True)
@@ -58,6 +24,7 @@ class Schema:
     task: str | None
     label: str | None
     columns: tuple[Column, ...]  # the features
+    missing: tuple[str, ...] = ()  # what `tutelage fit` was told marks a missing cell
 
     def __post_init__(self) -> None:
         features = [name for name in self.names if name != self.task]
@@ -102,25 +69,8 @@ class Schema:
         """The features of an aligned frame, of shape (rows, columns)."""
         values = np.empty((len(frame), len(self.columns)), order="F")
         for position, column in enumerate(self.columns):
-            values[:, position] = column.read(frame[column.name])
+            values[:, position] = column.read(without_markers(frame[column.name], self.missing))
         return values
-
-
-def is_frame(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) or (hasattr(X, "columns") and hasattr(X, "to_pandas"))
-
-
-def as_frame(X: Any, *, least_rows: int = 1) -> pd.DataFrame:
-    """A pandas frame with distinct text names, from a pandas or polars frame or an array."""
-    if not is_frame(X):
-        return _frame_from_array(X, least_rows)
-    # Whole numbers with a gap would otherwise turn into floats, which merges long ids.
-    frame = X if isinstance(X, pd.DataFrame) else X.to_pandas(integer_object_nulls=True)
-    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
-    twice = frame.columns[frame.columns.duplicated()].unique()
-    require(twice.empty, f"X has more than one column called {listed(twice)}. Rename or drop one.")
-    require(len(frame) >= least_rows, "X has no rows.")
-    return frame
 
 
 def find_task_column(frame: pd.DataFrame, task: object) -> str | None:
@@ -141,24 +91,6 @@ def find_task_column(frame: pd.DataFrame, task: object) -> str | None:
         advice = _suggestion(task, names) or " Add one that says where each row comes from."
         raise ValueError(f"X has no task column {task!r}; it has {listed(names)}.{advice}")
     return task
-
-
-def _frame_from_array(X: Any, least_rows: int) -> pd.DataFrame:
-    array = check_array(
-        np.array(X, dtype=object) if isinstance(X, list | tuple) else X,
-        dtype=None,
-        ensure_all_finite=False,
-        ensure_min_samples=least_rows,
-    )
-    frame = pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
-    return frame.apply(_restore_numbers) if array.dtype.kind == "U" else frame.infer_objects()
-
-
-def _restore_numbers(cells: pd.Series) -> pd.Series:
-    """Stacking text ids beside numbers makes text of the numbers too. Ids such as 007 stay text."""
-    numbers = pd.to_numeric(cells, errors="coerce")
-    numeric = (numbers.notna() | (cells == "nan")) & ~cells.str.match(r"0\d")
-    return numbers if numeric.all() else cells
 
 
 def _require_same_columns(expected: list[str], given: list[str]) -> None:

@@ -10,8 +10,9 @@ from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.models import limits
 from tutelage.models.encoding import Encoder
+from tutelage.models.frames import as_frame, is_frame
 from tutelage.models.labels import Classes, read_labels
-from tutelage.models.schema import Schema, as_frame, find_task_column, is_frame
+from tutelage.models.schema import Schema, find_task_column
 from tutelage.models.tasks import NO_ID, Batch, read_task_ids
 
 

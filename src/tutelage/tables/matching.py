@@ -4,19 +4,21 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.tables.columns import read_column
 from tutelage.tables.labels import known_labels
-from tutelage.tables.numbers import exact_numbers, has_codes
+from tutelage.tables.numbers import decimal_mark, exact_numbers, has_codes, holds_durations
 from tutelage.tables.spelling import fold, match
 from tutelage.tables.table import Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 
 if TYPE_CHECKING:
-    from tutelage.models.schema import Column, Schema
+    from tutelage.models.columns import Column
+    from tutelage.models.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +36,12 @@ class Rows:
         frames = [
             table.cells.rename(columns=_names_like(table, spellings)) for table in self.tables
         ]
-        frame = pd.concat(frames, ignore_index=True)
+        frame = pd.concat(map(_ready_for_gaps, frames), ignore_index=True)
         if typed:
             numbers = self._numbers(frame)
             frame = pd.DataFrame({name: numbers.get(name, cells) for name, cells in frame.items()})
+        elif len({decimal_mark(table) for table in self.tables} - {None}) > 1:
+            notice("The files' decimal marks differ, and text keeps both. Write .xlsx for numbers.")
         if self.task and len(self.tables) > 1:
             self._name_the_tasks(frame, spellings.get(fold(self.task), self.task))
         return frame
@@ -63,7 +67,8 @@ class Rows:
         numbers = {}
         for column in self.schema.columns:
             cells = frame[first.require(column.name)]
-            if column.kind == "number" and cells.dtype.kind not in "iuf" and not has_codes(cells):
+            stored = cells.dtype.kind in "iuf" or holds_durations(cells)
+            if column.kind == "number" and not stored and not has_codes(cells):
                 numbers[cells.name] = self.X[column.name]
         if all(table.dialect for table in self.tables):
             for name in first.beside([*self.schema.names, self.task or ""]):
@@ -129,6 +134,12 @@ def _warn_of_blank_rows(tables: Sequence[Table], blank: pd.Series) -> None:
                 f"{table.path} has {counted(int(rows.sum()), 'row')} with every feature missing, "
                 f"the first at row {table.cells.index[rows][0]}. Delete any that is not data."
             )
+
+
+def _ready_for_gaps(cells: pd.DataFrame) -> pd.DataFrame:
+    """Whole numbers that another file lacks would turn into floats, which merges long ids."""
+    whole = cells.select_dtypes(np.integer, exclude="timedelta").convert_dtypes()
+    return cells.astype(whole.dtypes.to_dict())
 
 
 def _names_like(table: Table, spellings: dict[str, str]) -> dict[str, str]:

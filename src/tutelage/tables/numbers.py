@@ -1,7 +1,7 @@
 """Numbers, with either decimal mark and with thousands grouped."""
 
 from contextlib import suppress
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,7 @@ def _grammar(mark: str, thousands: str) -> str:
 
 _GRAMMAR = {Decimal.POINT: _grammar(".", ","), Decimal.COMMA: _grammar(",", ".")}
 _OTHER_MARK = {Decimal.POINT: ",", Decimal.COMMA: "."}
+_WITNESSED: WeakKeyDictionary[Table, Decimal | None] = WeakKeyDictionary()
 
 
 def looks_like_number(text: pd.Series) -> pd.Series:
@@ -43,6 +44,8 @@ def looks_like_number(text: pd.Series) -> pd.Series:
 def plain_numbers(table: Table, name: str) -> np.ndarray | None:
     """The values of a column of stored or plainly written numbers; None if it needs more care."""
     cells, options = table.cells[name], table.options
+    if holds_durations(cells):
+        return np.asarray(pd.to_timedelta(cells).dt.total_seconds())
     if options.missing:
         return None
     if cells.dtype.kind in "iuf":
@@ -68,6 +71,12 @@ def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
     return values
 
 
+def holds_durations(cells: pd.Series) -> bool:
+    """Whether a workbook or Parquet file stores the cells as lengths of time."""
+    filled = cells[cells != ""] if pd.api.types.is_object_dtype(cells) else cells
+    return bool(pd.api.types.infer_dtype(filled).startswith("timedelta"))
+
+
 def has_codes(cells: pd.Series) -> bool:
     """Whether some whole number would lose a leading zero, or its last digits, as a number."""
     code = f"{PADDED}+|[0-9]{{{EXACT_DIGITS + 1},}}"
@@ -89,11 +98,16 @@ def exact_numbers(cells: pd.Series, table: Table) -> pd.Series | None:
     return None
 
 
-@lru_cache(maxsize=1)
 def decimal_mark(table: Table) -> Decimal | None:
     """The mark that the user gave, or that all of a table's telling columns use."""
     if table.options.decimal:
         return table.options.decimal
+    if table not in _WITNESSED:
+        _WITNESSED[table] = _witnessed_mark(table)
+    return _WITNESSED[table]
+
+
+def _witnessed_mark(table: Table) -> Decimal | None:
     cells = stacked(table.cells.head(WITNESS_ROWS))
     text = as_text(cells[_is_typed_text(cells)])
     fits = _fits(text[~is_missing_value(text, table.options)]).groupby(level=0).all()
@@ -102,10 +116,11 @@ def decimal_mark(table: Table) -> Decimal | None:
 
 
 def _has_points(table: Table) -> bool:
-    """Whether 1.234 is surely a fraction: the user says so, or commas separate the cells."""
+    """Whether 1.234 is a fraction: by the user's word, or between commas unless "2,5" is there."""
     if table.options.decimal:
         return table.options.decimal == Decimal.POINT
-    return table.dialect is not None and table.dialect.separator == ","
+    between_commas = table.dialect is not None and table.dialect.separator == ","
+    return between_commas and decimal_mark(table) != Decimal.COMMA
 
 
 def _is_typed_text(cells: pd.Series) -> np.ndarray:
@@ -148,7 +163,7 @@ def _mark_by_context(table: Table, text: pd.Series) -> Decimal:
     """Settle 1,234 and 1.234 by the other columns, or refuse."""
     commas, points = (text.str.contains(mark, regex=False) for mark in ",.")
     separator = table.dialect.separator if table.dialect else None
-    if not commas.any() and (separator == "," or not points.any()):
+    if not commas.any() and (_has_points(table) or not points.any()):
         return Decimal.POINT
     if mark := decimal_mark(table):
         return mark
