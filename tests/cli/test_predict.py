@@ -147,3 +147,52 @@ def test_labels_with_no_task_are_named_by_row(run, refusal, new):
     assert "1 label with no task, the first at row 3" in run(line).stderr
     new.head(2).assign(site=None).to_csv("few.csv", index=False)
     assert "2 labels with no task" in refusal(line)
+
+
+def test_the_model_remembers_what_marks_a_missing_cell(run, read, sources, new, model):
+    sources.fillna(-999).to_csv("marked.csv", index=False)
+    new.fillna(-999).to_csv("later.csv", index=False)
+    run("fit marked.csv --task site --label outcome --missing -999 -o marked.tutelage")
+    run("predict marked.tutelage later.csv -o out.csv")
+    expected = model.predict_proba(features(new))
+    assert new["dose"].isna().any()
+    np.testing.assert_allclose(read("out.csv")[P], expected, atol=1e-9)
+    in_python = tutelage.load("marked.tutelage").predict_proba(features(read("later.csv")))
+    np.testing.assert_allclose(in_python, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_long_ids_survive_a_file_that_lacks_them(run, new, output):
+    ids = 2**62 + np.arange(len(new))
+    new.assign(ref=ids).to_parquet("a.parquet")
+    run(f"{PREDICT} a.parquet new.csv -o {output}")
+    reader = pd.read_csv if output == "out.csv" else pd.read_parquet
+    assert reader(output, dtype_backend="pyarrow")["ref"].dropna().tolist() == ids.tolist()
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
+def test_stored_durations_are_numbers_and_stay_durations(run, answer, sources, suffix):
+    stays = pd.to_timedelta(sources["age"].mask(sources.index == 3), "h")
+    frame = sources.assign(age=stays)
+    frame.to_parquet("a.parquet")
+    book = openpyxl.Workbook()
+    for row in [frame.columns, *frame.astype(object).where(frame.notna(), None).to_numpy()]:
+        book.active.append(list(row))
+    book.save("a.xlsx")
+    fitted = answer(f"fit a.{suffix} --task site --label outcome -o a.tutelage")
+    assert fitted["features"]["age"] == "number"
+    run(f"predict a.tutelage a.{suffix} -o out.parquet")
+    output = pd.read_parquet("out.parquet")
+    assert output["age"].dropna().tolist() == stays.dropna().tolist()
+    expected = tutelage.load("a.tutelage").predict_proba(features(frame))
+    np.testing.assert_allclose(output[P], expected, atol=1e-6)
+
+
+def test_two_decimal_marks_in_one_output_are_announced(run, new):
+    new.to_csv("german.csv", sep=";", decimal=",", index=False)
+    assert "decimal marks differ" in run(f"{PREDICT} german.csv new.csv -o out.csv").stderr
+
+
+def test_labels_that_are_named_twice_count_once(answer, new):
+    result = answer(f"{PREDICT} new.csv --labelled new.csv --labelled new.csv -o out.csv")
+    assert [task["labels"] for task in result["tasks"]] == [len(new)]

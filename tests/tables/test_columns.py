@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tutelage.tables.columns import looks_like_id
+from tutelage.tables.numbers import read_numbers
 from tutelage.tables.training import training_set
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -154,3 +155,15 @@ def test_numbers_with_their_unit_are_not_silently_categories(column):
     assert column(weights, categories=["x"]).tolist() == weights
     rooms = [age + wing for age in AGES for wing in "AB"]
     assert column(rooms).tolist() == rooms
+
+
+def test_a_short_year_far_ahead_is_refused(column):
+    year = pd.Timestamp.now().year + 20
+    with pytest.raises(ValueError, match=r"row 3.* either of two centuries"):
+        column(["12/31/24", f"12/31/{year % 100:02}"])
+    assert column([f"12/31/{year}"]).dt.year.tolist() == [year]
+
+
+def test_decimal_commas_in_quotes_settle_points_between_commas(table):
+    read = table('income,bmi\n1.234,"22,5"\n950,"30,1"\n')
+    assert read_numbers(read, "income").tolist() == [1234, 950]

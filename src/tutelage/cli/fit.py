@@ -8,7 +8,7 @@ from typer import Option
 from tutelage._progress import shown
 from tutelage._words import counted
 from tutelage.cli import options
-from tutelage.cli.models import describe, make_model, outline
+from tutelage.cli.models import describe, make_model, outline, remember_markers
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
 from tutelage.tables.options import ReadOptions
@@ -38,6 +38,7 @@ def fit(
         tables = read_tables(data, reading)
         X, y, task = training_set(tables, task, label, ignore or (), category or ())
         fitted = make_model(model, task, gating, seed).fit(X, y)
+    remember_markers(fitted, reading)
     fitted.save(output)
     if as_json:
         show_json({**outline(fitted), "rows": len(X), "output": output})

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,12 @@ def with_gating(model: Any, gating: str | None) -> Any:
     return model.set_params(gating=gating or model.gating)
 
 
+def remember_markers(model: Any, reading: ReadOptions) -> None:
+    """Keep `--missing` with a fitted model, or a later -999 would be read as a measurement."""
+    schema = replace(model.schema_, missing=tuple(reading.missing or ()))
+    model._vocabulary = replace(model._vocabulary, schema=schema)
+
+
 def read_rows(
     model: Any,
     data: Sequence[Path],
@@ -40,7 +47,8 @@ def read_rows(
     from tutelage.tables.reading import read_tables
 
     adapted = [kept.task for kept in getattr(model._engine, "kept", ()) if kept.task]
-    tables = read_tables(data, reading)
+    markers = [*model.schema_.missing, *(reading.missing or ())]
+    tables = read_tables(data, replace(reading, missing=markers))
     rows = match_rows(tables, model.schema_, [*model.tasks_, *adapted], task, ignore or ())
     if rows.task and len(tables) == 1 and tables[0].find(rows.task) is None:
         notice(

@@ -54,7 +54,7 @@ def predict(
         rows = read_rows(model, data, reading, task, ignore)
         check_format(output, len(rows.X))
         if labelled:
-            model = _adapted(model, rows, labelled, label, ignore or (), reading)
+            model = _adapted(model, rows, labelled, label, ignore or ())
         if "n_jobs" in model.get_params():
             model.set_params(n_jobs=n_jobs)
         added = predictions(model, rows.X)
@@ -78,17 +78,14 @@ def predictions(model: Any, X: "pd.DataFrame") -> dict[str, Any]:
 
 
 def _adapted(
-    model: Any,
-    rows: "Rows",
-    files: Sequence[Path],
-    label: str | None,
-    ignore: Sequence[str],
-    reading: ReadOptions,
+    model: Any, rows: "Rows", files: Sequence[Path], label: str | None, ignore: Sequence[str]
 ) -> Any:
     from tutelage.tables.few_labels import labels_for
     from tutelage.tables.reading import read_tables
 
+    given = {file.resolve(): file for file in files}
     already = {table.path.resolve(): table for table in rows.tables}
-    tables = [already[file.resolve()] for file in files if file.resolve() in already]
-    tables += read_tables([file for file in files if file.resolve() not in already], reading)
+    others = [file for path, file in given.items() if path not in already]
+    tables = [table for path, table in already.items() if path in given]
+    tables += read_tables(others, rows.tables[0].options)
     return model.adapt(*labels_for(rows, tables, model.classes_, label, ignore))

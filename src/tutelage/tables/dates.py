@@ -6,6 +6,9 @@ from tutelage.tables.missing import is_missing_value
 from tutelage.tables.options import DateOrder
 from tutelage.tables.table import Table
 
+# A two-digit year takes the nearest century. Further ahead than this, it may be a year of birth.
+MOST_YEARS_AHEAD = 10
+
 _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -43,6 +46,9 @@ def read_dates(table: Table, name: str, advice: str = "") -> pd.Series:
     dates = parsed.set_axis(spellings).reindex(shaped).set_axis(shaped.index)
     if (wrong := dates.reindex(text.index).isna()).any():
         raise table.fault(name, wrong, f"is not a date. Write it like 2024-01-31.{advice}")
+    ahead = shaped[dates.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD]
+    if (short := ~ahead.str.contains(_YEAR)).any():
+        raise table.fault(name, short, "could be in either of two centuries. Write years in full.")
     return dates.reindex(table.cells.index).astype("datetime64[us]")
 
 
