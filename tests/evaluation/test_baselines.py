@@ -14,7 +14,7 @@ def test_a_peer_is_tuned_for_unseen_tasks(peer):
 
     # Where the tasks disagree, whatever is learned from one misleads on the other.
     assert chosen((x[:, 0] > 0) == tasks) == peer.ladder[0]
-    assert chosen(x[:, 0] > 0) >= peer.ladder[2]
+    assert chosen(x[:, 0] > 0) in peer.ladder[2:]
 
 
 @pytest.mark.parametrize("peer", PEERS.values(), ids=PEERS)

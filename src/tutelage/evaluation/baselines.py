@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from tutelage.evaluation.scores import row_losses
 from tutelage.gp.arrays import Array, Indices
@@ -22,14 +25,14 @@ class Peer:
 
     estimator: Any
     parameter: str
-    ladder: Sequence[float]
+    ladder: Sequence[Any]
 
     def fit(self, features: Array, labels: Indices, tasks: Indices) -> Any:
         """Fit a copy on all rows, at the value that best serves tasks it has not seen."""
         value = self._climb(features, labels, tasks)
         return clone(self.estimator).set_params(**{self.parameter: value}).fit(features, labels)
 
-    def _climb(self, features: Array, labels: Indices, tasks: Indices) -> float:
+    def _climb(self, features: Array, labels: Indices, tasks: Indices) -> Any:
         """Go up the ladder until the loss on held-out tasks stops falling."""
         trials = [(clone(self.estimator), *split) for split in _tuning_splits(labels, tasks)]
         if not trials:
@@ -40,7 +43,7 @@ class Peer:
             for trial, train, test in trials:
                 trial.set_params(**{self.parameter: value}).fit(features[train], labels[train])
                 probabilities = class_probabilities(trial, features[test], labels.max() + 1)
-                loss += row_losses(probabilities, labels[test]).mean()
+                loss += float(row_losses(probabilities, labels[test]).mean())
             if loss >= least:
                 break
             best, least = value, loss
@@ -60,12 +63,17 @@ def class_probabilities(fitted: Any, X: Any, n_classes: int) -> Array:
     return probabilities
 
 
+def _scaled(features: Array, C: float) -> Array:
+    """Inputs times √C are penalised as by the argument C, which scikit-learn is retiring."""
+    return features * sqrt(C)
+
+
 POOLED_GP = "pooled GP"
 PEERS = {
     "pooled logistic regression": Peer(
-        LogisticRegression(max_iter=1000),
-        "C",
-        (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100),
+        make_pipeline(FunctionTransformer(_scaled), LogisticRegression(max_iter=1000)),
+        "functiontransformer__kw_args",
+        [{"C": C} for C in (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)],
     ),
     "pooled boosting": Peer(
         HistGradientBoostingClassifier(

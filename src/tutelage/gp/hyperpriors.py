@@ -26,7 +26,7 @@ LOADING_SD = 0.4
 
 def initial_log_scale(inputs: Array) -> float:
     """The length at which two typical rows have a covariance of 1 / e."""
-    return 0.5 * float(np.log(max(inputs.var(axis=0).sum(), 1.0)))
+    return 0.5 * float(np.log(max(float(inputs.var(axis=0).sum()), 1.0)))
 
 
 def kernel_log_prior(vector: Array, centre: float) -> tuple[float, Array]:

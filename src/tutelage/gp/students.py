@@ -30,7 +30,7 @@ def population_start(experts: Experts) -> Beliefs:
     for posterior in experts.posteriors:
         apart = posterior.means - posterior.means.mean(axis=0)
         covariance = posterior.covariances.mean(axis=0, dtype=float) + apart.T @ apart / len(apart)
-        add_to_diagonal(covariance, posterior.prior.private.mean() / len(apart))
+        add_to_diagonal(covariance, float(posterior.prior.private.mean()) / len(apart))
         means.append(posterior.means.mean(axis=0))
         covariances.append(covariance)
     return Beliefs(np.array(means), np.array(covariances), experts.amplitudes.mean(axis=1))

@@ -38,7 +38,8 @@ class Kept:
 
     def sift(self, inputs: Array, labels: Indices) -> tuple[Indices, Indices]:
         """Of the labelled rows that these do not repeat, those that stay and those corrected."""
-        old, new = np.column_stack([self.labelled, self.labels]), np.column_stack([inputs, labels])
+        old = np.column_stack([self.labelled, self.labels.astype(float)])
+        new = np.column_stack([inputs, labels.astype(float)])
         rows = np.flatnonzero(_absent(old, new))
         rows = rows[np.argsort(self.labels[rows])]  # among equal rows, order must not decide
         stays = _absent(self.labelled[rows], inputs[_absent(new, old)])

@@ -98,7 +98,8 @@ def _best_real(problem: Problem, n: Array) -> Array:
         rising = _mass(problem, n, left) < _mass(problem, n, right)
         low, high = np.where(rising, left, low), np.where(rising, high, right)
     # An end that never moved is a bound on the examples, and is exact.
-    return np.where(low == first[0], low, high) * (n > 0)
+    sums: Array = np.where(low == first[0], low, high) * (n > 0)
+    return sums
 
 
 def _best_attainable(problem: Problem, n: Array) -> Array:
