@@ -248,3 +248,9 @@ def test_a_mistake_in_the_pool_names_the_cell(spec, refusal, rows, parts):
 @pytest.mark.parametrize("content", [b"", bytes(range(256)), b"a=" + b"[" * 5000, b'a = "'])
 def test_a_file_that_is_no_spec_is_refused(spec, refusal, content):
     assert "spec.toml" in refusal(spec(content))
+
+
+def test_a_target_that_may_be_a_name_or_a_position_is_refused(spec, refusal):
+    text = (EXAMPLES / "two_models.toml").read_text()
+    numbered = text.replace('"left"', "1").replace('"right"', "2")
+    assert "may be a name or a position" in refusal(spec(numbered))

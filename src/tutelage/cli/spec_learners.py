@@ -49,12 +49,21 @@ def make_target(spec: Spec, learner: Teachable) -> Any:
         target = tuple(target[part] for part in parts)
     elif isinstance(target, dict) or has_boolean(target):
         raise ValueError("'target' must be a number or a list: target = ..., above any [heading].")
-    elif isinstance(learner, FiniteLearner) and isinstance(target, str) and spec.names:
-        if not (found := match([target], spec.names)):
-            advice = suggestion(target, spec.names)
-            raise ValueError(f"'target' is {quoted(target)}, which is not in 'names'. {advice}")
-        target = spec.names.index(found[target])
+    elif isinstance(learner, FiniteLearner) and spec.names:
+        target = _position(target, spec.names)
     return learner.check_target(target)
+
+
+def _position(target: Any, names: list[str]) -> Any:
+    """The position that a target gives, by name or as a number."""
+    if isinstance(target, str):
+        if not (found := match([target], names)):
+            advice = suggestion(target, names)
+            raise ValueError(f"'target' is {quoted(target)}, which is not in 'names'. {advice}")
+        return names.index(found[target])
+    if str(target) in names and names.index(str(target)) != target:
+        raise ValueError(f"'target' may be a name or a position. Write the name: \"{target}\".")
+    return target
 
 
 def checked_names(given: list[str] | None, key: str, count: int, what: str) -> list[str] | None:
