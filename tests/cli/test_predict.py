@@ -170,6 +170,26 @@ def test_long_ids_survive_a_file_that_lacks_them(run, new, output):
     assert reader(output, dtype_backend="pyarrow")["ref"].dropna().tolist() == ids.tolist()
 
 
+@pytest.mark.parametrize("others", [0.5, np.uint64(2**63 + 1)])
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_long_ids_survive_a_file_that_stores_them_otherwise(run, new, others, output):
+    ids = 2**62 + np.arange(len(new))
+    new.assign(ref=ids).to_parquet("a.parquet")
+    new[:1].assign(ref=others).to_parquet("b.parquet")
+    run(f"{PREDICT} a.parquet b.parquet -o {output}")
+    written = pd.read_csv(output, dtype=str) if output == "out.csv" else pd.read_parquet(output)
+    assert written["ref"].tolist() == [*map(str, ids), str(others)]
+
+
+def test_remembered_markers_reach_python_in_any_precision_or_case(run, sources, new):
+    run("fit sources.csv --task site --label outcome --missing -99.9 --missing unknown -o m")
+    model, X = tutelage.load("m"), features(new).astype({"dose": "float32"})
+    gaps = X.assign(age=X["age"].mask(X.index < 3))
+    marked = X.assign(age=X["age"].astype(object).mask(X.index < 3, "Unknown"))
+    marked["dose"] = X["dose"].fillna(np.float32(-99.9))
+    np.testing.assert_allclose(model.predict_proba(marked), model.predict_proba(gaps), atol=1e-9)
+
+
 @pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
 def test_stored_durations_are_numbers_and_stay_durations(run, answer, sources, suffix):
     stays = pd.to_timedelta(sources["age"].mask(sources.index == 3), "h")

@@ -41,7 +41,7 @@ COLUMNS = {
     "arrow moments": in_arrow(DAYS),
     "arrow durations": in_arrow(DAYS - DAYS.min()),
     "arrow categories": in_arrow(pd.Categorical(np.where(HIGH, "c", "a"), list("abcd"))),
-    "ISO dates as text": DAYS.strftime("%Y-%m-%d"),
+    "ISO dates as text": np.where(LEVEL % 20, DAYS.strftime("%Y-%m-%d "), " "),
     "decimals": [Decimal(int(level)) / 7 for level in LEVEL],
     "moments with a zone": pd.date_range("2024", periods=ROWS, freq="s", tz="Asia/Tokyo")[LEVEL],
     "old dates": [date(OLD_YEAR, 1, 1) + timedelta(int(level)) for level in LEVEL],
@@ -130,6 +130,20 @@ def test_categories_match_after_a_reader_has_converted_them(levels, converted):
     assert_array_equal(model.predict_proba(later), model.predict_proba(as_learned))
 
 
+@pytest.mark.parametrize(
+    ("levels", "later"), [(["Female", "Male"], ["FEMALE", "male"]), (["01", "02"], [1, 2])]
+)
+def test_categorical_columns_match_in_another_case_or_by_value(levels, later):
+    X, other = (TABLE.assign(x=pd.Categorical.from_codes(1 * HIGH, x)) for x in (levels, later))
+    model = fit(X, HIGH)
+    assert_array_equal(model.predict_proba(other), model.predict_proba(X))
+
+
+def test_a_day_as_a_task_id_is_its_date():
+    X = TABLE.assign(task=DAYS.min() + pd.to_timedelta(LEVEL % 2, "D"))
+    assert fit(X, HIGH).tasks_.tolist() == ["2024-01-01", "2024-01-02"]
+
+
 def test_a_task_that_is_only_an_unused_level_is_no_source():
     X = TABLE.assign(task=in_arrow(pd.Categorical(TABLE["task"], range(6))))
     assert fit(X, HIGH).tasks_.tolist() == ["0", "1", "2", "3"]
@@ -180,6 +194,17 @@ def test_labels_come_back_in_their_type_even_from_a_file(kind, tmp_path):
 def test_a_class_unseen_at_fit_scores_as_wrong():
     X = pd.DataFrame({"task": 0, "x": [0, 0, ROWS, ROWS]})
     assert fit(TABLE, HIGH.astype(int)).score(X, [0, 1, 1, 7]) == 0.5
+
+
+def test_labels_of_which_none_is_a_class_cannot_be_scored():
+    with pytest.raises(ValueError, match="model's classes are 0, 1"):
+        fit(TABLE, 1 * HIGH).score(TABLE, np.where(HIGH, "1", "0"))
+
+
+def test_booleans_are_the_classes_that_a_command_learned_as_text():
+    y = np.where(HIGH, "TRUE", "FALSE").astype(object)
+    model = fit(TABLE, y)
+    assert model.score(TABLE, HIGH) == np.mean(model.predict(TABLE) == y) > 0.9
 
 
 def test_labels_that_no_file_can_hold_work_until_they_are_saved(tmp_path):

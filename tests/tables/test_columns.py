@@ -1,5 +1,8 @@
 """Numbers, dates and categories: read rightly, or refused."""
 
+from datetime import timedelta
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tutelage.tables.columns import looks_like_id
+from tutelage.tables.labels import learn_labels
 from tutelage.tables.numbers import read_numbers
+from tutelage.tables.options import Decimal, ReadOptions
+from tutelage.tables.table import Table
 from tutelage.tables.training import training_set
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -164,6 +170,32 @@ def test_a_short_year_far_ahead_is_refused(column):
     assert column([f"12/31/{year}"]).dt.year.tolist() == [year]
 
 
-def test_decimal_commas_in_quotes_settle_points_between_commas(table):
-    read = table('income,bmi\n1.234,"22,5"\n950,"30,1"\n')
-    assert read_numbers(read, "income").tolist() == [1234, 950]
+def test_decimal_commas_in_quotes_put_points_between_commas_in_doubt(table):
+    text = 'income,bmi\n1.234,"22,5"\n950,"30,1"\n'
+    with pytest.raises(ValueError, match=r"'1\.234' may be a thousand or a decimal"):
+        read_numbers(table(text), "income")
+    assert read_numbers(table(text, decimal=Decimal.COMMA), "income").tolist() == [1234, 950]
+    assert read_numbers(table(text, decimal=Decimal.POINT), "income").tolist() == [1.234, 950]
+
+
+@pytest.mark.parametrize("marker", ["-99.9", "-99,9"])
+@pytest.mark.parametrize("cell", ["-99.900", "-99,9", "-9.99e+01"])
+def test_a_marker_covers_every_spelling_of_its_number(column, marker, cell):
+    assert column([cell, "5"], missing=[marker]).isna().tolist() == [True, False]
+
+
+def test_one_and_zero_among_true_and_false_are_the_same_two_labels(table):
+    read = table("x,y\n1,TRUE\n2,1\n3,1\n4,0\n5,FALSE\n6,0\n")
+    with pytest.warns(UserWarning, match="'1' is read as 'TRUE'"):
+        labels = learn_labels([(read, "y")])
+    assert labels.tolist() == 3 * ["TRUE"] + 3 * ["FALSE"]
+
+
+def test_a_word_among_durations_is_missing_or_is_named():
+    def read(word):
+        cells = pd.DataFrame({"stay": [timedelta(minutes=2), word]}, [2, 3])
+        return read_numbers(Table(Path("a.xlsx"), cells, ReadOptions()), "stay")
+
+    np.testing.assert_array_equal(read("NA"), [120, np.nan])
+    with pytest.raises(ValueError, match=r"row 3.*'long' is not a duration"):
+        read("long")

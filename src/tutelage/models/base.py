@@ -132,7 +132,8 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows predicted right. Unlike scikit-learn's, it takes any type of class."""
         best = self.predict_proba(X).argmax(axis=1)
-        truth = self._vocabulary.classes.find(read_labels(y, pd.RangeIndex(len(best))))
+        labels = read_labels(y, pd.RangeIndex(len(best)))
+        truth = self._vocabulary.classes.encode(labels, strict=False)
         return float(accuracy_score(truth, best, sample_weight=sample_weight))
 
     def responsibilities(self, X: Any) -> pd.DataFrame:

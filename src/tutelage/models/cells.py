@@ -1,6 +1,7 @@
 """One column's cells as numbers or as text, whatever type they came in."""
 
 import re
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +38,8 @@ def as_text(value: Any) -> str:
     """The text by which ids and categories compare: trimmed, whole numbers without ".0"."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
+    if isinstance(value, datetime) and value.tzinfo is None:
+        return str(value).removesuffix(" 00:00:00")
     text = str(value).strip()
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
@@ -57,7 +60,7 @@ def as_numbers(cells: pd.Series, kind: Kind) -> Array:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.astype(object)
     if cells.dtype.kind == "O":
-        cells = cells.mask(cells.isin([""]))
+        cells = cells.map(lambda cell: cell.strip() or None if isinstance(cell, str) else cell)
     if cells.isna().all():
         return np.full(len(cells), np.nan)
     parsed = _seconds_since_1970(cells) if kind == "date" else _quantities(cells)
@@ -68,14 +71,6 @@ def as_numbers(cells: pd.Series, kind: Kind) -> Array:
     sizes = np.abs(numbers)
     refuse_cells(cells, sizes > LARGEST, f"which is past {LARGEST:g}. If it marks a gap, give NaN")
     return np.where(sizes < SMALLEST, 0.0, numbers)
-
-
-def without_markers(cells: pd.Series, markers: tuple[str, ...]) -> pd.Series:
-    """The cells, missing wherever they hold a marker as text or as a number."""
-    if not markers or cells.dtype.kind in "bmM":
-        return cells
-    numbers = pd.to_numeric(pd.Series(markers), errors="coerce").dropna()
-    return cells.mask(cells.isin([*markers, *numbers]))
 
 
 def refuse_cells(cells: pd.Series, faulty: Mask, fault: str) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from tutelage._words import notice
 from tutelage.gp.arrays import Array
 from tutelage.models.cells import MOST_NUMBERED_LEVELS, Kind, as_numbers, kind_of, text_codes
+from tutelage.models.equivalents import find_equivalents
 
 # A column's commonest categories get an indicator each. The rest read as "some other".
 MOST_LEVELS = 64
@@ -51,24 +52,9 @@ class Column:
         codes, texts = text_codes(cells)
         positions = {level: position for position, level in enumerate(self.levels)}
         found = np.array([positions.get(text, OTHER) for text in texts])
-        if OTHER in found and _is_converted(cells):
-            found = np.where(found == OTHER, self._positions_by_value(texts), found)
+        if OTHER in found:
+            found = np.where(found == OTHER, find_equivalents(cells, texts, self.levels), found)
         return np.append(found, np.nan)[codes]
-
-    def _positions_by_value(self, texts: list[str]) -> list[int]:
-        """A reader that converts columns makes True or 1.0 of the level TRUE, and 7 of 007."""
-        values = _values(list(self.levels)).dropna().drop_duplicates(keep=False)
-        positions = dict(zip(values, values.index, strict=True))
-        return [positions.get(value, OTHER) for value in _values(texts)]
-
-
-def _is_converted(cells: pd.Series) -> bool:
-    return kind_of(cells) == "number" or pd.api.types.infer_dtype(cells) == "boolean"
-
-
-def _values(texts: list[str]) -> pd.Series:
-    digits = [{"false": "0", "true": "1"}.get(text.lower(), text) for text in texts]
-    return pd.to_numeric(pd.Series(digits, dtype=object), errors="coerce")
 
 
 def _are_iso_dates(texts: pd.Series) -> bool:

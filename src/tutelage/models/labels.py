@@ -14,6 +14,7 @@ from sklearn.utils import column_or_1d
 from tutelage._words import listed
 from tutelage.gp.arrays import Indices, require
 from tutelage.models import limits
+from tutelage.models.equivalents import find_equivalents
 from tutelage.models.records import InUsersUnits
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
@@ -46,21 +47,26 @@ class Classes(InUsersUnits):
         limits.require_at_most(len(values), limits.CLASSES, "classes", "Merge the rare ones.")
         return cls(values)
 
-    def encode(self, labels: NDArray[Any]) -> Indices:
-        positions = self.find(labels)
+    def encode(self, labels: NDArray[Any], *, strict: bool = True) -> Indices:
+        """Each label's position. Unless `strict`, some labels may be unknown, and get −1."""
+        positions = self._find(labels)
         strange = list(pd.Index(labels[positions < 0]).unique())
         require(
-            not strange,
+            not strange or (not strict and positions.max() >= 0),
             f"The labels hold {listed(strange)}, but the model's classes are "
             f"{listed(self.values.tolist())}. A new class needs a new fit.",
         )
         return positions
 
-    def find(self, labels: NDArray[Any]) -> Indices:
-        """Each label's position, or −1 if it is not among the classes."""
+    def _find(self, labels: NDArray[Any]) -> Indices:
         codes, given = pd.factorize(labels)
         known = {_key(value): code for code, value in enumerate(self.values)}
-        positions: Indices = np.array([known.get(_key(v), -1) for v in given], np.intp)[codes]
+        found = np.array([known.get(_key(value), -1) for value in given], dtype=np.intp)
+        if -1 in found and given.dtype.kind in "biuf" and self.values.dtype == object:
+            # The commands keep TRUE and 0.5 as text, where pandas reads a boolean and a number.
+            texts, classes = ([*map(str, values)] for values in (given, self.values))
+            found = np.where(found < 0, find_equivalents(pd.Series(given), texts, classes), found)
+        positions: Indices = found[codes]
         return positions
 
 

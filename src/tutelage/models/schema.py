@@ -10,8 +10,8 @@ import pandas as pd
 from tutelage._words import listed, nearest
 from tutelage.gp.arrays import Array, require
 from tutelage.models import limits
-from tutelage.models.cells import without_markers
 from tutelage.models.columns import Column
+from tutelage.models.equivalents import without_markers
 from tutelage.models.frames import as_frame, is_frame
 
 

@@ -45,7 +45,8 @@ def read_dates(table: Table, name: str, advice: str = "") -> pd.Series:
     parsed = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
     dates = parsed.set_axis(spellings).reindex(shaped).set_axis(shaped.index)
     if (wrong := dates.reindex(text.index).isna()).any():
-        raise table.fault(name, wrong, f"is not a date. Write it like 2024-01-31.{advice}")
+        problem = "is not a date. Write it like 2024-01-31, or use --missing if it marks a gap."
+        raise table.fault(name, wrong, problem + advice)
     ahead = shaped[dates.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD]
     if (short := ~ahead.str.contains(_YEAR)).any():
         raise table.fault(name, short, "could be in either of two centuries. Write years in full.")

@@ -10,8 +10,9 @@ import pandas as pd
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.tables.columns import read_column
+from tutelage.tables.durations import holds_durations
 from tutelage.tables.labels import known_labels
-from tutelage.tables.numbers import decimal_mark, exact_numbers, has_codes, holds_durations
+from tutelage.tables.numbers import decimal_mark, exact_numbers, has_codes
 from tutelage.tables.spelling import fold, match
 from tutelage.tables.table import Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
@@ -36,7 +37,7 @@ class Rows:
         frames = [
             table.cells.rename(columns=_names_like(table, spellings)) for table in self.tables
         ]
-        frame = pd.concat(map(_ready_for_gaps, frames), ignore_index=True)
+        frame = pd.concat(map(_ready_to_join, frames) if frames[1:] else frames, ignore_index=True)
         if typed:
             numbers = self._numbers(frame)
             frame = pd.DataFrame({name: numbers.get(name, cells) for name, cells in frame.items()})
@@ -136,10 +137,10 @@ def _warn_of_blank_rows(tables: Sequence[Table], blank: pd.Series) -> None:
             )
 
 
-def _ready_for_gaps(cells: pd.DataFrame) -> pd.DataFrame:
-    """Whole numbers that another file lacks would turn into floats, which merges long ids."""
-    whole = cells.select_dtypes(np.integer, exclude="timedelta").convert_dtypes()
-    return cells.astype(whole.dtypes.to_dict())
+def _ready_to_join(cells: pd.DataFrame) -> pd.DataFrame:
+    """Beside another file's gaps or fractions, whole numbers turn to floats, which merges ids."""
+    whole = cells.select_dtypes(np.integer, exclude="timedelta")
+    return cells.astype({name: object if has_codes(whole[name]) else "Int64" for name in whole})
 
 
 def _names_like(table: Table, spellings: dict[str, str]) -> dict[str, str]:

@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from tutelage._words import quoted
+from tutelage.models.equivalents import marked_numbers
+from tutelage.tables.durations import holds_durations, read_durations
 from tutelage.tables.missing import is_missing_value
 from tutelage.tables.options import Decimal
 from tutelage.tables.table import Table, as_text, stacked
@@ -45,7 +47,7 @@ def plain_numbers(table: Table, name: str) -> np.ndarray | None:
     """The values of a column of stored or plainly written numbers; None if it needs more care."""
     cells, options = table.cells[name], table.options
     if holds_durations(cells):
-        return np.asarray(pd.to_timedelta(cells).dt.total_seconds())
+        return read_durations(table, name)
     if options.missing:
         return None
     if cells.dtype.kind in "iuf":
@@ -68,13 +70,8 @@ def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
         values.loc[text.index[~typed]] = _cast(text[~typed])
     if np.isinf(values).any():
         raise table.fault(name, np.isinf(values), "is infinite. Correct the cell or empty it.")
-    return values
-
-
-def holds_durations(cells: pd.Series) -> bool:
-    """Whether a workbook or Parquet file stores the cells as lengths of time."""
-    filled = cells[cells != ""] if pd.api.types.is_object_dtype(cells) else cells
-    return bool(pd.api.types.infer_dtype(filled).startswith("timedelta"))
+    markers = table.options.missing
+    return values.mask(values.isin(marked_numbers(markers))) if markers else values
 
 
 def has_codes(cells: pd.Series) -> bool:
@@ -165,9 +162,11 @@ def _mark_by_context(table: Table, text: pd.Series) -> Decimal:
     separator = table.dialect.separator if table.dialect else None
     if not commas.any() and (_has_points(table) or not points.any()):
         return Decimal.POINT
-    if mark := decimal_mark(table):
+    # Commas between the cells speak for points, so "2,5" elsewhere only puts 1.234 in doubt.
+    disputed = separator == "," and not commas.any()
+    if not disputed and (mark := decimal_mark(table)):
         return mark
-    if not commas.any() and separator != ";":
+    if not commas.any() and separator not in (",", ";"):
         return Decimal.POINT
     raise table.fault(
         text.name,

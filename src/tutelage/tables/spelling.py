@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from tutelage._words import notice, quoted
+from tutelage.models.equivalents import TRUTHS
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA_START = r"[=+\-@\t\r]"
@@ -17,7 +18,6 @@ WHOLE_NUMBER = r"^(-?\d+)(?:\.0+|,00?)$"
 _APOSTROPHE = re.compile(f"^'(?={FORMULA_START})")
 _FULL_STOP = re.compile(r"(?<=[^\W\d]{2})\.$")
 _WHOLE_NUMBER = re.compile(WHOLE_NUMBER)
-_TRUTHS = {"false": "0", "true": "1"}
 
 
 def fold(text: str, match_case: bool = False) -> str:
@@ -40,8 +40,8 @@ def match(texts: Iterable[str], known: Collection[str], match_case: bool = False
     If those known are true and false, then 1 and 0 spell them too.
     """
     exact, forms = set(known), by_form(known, match_case)
-    if {form.casefold() for form in forms} == set(_TRUTHS):
-        forms |= {_TRUTHS[form.casefold()]: text for form, text in forms.items()}
+    if {form.casefold() for form in forms} == set(TRUTHS):
+        forms |= {TRUTHS[form.casefold()]: text for form, text in forms.items()}
     pairs = ((text, text if text in exact else forms.get(fold(text, match_case))) for text in texts)
     return {text: spelling for text, spelling in pairs if spelling is not None}
 
@@ -49,7 +49,7 @@ def match(texts: Iterable[str], known: Collection[str], match_case: bool = False
 def unify(text: pd.Series, match_case: bool, known: Collection[str] = ()) -> pd.Series:
     """Give each value its known spelling, or else its commonest, and say what changed."""
     spellings = text.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
-    kept = match(spellings, known, match_case)
+    kept = match(spellings, known or _truths_among(spellings), match_case)
     commonest: dict[str, str] = {}
     for spelling in spellings:
         if spelling not in kept:
@@ -59,6 +59,13 @@ def unify(text: pd.Series, match_case: bool, known: Collection[str] = ()) -> pd.
         return text
     notice(f"In column {quoted(text.name)}, {_describe(changed)}")
     return text.map(kept).astype(text.dtype)
+
+
+def _truths_among(spellings: pd.Index) -> list[str]:
+    """The first spellings of true and false, if 1 and 0 are the only other values."""
+    first = {fold(spelling): spelling for spelling in reversed(spellings)}
+    mixed = set(TRUTHS) < set(first) <= {*TRUTHS, *TRUTHS.values()}
+    return [first[truth] for truth in TRUTHS] if mixed else []
 
 
 def _describe(changed: dict[str, str], most: int = 3) -> str:

@@ -3,6 +3,7 @@
 import gzip
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from itertools import chain, count
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xlsxwriter
 from numpy.typing import NDArray
 
@@ -148,8 +150,11 @@ def _one_type(column: pd.Series) -> pd.Series:
     if not pd.api.types.is_object_dtype(column):
         return column
     column = column.mask(column.map(lambda cell: isinstance(cell, str) and not cell))
-    mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
-    return _text_unless_numbers(column).mask(column.isna()) if mixed else column
+    if pd.api.types.infer_dtype(column) not in ("mixed", "mixed-integer"):
+        with suppress(pa.ArrowInvalid, OverflowError):  # as from long ids beside fractions
+            pa.array(column, from_pandas=True)
+            return column
+    return _text_unless_numbers(column).mask(column.isna())
 
 
 def _workbook(frame: pd.DataFrame, path: Path) -> bytes:
