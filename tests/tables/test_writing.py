@@ -2,7 +2,7 @@
 
 import csv
 import gzip
-from datetime import datetime
+from datetime import date, datetime
 
 import openpyxl
 import pandas as pd
@@ -70,3 +70,11 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path):
     with pytest.raises(ValueError, match="row 2 of column 'a' does not fit"):
         write_table(pd.DataFrame({"a": ["x" * 40_000]}), tmp_path / "a.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_parquet_keeps_the_times_in_a_column_that_also_has_plain_dates(tmp_path, step):
+    cells = pd.Series([date(2024, 1, 31), datetime(2024, 2, 1, 5, 30)][::step], dtype=object)
+    write_table(cells.to_frame("x"), tmp_path / "a.parquet")
+    written = pd.read_parquet(tmp_path / "a.parquet")["x"].tolist()
+    assert written[::step] == [datetime(2024, 1, 31), datetime(2024, 2, 1, 5, 30)]

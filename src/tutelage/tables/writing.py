@@ -150,8 +150,10 @@ def _one_type(column: pd.Series) -> pd.Series:
     if not pd.api.types.is_object_dtype(column):
         return column
     column = column.mask(column.map(lambda cell: isinstance(cell, str) and not cell))
+    if {date, datetime} <= set(map(type, column)):  # a sheet gives midnight as a plain date
+        column = column.map(lambda cell: pd.Timestamp(cell) if type(cell) is date else cell)
     if pd.api.types.infer_dtype(column) not in ("mixed", "mixed-integer"):
-        with suppress(pa.ArrowInvalid, OverflowError):  # as from long ids beside fractions
+        with suppress(pa.ArrowException, OverflowError):  # as from long ids beside fractions
             pa.array(column, from_pandas=True)
             return column
     return _text_unless_numbers(column).mask(column.isna())
