@@ -139,6 +139,13 @@ def test_categorical_columns_match_in_another_case_or_by_value(levels, later):
     assert_array_equal(model.predict_proba(other), model.predict_proba(X))
 
 
+def test_one_and_zero_as_text_are_the_booleans_of_fit():
+    X = TABLE.assign(x=HIGH)
+    model = fit(X, HIGH)
+    later = X.assign(x=np.where(HIGH, "1", "0"))
+    assert_array_equal(model.predict_proba(later), model.predict_proba(X))
+
+
 def test_a_day_as_a_task_id_is_its_date():
     X = TABLE.assign(task=DAYS.min() + pd.to_timedelta(LEVEL % 2, "D"))
     assert fit(X, HIGH).tasks_.tolist() == ["2024-01-01", "2024-01-02"]

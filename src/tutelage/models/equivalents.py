@@ -14,10 +14,10 @@ TRUTHS = {"false": "0", "true": "1"}
 def find_equivalents(cells: pd.Series, texts: Sequence[str], known: Sequence[str]) -> Indices:
     """For each of the cells' distinct texts, its one equivalent among those known, or −1.
 
-    Text matches in any letter case. A reader that converts columns makes True or 1.0 of TRUE, and
-    7 of 007, so numbers and booleans match by value.
+    Text matches in any letter case, and 1 and 0 spell true and false. A reader that converts
+    columns makes 7 of 007, so numbers and booleans match by value.
     """
-    form = _values if _is_converted(cells) else _folded
+    form = _values if _is_converted(cells) else _spellings
     forms = form(known).dropna().drop_duplicates(keep=False)
     positions = dict(zip(forms, forms.index, strict=True))
     return np.array([positions.get(value, -1) for value in form(texts)], dtype=np.intp)
@@ -51,5 +51,9 @@ def _folded(texts: Sequence[str]) -> pd.Series:
     return pd.Series([text.casefold() for text in texts], dtype=object)
 
 
+def _spellings(texts: Sequence[str]) -> pd.Series:
+    return _folded(texts).map(lambda text: TRUTHS.get(text, text))
+
+
 def _values(texts: Sequence[str]) -> pd.Series:
-    return pd.to_numeric(_folded(texts).map(lambda text: TRUTHS.get(text, text)), errors="coerce")
+    return pd.to_numeric(_spellings(texts), errors="coerce")
