@@ -24,8 +24,12 @@ def no_memory(_):
 
 
 def control_c(_):
-    """What Python makes of SIGINT. The signal itself is ignored in a background job."""
-    raise KeyboardInterrupt
+    """A background job inherits SIGINT as ignored, so first restore Python's own handler."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        signal.raise_signal(signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 @pytest.mark.parametrize(

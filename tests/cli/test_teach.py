@@ -122,7 +122,10 @@ def test_true_and_false_in_a_pool_are_one_and_zero(spec, answer, refusal):
 
 
 def test_a_quantile_that_overflows_is_shown_as_infinite(run):
-    assert "variance x1 1 - inf inf" in " ".join(run("teach gaussian.toml").stdout.split())
+    shown = " ".join(run("teach gaussian.toml").stdout.split())
+    assert "variance x1 1 - inf inf" in shown
+    if stats.t.ppf(0.975, df=1e-5) != 1e100:  # where older SciPy stops
+        assert "mean x1 0 - -inf inf" in shown
 
 
 def test_an_empty_lesson_says_so(spec, run):

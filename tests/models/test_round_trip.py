@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tutelage import MetaGPClassifier, load
 
+# pandas 2 holds only these years.
+DATES = st.dates(date(1678, 1, 1), date(2261, 12, 31)) if pd.__version__ < "3" else st.dates()
 CELLS = st.sampled_from(
     [
         st.floats(-1e300, 1e300),
@@ -19,7 +21,7 @@ CELLS = st.sampled_from(
         st.integers(-(2**63), 2**63 - 1),
         st.booleans(),
         st.text(max_size=3),
-        st.dates(date(1700, 1, 1), date(2200, 1, 1)),
+        DATES,
         st.datetimes(datetime(1700, 1, 1), datetime(2200, 1, 1)),
     ]
 )
