@@ -29,11 +29,11 @@ def adapt(vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame, y: An
 
 
 def _with_labels(kept: Kept, inputs: Array, labels: Indices) -> Kept:
-    _, corrected = kept.sift(inputs, labels)
-    if len(corrected):
+    kept, corrected = kept.with_labelled(inputs, labels)
+    if corrected:
         notice(
-            f"Replaced {counted(len(corrected), 'earlier label')} of task {quoted(kept.task)}, "
+            f"Replaced {counted(corrected, 'earlier label')} of task {quoted(kept.task)}, "
             "where a row came again with another. If different cases have equal features, give "
             "all their labels in one call."
         )
-    return kept.with_labelled(inputs, labels)
+    return kept

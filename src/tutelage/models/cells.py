@@ -63,7 +63,7 @@ def as_numbers(cells: pd.Series, kind: Kind) -> Array:
         cells = cells.map(lambda cell: cell.strip() or None if isinstance(cell, str) else cell)
     if cells.isna().all():
         return np.full(len(cells), np.nan)
-    parsed = _seconds_since_1970(cells) if kind == "date" else _quantities(cells)
+    parsed = seconds_since_1970(cells) if kind == "date" else _quantities(cells)
     numbers: Array = parsed.to_numpy(dtype=np.float64, na_value=np.nan)
     unread = np.isnan(numbers) & cells.notna().to_numpy()
     refuse_cells(cells, unread, f"which is not a {kind}. Correct it, or leave the cell empty")
@@ -89,7 +89,7 @@ def _quantities(cells: pd.Series) -> pd.Series:
     return pd.to_numeric(cells, errors="coerce")
 
 
-def _seconds_since_1970(cells: pd.Series) -> pd.Series:
+def seconds_since_1970(cells: pd.Series) -> pd.Series:
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if kind_of(cells) == "number" or cells.dtype.kind == "b":

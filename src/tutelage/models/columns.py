@@ -7,7 +7,14 @@ import pandas as pd
 
 from tutelage._words import notice
 from tutelage.gp.arrays import Array
-from tutelage.models.cells import MOST_NUMBERED_LEVELS, Kind, as_numbers, kind_of, text_codes
+from tutelage.models.cells import (
+    MOST_NUMBERED_LEVELS,
+    Kind,
+    as_numbers,
+    kind_of,
+    seconds_since_1970,
+    text_codes,
+)
 from tutelage.models.equivalents import find_equivalents
 
 # A column's commonest categories get an indicator each. The rest read as "some other".
@@ -58,9 +65,7 @@ class Column:
 
 
 def _are_iso_dates(texts: pd.Series) -> bool:
-    if not texts.str.fullmatch(_ISO_DATE).all():
-        return False
-    return bool(pd.to_datetime(texts, errors="coerce", utc=True, format="ISO8601").notna().all())
+    return bool(texts.str.fullmatch(_ISO_DATE).all() and seconds_since_1970(texts).notna().all())
 
 
 def _warn_of_measurements(texts: pd.Series) -> None:

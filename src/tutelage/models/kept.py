@@ -30,20 +30,16 @@ class Kept:
     def nothing(cls, task: str | None, inputs: int) -> "Kept":
         return cls(task, np.empty((0, inputs)), np.empty(0, dtype=np.intp), np.empty((0, inputs)))
 
-    def with_labelled(self, inputs: Array, labels: Indices) -> "Kept":
-        """A row that comes again with another label is a correction, and replaces the old one."""
-        stays, _ = self.sift(inputs, labels)
-        labelled = np.vstack([self.labelled[stays], inputs])
-        return Kept(self.task, labelled, np.append(self.labels[stays], labels), self.unlabelled)
-
-    def sift(self, inputs: Array, labels: Indices) -> tuple[Indices, Indices]:
-        """Of the labelled rows that these do not repeat, those that stay and those corrected."""
+    def with_labelled(self, inputs: Array, labels: Indices) -> tuple["Kept", int]:
+        """With these rows too, and a count of the old labels that they correct and replace."""
         old = np.column_stack([self.labelled, self.labels.astype(float)])
         new = np.column_stack([inputs, labels.astype(float)])
-        rows = np.flatnonzero(_absent(old, new))
-        rows = rows[np.argsort(self.labels[rows])]  # among equal rows, order must not decide
-        stays = _absent(self.labelled[rows], inputs[_absent(new, old)])
-        return rows[stays], rows[~stays]
+        others = np.flatnonzero(_absent(old, new))
+        others = others[np.argsort(self.labels[others])]  # among equal rows, order must not decide
+        stays = others[_absent(self.labelled[others], inputs[_absent(new, old)])]
+        labelled = np.vstack([self.labelled[stays], inputs])
+        kept = Kept(self.task, labelled, np.append(self.labels[stays], labels), self.unlabelled)
+        return kept, len(others) - len(stays)
 
     def with_unlabelled(self, inputs: Array) -> "Kept":
         rows = _union(self.unlabelled, inputs)

@@ -92,7 +92,8 @@ def _classroom(model: "MetaGPClassifier", X: Any, y: Any, size: int, start: str)
     # The target is a known task's own expert, or else the model once it has the pool's labels.
     if batch.source is None:
         batch = replace(batch, task=batch.task or "")
-        engine = replace(engine, kept=(engine.kept_of(batch).with_labelled(batch.inputs, labels),))
+        kept, _ = engine.kept_of(batch).with_labelled(batch.inputs, labels)
+        engine = replace(engine, kept=(kept,))
     target = replace(engine, context=None).predict(batch, model.gating)
     signs = signs_of(labels, engine.experts.classes)
     return Classroom.of(beliefs, engine.experts.features(batch.inputs), signs, target)

@@ -41,7 +41,7 @@ class Rows:
         if typed:
             numbers = self._numbers(frame)
             frame = pd.DataFrame({name: numbers.get(name, cells) for name, cells in frame.items()})
-        elif len({decimal_mark(table) for table in self.tables} - {None}) > 1:
+        elif frames[1:] and len(set(map(decimal_mark, self.tables)) - {None}) > 1:
             notice("The files' decimal marks differ, and text keeps both. Write .xlsx for numbers.")
         if self.task and len(self.tables) > 1:
             self._name_the_tasks(frame, spellings.get(fold(self.task), self.task))
@@ -66,10 +66,10 @@ class Rows:
         """The model's number columns, and those others of text files that lose nothing by it."""
         first = self.tables[0]
         numbers = {}
-        for column in self.schema.columns:
+        for column in (column for column in self.schema.columns if column.kind == "number"):
             cells = frame[first.require(column.name)]
             stored = cells.dtype.kind in "iuf" or holds_durations(cells)
-            if column.kind == "number" and not stored and not has_codes(cells):
+            if not stored and not has_codes(cells):
                 numbers[cells.name] = self.X[column.name]
         if all(table.dialect for table in self.tables):
             for name in first.beside([*self.schema.names, self.task or ""]):
