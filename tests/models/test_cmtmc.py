@@ -169,7 +169,7 @@ def test_a_saved_model_predicts_the_same(model, batch, gating, tmp_path):
 @rules
 def test_a_version_1_file_still_predicts_as_it_did(gating):
     """The two files stay as they are for good: users hold files like this one."""
-    files = Path(__file__).parent / "files"
+    files = Path(__file__).parents[1] / "persistence" / "files"
     model = tutelage.load(files / "cmtmc-v1.tutelage").set_params(gating=gating)
     rows = pd.read_csv(files / "cmtmc-v1.csv")
     assert list(model.classes_) == ["fail", "pass"]
