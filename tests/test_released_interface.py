@@ -23,7 +23,7 @@ COMMANDS = json.loads((Path(__file__).parent / "released_flags.json").read_text(
 def as_signature(text):
     """The signature that this text, such as "(a, b=1)", spells."""
     arguments = ast.unparse(ast.parse(f"def f{text}: ...").body[0].args)
-    return inspect.signature(eval(f"lambda {arguments}: None"))
+    return inspect.signature(eval(f"lambda {arguments}: None", {"inf": float("inf")}))
 
 
 def breaks(released, current):

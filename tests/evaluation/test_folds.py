@@ -3,7 +3,7 @@ import pytest
 from sklearn.model_selection import KFold, LeaveOneGroupOut
 
 from tutelage.evaluation.folds import whole_task_folds
-from tutelage.models.tasks import NO_ID, TaskIds
+from tutelage.preprocessing.tasks import NO_ID, TaskIds
 
 
 def folds_of(cv, tasks, labels=None):

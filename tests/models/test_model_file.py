@@ -17,7 +17,8 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 from sklearn.exceptions import NotFittedError
 
 from tutelage import CMTMCClassifier, MetaGPClassifier, load
-from tutelage.models import limits, model_file
+from tutelage import _limits as limits
+from tutelage.persistence import archive as model_file
 
 
 def test_a_loaded_model_is_the_same_in_every_way(ruled, clinics, tmp_path):

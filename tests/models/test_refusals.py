@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from tutelage import MetaGPClassifier
+from tutelage import _limits as limits
 from tutelage.gp.basis import Basis
-from tutelage.models import limits
 
 
 @pytest.fixture(autouse=True)

@@ -77,10 +77,10 @@ def test_whole_measurements_are_continuous_too(table):
 
 def test_too_many_tasks_or_columns_are_refused(table, monkeypatch):
     file = table("site,label,x,y\na,u,1,1\nb,v,1,1\nc,u,1,1\nc,v,1,1\n")
-    monkeypatch.setattr("tutelage.models.limits.FEATURES", 1)
+    monkeypatch.setattr("tutelage._limits.FEATURES", 1)
     with pytest.raises(ValueError, match="2 columns, and the limit is 1"):
         training_set([file], "site", "label")
-    monkeypatch.setattr("tutelage.models.limits.TASKS", 2)
+    monkeypatch.setattr("tutelage._limits.TASKS", 2)
     with pytest.raises(ValueError, match=r"3 tasks in 'site', and the limit is 2.*--task"):
         training_set([file], "site", "label")
 

@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 
 import tutelage
-from tutelage.cli.demo import demo
-from tutelage.cli.evaluate import evaluate
+from tutelage.cli.commands.evaluate import evaluate
+from tutelage.cli.commands.fit import fit
+from tutelage.cli.commands.inspect import inspect
+from tutelage.cli.commands.lesson import lesson
+from tutelage.cli.commands.predict import predict
+from tutelage.cli.demo.command import demo
 from tutelage.cli.faults import guarded
-from tutelage.cli.fit import fit
-from tutelage.cli.inspect import inspect
-from tutelage.cli.lesson import lesson
-from tutelage.cli.predict import predict
-from tutelage.cli.teach import teach
+from tutelage.cli.teach.command import teach
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -32,7 +32,7 @@ def with_gating(model: Any, gating: str | None) -> Any:
 def remember_markers(model: Any, reading: ReadOptions) -> None:
     """Keep `--missing` with a fitted model, or a later -999 would be read as a measurement."""
     schema = replace(model.schema_, missing=tuple(reading.missing or ()))
-    model._vocabulary = replace(model._vocabulary, schema=schema)
+    model._table = replace(model._table, schema=schema)
 
 
 def read_rows(

@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, check_cv
 
 from tutelage._words import listed
 from tutelage.gp.arrays import Indices, require
-from tutelage.models.tasks import NO_ID, TaskIds
+from tutelage.preprocessing.tasks import NO_ID, TaskIds
 
 DEFAULT_FOLDS = 4
 

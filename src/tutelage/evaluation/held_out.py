@@ -17,10 +17,10 @@ from tutelage.evaluation.scores import summarise, task_scores
 from tutelage.evaluation.verdict import better_rule, judge
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.models.base import TaskClassifier
-from tutelage.models.frames import as_frame
-from tutelage.models.labels import Classes, read_labels
-from tutelage.models.schema import find_task_column
-from tutelage.models.tasks import TaskIds, read_task_ids
+from tutelage.preprocessing.frames import as_frame
+from tutelage.preprocessing.labels import Classes, read_labels
+from tutelage.preprocessing.schema import find_task_column
+from tutelage.preprocessing.tasks import TaskIds, read_task_ids
 
 
 def evaluate(

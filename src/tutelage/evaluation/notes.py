@@ -9,7 +9,7 @@ from tutelage._words import listed
 from tutelage.evaluation.folds import Fold
 from tutelage.evaluation.scores import PROBABILITY_FLOOR
 from tutelage.gp.arrays import Indices
-from tutelage.models.tasks import NO_ID, TaskIds
+from tutelage.preprocessing.tasks import NO_ID, TaskIds
 
 
 def positive_note(classes: Sequence[Any], labels: Indices, positive: int | None) -> str:

@@ -15,7 +15,7 @@ from tutelage.evaluation.baselines import PEERS, POOLED_GP, class_probabilities
 from tutelage.evaluation.folds import Fold
 from tutelage.gp.arrays import Array, Indices
 from tutelage.models.base import TaskClassifier
-from tutelage.models.vocabulary import read_training
+from tutelage.preprocessing.table_encoder import read_training
 
 # This rule draws from the gate's joint posterior over a batch, at a cost cubic in its rows.
 COSTLY_RULE = "joint"

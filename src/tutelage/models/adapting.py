@@ -9,10 +9,10 @@ from tutelage._words import counted, listed, notice, quoted
 from tutelage.gp.arrays import Array, Indices
 from tutelage.models.kept import Kept
 from tutelage.models.meta_engine import MetaEngine
-from tutelage.models.vocabulary import Vocabulary
+from tutelage.preprocessing.table_encoder import TableEncoder
 
 
-def adapt(vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame, y: Any) -> MetaEngine:
+def adapt(vocabulary: TableEncoder, engine: MetaEngine, frame: pd.DataFrame, y: Any) -> MetaEngine:
     labels = None if y is None else vocabulary.encode_labels(y, frame)
     kept = {entry.task: entry for entry in engine.kept}
     for rows, batch in vocabulary.batches(frame):

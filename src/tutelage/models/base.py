@@ -19,11 +19,11 @@ from sklearn.utils.validation import check_is_fitted
 from tutelage._progress import track
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
-from tutelage.models.labels import read_labels
-from tutelage.models.model_file import write_model
-from tutelage.models.schema import Schema
-from tutelage.models.tasks import Batch
-from tutelage.models.vocabulary import Training, Vocabulary, read_training
+from tutelage.persistence.archive import write_model
+from tutelage.preprocessing.labels import read_labels
+from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.table_encoder import TableEncoder, Training, read_training
+from tutelage.preprocessing.tasks import Batch
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
 
     task: str | int | None
     gating: str
-    _vocabulary: Vocabulary
+    _table: TableEncoder
     _engine: E
 
     @abstractmethod
@@ -93,7 +93,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
         """
         self._check_parameters()
         training = read_training(X, y, self.task)
-        self._vocabulary, self._engine = training.vocabulary, self._fit_engine(training)
+        self._table, self._engine = training.vocabulary, self._fit_engine(training)
         if not self.converged_:
             warnings.warn(
                 f"{type(self).__name__} had not settled after {self.n_iter_} iterations, so its "
@@ -110,7 +110,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
         together. A row with no id is read alone.
         """
         frame = self._align(X)
-        groups = self._vocabulary.batches(frame)
+        groups = self._table.batches(frame)
         jobs = max(1, min(len(groups), effective_n_jobs(self._jobs)))
         shares = [groups[job::jobs] for job in range(jobs)]
         results = Parallel(jobs, prefer="threads")(
@@ -133,7 +133,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
         """The share of rows predicted right. Unlike scikit-learn's, it takes any type of class."""
         best = self.predict_proba(X).argmax(axis=1)
         labels = read_labels(y, pd.RangeIndex(len(best)))
-        truth = self._vocabulary.classes.encode(labels, strict=False)
+        truth = self._table.classes.encode(labels, strict=False)
         return float(accuracy_score(truth, best, sample_weight=sample_weight))
 
     def responsibilities(self, X: Any) -> pd.DataFrame:
@@ -142,7 +142,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
         Rows with no id are averaged in one last row, whose index is None.
         """
         frame = self._align(X)
-        batches = [batch for _, batch in self._vocabulary.batches(frame)]
+        batches = [batch for _, batch in self._table.batches(frame)]
         weights = np.zeros((len(batches), len(self.tasks_)))
         for row, batch in zip(weights, batches, strict=True):
             if batch.source is None:
@@ -155,19 +155,19 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `tutelage.load` opens. It holds some training rows."""
         check_is_fitted(self)
-        write_model(path, type(self).__name__, self.get_params(), self._vocabulary, self._engine)
+        write_model(path, type(self).__name__, self.get_params(), self._table, self._engine)
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return self._fitted._vocabulary.classes.values
+        return self._fitted._table.classes.values
 
     @property
     def tasks_(self) -> NDArray[Any]:
-        return np.array(self._fitted._vocabulary.tasks, dtype=object)
+        return np.array(self._fitted._table.tasks, dtype=object)
 
     @property
     def schema_(self) -> Schema:
-        return self._fitted._vocabulary.schema
+        return self._fitted._table.schema
 
     @property
     def n_features_in_(self) -> int:
@@ -187,7 +187,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     @property
     def feature_relevance_(self) -> pd.Series:
         names = [column.name for column in self.schema_.columns]
-        totals = np.bincount(self._vocabulary.encoder.columns, self._engine.relevance(), len(names))
+        totals = np.bincount(self._table.encoder.columns, self._engine.relevance(), len(names))
         shares = totals / totals.sum() if totals.any() else np.full(len(names), 1 / len(names))
         return pd.Series(shares, pd.Index(names, name="feature"), name="relevance")
 
@@ -215,7 +215,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     def _align(self, X: Any, *, needs_task: bool = True) -> pd.DataFrame:
         schema = self.schema_
         self._check_parameters()
-        needs_task = needs_task and not self._vocabulary.ignores_task
+        needs_task = needs_task and not self._table.ignores_task
         return schema.align(X, type(self).__name__, needs_task=needs_task)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from tutelage._limits import require_at_most
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.coupled.bound import Sources
 from tutelage.gp.coupled.hyperparameters import Space
 from tutelage.gp.coupled.learning import learn
 from tutelage.models.base import Convergence, TaskClassifier
 from tutelage.models.cmtmc_engine import MOST_ROWS, MOST_TASKS, CoupledEngine
-from tutelage.models.limits import require_at_most
-from tutelage.models.vocabulary import Training
+from tutelage.preprocessing.table_encoder import Training
 
 
 class CMTMCClassifier(TaskClassifier[CoupledEngine]):

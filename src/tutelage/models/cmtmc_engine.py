@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from tutelage import _limits as limits
 from tutelage.gp import mixing
 from tutelage.gp.arrays import Array, require, require_shapes
 from tutelage.gp.coupled.joint import log_sweep_chances
 from tutelage.gp.coupled.posterior import CoupledPosterior
 from tutelage.gp.sampling import chunks, fingerprints
-from tutelage.models import limits
 from tutelage.models.base import Convergence
-from tutelage.models.tasks import Batch
+from tutelage.preprocessing.tasks import Batch
 
 MOST_ROWS = 4_000
 MOST_TASKS = 100

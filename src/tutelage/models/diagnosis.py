@@ -5,8 +5,8 @@ import pandas as pd
 
 from tutelage.gp.arrays import Array
 from tutelage.models.meta_engine import MetaEngine
-from tutelage.models.tasks import Batch
-from tutelage.models.vocabulary import Vocabulary
+from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import Batch
 
 MOST_NAMED = 3
 NOTABLE = 0.5  # standard deviations
@@ -23,7 +23,7 @@ COLUMNS = {
 }
 
 
-def diagnose(vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame) -> pd.DataFrame:
+def diagnose(vocabulary: TableEncoder, engine: MetaEngine, frame: pd.DataFrame) -> pd.DataFrame:
     values = vocabulary.schema.read(frame)
     batches = vocabulary.batches(frame)
     records = [_describe(vocabulary, engine, batch, values[rows]) for rows, batch in batches]
@@ -32,7 +32,7 @@ def diagnose(vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame) ->
 
 
 def _describe(
-    vocabulary: Vocabulary, engine: MetaEngine, batch: Batch, values: Array
+    vocabulary: TableEncoder, engine: MetaEngine, batch: Batch, values: Array
 ) -> dict[str, object]:
     finding = engine.norms.examine(values, batch.inputs)
     weights = engine.mean_weights(batch, "mixture")

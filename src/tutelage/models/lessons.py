@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
 
+from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.conditioning import Beliefs, condition
@@ -14,10 +15,9 @@ from tutelage.gp.experts import Experts, signs_of
 from tutelage.gp.posterior import Posterior
 from tutelage.gp.students import Classroom, blank_start, population_start
 from tutelage.gp.task_prior import TaskPrior
-from tutelage.models import limits
 from tutelage.models.meta_engine import MetaEngine
-from tutelage.models.tasks import ONLY_TASK
-from tutelage.models.vocabulary import Vocabulary
+from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import ONLY_TASK
 from tutelage.teaching.lesson import Lesson
 from tutelage.teaching.search import Search
 
@@ -56,8 +56,8 @@ def random_losses(
 
 
 def student(
-    vocabulary: Vocabulary, engine: MetaEngine, frame: pd.DataFrame, y: Any, start: str
-) -> tuple[Vocabulary, MetaEngine]:
+    vocabulary: TableEncoder, engine: MetaEngine, frame: pd.DataFrame, y: Any, start: str
+) -> tuple[TableEncoder, MetaEngine]:
     """A model of one task, whose expert is the start once it has seen these rows."""
     experts = engine.experts
     signs = signs_of(vocabulary.encode_labels(y, frame), experts.classes)
@@ -78,7 +78,7 @@ def student(
 
 def _classroom(model: "MetaGPClassifier", X: Any, y: Any, size: int, start: str) -> Classroom:
     frame = model._align(X)
-    vocabulary, engine = model._vocabulary, model._engine
+    vocabulary, engine = model._table, model._engine
     beliefs = _start(engine.experts, start)
     limits.require_count("size", size, limits.LESSON_ROWS)
     require(size <= len(frame), f"size is {size}, but there are {len(frame)} rows to choose from.")

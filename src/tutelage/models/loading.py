@@ -6,8 +6,8 @@ from typing import Any
 from tutelage.models.base import TaskClassifier
 from tutelage.models.cmtmc import CMTMCClassifier
 from tutelage.models.meta_gp import MetaGPClassifier
-from tutelage.models.model_file import open_model
-from tutelage.models.vocabulary import Vocabulary
+from tutelage.persistence.archive import open_model
+from tutelage.preprocessing.table_encoder import TableEncoder
 
 _ESTIMATORS: dict[str, type[TaskClassifier[Any]]] = {
     "CMTMCClassifier": CMTMCClassifier,
@@ -27,10 +27,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         header = file.header
         model = _ESTIMATORS[header.estimator](**header.parameters)
         model._check_parameters()
-        vocabulary = file.record(Vocabulary, header.vocabulary)
+        vocabulary = file.record(TableEncoder, header.vocabulary)
         engine = file.record(model._engine_type, header.engine)
         engine.require_sizes(
             len(vocabulary.encoder.inputs), len(vocabulary.tasks), len(vocabulary.classes.values)
         )
-    model._vocabulary, model._engine = vocabulary, engine
+    model._table, model._engine = vocabulary, engine
     return model

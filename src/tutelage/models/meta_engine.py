@@ -16,7 +16,7 @@ from tutelage.gp.sampling import chunks, spread_sample
 from tutelage.models.base import Convergence
 from tutelage.models.kept import Kept
 from tutelage.models.novelty import Norms
-from tutelage.models.tasks import Batch
+from tutelage.preprocessing.tasks import Batch
 
 # A batch is judged by a sample of its rows, the smaller the more sources there are to weigh.
 MOST_READ, LEAST_READ, READ_CELLS = 4_096, 256, 2**18

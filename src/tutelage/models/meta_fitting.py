@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from joblib import Parallel, delayed
 
+from tutelage import _limits as limits
 from tutelage._progress import stages
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.context import centre_of
@@ -14,11 +15,10 @@ from tutelage.gp.gate import Gate, fit_gate
 from tutelage.gp.holding_out import choose
 from tutelage.gp.propagation import Layout
 from tutelage.gp.relevance import input_relevance
-from tutelage.models import limits
 from tutelage.models.base import Convergence
 from tutelage.models.meta_engine import Context, MetaEngine
 from tutelage.models.novelty import Norms
-from tutelage.models.vocabulary import Training
+from tutelage.preprocessing.table_encoder import Training
 
 LEAST_PIVOTS, MOST_PIVOTS = 31, 127
 COVARIANCE_BYTES = 2**30  # with many tasks and classes, the basis shrinks to stay within this

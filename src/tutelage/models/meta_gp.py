@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from tutelage import _limits as limits
 from tutelage._progress import shown
 from tutelage._threads import one_blas_thread
 from tutelage.gp.arrays import require
 from tutelage.gp.mixing import RULES
-from tutelage.models import adapting, diagnosis, lessons, limits
+from tutelage.models import adapting, diagnosis, lessons
 from tutelage.models.base import TaskClassifier
 from tutelage.models.meta_engine import MetaEngine
 from tutelage.models.meta_fitting import Settings, fit_engine
-from tutelage.models.vocabulary import Training, Vocabulary
+from tutelage.preprocessing.table_encoder import TableEncoder, Training
 from tutelage.teaching.lesson import Lesson
 
 
@@ -117,7 +118,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine]):
             most from the typical source.
         """
         frame = self._align(X)
-        return diagnosis.diagnose(self._vocabulary, self._engine, frame)
+        return diagnosis.diagnose(self._table, self._engine, frame)
 
     def adapt(self, X: Any, y: Any = None) -> Self:
         """A new model that has also taken in these rows, of new or known tasks, with no refit.
@@ -126,9 +127,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine]):
         to stand for their task, so that later rows can come one by one. Calls accumulate.
         """
         frame = self._align(X)
-        return self._with(
-            self._vocabulary, adapting.adapt(self._vocabulary, self._engine, frame, y)
-        )
+        return self._with(self._table, adapting.adapt(self._table, self._engine, frame, y))
 
     def lesson(self, X: Any, y: Any, size: int = 20, *, start: str = "blank") -> Lesson:
         """The rows of one task, known or new, that best teach it to a student.
@@ -158,16 +157,16 @@ class MetaGPClassifier(TaskClassifier[MetaEngine]):
         It ignores the task column. `start` is as in `lesson`.
         """
         frame = self._align(X, needs_task=False)
-        return self._with(*lessons.student(self._vocabulary, self._engine, frame, y, start))
+        return self._with(*lessons.student(self._table, self._engine, frame, y, start))
 
     @property
     def context_weight_(self) -> float:
         context = self._fitted._engine.context
         return 0.0 if context is None else context.weight
 
-    def _with(self, vocabulary: Vocabulary, engine: MetaEngine) -> Self:
+    def _with(self, vocabulary: TableEncoder, engine: MetaEngine) -> Self:
         model = copy(self)
-        model._vocabulary, model._engine = vocabulary, engine
+        model._table, model._engine = vocabulary, engine
         return model
 
     def _check_parameters(self) -> None:

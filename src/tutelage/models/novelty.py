@@ -13,7 +13,7 @@ from tutelage.gp import embedding
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.sampling import chunks
 from tutelage.models.profiles import Profiler
-from tutelage.models.vocabulary import Training
+from tutelage.preprocessing.table_encoder import Training
 
 SIZES = np.array([1, 4, 16, 64, 256])  # of batch, at which the limits are calibrated
 MOST_HELD_OUT = 96

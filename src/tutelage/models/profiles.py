@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
-from tutelage.models.columns import OTHER
-from tutelage.models.records import InUsersUnits
-from tutelage.models.schema import Schema
+from tutelage.persistence.codec import InUsersUnits
+from tutelage.preprocessing.columns import OTHER
+from tutelage.preprocessing.schema import Schema
 
 FARTHEST = 12.0  # standard deviations, so that one wild cell cannot carry a batch's mean
 SHARE_HEIGHT = 4.0  # a share that goes from none to all counts as this many deviations

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 import pandas as pd
 
 from tutelage._words import quoted
-from tutelage.models.cells import Kind
+from tutelage.preprocessing.values import Kind
 from tutelage.tables.dates import looks_like_date, read_dates
 from tutelage.tables.missing import is_missing_category, is_missing_value
 from tutelage.tables.numbers import PADDED, looks_like_number, plain_numbers, read_numbers

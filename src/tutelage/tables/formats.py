@@ -15,8 +15,8 @@ from charset_normalizer import from_bytes
 from clevercsv import Detector
 from python_calamine import CalamineError, CalamineWorkbook
 
+from tutelage import _limits as limits
 from tutelage._words import listed, notice, quoted, suggestion
-from tutelage.models import limits
 from tutelage.tables.spelling import match
 from tutelage.tables.table import TEXT, Dialect, uncompressed
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from tutelage import _limits as limits
 from tutelage._words import counted, listed, notice, quoted, suggestion
-from tutelage.models import limits
-from tutelage.models.labels import MOST_FRACTIONAL_CLASSES
+from tutelage.preprocessing.labels import MOST_FRACTIONAL_CLASSES
 from tutelage.tables.columns import Parts, joined_text
 from tutelage.tables.missing import DOUBTFUL, is_literal, is_missing_name, is_missing_value
 from tutelage.tables.numbers import looks_like_number

@@ -18,8 +18,8 @@ from tutelage.tables.table import Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 
 if TYPE_CHECKING:
-    from tutelage.models.columns import Column
-    from tutelage.models.schema import Schema
+    from tutelage.preprocessing.columns import Column
+    from tutelage.preprocessing.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tutelage._words import quoted
-from tutelage.models.equivalents import marked_numbers
+from tutelage.preprocessing.text_matching import marked_numbers
 from tutelage.tables.durations import holds_durations, read_durations
 from tutelage.tables.missing import is_missing_value
 from tutelage.tables.options import Decimal

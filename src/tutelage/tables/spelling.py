@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from tutelage._words import notice, quoted
-from tutelage.models.equivalents import TRUTHS
+from tutelage.preprocessing.text_matching import TRUTHS
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA_START = r"[=+\-@\t\r]"

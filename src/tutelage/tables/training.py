@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from tutelage import _limits as limits
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.models import limits
 from tutelage.tables.columns import (
     Parts,
     infer_kind,

@@ -6,18 +6,18 @@ from typing import Any
 
 import pandas as pd
 
+from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
-from tutelage.models import limits
-from tutelage.models.encoding import Encoder
-from tutelage.models.frames import as_frame, is_frame
-from tutelage.models.labels import Classes, read_labels
-from tutelage.models.schema import Schema, find_task_column
-from tutelage.models.tasks import NO_ID, Batch, read_task_ids
+from tutelage.preprocessing.encoding import Encoder
+from tutelage.preprocessing.frames import as_frame, is_frame
+from tutelage.preprocessing.labels import Classes, read_labels
+from tutelage.preprocessing.schema import Schema, find_task_column
+from tutelage.preprocessing.tasks import NO_ID, Batch, read_task_ids
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class TableEncoder:
     schema: Schema
     encoder: Encoder
     tasks: tuple[str, ...]
@@ -56,7 +56,7 @@ class Vocabulary:
 class Training:
     """The training table as arrays, row for row."""
 
-    vocabulary: Vocabulary
+    vocabulary: TableEncoder
     values: Array  # (rows, columns), as the schema read them
     inputs: Array  # (rows, inputs), encoded
     tasks: Indices  # positions in vocabulary.tasks
@@ -80,5 +80,5 @@ def read_training(X: Any, y: Any, task: object) -> Training:
     schema = Schema.learn(frame, is_frame(X), column, getattr(y, "name", None) or None)
     values = schema.read(frame)
     encoder = Encoder.learn(schema, values)
-    vocabulary = Vocabulary(schema, encoder, ids.names, classes)
+    vocabulary = TableEncoder(schema, encoder, ids.names, classes)
     return Training(vocabulary, values, encoder(values), ids.codes, classes.encode(labels))

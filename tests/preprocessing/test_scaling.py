@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from tutelage.models.scaling import Scaling, yeo_johnson
+from tutelage.preprocessing.scaling import Scaling, yeo_johnson
 
 
 @pytest.mark.parametrize("power", [-1.0, 0.0, 0.6, 1.0, 2.0, 3.0])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.models.cells import kind_of, text_codes
+from tutelage.preprocessing.values import kind_of, text_codes
 
 TRUTHS = {"false": "0", "true": "1"}
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.models.cells import kind_of, refuse_cells, text_codes
+from tutelage.preprocessing.values import kind_of, refuse_cells, text_codes
 
 NO_ID = -1
 ONLY_TASK = "all"  # the one task of a model with no task column

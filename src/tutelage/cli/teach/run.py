@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tutelage.cli.spec import Pool, Spec, blaming
-from tutelage.cli.spec_layout import Layout, layout, not_negative
-from tutelage.cli.spec_learners import make_learner, make_target
+from tutelage.cli.teach.spec import Pool, Spec, blaming
+from tutelage.cli.teach.spec_layout import Layout, layout, not_negative
+from tutelage.cli.teach.spec_learners import make_learner, make_target
 from tutelage.tables.options import ReadOptions
 from tutelage.tables.reading import read_table
 from tutelage.tables.table import Table

@@ -17,10 +17,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from tutelage import _limits as limits
 from tutelage._files import replacing
 from tutelage.gp.arrays import require
-from tutelage.models import limits
-from tutelage.models.records import flatten, rebuild
+from tutelage.persistence.codec import flatten, rebuild
 
 # Field names of the stored records are part of the format. To change one, raise the version and
 # have `_read_header` bring older headers up to date.

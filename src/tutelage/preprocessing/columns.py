@@ -7,7 +7,8 @@ import pandas as pd
 
 from tutelage._words import notice
 from tutelage.gp.arrays import Array
-from tutelage.models.cells import (
+from tutelage.preprocessing.text_matching import find_equivalents
+from tutelage.preprocessing.values import (
     MOST_NUMBERED_LEVELS,
     Kind,
     as_numbers,
@@ -15,7 +16,6 @@ from tutelage.models.cells import (
     seconds_since_1970,
     text_codes,
 )
-from tutelage.models.equivalents import find_equivalents
 
 # A column's commonest categories get an indicator each. The rest read as "some other".
 MOST_LEVELS = 64

@@ -8,7 +8,7 @@ from typer import Argument
 import tutelage
 from tutelage._progress import shown
 from tutelage.cli import options
-from tutelage.cli.diagnosis import diagnose, show_statuses
+from tutelage.cli.commands.diagnosis import diagnose, show_statuses
 from tutelage.cli.models import describe, outline, read_rows
 from tutelage.cli.outputs import check_outputs, write_page
 from tutelage.cli.terminal import MOST_ROWS, say, show_json, show_table

@@ -11,7 +11,7 @@ from tutelage._progress import shown
 from tutelage._words import counted
 from tutelage.cli import options
 from tutelage.cli.cluster import workers
-from tutelage.cli.diagnosis import diagnose, show_statuses
+from tutelage.cli.commands.diagnosis import diagnose, show_statuses
 from tutelage.cli.models import read_rows, require_ability, with_gating
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json

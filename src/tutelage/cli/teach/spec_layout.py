@@ -10,8 +10,8 @@ import pandas as pd
 
 from tutelage import teaching
 from tutelage._words import counted, listed
-from tutelage.cli.spec import Pool, Spec
-from tutelage.cli.spec_learners import checked_names
+from tutelage.cli.teach.spec import Pool, Spec
+from tutelage.cli.teach.spec_learners import checked_names
 from tutelage.tables.numbers import read_numbers
 from tutelage.tables.spelling import match
 from tutelage.tables.table import Table

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from tutelage.cli import demo_cases
-from tutelage.cli.demo_folder import staged
+from tutelage.cli.demo.folder import staged
 from tutelage.datasets import make_toy_one
 
 

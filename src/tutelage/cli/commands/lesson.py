@@ -84,7 +84,7 @@ def steps(lesson: "Lesson") -> dict[str, Any]:
 
 def _pools(X: "pd.DataFrame", column: str | None, size: int) -> list[tuple[str, "pd.Index"]]:
     """Each task with the index of its rows."""
-    from tutelage.models.tasks import read_task_ids
+    from tutelage.preprocessing.tasks import read_task_ids
 
     pools = []
     for task, positions in read_task_ids(X, column).groups():

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tutelage import _limits as limits
 from tutelage.gp.arrays import Array, Indices, Mask, require
-from tutelage.models import limits
-from tutelage.models.scaling import TWO_VALUE_GAP, Scaling
-from tutelage.models.schema import Schema
+from tutelage.preprocessing.scaling import TWO_VALUE_GAP, Scaling
+from tutelage.preprocessing.schema import Schema
 
 
 @dataclass(frozen=True)

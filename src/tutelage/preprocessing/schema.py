@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tutelage import _limits as limits
 from tutelage._words import listed, nearest
 from tutelage.gp.arrays import Array, require
-from tutelage.models import limits
-from tutelage.models.columns import Column
-from tutelage.models.equivalents import without_markers
-from tutelage.models.frames import as_frame, is_frame
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.frames import as_frame, is_frame
+from tutelage.preprocessing.text_matching import without_markers
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
+from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Indices, require
-from tutelage.models import limits
-from tutelage.models.equivalents import find_equivalents
-from tutelage.models.records import InUsersUnits
+from tutelage.persistence.codec import InUsersUnits
+from tutelage.preprocessing.text_matching import find_equivalents
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
 MOST_FRACTIONAL_CLASSES = 10

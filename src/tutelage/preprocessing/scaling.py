@@ -6,7 +6,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.sampling import spread_sample
-from tutelage.models.records import InUsersUnits
+from tutelage.persistence.codec import InUsersUnits
 
 SAMPLE_ROWS = 2_000
 POWERS = np.linspace(-1.0, 3.0, 21)  # Yeo-Johnson powers to choose among; 1 changes nothing

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage._words import counted
-from tutelage.cli.teach_run import Taught
+from tutelage.cli.teach.run import Taught
 from tutelage.cli.terminal import MOST_ROWS, say, show_table
 from tutelage.teaching import NaiveBayes
 from tutelage.teaching.finite import FiniteLearner

@@ -28,9 +28,9 @@ def teach(
     reading: ReadOptions,
 ) -> None:
     """Find the cheapest examples that bring a Bayesian learner to a target."""
-    from tutelage.cli.spec import read_spec
-    from tutelage.cli.teach_results import record, show
-    from tutelage.cli.teach_run import pool_path, solve
+    from tutelage.cli.teach.results import record, show
+    from tutelage.cli.teach.run import pool_path, solve
+    from tutelage.cli.teach.spec import read_spec
     from tutelage.tables.writing import is_typed, write_table
 
     spec = read_spec(spec_file)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 COLOURS = (EXAMPLES / "categories.toml").read_text()
 POOLED = 'pool = "rows.csv"\n' + COLOURS
 

@@ -8,12 +8,12 @@ from typer import Argument, Option
 
 from tutelage._progress import shown, track
 from tutelage.cli import options
-from tutelage.cli.evaluate import evaluation_record
+from tutelage.cli.commands.evaluate import evaluation_record
 from tutelage.cli.outputs import check_outputs, write_page
 from tutelage.cli.terminal import say, show_json, show_table
 
 if TYPE_CHECKING:
-    from tutelage.cli.demo_cases import Outcome
+    from tutelage.cli.demo.cases import Outcome
 
 REPORT = "report.html"
 
@@ -29,8 +29,8 @@ def demo(
     as_json: options.AsJson = False,
 ) -> None:
     """Do the whole job on built-in data, and leave the files and a report to look at."""
-    from tutelage.cli.demo_cases import CASES, FILES, run_case
-    from tutelage.cli.demo_folder import staged
+    from tutelage.cli.demo.cases import CASES, FILES, run_case
+    from tutelage.cli.demo.folder import staged
     from tutelage.report import demo_page
 
     names = [case.prefix + ending for case in CASES for ending in FILES]

@@ -9,7 +9,7 @@ from scipy import stats
 
 from tutelage import teaching
 from tutelage._words import quoted, suggestion
-from tutelage.cli.spec import Spec, blaming, has_boolean, plain, unknown_key
+from tutelage.cli.teach.spec import Spec, blaming, has_boolean, plain, unknown_key
 from tutelage.tables.spelling import match
 from tutelage.teaching import checks
 from tutelage.teaching.finite import FiniteLearner

@@ -1,0 +1,1 @@
+"""The commands that work on tables and models, one in each module."""

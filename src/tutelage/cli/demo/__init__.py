@@ -1,0 +1,1 @@
+"""The `demo` command, and the data that it writes."""

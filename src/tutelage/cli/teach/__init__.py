@@ -1,0 +1,1 @@
+"""The `teach` command, and the TOML specs that it reads."""
