@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tutelage.cli import demo_cases
+from tutelage.cli.demo import cases as demo_cases
 from tutelage.cli.demo.folder import staged
 from tutelage.datasets import make_toy_one
 
