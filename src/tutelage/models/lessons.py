@@ -19,7 +19,7 @@ from tutelage.models.meta_engine import MetaEngine
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import ONLY_TASK
 from tutelage.teaching.lesson import Lesson
-from tutelage.teaching.search import Search
+from tutelage.teaching.solvers.pool.search import Search
 
 if TYPE_CHECKING:
     from tutelage.models.meta_gp import MetaGPClassifier

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
 from tutelage.plots import canvas
-from tutelage.teaching.finite import FiniteLearner
 from tutelage.teaching.learner import Teachable
+from tutelage.teaching.learners.base.finite import FiniteLearner
 
 MOST_NUMBERS = 30
 DENSITY_BINS = 400

@@ -6,8 +6,8 @@ After X. Zhu, "Machine Teaching for Bayesian Learners in the Exponential Family"
 from tutelage.teaching.api import impedance, random_impedances, teach
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.efforts import Separation
-from tutelage.teaching.family import ExponentialFamily
 from tutelage.teaching.learner import Learner
+from tutelage.teaching.learners.base.exponential_family import ExponentialFamily
 from tutelage.teaching.learners.bernoulli import BetaBernoulli
 from tutelage.teaching.learners.categorical import DirichletCategorical
 from tutelage.teaching.learners.concepts import ConceptClass, teaching_dimension

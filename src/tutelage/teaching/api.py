@@ -6,12 +6,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tutelage.teaching import checks, limits, options, refusals, two_step
+from tutelage.teaching import arguments, capacity, checks, combinations
 from tutelage.teaching.arrays import Array, count, take
 from tutelage.teaching.learner import Learner, Teachable
 from tutelage.teaching.lesson import Lesson
-from tutelage.teaching.pool import choose
 from tutelage.teaching.problem import CONFIDENCE, Problem
+from tutelage.teaching.solvers.conjugate import two_step
+from tutelage.teaching.solvers.pool.selection import choose
 
 Seed = int | np.random.Generator | None
 
@@ -72,8 +73,17 @@ def teach(
     ------
     ValueError
         If there is no optimum, the target is impossible, or the learner does not take an option.
+
+    Examples
+    --------
+    >>> from tutelage.teaching import DirichletCategorical, teach
+    >>> lesson = teach(DirichletCategorical([6, 3, 1]), [0.1, 0.3, 0.6], cost=0.3)
+    >>> lesson.posterior
+    DirichletCategorical(alpha=[6. 5. 9.])
+    >>> lesson.size, round(lesson.impedance, 4), lesson.optimal
+    (10, 2.6457, True)
     """
-    problem = options.pose(
+    problem = arguments.make_problem(
         learner,
         target,
         cost=cost,
@@ -88,13 +98,13 @@ def teach(
         time_limit=time_limit,
         random_state=random_state,
     )
-    refusals.require_supported(problem, method)
-    refusals.require_optimum(problem, method)
-    # Solvers probe the edges of a family, where infinities are answers, not faults.
+    combinations.require_supported(problem, method)
+    combinations.require_optimum(problem, method)
+    # Solvers evaluate the loss at the edges of a family, where it is rightly infinite.
     with np.errstate(all="ignore"):
         if pool is not None:
             return problem.replay(choose(problem))
-        solve = two_step.as_published if method == "two_step" else problem.learner.solve
+        solve = two_step.published_method if method == "two_step" else problem.learner.solve
         return problem.replay(solve(problem))
 
 
@@ -109,13 +119,33 @@ def impedance(
     within: float | None = None,
     word_cost: float | None = None,
 ) -> float:
-    """The loss plus the effort of any examples. The options are those of `teach`.
+    """The loss plus the effort of any examples.
 
-    `cost` may hold a number for each example. `effort` may be a function of `(n, s)` or of the
-    examples, as its number of arguments shows.
+    Parameters
+    ----------
+    learner, target
+        As for `teach`.
+    examples : array, or a pair of arrays
+        In the form that the learner's class describes.
+    cost : float, or array of shape (examples,)
+        The effort of each example.
+    effort : Separation or function
+        A function of `(n, s)` or of the examples, as its number of arguments shows.
+    loss, within, word_cost
+        As for `teach`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from tutelage.teaching import BetaBernoulli, impedance
+    >>> round(impedance(BetaBernoulli(1, 1), 0.5, [0, 1], cost=0.1), 4)  # 0.2 − log 1.5
+    -0.2055
     """
-    shown = options.standard_examples(learner, examples, "examples")
-    problem = options.pose(
+    shown = arguments.standard_examples(learner, examples, "examples")
+    problem = arguments.make_problem(
         learner,
         target,
         cost=cost,
@@ -125,7 +155,7 @@ def impedance(
         word_cost=word_cost,
         pool=shown,
     )
-    refusals.require_supported(problem, scoring=True)
+    combinations.require_supported(problem, scoring=True)
     with np.errstate(all="ignore"):
         return problem.impedance_of(shown, np.arange(count(shown)))
 
@@ -145,13 +175,39 @@ def random_impedances(
     pool: Any = None,
     random_state: Seed = 0,
 ) -> Array:
-    """The impedances of random sets of `size` examples: the baseline that a lesson should beat.
+    """The impedances of random sets of examples: the baseline that a lesson should beat.
 
-    Each of the `draws` sets is a sample of the target, brought within the learner's bounds if it
-    has any, or else is drawn from the `pool`. `NaiveBayes` without a pool needs `words`, the number
-    in each set. The other options are those of `impedance`.
+    Each set is a sample of the target, brought within the learner's bounds if it has any.
+
+    Parameters
+    ----------
+    learner, target
+        As for `teach`.
+    size : int
+        The number of examples in each set.
+    draws : int
+        The number of sets.
+    cost, effort, loss, within, word_cost
+        As for `impedance`.
+    words : int
+        The number of words in each set, which `NaiveBayes` needs if there is no pool.
+    pool : examples
+        Draw each set from these rows instead, without replacement.
+    random_state : int, Generator or None
+
+    Returns
+    -------
+    ndarray of shape (draws,)
+
+    Examples
+    --------
+    >>> from tutelage.teaching import BetaBernoulli, random_impedances, teach
+    >>> learner = BetaBernoulli(2, 8)
+    >>> random = random_impedances(learner, 0.5, 10, draws=200)
+    >>> bool(teach(learner, 0.5, size=10).impedance < random.mean())
+    True
     """
-    problem = options.pose(
+    problem = arguments.make_problem(
         learner,
         target,
         cost=cost,
@@ -164,10 +220,10 @@ def random_impedances(
         pool=pool,
         random_state=random_state,
     )
-    refusals.require_supported(problem, scoring=True)
+    combinations.require_supported(problem, scoring=True)
     if pool is None and not isinstance(learner, Teachable):
         raise ValueError(f"{type(learner).__name__} has no sampler. Give a pool to draw from.")
-    draws, rng = int(checks.wholes(draws, "draws", 0, limits.DRAWS + 1)), problem.rng()
+    draws, rng = int(checks.wholes(draws, "draws", 0, capacity.DRAWS + 1)), problem.rng()
     size = int(checks.wholes(size, "size", 0))
     with np.errstate(all="ignore"):
         return np.array([_score_one_draw(problem, size, rng) for _ in range(draws)])

@@ -1,21 +1,21 @@
-"""Arguments checked at the door. Each message names the argument and says what to give."""
+"""Checks of single arguments. Each message names the argument and says what to give."""
 
 from typing import Any
 
 import numpy as np
 
-from tutelage.teaching import limits
+from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array
 
 # Beyond this, squares overflow.
 _LARGEST = 1e100
-# Beyond this, floating point no longer counts in ones.
+# Beyond this, a float cannot hold every integer.
 LARGEST_WHOLE = 2.0**53
 _ROUNDING = 1e-6
 
 
 def numbers(value: Any, name: str, ndim: int | None = None, *, infinite: bool = False) -> Array:
-    """An array of floats that the caller does not share."""
+    """A copy of the value, as an array of floats."""
     shape = {0: "one number", 1: "a list of numbers", 2: "a table of numbers", None: "numbers"}
     try:
         array = np.array(value, dtype=float)
@@ -24,15 +24,15 @@ def numbers(value: Any, name: str, ndim: int | None = None, *, infinite: bool = 
     if value is None or (ndim is not None and array.ndim != ndim):
         given = f"of shape {array.shape}" if array.ndim else repr(value)
         raise ValueError(f"{name} must be {shape[ndim]}, not {given}.")
-    fine = (np.abs(array) <= _LARGEST) | (infinite & np.isinf(array))
-    require(fine, array, name, f"be finite and within ±{_LARGEST:g}")
+    valid = (np.abs(array) <= _LARGEST) | (infinite & np.isinf(array))
+    require(valid, array, name, f"be finite and within ±{_LARGEST:g}")
     return array
 
 
-def require(fine: Any, values: Array, name: str, demand: str) -> None:
-    """Refuse the first of the values for which `fine` is false."""
-    if not np.all(fine):
-        place = np.unravel_index(np.argmin(fine), values.shape)
+def require(valid: Any, values: Array, name: str, demand: str) -> None:
+    """Refuse the first of the values for which `valid` is false."""
+    if not np.all(valid):
+        place = np.unravel_index(np.argmin(valid), values.shape)
         where = f"{name}[{', '.join(map(str, place))}]" if place else "it"
         raise ValueError(f"{name} must {demand}, but {where} is {values[place]:g}.")
 
@@ -88,9 +88,9 @@ def probabilities(value: Any, name: str, shape: tuple[int, ...]) -> Array:
 
 def covariance(value: Any, name: str, dimension: int) -> Array:
     """A positive definite matrix; a number or a list stands for its diagonal."""
-    if dimension > limits.DIMENSIONS:
+    if dimension > capacity.DIMENSIONS:
         raise ValueError(
-            f"{name} would have {dimension:,} dimensions, and the limit is {limits.DIMENSIONS:,}."
+            f"{name} would have {dimension:,} dimensions, and the limit is {capacity.DIMENSIONS:,}."
         )
     array = numbers(value, name)
     if array.shape in ((), (dimension,)):

@@ -21,6 +21,18 @@ class Domain:
         Whether examples are whole numbers.
     shape : tuple of int
         The shape of one example; the default is a single number.
+
+    Attributes
+    ----------
+    low, high : ndarray, shaped as one example
+    integer : bool
+    shape : tuple of int
+
+    Examples
+    --------
+    >>> from tutelage.teaching import Domain
+    >>> Domain(1, 6, integer=True).values()
+    array([1, 2, 3, 4, 5, 6])
     """
 
     def __init__(

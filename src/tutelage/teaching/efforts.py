@@ -18,6 +18,17 @@ class Separation:
 
     The gap is the Euclidean distance, leaving labels aside. Fewer than two examples have no gap,
     and an infinite effort.
+
+    Parameters
+    ----------
+    c : float
+        The gap at which the effort is 1.
+
+    Examples
+    --------
+    >>> from tutelage.teaching import Separation
+    >>> Separation(0.1)([0.0, 0.5, 2.0])
+    0.2
     """
 
     c: float

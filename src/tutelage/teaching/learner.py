@@ -1,20 +1,32 @@
-"""What a learner is: the least that any must do, and what the built-in ones add."""
+"""The `Learner` protocol, and the base class of the learners that have a solver."""
 
 import copy
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from tutelage.teaching.arrays import Array, count
-
-if TYPE_CHECKING:
-    from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.problem import Problem, SolverResult
 
 
 @runtime_checkable
 class Learner(Protocol):
-    """Whatever has these two methods can be taught from a pool."""
+    """Whatever has these two methods can be taught from a pool.
+
+    Examples
+    --------
+    >>> from tutelage.teaching import teach
+    >>> class Total:
+    ...     def __init__(self, seen=0):
+    ...         self.seen = seen
+    ...     def update(self, examples):
+    ...         return Total(self.seen + sum(examples))
+    ...     def log_density(self, target):
+    ...         return -abs(target - self.seen)
+    >>> teach(Total(), 10, pool=[9, 6, 4, 3], size=2).examples
+    array([6, 4])
+    """
 
     def update(self, examples: Any) -> "Learner":
         """A new learner that has seen these examples too, in any order. There may be none."""
@@ -37,7 +49,7 @@ class Marginal(NamedTuple):
 
 
 class Teachable(ABC):
-    """A learner that knows how to be taught. It never changes: `update` returns another.
+    """A learner with a solver and fast scores. It is immutable: `update` returns another.
 
     Only `update` and `log_density` check what they are given. Other methods take targets and
     examples as `check_target` and `check_examples` return them.
@@ -49,12 +61,32 @@ class Teachable(ABC):
     parameters: tuple[str, ...] = ()
 
     def update(self, examples: Any) -> Self:
-        """A new learner that has seen these examples too."""
+        """A new learner that has seen these examples too.
+
+        Parameters
+        ----------
+        examples : array, or a pair of arrays
+            In the form that the class describes. There may be none.
+
+        Returns
+        -------
+        A learner of the same class.
+        """
         checked = self.check_examples(examples, "examples")
         return self.absorb(checked, np.ones(count(checked)))
 
     def log_density(self, target: Any) -> float:
-        """The log of the density, or of the probability, that this learner gives the target."""
+        """The log of the density, or of the probability, that this learner gives the target.
+
+        Parameters
+        ----------
+        target
+            In the form that the class describes.
+
+        Returns
+        -------
+        float
+        """
         return -self.loss(self.check_target(target))
 
     def marginals(self, target: Any) -> list[Marginal]:
@@ -94,7 +126,7 @@ class Teachable(ABC):
 
     @abstractmethod
     def losses_if_added(self, target: Any, rows: Any) -> Array:
-        """The loss after each row, were it the only one shown."""
+        """For each row, the loss after that row alone."""
 
     def slopes(self, target: Any, rows: Any) -> Array | None:
         """The loss's derivative in each row's weight; None unless it is convex in the weights.
@@ -104,10 +136,10 @@ class Teachable(ABC):
         return None
 
     @abstractmethod
-    def solve(self, problem: "Problem") -> "Solution":
+    def solve(self, problem: Problem) -> SolverResult:
         """The best lesson, where the teacher may make up any examples."""
 
-    def choose(self, problem: "Problem") -> "Solution | None":
+    def choose(self, problem: Problem) -> SolverResult | None:
         """The best rows of a pool at one cost for all, if this learner has an exact way."""
         return None
 

@@ -1,4 +1,4 @@
-"""The record of what was taught, and how well."""
+"""The result of teaching."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,7 +34,14 @@ class Lesson:
     optimal : bool
         True only when that is proved; the bound then equals the impedance.
     note : str
-        What to bear in mind when reading the lesson, if anything.
+        A caution, such as that the time limit was reached; empty if there is none.
+
+    Examples
+    --------
+    >>> from tutelage.teaching import BetaBernoulli, teach
+    >>> lesson = teach(BetaBernoulli(1, 3), 0.5, size=2)
+    >>> lesson.examples, lesson.posterior, lesson.optimal
+    (array([1, 1]), BetaBernoulli(a=3.0, b=3.0), True)
     """
 
     examples: Any = field(repr=False)

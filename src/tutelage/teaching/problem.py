@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tutelage.teaching.arrays import Array, count, take
-from tutelage.teaching.learner import Teachable
 from tutelage.teaching.lesson import Lesson
 
 CONFIDENCE = 0.95
@@ -24,8 +23,8 @@ def beats(value: float, other: float) -> bool:
 
 
 @dataclass(frozen=True)
-class Solution:
-    """A solver's examples, and what it knows of any better ones.
+class SolverResult:
+    """A solver's examples, a lower bound on the impedance, and whether they are proved best.
 
     `losses`, the loss after each example, saves a replay of them one at a time.
     """
@@ -43,6 +42,7 @@ class Problem:
     """The checked arguments of `teach`. A `cost` that differs by row is in `row_costs`."""
 
     learner: Any
+    teachable: bool  # whether the learner is a `Teachable`, and not only a `Learner`
     target: Any
     size: int | None = None
     cost: float = 0.0
@@ -59,16 +59,16 @@ class Problem:
     seed: int = 0
 
     @property
-    def late(self) -> bool:
+    def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
 
     @property
-    def plain_loss(self) -> bool:
+    def default_loss(self) -> bool:
         """Whether the loss is the one that the learner's own fast methods compute."""
-        return isinstance(self.learner, Teachable) and self.loss is None and self.within is None
+        return self.teachable and self.loss is None and self.within is None
 
     @cached_property
-    def prices(self) -> Array:
+    def pool_costs(self) -> Array:
         """What each row of the pool costs, leaving aside an effort function."""
         prices = np.full(count(self.pool), self.cost) if self.row_costs is None else self.row_costs
         return prices + self.word_cost * self.pool[0].sum(axis=1) if self.word_cost else prices
@@ -78,7 +78,7 @@ class Problem:
         return np.random.default_rng(self.seed)
 
     def posterior(self, examples: Any) -> Any:
-        if isinstance(self.learner, Teachable):
+        if self.teachable:
             return self.learner.absorb(examples, np.ones(count(examples)))
         return self.learner.update(examples)
 
@@ -89,7 +89,7 @@ class Problem:
             ((_, target, belief),) = posterior.marginals(self.target)
             mass = belief.cdf(target + self.within) - belief.cdf(target - self.within)
             return 0 - float(np.log(np.nan_to_num(mass)).item())
-        if self.plain_loss:
+        if self.default_loss:
             return float(posterior.loss(self.target))
         return -_number(posterior.log_density(self.target), "log_density")
 
@@ -115,12 +115,12 @@ class Problem:
         value = self.loss_of(self.posterior(examples)) + self.effort_of(examples, indices)
         return math.inf if math.isnan(value) else value
 
-    def rows(self, indices: Any, bound: float = -math.inf, proved: bool = False) -> Solution:
+    def rows(self, indices: Any, bound: float = -math.inf, proved: bool = False) -> SolverResult:
         """These rows of the pool, as a solution."""
         indices = np.asarray(indices, dtype=np.intp)
-        return Solution(take(self.pool, indices), bound, proved, indices)
+        return SolverResult(take(self.pool, indices), bound, proved, indices)
 
-    def replay(self, solution: Solution) -> Lesson:
+    def replay(self, solution: SolverResult) -> Lesson:
         """Show the examples to the learner, and record what happens."""
         examples = solution.examples
         posterior = self.posterior(examples)
@@ -144,11 +144,11 @@ class Problem:
             posterior=posterior,
             lower_bound=bound if bound > -math.inf or optimal else None,
             optimal=optimal,
-            note=cut_short if self.late and not optimal else solution.note,
+            note=cut_short if self.out_of_time and not optimal else solution.note,
         )
 
     def _losses(self, examples: Any) -> Array:
-        if self.plain_loss:
+        if self.default_loss:
             return np.array(self.learner.losses(self.target, examples), dtype=float)
         losses, learner = np.empty(count(examples)), self.learner
         for row in range(len(losses)):

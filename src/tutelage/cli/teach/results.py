@@ -12,7 +12,7 @@ from tutelage._words import counted
 from tutelage.cli.teach.run import Taught
 from tutelage.cli.terminal import MOST_ROWS, say, show_table
 from tutelage.teaching import NaiveBayes
-from tutelage.teaching.finite import FiniteLearner
+from tutelage.teaching.learners.base.finite import FiniteLearner
 
 MOST_COLUMNS = 10
 # Past this many decimal places, a figure that should be zero holds only rounding.

@@ -12,8 +12,8 @@ from tutelage._words import quoted, suggestion
 from tutelage.cli.teach.spec import Spec, blaming, has_boolean, plain, unknown_key
 from tutelage.tables.spelling import match
 from tutelage.teaching import checks
-from tutelage.teaching.finite import FiniteLearner
 from tutelage.teaching.learner import Teachable
+from tutelage.teaching.learners.base.finite import FiniteLearner
 
 LEARNERS: dict[str, type[Teachable]] = {
     name: kind

@@ -7,17 +7,33 @@ from scipy import stats
 from scipy.special import betainc, betaln, digamma, logit
 
 from tutelage.teaching import checks
-from tutelage.teaching.allocation import choose_rows
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.learner import Marginal
-from tutelage.teaching.numerics import bisect
-from tutelage.teaching.problem import Problem, Solution
-from tutelage.teaching.scalar import ScalarFamily
+from tutelage.teaching.learners.base.one_parameter import ScalarFamily
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers.conjugate.category_counts import choose_rows
+from tutelage.teaching.solvers.numerics import bisect
 
 
 class BetaBernoulli(ScalarFamily):
-    """A Beta(a, b) belief about a probability. The target is p, and examples are 0 or 1."""
+    """A Beta(a, b) belief about a probability. The target is p, and examples are 0 or 1.
+
+    Parameters
+    ----------
+    a, b : float
+        The prior's counts of ones and of zeros, each above 0.
+
+    Attributes
+    ----------
+    a, b : float
+
+    Examples
+    --------
+    >>> from tutelage.teaching import BetaBernoulli, teach
+    >>> teach(BetaBernoulli(2, 8), 0.5, size=10).posterior
+    BetaBernoulli(a=10.0, b=10.0)
+    """
 
     parameters = ("a", "b")
     support = (0.0, 1.0)
@@ -25,7 +41,7 @@ class BetaBernoulli(ScalarFamily):
     def __init__(self, a: float, b: float) -> None:
         a, b = checks.positive(a, "a"), checks.positive(b, "b")
         if a + b == a:
-            raise ValueError(f"b is too small to count beside a = {a:g}. Give a larger b.")
+            raise ValueError(f"b is lost in rounding when added to a = {a:g}. Give a larger b.")
         super().__init__(a, a + b, Domain(0, 1, integer=True))
 
     @property
@@ -66,6 +82,6 @@ class BetaBernoulli(ScalarFamily):
     def cdf_after(self, n: Array, s: Array, value: float) -> Array:
         return np.asarray(betainc(self.a + s, self.b + (n - s), value))
 
-    def choose(self, problem: Problem) -> Solution:
+    def choose(self, problem: Problem) -> SolverResult:
         p = problem.target
         return choose_rows(problem, np.array([self.b, self.a]), np.array([1 - p, p]))

@@ -6,18 +6,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from tutelage.teaching import allocation, checks
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, earlier_totals
-from tutelage.teaching.conjugate import Conjugate
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.learner import Marginal
-from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.learners.base.conjugate import Conjugate
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers.conjugate import category_counts
 
 
 class DirichletCategorical(Conjugate):
     """A Dirichlet(alpha) belief about K probabilities, the target.
 
     Examples are category numbers, from 0 to K − 1. Their statistics s are the K counts.
+
+    Parameters
+    ----------
+    alpha : array of shape (K,)
+        The prior's count of each category, above 0.
+
+    Attributes
+    ----------
+    alpha : ndarray of shape (K,)
+
+    Examples
+    --------
+    >>> from tutelage.teaching import DirichletCategorical, teach
+    >>> teach(DirichletCategorical([6, 3, 1]), [0.1, 0.3, 0.6], size=4).examples
+    array([2, 2, 2, 2])
     """
 
     parameters = ("alpha",)
@@ -45,7 +61,7 @@ class DirichletCategorical(Conjugate):
         return self._with(alpha=self.alpha + s)
 
     def loss_at(self, target: Array, n: Array, s: Array) -> Array:
-        return allocation.dirichlet_loss(self.alpha + s, target)
+        return category_counts.dirichlet_loss(self.alpha + s, target)
 
     def losses(self, target: Array, examples: Array) -> Array:
         seen = self.alpha[examples] + earlier_totals(examples, np.ones_like(examples))
@@ -56,7 +72,7 @@ class DirichletCategorical(Conjugate):
         return np.asarray(self.loss(target) + np.log(self.alpha / target / self.alpha.sum())[rows])
 
     def slopes(self, target: Array, rows: Array) -> Array:
-        return allocation.dirichlet_slopes(self.alpha, target)[rows]
+        return category_counts.dirichlet_slopes(self.alpha, target)[rows]
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Array:
         return rng.choice(len(self.alpha), size, p=np.asarray(target))
@@ -64,19 +80,19 @@ class DirichletCategorical(Conjugate):
     def marginals(self, target: Array) -> list[Marginal]:
         return [dirichlet_marginal("probability", self.alpha, target)]
 
-    def solve(self, problem: Problem) -> Solution:
+    def solve(self, problem: Problem) -> SolverResult:
         if problem.effort is not None:
             return super().solve(problem)
-        order, _ = allocation.Allocation(self.alpha, problem.target).best(
+        order, _ = category_counts.Allocation(self.alpha, problem.target).best(
             problem.size, problem.cost
         )
-        return Solution(order, proved=True)
+        return SolverResult(order, proved=True)
 
-    def choose(self, problem: Problem) -> Solution:
-        return allocation.choose_rows(problem, self.alpha, problem.target)
+    def choose(self, problem: Problem) -> SolverResult:
+        return category_counts.choose_rows(problem, self.alpha, problem.target)
 
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
-        s = allocation.real_counts(self.alpha, problem.target, n)
+        s = category_counts.real_counts(self.alpha, problem.target, n)
         return s, self.loss_after(problem.target, n, s)
 
     def unpack(self, problem: Problem, n: int, s: Array) -> Array:

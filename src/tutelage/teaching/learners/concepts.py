@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tutelage.teaching import checks, cover
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.finite import FiniteLearner
-from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.learners.base.finite import FiniteLearner
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers import set_cover
 
 Items = tuple[Array, Array]
 
@@ -22,6 +23,18 @@ class ConceptClass(FiniteLearner):
     ----------
     table : array of shape (concepts, items)
         The label that each concept gives each item: booleans or whole numbers.
+
+    Attributes
+    ----------
+    table : ndarray of shape (concepts, items)
+    probabilities : ndarray of shape (concepts,)
+        The belief in each concept.
+
+    Examples
+    --------
+    >>> from tutelage.teaching import ConceptClass, teach
+    >>> teach(ConceptClass([[0, 0], [1, 0], [0, 1]]), 2, cost=0.1).examples
+    (array([1]), array([1]))
     """
 
     def __init__(self, table: ArrayLike) -> None:
@@ -55,20 +68,20 @@ class ConceptClass(FiniteLearner):
         items = rng.integers(self.table.shape[1], size=size)
         return items, self.table[target, items]
 
-    def solve(self, problem: Problem) -> Solution:
-        chosen, bound = cover.best_items(self.rivals(problem.target), problem)
+    def solve(self, problem: Problem) -> SolverResult:
+        chosen, bound = set_cover.best_items(self.rivals(problem.target), problem)
         # A size beyond what is needed is made up with other items, and then with repeats.
         others = np.setdiff1d(np.arange(self.table.shape[1]), chosen)
         items = np.resize(np.append(chosen, others), problem.size or len(chosen))
-        return Solution((items, self.table[problem.target, items]), bound)
+        return SolverResult((items, self.table[problem.target, items]), bound)
 
-    def choose(self, problem: Problem) -> Solution | None:
+    def choose(self, problem: Problem) -> SolverResult | None:
         items, labels = problem.pool
         agreeing = np.flatnonzero(self.table[problem.target, items] == labels)
         if len(agreeing) < max(problem.size or 0, 1):
             return None
         offered, first = np.unique(items[agreeing], return_index=True)
-        chosen, bound = cover.best_items(self.rivals(problem.target)[:, offered], problem)
+        chosen, bound = set_cover.best_items(self.rivals(problem.target)[:, offered], problem)
         rows = agreeing[first[chosen]]
         rows = np.append(rows, np.setdiff1d(agreeing, rows))[: problem.size or len(rows)]
         return problem.rows(rows, bound)
@@ -83,9 +96,26 @@ class ConceptClass(FiniteLearner):
 def teaching_dimension(table: ArrayLike, concept: int | None = None) -> int:
     """The fewest labelled items that rule out every concept but one.
 
-    `table` is that of `ConceptClass`, and `concept` is a row number. Without one, the result is the
-    largest over all the rows. The answer is exact, so there is no time limit, and the work can grow
-    exponentially; `teach` takes a limit.
+    The answer is exact, so there is no time limit, and the work can grow exponentially. `teach`
+    takes a limit.
+
+    Parameters
+    ----------
+    table : array of shape (concepts, items)
+        As for `ConceptClass`.
+    concept : int, optional
+        A row number. Without one, the result is the largest over all the rows.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from tutelage.teaching import teaching_dimension
+    >>> table = [[0, 0], [1, 0], [0, 1]]
+    >>> teaching_dimension(table, 1), teaching_dimension(table)
+    (1, 2)
     """
     learner = ConceptClass(table)
     concepts = len(learner.table)
@@ -94,9 +124,9 @@ def teaching_dimension(table: ArrayLike, concept: int | None = None) -> int:
         if concept is None
         else [int(checks.wholes(concept, "concept", 0, concepts))]
     )
-    greedy = {row: len(cover.greedy(learner.rivals(row))[0]) for row in rows}
+    greedy = {row: len(set_cover.greedy(learner.rivals(row))[0]) for row in rows}
     largest = 0
     for row in sorted(rows, key=lambda row: -greedy[row]):
         if greedy[row] > largest:
-            largest = cover.least_size(learner.rivals(row), at_least=largest)
+            largest = set_cover.least_size(learner.rivals(row), at_least=largest)
     return largest

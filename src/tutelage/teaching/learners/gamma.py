@@ -10,8 +10,8 @@ from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.learner import Marginal
-from tutelage.teaching.numerics import inverse_digamma
-from tutelage.teaching.scalar import ScalarFamily
+from tutelage.teaching.learners.base.one_parameter import ScalarFamily
+from tutelage.teaching.solvers.numerics import inverse_digamma
 
 
 class _GammaBelief(ScalarFamily):
@@ -53,7 +53,23 @@ class _GammaBelief(ScalarFamily):
 
 
 class GammaPoisson(_GammaBelief):
-    """A Gamma(shape, rate) belief about a Poisson rate, the target. Examples are counts."""
+    """A Gamma(shape, rate) belief about a Poisson rate, the target. Examples are counts.
+
+    Parameters
+    ----------
+    shape, rate : float
+        The prior's number of events and number of intervals, each above 0.
+
+    Attributes
+    ----------
+    shape, rate : float
+
+    Examples
+    --------
+    >>> from tutelage.teaching import GammaPoisson, teach
+    >>> teach(GammaPoisson(1, 1), 3, size=2).examples
+    array([5, 4])
+    """
 
     counts_events = True
 
@@ -72,7 +88,23 @@ class GammaPoisson(_GammaBelief):
 
 
 class GammaExponential(_GammaBelief):
-    """A Gamma(shape, rate) belief about an exponential rate, the target. Examples are waits ≥ 0."""
+    """A Gamma(shape, rate) belief about an exponential rate, the target. Examples are waits ≥ 0.
+
+    Parameters
+    ----------
+    shape, rate : float
+        The prior's number of waits and their total length, each above 0.
+
+    Attributes
+    ----------
+    shape, rate : float
+
+    Examples
+    --------
+    >>> from tutelage.teaching import GammaExponential, teach
+    >>> teach(GammaExponential(1, 1), 0.5, size=2).examples
+    array([2.5, 2.5])
+    """
 
     counts_events = False
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tutelage.teaching import checks, evidence, limits
+from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain
-from tutelage.teaching.finite import FiniteLearner
-from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.learners.base.finite import FiniteLearner
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers import model_points
 
 
 class ModelChoice(FiniteLearner):
@@ -24,6 +25,19 @@ class ModelChoice(FiniteLearner):
         Probabilities; equal by default.
     bounds : (low, high), optional
         The box in which made-up examples must lie. A pool needs none, and is taken as it is.
+
+    Attributes
+    ----------
+    models : tuple
+    probabilities : ndarray of shape (models,)
+        The belief in each model.
+
+    Examples
+    --------
+    >>> from tutelage.teaching import ModelChoice, teach
+    >>> from scipy.stats import norm
+    >>> teach(ModelChoice([norm(0), norm(1)], bounds=(-2, 2)), 1, size=2).examples
+    array([2., 2.])
     """
 
     def __init__(
@@ -55,17 +69,17 @@ class ModelChoice(FiniteLearner):
         return np.asarray(log_likelihoods @ self.probabilities - log_likelihoods[:, target])
 
     def sample(self, target: int, size: int, rng: np.random.Generator) -> Array:
-        limits.require_room(size, self.domain.width)
+        capacity.require_room(size, self.domain.width)
         points = self.models[target].rvs(size=size, random_state=rng)
         return self.domain.clip(np.reshape(points, (size, *self.domain.shape)))
 
-    def solve(self, problem: Problem) -> Solution:
+    def solve(self, problem: Problem) -> SolverResult:
         if not np.isfinite([self.domain.low, self.domain.high]).all():
             raise ValueError(
-                "Without bounds there may be no best lesson, since points further out can say more "
-                "at the same cost. Give the learner finite bounds, or give a pool."
+                "Without bounds there may be no best lesson, since points further out can teach "
+                "more at the same cost. Give the learner finite bounds, or give a pool."
             )
-        return evidence.strongest(problem)
+        return model_points.best_points(problem)
 
 
 def _kind(model: Any, place: int) -> tuple[bool, tuple[int, ...]]:

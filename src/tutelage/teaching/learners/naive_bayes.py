@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csr_array, issparse
 from scipy.special import gammaln
 
-from tutelage.teaching import checks, documents, limits
-from tutelage.teaching.allocation import dirichlet_loss, dirichlet_slopes
+from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array, earlier_totals
 from tutelage.teaching.learner import Marginal, Teachable
 from tutelage.teaching.learners.categorical import dirichlet_marginal
-from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers.conjugate import documents
+from tutelage.teaching.solvers.conjugate.category_counts import dirichlet_loss, dirichlet_slopes
 
 Target = tuple[Array, Array]
 Documents = tuple[Any, Array]
@@ -27,7 +28,22 @@ class NaiveBayes(Teachable):
     Parameters
     ----------
     class_alpha : array of shape (classes,)
+        The prior's count of documents in each class.
     word_alpha : array of shape (classes, words), or (words,) for every class
+        Its count of each word in each class.
+
+    Attributes
+    ----------
+    class_alpha : ndarray of shape (classes,)
+    word_alpha : ndarray of shape (classes, words)
+
+    Examples
+    --------
+    >>> from tutelage.teaching import NaiveBayes, teach
+    >>> target = [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]]
+    >>> counts, labels = teach(NaiveBayes([1, 1], [1, 1]), target, size=2, words=8).examples
+    >>> counts.tolist(), labels.tolist()
+    ([[4, 0], [0, 4]], [0, 1])
     """
 
     options = frozenset({"word_cost", "words"})
@@ -41,8 +57,8 @@ class NaiveBayes(Teachable):
                 "There must be at least two classes and two words, and word_alpha must have shape "
                 f"({classes}, words) or (words,), not {words.shape}."
             )
-        if classes * words.shape[-1] > limits.NUMBERS:
-            raise ValueError(f"Classes times words is past the limit of {limits.NUMBERS:,}.")
+        if classes * words.shape[-1] > capacity.NUMBERS:
+            raise ValueError(f"Classes times words is past the limit of {capacity.NUMBERS:,}.")
         self.word_alpha = np.ones((classes, 1)) * words
 
     def check_target(self, target: Any) -> Target:
@@ -110,8 +126,8 @@ class NaiveBayes(Teachable):
             dirichlet_marginal("word", self.word_alpha, target[1]),
         ]
 
-    def solve(self, problem: Problem) -> Solution:
-        return documents.write(problem)
+    def solve(self, problem: Problem) -> SolverResult:
+        return documents.best_documents(problem)
 
     def _changes(self, target: Target, examples: Documents, earlier: Any) -> Array:
         """What each document does to the loss; `earlier` counts what was seen before it."""

@@ -8,15 +8,15 @@ from scipy import stats
 from scipy.linalg import solve_triangular
 from scipy.special import digamma, multigammaln
 
-from tutelage.teaching import checks, limits
+from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.conjugate import Conjugate
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.learner import Marginal
-from tutelage.teaching.numerics import cosine_frame
+from tutelage.teaching.learners.base.conjugate import Conjugate
 from tutelage.teaching.problem import Problem
-from tutelage.teaching.scatter import Scatter
-from tutelage.teaching.sizes import Attempt
+from tutelage.teaching.solvers.conjugate.mean_and_covariance import StatisticsAtSize
+from tutelage.teaching.solvers.numerics import cosine_frame
+from tutelage.teaching.solvers.sizes import SizeResult
 
 Target = tuple[Array, Array]
 
@@ -31,8 +31,24 @@ class NormalInverseWishart(Conjugate):
     ----------
     mean : array of shape (d,)
     kappa : float
-    dof : float, above d − 1
+        The number of points that the belief about the mean is worth.
+    dof : float
+        The degrees of freedom, above d − 1.
     scale : float, or array of shape (d,) or (d, d)
+        A positive definite matrix, or its diagonal.
+
+    Attributes
+    ----------
+    mean : ndarray of shape (d,)
+    kappa, dof : float
+    scale : ndarray of shape (d, d)
+
+    Examples
+    --------
+    >>> from tutelage.teaching import NormalInverseWishart, teach
+    >>> lesson = teach(NormalInverseWishart([0, 0], 1, 3, 1), ([1, 2], 4), size=10)
+    >>> lesson.posterior.mean.round(6)
+    array([1., 2.])
     """
 
     parameters = ("mean", "kappa", "dof", "scale")
@@ -57,7 +73,7 @@ class NormalInverseWishart(Conjugate):
         )
 
     def statistics(self, examples: Array) -> Array:
-        """About the prior's mean, so that points far from zero keep their digits."""
+        """About the prior's mean, so that points far from zero lose no precision."""
         x = examples - self.mean
         return np.hstack([x, (x[:, :, None] * x[:, None]).reshape(len(x), -1)])
 
@@ -107,7 +123,7 @@ class NormalInverseWishart(Conjugate):
         return np.asarray((log_ratio - expected + _squares(rows - target[0], target[1])) / 2)
 
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Array:
-        limits.require_room(size, len(self.mean))
+        capacity.require_room(size, len(self.mean))
         return rng.multivariate_normal(*self.check_target(target), size, method="cholesky")
 
     def marginals(self, target: Target) -> list[Marginal]:
@@ -120,14 +136,14 @@ class NormalInverseWishart(Conjugate):
         ]
 
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
-        s, slack = Scatter(self, problem, n, rank=len(self.mean)).best()
+        s, slack = StatisticsAtSize(problem, n, rank=len(self.mean)).best()
         return s, self.loss_after(problem.target, n, s) - slack
 
-    def attain(self, problem: Problem, n: int) -> Attempt:
+    def attain(self, problem: Problem, n: int) -> SizeResult:
         s, bound = self.relax(problem, n)
         if n <= len(self.mean):
-            s, _ = Scatter(self, problem, n, rank=n - 1).best()
-        return Attempt(
+            s, _ = StatisticsAtSize(problem, n, rank=n - 1).best()
+        return SizeResult(
             self.loss_after(problem.target, n, s), bound, lambda: self.unpack(problem, n, s)
         )
 
@@ -137,7 +153,7 @@ class NormalInverseWishart(Conjugate):
         It is exact if n points can have these statistics; if not, it has the nearest scatter.
         """
         first, second = self._split(s)
-        # Unit variances keep the digits of coordinates that are measured in small units.
+        # Unit variances keep the precision of coordinates that are measured in small units.
         unit = np.sqrt(np.diag(problem.target[1]))
         scatter = (second + second.T) / 2 - np.outer(first, first) / n
         values, vectors = np.linalg.eigh(scatter / np.outer(unit, unit))

@@ -9,13 +9,14 @@ from scipy.linalg import eigh
 from scipy.optimize import lsq_linear
 from scipy.special import ndtr
 
-from tutelage.teaching import checks, limits, within
+from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.conjugate import Conjugate
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.learner import Marginal
-from tutelage.teaching.problem import Problem, Solution
-from tutelage.teaching.sizes import Attempt
+from tutelage.teaching.learners.base.conjugate import Conjugate
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers import fewest_examples
+from tutelage.teaching.solvers.sizes import SizeResult
 
 # SciPy's default of one step a dimension can stop short of the least, when coordinates correlate.
 _STEPS_PER_DIMENSION = 100
@@ -31,6 +32,17 @@ class NormalMean(Conjugate):
         The covariance of the belief, and that of an example about the true mean.
     bounds : (low, high), optional
         The box in which made-up examples must lie. A pool's rows are taken as they are.
+
+    Attributes
+    ----------
+    mean : float or ndarray of shape (d,)
+    cov, noise_cov : float or ndarray of shape (d, d)
+
+    Examples
+    --------
+    >>> from tutelage.teaching import NormalMean, teach
+    >>> teach(NormalMean(0, 1, 1), 2, size=2).examples
+    array([3., 3.])
     """
 
     parameters = ("mean", "cov", "noise_cov")
@@ -96,7 +108,7 @@ class NormalMean(Conjugate):
         return np.asarray((nearer @ miss - np.sum(1 / self._precisions)) / 2)
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Array:
-        limits.require_room(size, len(self._mean))
+        capacity.require_room(size, len(self._mean))
         points = np.ravel(target) + rng.standard_normal((size, len(self._mean))) @ self._back
         return self.domain.clip(points.reshape(size, *self.domain.shape))
 
@@ -104,12 +116,12 @@ class NormalMean(Conjugate):
         spread = np.sqrt(np.diag(np.atleast_2d(self.cov))).reshape(self.domain.shape)
         return [Marginal("mean", np.reshape(target, spread.shape), stats.norm(self.mean, spread))]
 
-    def solve(self, problem: Problem) -> Solution:
+    def solve(self, problem: Problem) -> SolverResult:
         if problem.within is None:
             return super().solve(problem)
         if np.any(self.domain.clip(problem.target) != problem.target):
             raise ValueError("within needs a target inside the bounds. Widen them.")
-        return within.fewest(problem)
+        return fewest_examples.fewest(problem)
 
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
         s = self._ideal(problem.target, n)
@@ -126,10 +138,10 @@ class NormalMean(Conjugate):
                 return s, -np.inf
         return s, self.loss_after(problem.target, n, s)
 
-    def attain(self, problem: Problem, n: int) -> Attempt:
+    def attain(self, problem: Problem, n: int) -> SizeResult:
         s, bound = self.relax(problem, n)
         loss = self.loss_after(problem.target, n, s)
-        return Attempt(loss, bound, lambda: self.unpack(problem, n, s))
+        return SizeResult(loss, bound, lambda: self.unpack(problem, n, s))
 
     def unpack(self, problem: Problem, n: int, s: Array) -> Array:
         return self.domain.clip(np.tile(s / n, (n, 1)).reshape(n, *self.domain.shape))

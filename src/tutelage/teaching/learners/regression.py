@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from tutelage.teaching import checks, limits
+from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array, blocks
-from tutelage.teaching.design import Design
 from tutelage.teaching.learner import Marginal, Teachable
-from tutelage.teaching.problem import Problem, Solution
-from tutelage.teaching.sizes import best_over_sizes
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers.regression_design import Design
+from tutelage.teaching.solvers.sizes import best_over_sizes
 
 Rows = tuple[Array, Array]
 
@@ -24,10 +24,25 @@ class BayesianRegression(Teachable):
     ----------
     mean : array of shape (d,)
     cov : float, or array of shape (d,) or (d, d)
+        The belief's covariance, or its diagonal.
     noise_var : float
+        The variance of y about X w.
     max_norm, max_response : float
         The greatest length of a made-up row of X, and the greatest |y|. A pool needs neither, and
         its rows are taken as they are.
+
+    Attributes
+    ----------
+    mean : ndarray of shape (d,)
+    cov : ndarray of shape (d, d)
+    noise_var : float
+
+    Examples
+    --------
+    >>> from tutelage.teaching import BayesianRegression, teach
+    >>> learner = BayesianRegression([0, 0], 1, 1, max_norm=2, max_response=20)
+    >>> teach(learner, [3, -1], size=2).posterior.mean.round(6)
+    array([ 3., -1.])
     """
 
     parameters = ("mean", "cov", "noise_var")
@@ -89,18 +104,18 @@ class BayesianRegression(Teachable):
 
     def losses_if_added(self, target: Array, rows: Rows) -> Array:
         # By Bayes' rule the loss changes by log p(y | x) − log p(y | x, target).
-        of_target, of_mean, spread = self._surprises(target, rows)
+        of_target, of_mean, spread = self._residuals(target, rows)
         return np.asarray(
             self.loss(target) + (of_target - of_mean / (1 + spread) - np.log1p(spread)) / 2
         )
 
     def slopes(self, target: Array, rows: Rows) -> Array:
-        of_target, of_mean, spread = self._surprises(target, rows)
+        of_target, of_mean, spread = self._residuals(target, rows)
         return np.asarray((of_target - of_mean - spread) / 2)
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Rows:
         """Rows of the greatest length in random directions; standard normal if there is none."""
-        limits.require_room(size, len(self.mean))
+        capacity.require_room(size, len(self.mean))
         X = rng.standard_normal((size, len(self.mean)))
         if self.max_norm < math.inf:
             X *= self.max_norm / np.linalg.norm(X, axis=1, keepdims=True)
@@ -110,16 +125,16 @@ class BayesianRegression(Teachable):
     def marginals(self, target: Array) -> list[Marginal]:
         return [Marginal("weight", target, stats.norm(self.mean, np.sqrt(np.diag(self.cov))))]
 
-    def solve(self, problem: Problem) -> Solution:
+    def solve(self, problem: Problem) -> SolverResult:
         if math.inf in (self.max_norm, self.max_response):
             raise ValueError(
-                "Without bounds there may be no best lesson, since larger examples say more at the "
-                "same cost. Give the learner both max_norm and max_response, or give a pool."
+                "Without bounds there may be no best lesson, since larger examples teach more at "
+                "the same cost. Give the learner both max_norm and max_response, or give a pool."
             )
-        design, nothing = Design(self, problem), self.check_examples([], "examples")
+        design, nothing = Design(problem), self.check_examples([], "examples")
         return best_over_sizes(problem, design.relaxed, design.attempt, nothing, len(self.mean) + 1)
 
-    def _surprises(self, target: Array, rows: Rows) -> tuple[Array, Array, Array]:
+    def _residuals(self, target: Array, rows: Rows) -> tuple[Array, Array, Array]:
         """Squared residuals under the target and the mean, and x cov xᵀ; all over the noise."""
         X, y = rows
         of_target, of_mean = ((y - X @ weights) ** 2 for weights in (target, self.mean))

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import stats
 
-from tutelage.teaching import checks, within
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.efforts import Separation
 from tutelage.teaching.learner import Marginal, Teachable
-from tutelage.teaching.problem import Problem, Solution
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers import fewest_examples
 
 Points = tuple[Array, Array]
 
@@ -22,6 +23,22 @@ class Threshold(Teachable):
 
     Examples are (x, labels), where the label is +1 if x ≥ θ and −1 if not. Made-up points lie from
     `low` to `high` too.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends of the prior's range.
+
+    Attributes
+    ----------
+    low, high : float
+        The least and the greatest threshold that agree with every example so far.
+
+    Examples
+    --------
+    >>> from tutelage.teaching import Separation, Threshold, teach
+    >>> teach(Threshold(), 0.5, effort=Separation(0.1)).examples
+    (array([0.45, 0.55]), array([-1,  1]))
     """
 
     options = frozenset({"separation", "within"})
@@ -70,14 +87,14 @@ class Threshold(Teachable):
     def marginals(self, target: float) -> list[Marginal]:
         return [Marginal("threshold", target, stats.uniform(self.low, self.high - self.low))]
 
-    def solve(self, problem: Problem) -> Solution:
+    def solve(self, problem: Problem) -> SolverResult:
         target = problem.target
         if problem.within is not None:
             low, high = (
                 max(self.low, target - problem.within),
                 min(self.high, target + problem.within),
             )
-            return within.conclude(problem, self._fewest(problem, low, high))
+            return fewest_examples.with_caution(problem, self._fewest(problem, low, high))
         if isinstance(problem.effort, Separation):
             # More than two points would narrow neither the belief nor the smallest gap.
             lessons = self._spaced(target, problem.size or 2, problem.effort.c)
@@ -91,11 +108,11 @@ class Threshold(Teachable):
                 "same cost. Give a separation effort, within or a pool."
             )
         best = min((_labelled(x, target) for x in lessons), key=problem.impedance_of)
-        return Solution(
+        return SolverResult(
             best, proved=True, note=_ONE_SIDED if abs(best[1].sum()) == len(best[1]) > 1 else ""
         )
 
-    def choose(self, problem: Problem) -> Solution | None:
+    def choose(self, problem: Problem) -> SolverResult | None:
         """Only the nearest row on each side can matter; others that agree make up a given size."""
         x, labels = problem.pool
         agreeing = np.flatnonzero(labels == _labelled(x, problem.target)[1])

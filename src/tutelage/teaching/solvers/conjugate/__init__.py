@@ -1,0 +1,1 @@
+"""Solvers that choose the sufficient statistics first, and then examples that have them."""

@@ -1,0 +1,106 @@
+"""Sharing counts among the categories of a Dirichlet learner, exactly.
+
+With s counts in category k and n in all, one more changes the loss by
+log((α_k + s) / π_k) − log(Σα + n). The second term is the same for every category and the first
+rises with s, so the best n counts are the n lowest of all the levels (α_k + s) / π_k.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import digamma, gammaln
+
+from tutelage.teaching import capacity
+from tutelage.teaching.arrays import Array, earlier_totals
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers.numerics import bisect, inverse_digamma
+
+# Counts are listed out to about twice the best size, and so may outnumber a lesson's limit.
+_OVERSHOOT = 3
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Counts in their best order, so that every prefix is the best lesson of its size.
+
+    `caps` limits each category's counts. `bonus` is a gain that comes with its first count.
+    """
+
+    alpha: Array
+    target: Array
+    caps: Any = np.inf
+    bonus: Any = 0.0
+
+    def best(self, size: int | None, cost: float, what: str = "examples") -> tuple[Array, float]:
+        """The categories of the best lesson, and the change in loss plus effort that it brings."""
+        order, changes = self._worth_their_cost(cost, what) if size is None else self.first(size)
+        totals = changes + cost * np.arange(len(changes))
+        n = int(np.argmin(totals)) if size is None else size
+        capacity.require_room(n, what=what)
+        return order[:n], float(totals[n])
+
+    def first(self, size: int) -> tuple[Array, Array]:
+        """The best `size` counts, and the change in loss after 0, 1, ..., `size` of them."""
+        enough = np.log(self.alpha + size + 1) - np.log(self.target)
+        lowest = np.min(np.log(self.alpha) - np.log(self.target))
+        height = bisect(lambda h: self._counts(np.exp(h)).sum() >= size, lowest, enough.max())
+        order, changes = self._below(np.exp(height) * (1 + 1e-12))
+        return order[:size], changes[: size + 1]
+
+    def _worth_their_cost(self, cost: float, what: str) -> tuple[Array, Array]:
+        """Every count that might gain more than it costs.
+
+        At level t, Σα + n ≤ Σ max(α_k, t π_k) + K. That falls relative to t, and once it is below
+        t exp(cost), no later count gains as much as it costs.
+        """
+        # That bound is the upper envelope of lines: one for each k, over the k categories that
+        # the prior overrates most.
+        overrated = np.argsort(self.target / self.alpha)
+        alpha, target = (np.append(0, np.cumsum(v[overrated])) for v in (self.alpha, self.target))
+        height = np.max((len(self.alpha) + alpha) / (np.expm1(cost) + target))
+        capacity.require_room(self._counts(height).sum() / _OVERSHOOT, what=what)
+        return self._below(height)
+
+    def _counts(self, height: float) -> Array:
+        return np.asarray(np.clip(np.floor(height * self.target - self.alpha) + 1, 0, self.caps))
+
+    def _below(self, height: float) -> tuple[Array, Array]:
+        counts = np.maximum(self._counts(height), self.bonus > 0).astype(np.intp)
+        categories = np.repeat(np.arange(len(counts)), counts)
+        earlier = np.arange(len(categories)) - np.repeat(np.cumsum(counts) - counts, counts)
+        levels = np.log(self.alpha[categories] + earlier) - np.log(self.target)[categories]
+        levels[earlier == 0] -= np.broadcast_to(self.bonus, counts.shape)[counts > 0]
+        order = np.argsort(levels, kind="stable")
+        steps = levels[order] - np.log(self.alpha.sum() + np.arange(len(order)))
+        return categories[order], np.append(0.0, np.cumsum(steps))
+
+
+def choose_rows(problem: Problem, alpha: Array, target: Array) -> SolverResult:
+    """The best lesson in a pool of category numbers, which only caps each category's counts."""
+    caps = np.bincount(problem.pool, minlength=len(alpha))
+    order, _ = Allocation(alpha, target, caps).best(problem.size, problem.cost)
+    places = (np.cumsum(caps) - caps)[order] + earlier_totals(order, np.ones_like(order))
+    return problem.rows(np.argsort(problem.pool, kind="stable")[places], proved=True)
+
+
+def real_counts(alpha: Array, target: Array, n: float) -> Array:
+    """The best real counts that sum to n: ψ(α_k + s_k) − log π_k is constant where s_k > 0."""
+
+    def counts(level: float) -> Array:
+        return np.asarray(np.maximum(inverse_digamma(np.log(target) + level) - alpha, 0))
+
+    low, high = (np.min(digamma(alpha + s) - np.log(target)) for s in (0, n))
+    return counts(brentq(lambda level: counts(level).sum() - n, low - 1, high + 1, xtol=1e-14))
+
+
+def dirichlet_loss(alpha: Array, target: Array) -> Array:
+    """−log Dirichlet(target | alpha), along the last axis."""
+    normaliser = gammaln(alpha).sum(axis=-1) - gammaln(alpha.sum(axis=-1))
+    return np.asarray(normaliser - ((alpha - 1) * np.log(target)).sum(axis=-1))
+
+
+def dirichlet_slopes(alpha: Array, target: Array) -> Array:
+    """The derivative of that loss in each count."""
+    return np.asarray(digamma(alpha) - digamma(alpha.sum(axis=-1, keepdims=True)) - np.log(target))

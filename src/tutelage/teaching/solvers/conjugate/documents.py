@@ -1,0 +1,99 @@
+"""The best documents for a naive Bayes learner.
+
+The labels are one problem of sharing counts, and each class's words are another. Their only link
+is that a class with words needs a document to hold them.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tutelage.teaching import capacity
+from tutelage.teaching.arrays import Array
+from tutelage.teaching.problem import Problem, SolverResult, beats
+from tutelage.teaching.solvers.conjugate.category_counts import Allocation, dirichlet_loss
+from tutelage.teaching.solvers.conjugate.word_budget import share_words
+
+
+def best_documents(problem: Problem) -> SolverResult:
+    learner, (_, target) = problem.learner, problem.target
+    vocabularies = [Allocation(*pair) for pair in zip(learner.word_alpha, target, strict=True)]
+    if problem.words is not None:
+        return _with_a_word_budget(problem, vocabularies, problem.words)
+    if not problem.word_cost:
+        raise ValueError(
+            "With free words there is no best lesson, since longer documents cost nothing. "
+            "Give a word_cost above 0, or the number of words in all."
+        )
+    # A class's first document brings the gain of all its words, so greedy stays exact.
+    words, changes = zip(
+        *(v.best(None, problem.word_cost, "words") for v in vocabularies), strict=True
+    )
+    classes = Allocation(learner.class_alpha, problem.target[0], bonus=-np.array(changes))
+    labels, _ = classes.best(problem.size, problem.cost)
+    return SolverResult(_distribute(labels, words, target.shape[1]), proved=True)
+
+
+def require_documents(size: int | None, words: int, vocabulary: int) -> None:
+    if words and size == 0:
+        raise ValueError("Words need a document to hold them. Give a size above 0.")
+    capacity.require_room(size or 0, vocabulary, "documents")
+
+
+def _with_a_word_budget(
+    problem: Problem, vocabularies: list[Allocation], budget: int
+) -> SolverResult:
+    """Solve labels and words apart. If a class then has words and no document, branch on it."""
+    width = len(vocabularies[0].alpha)
+    require_documents(problem.size, budget, width)
+    capacity.require_room(budget, len(vocabularies), "words")
+    orders, curves = map(np.array, zip(*(v.first(budget) for v in vocabularies), strict=True))
+    classes = np.arange(len(vocabularies))
+    best, lesson = math.inf, None
+    # A branch has classes that must have a document, classes that may have words, and a bound.
+    branches = [(classes < 0, classes >= 0, -math.inf)]
+    while branches and not (problem.out_of_time and lesson):
+        required, allowed, inherited = branches.pop()
+        labels, of_labels = _labels(problem, required)
+        shares, of_words, exact = share_words(problem, curves, allowed)
+        bound = of_labels + of_words if exact else inherited
+        if not beats(bound, best):
+            continue
+        without_document = np.setdiff1d(np.flatnonzero(shares), labels)
+        if not len(without_document):
+            if of_labels + of_words < best:
+                best, lesson = of_labels + of_words, (labels, shares)
+            if not exact:
+                branches.append((required, allowed, bound))
+            continue
+        first = classes == without_document[np.argmax(shares[without_document])]
+        if allowed.sum() > 1:
+            branches.append((required, allowed & ~first, bound))
+        if problem.size is None or required.sum() < problem.size:
+            branches.append((required | first, allowed, bound))
+    assert lesson is not None
+    words = [order[:length] for order, length in zip(orders, lesson[1], strict=True)]
+    least = min([best, *(bound for _, _, bound in branches)])
+    of_prior = dirichlet_loss(problem.learner.word_alpha, problem.target[1]).sum()
+    bound = least + float(of_prior) + problem.word_cost * budget
+    return SolverResult(_distribute(lesson[0], words, width), bound, proved=not branches)
+
+
+def _labels(problem: Problem, required: Array) -> tuple[Array, float]:
+    """The best labels that include the required classes, and their loss plus cost."""
+    alpha, target, given = problem.learner.class_alpha + required, problem.target[0], required.sum()
+    size = None if problem.size is None else problem.size - given
+    more, change = Allocation(alpha, target).best(size, problem.cost)
+    value = dirichlet_loss(alpha, target) + problem.cost * given + change
+    return np.append(np.flatnonzero(required), more), float(value)
+
+
+def _distribute(labels: Array, words: Sequence[Array], vocabulary: int) -> tuple[Array, Array]:
+    """Spread each class's words evenly over its documents."""
+    capacity.require_room(len(labels), vocabulary, "documents")
+    counts = np.zeros((len(labels), vocabulary), dtype=np.int64)
+    for label in np.unique(labels):
+        holders = np.resize(np.flatnonzero(labels == label), len(words[label]))
+        np.add.at(counts, (holders, words[label]), 1)
+    return counts, labels

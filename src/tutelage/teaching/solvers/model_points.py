@@ -1,0 +1,151 @@
+"""The points that favour one model most over the others, for `ModelChoice`.
+
+A grid over the bounds becomes a pool whose rows may repeat, and what is chosen from it is then
+refined off the grid. Nothing can be proved of an unknown density between the grid's points, so a
+bound is claimed only where the grid holds every possible example, or the models are normal.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import norm, qmc
+
+from tutelage.teaching import capacity
+from tutelage.teaching.arrays import Array, take
+from tutelage.teaching.learners.base.finite import losses_of
+from tutelage.teaching.problem import Problem, SolverResult, beats
+from tutelage.teaching.solvers.example_descent import descend_examples
+from tutelage.teaching.solvers.pool import lower_bound
+from tutelage.teaching.solvers.pool.search import Search
+from tutelage.teaching.solvers.pool.selection import PoolScorer, enumerate_if_few
+
+_GRID = 1_024
+_QUANTILES = 128
+_ROUNDS = 100
+_UNPROVED = "The points come from a grid search, which gives no proof for these densities."
+
+
+def best_points(problem: Problem) -> SolverResult:
+    learner = problem.learner
+    gridded = replace(problem, pool=_grid(problem))
+    slack = _slack(learner, gridded.pool)
+    solution = _against_one(gridded) if len(learner.models) == 2 else _against_many(gridded, slack)
+    # The loss is never negative.
+    least = min(learner.loss(problem.target), problem.cost)
+    bound = least if problem.size is None else problem.cost * problem.size
+    if slack < math.inf:
+        return replace(solution, bound=max(bound, solution.bound))
+    proved = problem.size == 0 or not beats(bound, problem.impedance_of(solution.examples))
+    return SolverResult(solution.examples, bound, proved, note="" if proved else _UNPROVED)
+
+
+def _against_one(problem: Problem) -> SolverResult:
+    """Copies of the point with the best likelihood ratio: n of them score log(1 + exp(a + n b))."""
+    learner, target = problem.learner, problem.target
+    gradient = np.where(np.arange(2) == target, -1.0, 1.0)
+    point = problem.pool[[np.argmin(_log_odds(learner.log_likelihoods(problem.pool), target))]]
+    point = _refine(problem, point, lambda evidence: (_log_odds(evidence, target), gradient))
+    a = _log_odds(learner.log_weights, target)
+    b = _log_odds(learner.log_likelihoods(point)[0], target)
+    n = _best_copies(a, b, problem.cost) if problem.size is None else problem.size
+    capacity.require_room(n, learner.domain.width)
+    return SolverResult(np.repeat(point, n, axis=0), proved=not problem.out_of_time)
+
+
+def _best_copies(a: float, b: float, cost: float) -> int:
+    sizes = [0, 1]
+    if -math.inf < b < -cost:
+        # The slope b / (1 + exp(−a − n b)) + cost is zero here.
+        real = max(0, (np.log(-b / cost - 1) + a) / -b)
+        capacity.require_room(real)
+        sizes += [math.floor(real), math.ceil(real)]
+    return min(sizes, key=lambda n: np.logaddexp(0, a + (n * b if n else 0)) + cost * n)
+
+
+def _against_many(problem: Problem, slack: float) -> SolverResult:
+    """Round the best real weights on the grid, swap while that helps, and refine."""
+    scorer, size = PoolScorer(problem), problem.size
+    starts = [[int(np.argmin(scorer.after_adding([])))] * (size or 0)]
+    value = scorer.objective(starts[0])
+    weights, _ = lower_bound.relax(problem, starts[0], value, _longest(problem, value))
+    capacity.require_room(weights.sum(), problem.learner.domain.width)
+    copies = np.diff(np.floor(np.cumsum(weights) + 0.5), prepend=0).astype(int)
+    if size in (None, copies.sum()):
+        starts.append(np.repeat(np.arange(len(copies)), copies).tolist())
+    search = Search(scorer, max_rounds=_ROUNDS, deadline=problem.deadline, repeats=True)
+    max_size = capacity.EXAMPLES if size is None else None
+    best = min((search.improve(start, max_size=max_size) for start in starts), key=scorer.objective)
+    value, proved = scorer.objective(best), False
+    most = _longest(problem, value)
+    _, bound = lower_bound.relax(problem, best, value, most)
+    if problem.learner.domain.integer or not most:
+        best, proved = enumerate_if_few(scorer, best, most, repeats=True)
+    points = _refine(problem, take(problem.pool, best), partial(_loss_and_gradient, problem))
+    return SolverResult(points, bound - most * slack if slack < math.inf else -math.inf, proved)
+
+
+def _longest(problem: Problem, impedance: float) -> int:
+    """The most examples in a lesson that could beat this impedance: the loss is never negative."""
+    if problem.size is not None:
+        return problem.size
+    return math.floor(min(impedance / problem.cost, capacity.EXAMPLES))
+
+
+def _loss_and_gradient(problem: Problem, evidence: Array) -> tuple[float, Array]:
+    log_weights = problem.learner.log_weights + evidence
+    gradient = softmax(log_weights) - (np.arange(len(evidence)) == problem.target)
+    return float(losses_of(log_weights, problem.target)), gradient
+
+
+def _log_odds(log_weights: Array, target: int) -> Any:
+    """Of the other model against the target."""
+    return log_weights[..., 1 - target] - log_weights[..., target]
+
+
+def _refine(
+    problem: Problem, points: Array, score: Callable[[Array], tuple[float, Array]]
+) -> Array:
+    """Descend on `score`, a function of each model's total log likelihood, with its gradient."""
+    learner, domain = problem.learner, problem.learner.domain
+    if domain.integer or not len(points):
+        return points
+    distinct, places, copies = np.unique(points, axis=0, return_inverse=True, return_counts=True)
+    refined = descend_examples(problem, distinct, copies, learner.log_likelihoods, score)[
+        places.ravel()
+    ]
+    return np.asarray(min(points, refined, key=problem.impedance_of))
+
+
+def _grid(problem: Problem) -> Array:
+    """Points that the target allows: all over the bounds, and more where each model has mass."""
+    learner, domain = problem.learner, problem.learner.domain
+    if domain.cardinality <= capacity.SUBSETS:
+        points = domain.values()
+    else:
+        draws = [learner.sample(m, _QUANTILES, problem.rng()) for m in range(len(learner.models))]
+        even = qmc.Sobol(domain.width, scramble=False).random(_GRID).reshape(_GRID, *domain.shape)
+        spread = domain.low + even * (domain.high - domain.low)
+        points = np.unique(domain.clip(np.concatenate([spread, [domain.high], *draws])), axis=0)
+    log_likelihoods = learner.log_likelihoods(points)
+    usable = (log_likelihoods < np.inf).all(axis=1) & (log_likelihoods[:, problem.target] > -np.inf)
+    if not usable.any():
+        raise ValueError(
+            "The target model gives no point within the bounds any density. Widen them."
+        )
+    return np.asarray(points[usable])
+
+
+def _slack(learner: Any, grid: Array) -> float:
+    """The most that an example off the grid could gain over a mixture of its neighbours."""
+    if learner.domain.cardinality <= capacity.SUBSETS:
+        return 0.0
+    if not all(isinstance(getattr(m, "dist", None), type(norm)) for m in learner.models):
+        return math.inf
+    # A parabola of curvature q lies at most q h² / 8 below a chord of length h.
+    curvature = np.ptp([1 / model.var() for model in learner.models])
+    return float(curvature * np.diff(grid).max() ** 2 / 8)

@@ -1,0 +1,88 @@
+"""Small numerical tools that several solvers share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import digamma
+
+from tutelage.teaching.arrays import Array
+from tutelage.teaching.problem import Problem
+
+_HALVINGS = 60
+_NEWTON_STEPS = 7
+DIFFERENCE_STEP = 1e-6
+_DESCENT = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 1_000}
+
+
+def inverse_digamma(y: Any) -> Any:
+    """Newton's method, from ψ(x) ≈ log(x − ½) for large x and −1/x − γ for small."""
+    x = np.where(y > -2.22, np.exp(y) + 0.5, -1 / (np.minimum(y, -2.22) + np.euler_gamma))
+    for _ in range(_NEWTON_STEPS):
+        # This is within 1% of ψ′(x), which is slow to compute.
+        x = x - (digamma(x) - y) / (1 / x**2 + 1 / (x + 1) ** 2 + 1 / (x + 1.5))
+    return x
+
+
+def bisect(reached: Callable[[Any], Any], low: Any, high: Any) -> Any:
+    """The least x from `low` to `high` at which `reached` turns true, elementwise; else `high`."""
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        is_reached = reached(middle)
+        low, high = np.where(is_reached, low, middle), np.where(is_reached, middle, high)
+    return high
+
+
+def gradient_by_differences(function: Callable[[Array], float], x: Array) -> Array:
+    """Central differences, or one-sided ones at the edge of where the function is finite."""
+    gradient, here = np.zeros(len(x)), function(x)
+    for axis in range(len(x)):
+        step = np.zeros(len(x))
+        step[axis] = DIFFERENCE_STEP * max(abs(x[axis]), 1e-2)
+        rises = np.array([function(x + step) - here, here - function(x - step)])
+        if np.isfinite(rises).any():
+            gradient[axis] = rises[np.isfinite(rises)].mean() / step[axis]
+    return gradient
+
+
+def descend(
+    problem: Problem,
+    objective: Callable[[Array], tuple[float, Array]],
+    start: Array,
+    low: Any = -np.inf,
+    high: Any = np.inf,
+) -> Array:
+    """A local minimum within a box, or as far as the time limit allows.
+
+    The objective takes an array shaped as `start` is, and returns its value and its gradient.
+    """
+
+    def flat(x: Array) -> tuple[float, Array]:
+        value, gradient = objective(x.reshape(start.shape))
+        return value, gradient.ravel()
+
+    def stop_if_out_of_time(_: Array) -> None:
+        if problem.out_of_time:
+            raise StopIteration
+
+    box = None
+    if np.isfinite(low).any() or np.isfinite(high).any():
+        box = Bounds(*(np.broadcast_to(end, start.shape).ravel() for end in (low, high)))
+    result = minimize(
+        flat,
+        start.ravel(),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=box,
+        callback=stop_if_out_of_time,
+        options=_DESCENT,
+    )
+    end: Array = result.x.reshape(start.shape)
+    return end if objective(end)[0] <= objective(start)[0] else start
+
+
+def cosine_frame(n: int, rank: int) -> Array:
+    """Shape (n, rank), rank < n: orthonormal columns, each of which sums to zero."""
+    angles = np.pi * np.outer(np.arange(n) + 0.5, np.arange(1, rank + 1)) / n
+    return np.asarray(np.sqrt(2 / n) * np.cos(angles))
