@@ -14,11 +14,11 @@ from tutelage.teaching.learners.base.finite import FiniteLearner
 
 MOST_NUMBERS = 30
 DENSITY_BINS = 400
-# How far the view goes, in widths of what it must show: to take in the prior's median, and beyond.
+# In widths of the posterior and target: how far the view extends for the prior, and its margin.
 REACH, MARGIN = 100, 1.5
 _HYPOTHESIS = "hypothesis"
 _INTERVAL, _BULK = (0.025, 0.5, 0.975), (0.002, 0.998)
-_LOOKS = (("prior", canvas.GREY), ("posterior", canvas.BLUE))
+_STYLES = (("prior", canvas.GREY), ("posterior", canvas.BLUE))
 
 
 def beliefs(
@@ -67,7 +67,7 @@ def _densities(pair: Sequence[Any], target: float, quantity: str, ax: Axes | Non
     ax = canvas.axes(ax)
     spans = [_quantiles(belief, _BULK).ravel() for belief in pair]
     window = _window(np.append(spans[1], target), _quantiles(pair[0], [0.5]))
-    for belief, span, (label, colour) in zip(pair, spans, _LOOKS, strict=True):
+    for belief, span, (label, colour) in zip(pair, spans, _STYLES, strict=True):
         # Mass in bins stays finite where a density does not, as at the ends of Beta(½, ½).
         low, high = np.clip(span, *window)
         edges = np.linspace(low, high, DENSITY_BINS + 1)
@@ -95,7 +95,7 @@ def _intervals(
     ends, wanted = [each.reshape(3, -1)[:, shown] for each in pair], target.ravel()[shown]
     ax, lines = canvas.axes(ax, canvas.list_size(len(shown))), np.arange(len(shown))
     window = _window(np.append(ends[1], wanted), ends[0][1])
-    for (low, median, high), shift, (label, colour) in zip(ends, (-0.2, 0.2), _LOOKS, strict=True):
+    for (low, median, high), shift, (label, colour) in zip(ends, (-0.2, 0.2), _STYLES, strict=True):
         ax.hlines(lines + shift, *np.clip([low, high], *window), color=colour)
         median = np.where(median == np.clip(median, *window), median, np.nan)
         ax.plot(median, lines + shift, "o", color=colour, ms=4, label=label)

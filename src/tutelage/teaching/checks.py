@@ -29,12 +29,12 @@ def numbers(value: Any, name: str, ndim: int | None = None, *, infinite: bool = 
     return array
 
 
-def require(valid: Any, values: Array, name: str, demand: str) -> None:
+def require(valid: Any, values: Array, name: str, requirement: str) -> None:
     """Refuse the first of the values for which `valid` is false."""
     if not np.all(valid):
         place = np.unravel_index(np.argmin(valid), values.shape)
         where = f"{name}[{', '.join(map(str, place))}]" if place else "it"
-        raise ValueError(f"{name} must {demand}, but {where} is {values[place]:g}.")
+        raise ValueError(f"{name} must {requirement}, but {where} is {values[place]:g}.")
 
 
 def positives(value: Any, name: str, ndim: int | None = None) -> Array:

@@ -128,7 +128,7 @@ class Teachable(ABC):
     def losses_if_added(self, target: Any, rows: Any) -> Array:
         """For each row, the loss after that row alone."""
 
-    def slopes(self, target: Any, rows: Any) -> Array | None:
+    def loss_gradient(self, target: Any, rows: Any) -> Array | None:
         """The loss's derivative in each row's weight; None unless it is convex in the weights.
 
         It is E[log p(row | θ)] − log p(row | target), with θ drawn from this learner's belief.

@@ -114,19 +114,19 @@ def test_the_fast_scores_of_a_pool_are_the_true_ones(kind, make):
     assert learner.losses_if_added(target, case.pool) == pytest.approx(expected)
 
 
-def test_slopes_agree_with_central_differences(kind, make):
+def test_the_gradient_agrees_with_central_differences(kind, make):
     case = make(kind, 8)
     learner, target = case.learner, case.learner.check_target(case.target)
     weights = np.linspace(0.2, 0.9, 6)
-    slopes = learner.absorb(case.pool, weights).slopes(target, case.pool)
+    gradient = learner.absorb(case.pool, weights).loss_gradient(target, case.pool)
     if kind in ("threshold", "concepts"):
-        assert slopes is None
+        assert gradient is None
         return
     up, down = (
         np.array([learner.absorb(case.pool, weights + step).loss(target) for step in steps])
         for steps in (1e-5 * np.eye(6), -1e-5 * np.eye(6))
     )
-    assert slopes == pytest.approx((up - down) / 2e-5, abs=1e-6)
+    assert gradient == pytest.approx((up - down) / 2e-5, abs=1e-6)
 
 
 def test_examples_may_come_in_any_order_and_batches(kind, make):

@@ -12,7 +12,7 @@ def test_a_bounded_mean_with_strong_correlations_meets_the_conditions_for_a_leas
         target = rng.normal(0, 2, 8)
         lesson = t.teach(t.NormalMean(np.zeros(8), cov, noise, (-1, 1)), target, size=1)
         (x,) = lesson.examples
-        slopes = np.linalg.solve(noise, cov @ np.linalg.solve(cov + noise, x) - target)
+        gradient = np.linalg.solve(noise, cov @ np.linalg.solve(cov + noise, x) - target)
         assert lesson.optimal
         # The loss is convex, so no point in the box gains more than its tangent does.
-        assert slopes @ x + np.abs(slopes).sum() < 1e-5
+        assert gradient @ x + np.abs(gradient).sum() < 1e-5

@@ -35,29 +35,29 @@ def teach(
 
     spec = read_spec(spec_file)
     check_outputs([spec_file, pool_path(spec_file, spec)], table=output, report=report)
-    taught = solve(spec_file, spec, reading, seed)
+    solved = solve(spec_file, spec, reading, seed)
     if report:
         from tutelage.report import teaching_page
 
         page = teaching_page(
-            taught.learner,
-            taught.target,
-            taught.lesson,
-            taught.random,
-            examples=taught.rows(),
-            names=taught.layout.names,
-            inputs=taught.layout.inputs,
+            solved.learner,
+            solved.target,
+            solved.lesson,
+            solved.random,
+            examples=solved.rows(),
+            names=solved.columns.names,
+            inputs=solved.columns.inputs,
             name=spec_file.name,
         )
     if output:
-        write_table(taught.rows(is_typed(output)), output, escape=escape, like=taught.table)
+        write_table(solved.rows(is_typed(output)), output, escape=escape, like=solved.table)
     if report:
         write_page(page, report)
     if as_json:
-        show_json({**record(taught), "output": output})
+        show_json({**record(solved), "output": output})
         return
-    show(taught)
+    show(solved)
     if output:
-        say(f"Wrote {counted(taught.lesson.size, 'row')} to {output}")
+        say(f"Wrote {counted(solved.lesson.size, 'row')} to {output}")
     if report:
         say(f"Wrote {report}")

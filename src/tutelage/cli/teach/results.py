@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage._words import counted
-from tutelage.cli.teach.run import Taught
+from tutelage.cli.teach.run import SolvedSpec
 from tutelage.cli.terminal import MOST_ROWS, say, show_table
 from tutelage.teaching import NaiveBayes
 from tutelage.teaching.learners.base.finite import FiniteLearner
@@ -22,37 +22,37 @@ UNBOUNDED = 1e100
 _FIGURES = ("size", "loss", "effort", "impedance", "lower_bound", "optimal", "note", "losses")
 
 
-def record(taught: Taught) -> dict[str, Any]:
-    lesson = taught.lesson
+def record(solved: SolvedSpec) -> dict[str, Any]:
+    lesson = solved.lesson
     return {
-        "learner": type(taught.learner).__name__,
+        "learner": type(solved.learner).__name__,
         **{name: getattr(lesson, name) for name in _FIGURES},
-        "examples": taught.rows(typed=True).to_dict("records"),
+        "examples": solved.rows(typed=True).to_dict("records"),
         "indices": lesson.indices,
-        "beliefs": _beliefs(taught).to_dict("records"),
-        "random": _random(taught),
+        "beliefs": _beliefs(solved).to_dict("records"),
+        "random": _random(solved),
     }
 
 
-def show(taught: Taught) -> None:
-    lesson = taught.lesson
+def show(solved: SolvedSpec) -> None:
+    lesson = solved.lesson
     which = "The best possible lesson" if lesson.optimal else "The best lesson found"
-    if taught.spec.effort.within is not None:
-        which = "The shortest lesson that will do"
+    if solved.spec.effort.within is not None:
+        which = "The shortest sufficient lesson"
     if lesson.size:
         say(f"{which} has {counted(lesson.size, 'example')}:")
-        _show_frame(_tallied(taught.rows()))
+        _show_frame(_counted_rows(solved.rows()))
     else:
         say(f"{which} is to show nothing.", "")
-    beliefs = _beliefs(taught)
+    beliefs = _beliefs(solved)
     intervals = " (mean, and central 95% interval)" if "prior_low" in beliefs else ""
     say(f"What the learner believes, before and after{intervals}:")
     _show_frame(beliefs.rename(columns=lambda name: name.split("_")[-1]))
-    say(*_scores(taught), *([lesson.note] if lesson.note else []))
+    say(*_scores(solved), *([lesson.note] if lesson.note else []))
 
 
-def _scores(taught: Taught) -> Iterator[str]:
-    lesson, random = taught.lesson, _random(taught)
+def _scores(solved: SolvedSpec) -> Iterator[str]:
+    lesson, random = solved.lesson, _random(solved)
     yield f"Impedance {lesson.impedance:.4f}: loss {lesson.loss:.4f}, effort {lesson.effort:.4f}."
     if lesson.lower_bound is None:
         yield "No lower bound is known."
@@ -60,15 +60,15 @@ def _scores(taught: Taught) -> Iterator[str]:
         verdict = "the lesson is proved best" if lesson.optimal else "a better lesson may exist"
         yield f"Lower bound {lesson.lower_bound:.4f}: {verdict}."
     if random:
-        source = "from the target" if taught.table is None else "from the pool"
+        source = "from the target" if solved.table is None else "from the pool"
         yield (
             f"{random['draws']:,} random sets of {lesson.size:,} {source}: median impedance "
             f"{random['median']:.4f}, best {random['best']:.4f}."
         )
 
 
-def _random(taught: Taught) -> dict[str, Any] | None:
-    scores = taught.random
+def _random(solved: SolvedSpec) -> dict[str, Any] | None:
+    scores = solved.random
     if not len(scores):
         return None
     finite = np.isfinite(scores).all()
@@ -81,7 +81,7 @@ def _random(taught: Taught) -> dict[str, Any] | None:
     }
 
 
-def _tallied(rows: pd.DataFrame) -> pd.DataFrame:
+def _counted_rows(rows: pd.DataFrame) -> pd.DataFrame:
     """Each distinct example once, with how often it comes, if any repeats."""
     if not rows.duplicated().any():
         return rows
@@ -110,22 +110,22 @@ def _aligned(name: str, values: pd.Series) -> list[Any]:
 
 
 @np.errstate(all="ignore")  # a vague prior may have no mean, and no finite interval
-def _beliefs(taught: Taught) -> pd.DataFrame:
+def _beliefs(solved: SolvedSpec) -> pd.DataFrame:
     """A row for each number of the target, or for each model or concept."""
-    states = {"prior": taught.learner, "posterior": taught.lesson.posterior}
-    if isinstance(taught.learner, FiniteLearner):
-        places = np.arange(len(taught.learner.probabilities))
+    states = {"prior": solved.learner, "posterior": solved.lesson.posterior}
+    if isinstance(solved.learner, FiniteLearner):
+        places = np.arange(len(solved.learner.probabilities))
         columns = {state: learner.probabilities for state, learner in states.items()}
-        names = taught.layout.names or places
+        names = solved.columns.names or places
         return pd.DataFrame(
-            {"parameter": names, "target": 1.0 * (places == taught.target), **columns}
+            {"parameter": names, "target": 1.0 * (places == solved.target), **columns}
         )
     frames = []
     for pair in zip(
-        *(learner.marginals(taught.target) for learner in states.values()), strict=True
+        *(learner.marginals(solved.target) for learner in states.values()), strict=True
     ):
         name, target, _ = pair[0]
-        part = {"parameter": _labels(taught, name, np.shape(target)), "target": np.ravel(target)}
+        part = {"parameter": _labels(solved, name, np.shape(target)), "target": np.ravel(target)}
         for state, (_, _, belief) in zip(states, pair, strict=True):
             part[state] = np.nan_to_num(np.ravel(belief.mean()), nan=np.nan, posinf=np.nan)
             ends = np.reshape(belief.interval(0.95), (2, -1))
@@ -135,12 +135,12 @@ def _beliefs(taught: Taught) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _labels(taught: Taught, part: str, shape: tuple[int, ...]) -> list[str]:
+def _labels(solved: SolvedSpec, part: str, shape: tuple[int, ...]) -> list[str]:
     """Such as 'mean height', or 'word spam free'; numbers stand in for missing names."""
-    names, columns = taught.layout.names, [column.name for column in taught.layout.columns]
+    names, columns = solved.columns.names, [column.name for column in solved.columns.each]
     if not shape:
         return [f"{part} {names[-1]}" if names else part]
-    by_column = len(columns) > 1 and not isinstance(taught.learner, NaiveBayes)
+    by_column = len(columns) > 1 and not isinstance(solved.learner, NaiveBayes)
     first = names or (columns[: shape[0]] if by_column else range(shape[0]))
     places = product(first, *(columns[:words] for words in shape[1:]))
     return [" ".join(map(str, (part, *place))) for place in places]

@@ -1,4 +1,4 @@
-"""Solving the problem that a spec poses."""
+"""Solving the problem in a spec."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tutelage.cli.teach.spec import Pool, Spec, blaming
-from tutelage.cli.teach.spec_layout import Layout, layout, not_negative
-from tutelage.cli.teach.spec_learners import make_learner, make_target
+from tutelage.cli.teach.example_columns import ExampleColumns, columns_of, not_negative
+from tutelage.cli.teach.learners import make_learner, make_target
+from tutelage.cli.teach.spec import Pool, Spec, prefixing_errors
 from tutelage.tables.options import ReadOptions
 from tutelage.tables.reading import read_table
 from tutelage.tables.table import Table
@@ -23,11 +23,11 @@ DRAWN_NUMBERS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Taught:
+class SolvedSpec:
     spec: Spec
     learner: Any
     target: Any
-    layout: Layout
+    columns: ExampleColumns
     lesson: Lesson
     random: Array
     table: Table | None = None
@@ -36,9 +36,9 @@ class Taught:
     def rows(self, typed: bool = False) -> pd.DataFrame:
         """The examples, or the pool's own rows. If `typed`, its numbers are not left as text."""
         if self.table is None or self.numbers is None:
-            return self.layout.frame(self.lesson.examples)
+            return self.columns.frame(self.lesson.examples)
         rows = self.table.cells.iloc[self.lesson.indices].copy()
-        for column, (name, values) in zip(self.layout.columns, self.numbers.items(), strict=True):
+        for column, (name, values) in zip(self.columns.each, self.numbers.items(), strict=True):
             if typed and not column.levels and rows[name].dtype.kind not in "iuf":
                 rows[name] = values.loc[rows.index]
         return with_columns(rows, {"pool_row": rows.index})
@@ -51,10 +51,10 @@ def pool_path(path: Path, spec: Spec) -> Path | None:
     return path.parent / Path(spec.pool.file.replace("\\", "/")).expanduser()
 
 
-def solve(path: Path, spec: Spec, reading: ReadOptions, seed: int) -> Taught:
-    with blaming(path):
+def solve(path: Path, spec: Spec, reading: ReadOptions, seed: int) -> SolvedSpec:
+    with prefixing_errors(path):
         learner = make_learner(spec)
-        target, columns = make_target(spec, learner), layout(learner, spec)
+        target, columns = make_target(spec, learner), columns_of(learner, spec)
         given, table, numbers = _efforts(spec), None, None
         if spec.pool and (file := pool_path(path, spec)):
             if not file.is_file():
@@ -64,10 +64,8 @@ def solve(path: Path, spec: Spec, reading: ReadOptions, seed: int) -> Taught:
             given |= {"pool": columns.examples(numbers), **_row_costs(spec, spec.pool, table)}
         limit: dict[str, Any] = spec.model_dump(include={"time_limit"}, exclude_none=True)
         lesson = teach(learner, target, **given, **limit, method=spec.method, random_state=seed)
-    random = _baseline(
-        learner, target, lesson, len(columns.columns), given | {"random_state": seed}
-    )
-    return Taught(spec, learner, target, columns, lesson, random, table, numbers)
+    random = _baseline(learner, target, lesson, len(columns.each), given | {"random_state": seed})
+    return SolvedSpec(spec, learner, target, columns, lesson, random, table, numbers)
 
 
 def _efforts(spec: Spec) -> dict[str, Any]:
@@ -75,7 +73,7 @@ def _efforts(spec: Spec) -> dict[str, Any]:
     if not given and spec.pool is None:
         raise ValueError("'effort' is missing. Add the heading [effort], with a cost or a size.")
     if "separation" in given:
-        with blaming("'effort.separation'"):
+        with prefixing_errors("'effort.separation'"):
             given["effort"] = Separation(given.pop("separation"))
     return given
 

@@ -22,13 +22,13 @@ _SYNTAX = (
 )
 
 
-def plain(word: str) -> str:
-    """A key or a choice, whatever its case and however its words are joined."""
+def normalise_key(word: str) -> str:
+    """A key or a choice in lower case, with its words joined by underscores."""
     return re.sub(r"[\s_-]+", "_", word.strip().casefold())
 
 
 def has_boolean(value: Any) -> bool:
-    """NumPy and pydantic would read one as 0 or 1."""
+    """Whether the value holds true or false, which NumPy and pydantic would read as 1 or 0."""
     return any(map(has_boolean, value)) if isinstance(value, list) else isinstance(value, bool)
 
 
@@ -40,7 +40,9 @@ def _not_boolean(value: Any) -> Any:
 
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Method = Annotated[Literal["auto", "two_step"], BeforeValidator(lambda word: plain(str(word)))]
+Method = Annotated[
+    Literal["auto", "two_step"], BeforeValidator(lambda word: normalise_key(str(word)))
+]
 
 
 class _Section(BaseModel):
@@ -87,20 +89,20 @@ _SECTIONS: dict[str, type[_Section]] = {"": Spec, "effort": Effort, "pool": Pool
 def read_spec(path: Path) -> Spec:
     with path.open("rb") as stream:
         raw = stream.read(MOST_BYTES + 1)
-    with blaming(path):
+    with prefixing_errors(path):
         if len(raw) > MOST_BYTES:
             raise ValueError(f"A spec may take {MOST_BYTES // 2**20} MiB. Put rows in a pool file.")
         text = str(from_bytes(raw, cp_isolation=list(ENCODINGS), threshold=1e9).best() or "")
         try:
-            return Spec.model_validate(_with_plain_keys(_parse(text)))
+            return Spec.model_validate(_with_normal_keys(_parse(text)))
         except ValidationError as error:
-            # A misspelt key explains a missing one, so it is told first.
+            # A misspelt key explains a missing one, so it is reported first.
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
             raise ValueError(_explain(fault)) from None
 
 
 @contextmanager
-def blaming(place: object) -> Iterator[None]:
+def prefixing_errors(place: object) -> Iterator[None]:
     """Start the message of any `ValueError` with a file or a key."""
     try:
         yield
@@ -109,7 +111,7 @@ def blaming(place: object) -> Iterator[None]:
 
 
 def unknown_key(section: str, key: str, known: list[str]) -> str:
-    """What to say of a key that does not belong where it stands."""
+    """The message for a key that is unknown, or under the wrong heading."""
     name = quoted(f"{section}.{key}".lstrip("."))
     home = next((home for home, model in _SECTIONS.items() if key in model.model_fields), None)
     if home is None:
@@ -133,16 +135,16 @@ def _parse(text: str) -> dict[str, Any]:
         raise ValueError(f"Not TOML: {error}, in {quoted(line.strip())}. {_SYNTAX}") from None
 
 
-def _with_plain_keys(value: Any) -> Any:
+def _with_normal_keys(value: Any) -> Any:
     if isinstance(value, list):
-        return [_with_plain_keys(item) for item in value]
+        return [_with_normal_keys(item) for item in value]
     if not isinstance(value, dict):
         return value
     table: dict[str, Any] = {}
     for key, item in value.items():
-        if plain(key) in table:
-            raise ValueError(f"{quoted(plain(key))} is given twice. Keep one.")
-        table[plain(key)] = _with_plain_keys(item)
+        if normalise_key(key) in table:
+            raise ValueError(f"{quoted(normalise_key(key))} is given twice. Keep one.")
+        table[normalise_key(key)] = _with_normal_keys(item)
     return table
 
 

@@ -71,8 +71,8 @@ class DirichletCategorical(Conjugate):
     def losses_if_added(self, target: Array, rows: Array) -> Array:
         return np.asarray(self.loss(target) + np.log(self.alpha / target / self.alpha.sum())[rows])
 
-    def slopes(self, target: Array, rows: Array) -> Array:
-        return category_counts.dirichlet_slopes(self.alpha, target)[rows]
+    def loss_gradient(self, target: Array, rows: Array) -> Array:
+        return category_counts.dirichlet_gradient(self.alpha, target)[rows]
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Array:
         return rng.choice(len(self.alpha), size, p=np.asarray(target))

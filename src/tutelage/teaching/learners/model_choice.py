@@ -64,7 +64,7 @@ class ModelChoice(FiniteLearner):
         densities = (m.logpmf if self.domain.integer else m.logpdf for m in self.models)
         return np.column_stack([np.reshape(density(examples), -1) for density in densities])
 
-    def slopes(self, target: int, rows: Array) -> Array:
+    def loss_gradient(self, target: int, rows: Array) -> Array:
         log_likelihoods = self.log_likelihoods(rows)
         return np.asarray(log_likelihoods @ self.probabilities - log_likelihoods[:, target])
 

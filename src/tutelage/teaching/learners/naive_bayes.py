@@ -13,7 +13,7 @@ from tutelage.teaching.learner import Marginal, Teachable
 from tutelage.teaching.learners.categorical import dirichlet_marginal
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers.conjugate import documents
-from tutelage.teaching.solvers.conjugate.category_counts import dirichlet_loss, dirichlet_slopes
+from tutelage.teaching.solvers.conjugate.category_counts import dirichlet_gradient, dirichlet_loss
 
 Target = tuple[Array, Array]
 Documents = tuple[Any, Array]
@@ -102,10 +102,10 @@ class NaiveBayes(Teachable):
     def losses_if_added(self, target: Target, rows: Documents) -> Array:
         return self.loss(target) + self._changes(target, rows, lambda groups, amounts: 0)
 
-    def slopes(self, target: Target, rows: Documents) -> Array:
+    def loss_gradient(self, target: Target, rows: Documents) -> Array:
         counts, labels = rows
-        of_words = counts @ dirichlet_slopes(self.word_alpha, target[1]).T
-        by_class = of_words + dirichlet_slopes(self.class_alpha, target[0])
+        of_words = counts @ dirichlet_gradient(self.word_alpha, target[1]).T
+        by_class = of_words + dirichlet_gradient(self.class_alpha, target[0])
         return np.asarray(by_class[np.arange(len(labels)), labels])
 
     def sample(

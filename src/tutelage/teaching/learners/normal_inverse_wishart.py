@@ -114,7 +114,7 @@ class NormalInverseWishart(Conjugate):
         misses = _squares(self.mean + x / (self.kappa + 1) - target[0], target[1])
         return self._loss(target, np.ones(1), log_dets, traces, misses)
 
-    def slopes(self, target: Target, rows: Array) -> Array:
+    def loss_gradient(self, target: Target, rows: Array) -> Array:
         d = len(self.mean)
         # E[log |Σ⁻¹|] + log |Σ*|
         log_ratio = digamma((self.dof - np.arange(d)) / 2).sum()

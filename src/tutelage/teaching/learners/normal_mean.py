@@ -101,7 +101,7 @@ class NormalMean(Conjugate):
             ((misses**2 / precisions - np.log(precisions)).sum(1) + self._constant) / 2
         )
 
-    def slopes(self, target: Array, rows: Array) -> Array:
+    def loss_gradient(self, target: Array, rows: Array) -> Array:
         # |x − target|² − |x − mean|², factored, in the white coordinates.
         nearer = (2 * self.features(rows) - target - self._mean) @ self._axes
         miss = (self._mean - target) @ self._axes

@@ -109,7 +109,7 @@ class BayesianRegression(Teachable):
             self.loss(target) + (of_target - of_mean / (1 + spread) - np.log1p(spread)) / 2
         )
 
-    def slopes(self, target: Array, rows: Rows) -> Array:
+    def loss_gradient(self, target: Array, rows: Rows) -> Array:
         of_target, of_mean, spread = self._residuals(target, rows)
         return np.asarray((of_target - of_mean - spread) / 2)
 

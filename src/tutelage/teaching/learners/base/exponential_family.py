@@ -114,12 +114,12 @@ class ExponentialFamily(Conjugate):
         constant = self.log_base(theta) + self.log_jacobian(target)
         return np.asarray(linear + self._prior_log_partitions(lambda1, lambda2) - constant)
 
-    def slopes(self, target: Any, rows: Array) -> Array:
-        theta, gradient = self.natural(target), self._prior_log_partition_gradient()
-        slopes = np.full(len(rows), gradient[-1] + self.log_partition(theta))
+    def loss_gradient(self, target: Any, rows: Array) -> Array:
+        theta, of_prior = self.natural(target), self._prior_log_partition_gradient()
+        gradient = np.full(len(rows), of_prior[-1] + self.log_partition(theta))
         for block in blocks(len(rows), self.n_statistics):
-            slopes[block] += self.features(rows[block]) @ (gradient[:-1] - np.ravel(theta))
-        return slopes
+            gradient[block] += self.features(rows[block]) @ (of_prior[:-1] - np.ravel(theta))
+        return gradient
 
     def _prior_log_partitions(self, lambda1: Array, lambda2: Array) -> Array:
         """A0 for each row of λ1 and entry of λ2. A user's A0 need take only one at a time."""

@@ -101,6 +101,6 @@ def dirichlet_loss(alpha: Array, target: Array) -> Array:
     return np.asarray(normaliser - ((alpha - 1) * np.log(target)).sum(axis=-1))
 
 
-def dirichlet_slopes(alpha: Array, target: Array) -> Array:
+def dirichlet_gradient(alpha: Array, target: Array) -> Array:
     """The derivative of that loss in each count."""
     return np.asarray(digamma(alpha) - digamma(alpha.sum(axis=-1, keepdims=True)) - np.log(target))

@@ -68,7 +68,7 @@ def _value(problem: Problem, weights: Array) -> float:
 
 
 def _gradient(problem: Problem, weights: Array) -> Array | None:
-    gradient = _posterior(problem, weights).slopes(problem.target, problem.pool)
+    gradient = _posterior(problem, weights).loss_gradient(problem.target, problem.pool)
     return (
         None
         if gradient is None or not np.isfinite(gradient).all()

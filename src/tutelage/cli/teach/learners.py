@@ -9,7 +9,7 @@ from scipy import stats
 
 from tutelage import teaching
 from tutelage._words import quoted, suggestion
-from tutelage.cli.teach.spec import Spec, blaming, has_boolean, plain, unknown_key
+from tutelage.cli.teach.spec import Spec, has_boolean, normalise_key, prefixing_errors, unknown_key
 from tutelage.tables.spelling import match
 from tutelage.teaching import checks
 from tutelage.teaching.learner import Teachable
@@ -26,7 +26,7 @@ _TARGET_PARTS = {"NormalInverseWishart": ("mean", "cov"), "NaiveBayes": ("classe
 def make_learner(spec: Spec) -> Teachable:
     """The keys under [prior] are the arguments of the learner's class."""
     by_form = {name.casefold(): kind for name, kind in LEARNERS.items()}
-    kind = by_form.get(plain(spec.learner).replace("_", ""))
+    kind = by_form.get(normalise_key(spec.learner).replace("_", ""))
     if kind is None:
         advice = suggestion(spec.learner, LEARNERS)
         raise ValueError(f"'learner' is {quoted(spec.learner)}, which is not known. {advice}")
@@ -36,7 +36,7 @@ def make_learner(spec: Spec) -> Teachable:
     prior = dict(spec.prior)
     if "models" in prior:
         prior["models"] = _models(prior["models"])
-    with blaming("[prior]"):
+    with prefixing_errors("[prior]"):
         return kind(**prior)
 
 
@@ -71,9 +71,7 @@ def checked_names(given: list[str] | None, key: str, count: int, what: str) -> l
     if given is None:
         return None
     if len(given) != count:
-        problem = (
-            f"must hold {count:,} for the {what}" if count else "means nothing to this learner"
-        )
+        problem = f"must hold {count:,} for the {what}" if count else "is not used by this learner"
         raise ValueError(f"'{key}' has {len(given):,} names, but {problem}.")
     name, times = Counter(given).most_common(1)[0] if given else ("", 0)
     if times > 1 or "" in given:
@@ -111,15 +109,15 @@ def _model(table: dict[str, Any], section: str) -> Any:
     }
     _check_keys(section, table, ["distribution", *table], ["distribution"])
     name = str(table["distribution"])
-    if (family := families.get(plain(name))) is None:
+    if (family := families.get(normalise_key(name))) is None:
         raise ValueError(
             f"'{section}.distribution' is {quoted(name)}, which scipy.stats does not have. "
             f"{suggestion(name, families)}"
         )
     shapes = (family.shapes or "").replace(",", " ").split()
     shifts = ["loc"] if isinstance(family, stats.rv_discrete) else ["loc", "scale"]
-    spelling = {plain(key): key for key in (*shapes, *shifts)}
-    _check_keys(section, table, ["distribution", *spelling], list(map(plain, shapes)))
+    spelling = {normalise_key(key): key for key in (*shapes, *shifts)}
+    _check_keys(section, table, ["distribution", *spelling], list(map(normalise_key, shapes)))
     values = {
         own: float(checks.numbers(table[key], f"'{section}.{key}'", 0))
         for key, own in spelling.items()

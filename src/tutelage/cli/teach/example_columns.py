@@ -10,8 +10,8 @@ import pandas as pd
 
 from tutelage import teaching
 from tutelage._words import counted, listed
+from tutelage.cli.teach.learners import checked_names
 from tutelage.cli.teach.spec import Pool, Spec
-from tutelage.cli.teach.spec_learners import checked_names
 from tutelage.tables.numbers import read_numbers
 from tutelage.tables.spelling import match
 from tutelage.tables.table import Table
@@ -26,7 +26,7 @@ class Column:
     """
 
     name: str
-    demand: str = "a number"
+    requirement: str = "a number"
     allows: Callable[[pd.Series], pd.Series] = pd.Series.notna
     levels: Sequence[str] | None = None
     key: str = ""
@@ -35,7 +35,7 @@ class Column:
     def read(self, table: Table, name: str) -> pd.Series:
         text = table.text(name)
         found = match(text.unique(), self.levels or (), table.options.match_case)
-        # A column of the categories' numbers will do, if it holds none of their names.
+        # A column of the categories' numbers is accepted, if it holds none of their names.
         if self.levels and (found or not text.str.isdigit().all()):
             if (unknown := ~text.isin(list(found))).any():
                 raise table.fault(name, unknown, f"is not one of {listed(self.levels)}.")
@@ -45,7 +45,9 @@ class Column:
         advice = f" If it names one {self.name}, list them all in {self.key!r}." if self.key else ""
         values = read_numbers(table, name, advice)
         if (wrong := ~self.allows(values)).any():
-            raise table.fault(name, wrong, f"is not {self.demand}. Correct it, or remove the row.")
+            raise table.fault(
+                name, wrong, f"is not {self.requirement}. Correct it, or remove the row."
+            )
         return values
 
     def shown(self, values: Array) -> Any:
@@ -53,27 +55,27 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ExampleColumns:
     """The columns of an example. If examples are a pair of arrays, the last is the second."""
 
-    columns: Sequence[Column]
+    each: Sequence[Column]
     paired: bool = False
     names: Sequence[str] | None = None
 
     @property
     def inputs(self) -> list[str]:
         """The names of the coordinates or words: every column but a pair's second."""
-        return [column.name for column in (self.columns[:-1] if self.paired else self.columns)]
+        return [column.name for column in (self.each[:-1] if self.paired else self.each)]
 
     def frame(self, examples: Any) -> pd.DataFrame:
         parts = examples if self.paired else [examples]
         values = [column for part in parts for column in np.atleast_2d(part.T)]
-        cells = {i: column.shown(values[i]) for i, column in enumerate(self.columns)}
-        return pd.DataFrame(cells).set_axis([column.name for column in self.columns], axis=1)
+        cells = {i: column.shown(values[i]) for i, column in enumerate(self.each)}
+        return pd.DataFrame(cells).set_axis([column.name for column in self.each], axis=1)
 
     def read(self, table: Table, pool: Pool) -> pd.DataFrame:
         """The pool's numbers, under its own names for the columns."""
-        pairs = zip(self.columns, self._places(table, pool), strict=True)
+        pairs = zip(self.each, self._places(table, pool), strict=True)
         return pd.concat([column.read(table, name) for column, name in pairs], axis=1)
 
     def examples(self, numbers: pd.DataFrame) -> Any:
@@ -84,7 +86,7 @@ class Layout:
 
     def _places(self, table: Table, pool: Pool) -> list[str]:
         """The columns that the spec lists; or those with the usual names; or the only one."""
-        usual = [column.name for column in self.columns]
+        usual = [column.name for column in self.each]
         if pool.columns is not None:
             if len(pool.columns) != len(usual):
                 raise ValueError(f"'pool.columns' must name {len(usual):,}, for {listed(usual)}.")
@@ -104,7 +106,7 @@ def not_negative(name: str) -> Column:
     return Column(name, "a number from 0 up", lambda values: values >= 0)
 
 
-def layout(learner: Any, spec: Spec) -> Layout:
+def columns_of(learner: Any, spec: Spec) -> ExampleColumns:
     """How this learner's examples are laid out, with the names that the spec gives."""
     counts = _named_things(learner)
     names, features = (
@@ -114,7 +116,7 @@ def layout(learner: Any, spec: Spec) -> Layout:
     columns, paired = _columns(learner, names, features)
     if len({column.name for column in columns}) < len(columns):
         raise ValueError(f"'{columns[-1].name}' is the last column's name. Rename the other one.")
-    return Layout(columns, paired, names)
+    return ExampleColumns(columns, paired, names)
 
 
 def _named_things(learner: Any) -> dict[str, tuple[int, str]]:
@@ -169,9 +171,9 @@ def _columns(
 def _whole(
     name: str, below: float = math.inf, levels: list[str] | None = None, key: str = ""
 ) -> Column:
-    demand = "a whole number from 0 " + ("up" if math.isinf(below) else f"to {below - 1}")
+    requirement = "a whole number from 0 " + ("up" if math.isinf(below) else f"to {below - 1}")
     return Column(
-        name, demand, lambda v: (v % 1 == 0) & (v >= 0) & (v < below), levels, key, below == 2
+        name, requirement, lambda v: (v % 1 == 0) & (v >= 0) & (v < below), levels, key, below == 2
     )
 
 
