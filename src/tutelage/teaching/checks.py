@@ -34,7 +34,12 @@ def require(valid: Any, values: Array, name: str, requirement: str) -> None:
     if not np.all(valid):
         place = np.unravel_index(np.argmin(valid), values.shape)
         where = f"{name}[{', '.join(map(str, place))}]" if place else "it"
-        raise ValueError(f"{name} must {requirement}, but {where} is {values[place]:g}.")
+        raise ValueError(f"{name} must {requirement}, but {where} is {exact(values[place])}.")
+
+
+def exact(number: float) -> str:
+    """A number for a message, with every digit that it takes to tell it from its neighbours."""
+    return repr(float(number)).removesuffix(".0")
 
 
 def positives(value: Any, name: str, ndim: int | None = None) -> Array:
@@ -82,7 +87,7 @@ def probabilities(value: Any, name: str, shape: tuple[int, ...]) -> Array:
     require(array > 0, array, name, "hold no zero or negative probability (give a small one)")
     totals = array.sum(axis=-1, keepdims=True)
     if np.any(wrong := np.abs(totals - 1) > _ROUNDING):
-        raise ValueError(f"{name} must sum to 1, not {totals[wrong][0]:.7g}. Divide by the sum.")
+        raise ValueError(f"{name} must sum to 1, not {totals[wrong][0]:.12g}. Divide by the sum.")
     return np.asarray(array / totals)
 
 

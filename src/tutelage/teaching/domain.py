@@ -87,7 +87,10 @@ class Domain:
     def check(self, examples: Any, name: str) -> Array:
         array = checks.rows(examples, name, self.shape)
         inside = (array >= self.low) & (array <= self.high)
-        checks.require(inside, array, name, f"lie from {self.low.min():g} to {self.high.max():g}")
+        if not inside.all():
+            place = np.unravel_index(np.argmin(inside), array.shape)[1:]
+            low, high = checks.exact(self.low[place]), checks.exact(self.high[place])
+            checks.require(inside, array, name, f"lie from {low} to {high}")
         if self.integer:
             whole = (array % 1 == 0) & (np.abs(array) < checks.LARGEST_WHOLE)
             checks.require(whole, array, name, "be whole numbers below 2^53")

@@ -176,8 +176,6 @@ def test_the_report_names_words_and_classes_apart(spec, run):
     "save",
     [
         lambda text: text.encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-        lambda text: text.encode("cp1252"),
         lambda text: text.replace(" = ", "\xa0=\xa0"),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r").encode(),
@@ -189,6 +187,19 @@ def test_a_spec_may_be_saved_in_other_ways(spec, answer, save):
     result = answer(spec(save(COLOURS.replace("blue", "bleu foncé"))))
     shown = [example["category"] for example in result["examples"]]
     assert sorted(shown) == ["bleu foncé"] * 8 + ["green"] * 2
+
+
+@pytest.mark.parametrize("name", ["σ²", "µ", "Ωm²", "½", "日本"])
+def test_a_spec_is_read_as_utf_8(spec, answer, name):
+    text = f'learner="NormalMean"\ntarget=1\nnames=["{name}"]\neffort.size=1\n'
+    result = answer(spec(text + "prior={mean=0,cov=1,noise_cov=1}"))
+    assert result["examples"] == [{name: 2}]
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 5), ("utf-16", 1)])
+def test_a_spec_in_another_encoding_is_refused(spec, refusal, encoding, line):
+    message = refusal(spec(COLOURS.replace("blue", "foncé").encode(encoding)))
+    assert f"spec.toml: Line {line} is not UTF-8" in message
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from charset_normalizer import from_bytes
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from tutelage._words import nearest, quoted, suggestion
-from tutelage.tables.formats import ENCODINGS
 
 MOST_BYTES = 50 * 2**20
 
@@ -92,9 +90,8 @@ def read_spec(path: Path) -> Spec:
     with prefixing_errors(path):
         if len(raw) > MOST_BYTES:
             raise ValueError(f"A spec may take {MOST_BYTES // 2**20} MiB. Put rows in a pool file.")
-        text = str(from_bytes(raw, cp_isolation=list(ENCODINGS), threshold=1e9).best() or "")
         try:
-            return Spec.model_validate(_with_normal_keys(_parse(text)))
+            return Spec.model_validate(_with_normal_keys(_parse(_decode(raw))))
         except ValidationError as error:
             # A misspelt key explains a missing one, so it is reported first.
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -120,6 +117,16 @@ def unknown_key(section: str, key: str, known: list[str]) -> str:
         return f"{name} is not a known key. {suggestion(key, known)}{advice}"
     place = f"under [{home}]" if home else "to the top of the file, above any [heading]"
     return f"{name} is out of place. Move {quoted(key)} {place}."
+
+
+def _decode(raw: bytes) -> str:
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"Line {line:,} is not UTF-8, which TOML requires. Save the file as UTF-8."
+        ) from None
 
 
 def _parse(text: str) -> dict[str, Any]:

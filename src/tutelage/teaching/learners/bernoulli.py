@@ -41,7 +41,9 @@ class BetaBernoulli(ScalarFamily):
     def __init__(self, a: float, b: float) -> None:
         a, b = checks.positive(a, "a"), checks.positive(b, "b")
         if a + b == a:
-            raise ValueError(f"b is lost in rounding when added to a = {a:g}. Give a larger b.")
+            raise ValueError(
+                f"b is lost in rounding when added to a = {checks.exact(a)}. Give a larger b."
+            )
         super().__init__(a, a + b, Domain(0, 1, integer=True))
 
     @property

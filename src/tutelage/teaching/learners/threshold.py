@@ -50,7 +50,7 @@ class Threshold(Teachable):
             float(checks.numbers(high, "high", 0)),
         )
         if not self.low < self.high:
-            raise ValueError(f"low must be below high, but they are {low:g} and {high:g}.")
+            raise ValueError(f"low must be below high, but they are {self._range_text()}.")
 
     def check_target(self, target: Any) -> float:
         return float(checks.numbers(target, "target", 0))
@@ -63,7 +63,7 @@ class Threshold(Teachable):
 
     def check_possible(self, target: float) -> None:
         if not self.low < target < self.high:
-            raise ValueError(f"target must lie strictly between {self.low:g} and {self.high:g}.")
+            raise ValueError(f"target must lie strictly between {self._range_text()}.")
 
     def absorb(self, examples: Points, weights: Array) -> Self:
         lows, highs = self._ends(examples)
@@ -129,6 +129,9 @@ class Threshold(Teachable):
             ]
         solutions = (problem.rows(rows, proved=True) for rows in lessons)
         return min(solutions, key=lambda solution: problem.impedance_of(solution.examples))
+
+    def _range_text(self) -> str:
+        return f"{checks.exact(self.low)} and {checks.exact(self.high)}"
 
     def _ends(self, examples: Points) -> tuple[Array, Array]:
         """The least and the greatest threshold that agree with the prior and with each example."""
