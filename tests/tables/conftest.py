@@ -1,7 +1,7 @@
 import pytest
 
+from tutelage.tables.io.reading import read_table
 from tutelage.tables.options import ReadOptions
-from tutelage.tables.reading import read_table
 from tutelage.tables.training import training_set
 
 

@@ -12,7 +12,7 @@ from tutelage.cli.options import ModelName
 from tutelage.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from tutelage.tables.matching import Rows
+    from tutelage.tables.rows import Rows
 
 
 def make_model(name: ModelName, task: str, gating: str | None, seed: int) -> Any:
@@ -43,8 +43,8 @@ def read_rows(
     ignore: Sequence[str] | None,
 ) -> "Rows":
     """The rows of the files, as a fitted model reads them."""
-    from tutelage.tables.matching import match_rows
-    from tutelage.tables.reading import read_tables
+    from tutelage.tables.io.reading import read_tables
+    from tutelage.tables.rows import match_rows
 
     adapted = [kept.task for kept in getattr(model._engine, "kept", ()) if kept.task]
     markers = [*model.schema_.missing, *(reading.missing or ())]

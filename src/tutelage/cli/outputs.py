@@ -44,7 +44,7 @@ def write_page(html: str, path: Path) -> None:
 
 
 def _check_suffixes(table: Path | None, model: Path | None) -> None:
-    from tutelage.tables.writing import check_format, names_a_table
+    from tutelage.tables.io.writing import check_format, names_a_table
 
     if table:
         check_format(table)

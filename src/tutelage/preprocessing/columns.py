@@ -7,11 +7,12 @@ import pandas as pd
 
 from tutelage._words import notice
 from tutelage.gp.arrays import Array
-from tutelage.preprocessing.text_matching import find_equivalents
+from tutelage.preprocessing.text_matching import match_levels
 from tutelage.preprocessing.values import (
     MOST_NUMBERED_LEVELS,
     Kind,
     as_numbers,
+    is_converted,
     kind_of,
     seconds_since_1970,
     text_codes,
@@ -58,9 +59,8 @@ class Column:
             return as_numbers(cells, self.kind)
         codes, texts = text_codes(cells)
         positions = {level: position for position, level in enumerate(self.levels)}
-        found = np.array([positions.get(text, OTHER) for text in texts])
-        if OTHER in found:
-            found = np.where(found == OTHER, find_equivalents(cells, texts, self.levels), found)
+        pairs = match_levels(texts, self.levels, converted=is_converted(cells))
+        found = [positions[pairs[text]] if text in pairs else OTHER for text in texts]
         return np.append(found, np.nan)[codes]
 
 

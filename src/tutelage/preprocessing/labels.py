@@ -15,7 +15,7 @@ from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Indices, require
 from tutelage.persistence.codec import InUsersUnits
-from tutelage.preprocessing.text_matching import find_equivalents
+from tutelage.preprocessing.text_matching import match
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
 MOST_FRACTIONAL_CLASSES = 10
@@ -65,7 +65,9 @@ class Classes(InUsersUnits):
         if -1 in found and given.dtype.kind in "biuf" and self.values.dtype == object:
             # The commands keep TRUE and 0.5 as text, where pandas reads a boolean and a number.
             texts, classes = ([*map(str, values)] for values in (given, self.values))
-            found = np.where(found < 0, find_equivalents(pd.Series(given), texts, classes), found)
+            pairs = match(texts, classes, by_value=True)
+            spelt = [classes.index(pairs[text]) if text in pairs else -1 for text in texts]
+            found = np.where(found < 0, spelt, found)
         positions: Indices = found[codes]
         return positions
 

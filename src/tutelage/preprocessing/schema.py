@@ -12,7 +12,7 @@ from tutelage._words import listed, nearest
 from tutelage.gp.arrays import Array, require
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.frames import as_frame, is_frame
-from tutelage.preprocessing.text_matching import without_markers
+from tutelage.preprocessing.markers import without_markers
 
 
 @dataclass(frozen=True)

@@ -1,59 +1,115 @@
-"""Cells that stand for what a model learned, though another reader has made them look different."""
+"""Which differently typed texts are one name, label or category, in Python and the commands."""
 
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable
+from decimal import Decimal
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
-from tutelage.gp.arrays import Array, Indices
-from tutelage.preprocessing.values import kind_of, text_codes
+Form = Callable[[str], Hashable]
 
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+FORMULA_START = r"[=+\-@\t\r]"
+# A whole number, then decimals that leave it the same. 1,000 is not 1.
+WHOLE_NUMBER = r"^(-?\d+)(?:\.0+|,00?)$"
 TRUTHS = {"false": "0", "true": "1"}
 
+_APOSTROPHE = re.compile(f"^'(?={FORMULA_START})")
+_FULL_STOP = re.compile(r"(?<=[^\W\d]{2})\.$")
+_WHOLE_NUMBER = re.compile(WHOLE_NUMBER)
+# A comma before exactly three digits may group thousands, so it is not taken for a decimal mark.
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(?:e[+-]?\d{1,3})?", re.ASCII)
+_PADDED = re.compile(r"0\d")
+_LARGEST_WHOLE_SINGLE = 2**24
 
-def find_equivalents(cells: pd.Series, texts: Sequence[str], known: Sequence[str]) -> Indices:
-    """For each of the cells' distinct texts, its one equivalent among those known, or −1.
 
-    Text matches in any letter case, and 1 and 0 spell true and false. A reader that converts
-    columns makes 7 of 007, so numbers and booleans match by value.
+def fold(text: str, match_case: bool = False) -> str:
+    """The form that all spellings of a text share.
+
+    It drops differences of spacing, Unicode form and letter case, a closing full stop, the
+    apostrophe that guards a formula, and the `.0` of a whole number.
     """
-    form = _values if _is_converted(cells) else _spellings
-    forms = form(known).dropna().drop_duplicates(keep=False)
-    positions = dict(zip(forms, forms.index, strict=True))
-    return np.array([positions.get(value, -1) for value in form(texts)], dtype=np.intp)
+    plain = " ".join(unicodedata.normalize("NFKC", text).split())
+    plain = _WHOLE_NUMBER.sub(r"\1", _FULL_STOP.sub("", _APOSTROPHE.sub("", plain)))
+    return plain if match_case else plain.casefold()
 
 
-def marked_numbers(markers: Sequence[str]) -> Array:
-    """The numbers that markers of missing cells stand for, in double and in single precision."""
-    texts = pd.Series(markers, dtype=object).str.replace(r",(\d\d?)$", r".\1", regex=True)
-    numbers = pd.to_numeric(texts, errors="coerce").dropna().to_numpy(float)
-    with np.errstate(over="ignore"):
-        return np.append(numbers, numbers.astype(np.float32))
+def by_form(known: Iterable[str], form: Form = fold) -> dict[Hashable, str]:
+    """Each known text under its form, unless it has none or another text shares it."""
+    forms = {text: form(text) for text in known}
+    counts = Counter(forms.values())
+    return {key: text for text, key in forms.items() if key is not None and counts[key] == 1}
 
 
-def without_markers(cells: pd.Series, markers: Sequence[str]) -> pd.Series:
-    """The cells, missing wherever they hold a marker."""
-    if not markers or cells.dtype.kind in "bmM":
-        return cells
-    if cells.dtype.kind in "iuf":
-        return cells.mask(cells.isin(marked_numbers(markers)))
-    codes, texts = text_codes(cells)
-    return cells.mask(np.append(_folded(texts).isin(_folded(markers)), False)[codes])
+def match(
+    texts: Iterable[str],
+    known: Collection[str],
+    match_case: bool = False,
+    *,
+    by_value: bool = False,
+) -> dict[str, str]:
+    """Pair each text with the known one that it spells, where exactly one fits.
+
+    An equal text comes first, then one of the same `fold`, then 1 and 0 for true and false.
+    With `by_value`, equal numbers match too, in double or in single precision.
+    """
+    exact = set(known)
+    pairs = {text: text if text in exact else None for text in texts}
+    forms: list[Form] = [partial(fold, match_case=match_case), _truth]
+    for form in [*forms, _value, _single] if by_value else forms:
+        if not (unpaired := [text for text, pair in pairs.items() if pair is None]):
+            break
+        candidates = by_form(known, form)
+        pairs |= {text: candidates.get(form(text)) for text in unpaired}
+    return {text: pair for text, pair in pairs.items() if pair is not None}
 
 
-def _is_converted(cells: pd.Series) -> bool:
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        cells = cells.cat.categories.to_series()
-    return kind_of(cells) == "number" or pd.api.types.infer_dtype(cells) == "boolean"
+def match_levels(
+    texts: Collection[str],
+    levels: Collection[str],
+    match_case: bool = False,
+    *,
+    converted: bool = False,
+) -> dict[str, str]:
+    """As `match`, for a column's categories.
+
+    Numbers match by value if the cells were `converted` to numbers, as a reader makes 7 of 007,
+    or if every level is a number written as Python writes it. Otherwise 1.10 may be a code
+    that differs from 1.1. As text, 007 is always a code.
+    """
+    pairs = match(texts, levels, match_case, by_value=converted)
+    if not converted and len(pairs) < len(texts) and all(map(_is_plain_number, levels)):
+        numbers = (text for text in texts if text not in pairs and not _PADDED.match(text))
+        pairs |= match(numbers, levels, match_case, by_value=True)
+    return pairs
 
 
-def _folded(texts: Sequence[str]) -> pd.Series:
-    return pd.Series([text.casefold() for text in texts], dtype=object)
+def number_of(text: str) -> Decimal | None:
+    """The number that a text plainly spells, with either decimal mark."""
+    plain = fold(text).replace("−", "-")
+    return Decimal(plain.replace(",", ".")) if _NUMBER.fullmatch(plain) else None
 
 
-def _spellings(texts: Sequence[str]) -> pd.Series:
-    return _folded(texts).map(lambda text: TRUTHS.get(text, text))
+def _truth(text: str) -> str | None:
+    form = fold(text)
+    return form if form in TRUTHS.values() else TRUTHS.get(form)
 
 
-def _values(texts: Sequence[str]) -> pd.Series:
-    return pd.to_numeric(_spellings(texts), errors="coerce")
+def _value(text: str) -> Decimal | None:
+    return number_of(_truth(text) or text)
+
+
+def _single(text: str) -> np.float32 | None:
+    """A fraction as a float32 column holds it. Whole numbers are left out, lest long ids merge."""
+    value = _value(text)
+    if value is None or abs(value) >= _LARGEST_WHOLE_SINGLE or value % 1 == 0:
+        return None
+    return np.float32(value)
+
+
+def _is_plain_number(text: str) -> bool:
+    value = number_of(text)
+    return value is not None and text in (str(int(value)), repr(float(value)))

@@ -34,6 +34,13 @@ def kind_of(cells: pd.Series) -> Kind:
     return _KINDS.get(inferred, "category")
 
 
+def is_converted(cells: pd.Series) -> bool:
+    """Whether the cells are numbers or booleans, which may have been text before they were read."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.cat.categories.to_series()
+    return kind_of(cells) == "number" or pd.api.types.infer_dtype(cells) == "boolean"
+
+
 def as_text(value: Any) -> str:
     """The text by which ids and categories compare: trimmed, whole numbers without ".0"."""
     if isinstance(value, float | np.floating) and value.is_integer():

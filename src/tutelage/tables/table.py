@@ -1,6 +1,6 @@
 """A file's rows under their header, as the file holds them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from functools import cached_property
@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tutelage._words import listed, nearest, quoted
+from tutelage.preprocessing.text_matching import by_form, fold
 from tutelage.tables.options import ReadOptions
-from tutelage.tables.spelling import by_form, fold
 
 TEXT = pd.StringDtype("pyarrow")
 # An empty cell of the header becomes this and its position, as it does in pandas.
@@ -52,7 +52,7 @@ class Table:
         return uncompressed(self.path).stem.strip()
 
     @cached_property
-    def _by_form(self) -> dict[str, str]:
+    def _by_form(self) -> dict[Hashable, str]:
         return by_form(self.names)
 
     def text(self, name: str) -> pd.Series:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from tutelage._words import nearest, quoted
-from tutelage.tables.missing import is_missing_name
-from tutelage.tables.spelling import fold, unify
+from tutelage.preprocessing.text_matching import fold, match
+from tutelage.tables.parsing.missing import is_missing_name
+from tutelage.tables.parsing.spelling import unify
 from tutelage.tables.table import TEXT, Table
 
 # A spare column whose name is this like the task's is taken for a misspelling of it.
@@ -19,7 +20,8 @@ def read_tasks(tables: Sequence[Table], name: str, known: Collection[str] = ()) 
     ids = pd.concat([_ids(table, name) for table in tables], ignore_index=True).rename(name)
     options = tables[0].options
     missing = is_missing_name(ids, options) & ~ids.isin(list(known))
-    return unify(ids.mask(missing), options.match_case, known)
+    ids = ids.mask(missing)
+    return unify(ids, options.match_case, match(ids.dropna().unique(), known, options.match_case))
 
 
 def check_spelling(table: Table, name: str, spare: Sequence[str]) -> None:

@@ -8,15 +8,15 @@ import pandas as pd
 from tutelage import _limits as limits
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.tables.columns import (
+from tutelage.tables.labels import learn_labels
+from tutelage.tables.parsing.columns import (
     Parts,
     infer_kind,
     looks_like_id,
     looks_like_measurement,
     read_column,
 )
-from tutelage.tables.labels import learn_labels
-from tutelage.tables.missing import is_missing_name
+from tutelage.tables.parsing.missing import is_missing_name
 from tutelage.tables.table import UNNAMED, Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 

@@ -41,8 +41,8 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Hold out whole tasks, and score the model on them beside pooled baselines."""
+    from tutelage.tables.io.reading import read_tables
     from tutelage.tables.labels import find_class
-    from tutelage.tables.reading import read_tables
     from tutelage.tables.training import training_set
 
     check_outputs(data, report=report)

@@ -30,7 +30,7 @@ def fit(
     reading: ReadOptions,
 ) -> None:
     """Train on labelled rows from several tasks, and save the model."""
-    from tutelage.tables.reading import read_tables
+    from tutelage.tables.io.reading import read_tables
     from tutelage.tables.training import training_set
 
     check_outputs(data, model=output)

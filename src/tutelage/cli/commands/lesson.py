@@ -49,7 +49,7 @@ def lesson(
     import pandas as pd
 
     from tutelage.report import lessons_page
-    from tutelage.tables.writing import is_typed, with_columns, write_table
+    from tutelage.tables.io.writing import is_typed, with_columns, write_table
 
     check_outputs([model_file, *data], table=output, report=report)
     model = tutelage.load(model_file)

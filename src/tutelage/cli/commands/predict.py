@@ -20,7 +20,7 @@ from tutelage.tables.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tutelage.tables.matching import Rows
+    from tutelage.tables.rows import Rows
 
 
 @options.reads_tables
@@ -44,7 +44,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Classify rows of known and new tasks, and say which tasks are novel."""
-    from tutelage.tables.writing import check_format, is_typed, with_columns, write_table
+    from tutelage.tables.io.writing import check_format, is_typed, with_columns, write_table
 
     check_outputs([model_file, *data, *(labelled or ())], table=output)
     model = with_gating(tutelage.load(model_file), gating)
@@ -80,8 +80,8 @@ def predictions(model: Any, X: "pd.DataFrame") -> dict[str, Any]:
 def _adapted(
     model: Any, rows: "Rows", files: Sequence[Path], label: str | None, ignore: Sequence[str]
 ) -> Any:
-    from tutelage.tables.few_labels import labels_for
-    from tutelage.tables.reading import read_tables
+    from tutelage.tables.io.reading import read_tables
+    from tutelage.tables.labelled_rows import labels_for
 
     given = {file.resolve(): file for file in files}
     already = {table.path.resolve(): table for table in rows.tables}

@@ -12,7 +12,7 @@ from tutelage.cli.commands.lesson import steps
 from tutelage.cli.commands.predict import predictions
 from tutelage.datasets import load_digit_pairs, make_toy_one
 from tutelage.report import DemoCase
-from tutelage.tables.writing import with_columns, write_table
+from tutelage.tables.io.writing import with_columns, write_table
 
 FILES = ("-sources.csv", "-new.csv", "-few.csv", ".tutelage", "-predictions.csv", "-lesson.csv")
 FEW_LABELS = 20

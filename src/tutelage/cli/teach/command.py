@@ -31,7 +31,7 @@ def teach(
     from tutelage.cli.teach.results import record, show
     from tutelage.cli.teach.run import pool_path, solve
     from tutelage.cli.teach.spec import read_spec
-    from tutelage.tables.writing import is_typed, write_table
+    from tutelage.tables.io.writing import is_typed, write_table
 
     spec = read_spec(spec_file)
     check_outputs([spec_file, pool_path(spec_file, spec)], table=output, report=report)

@@ -12,8 +12,8 @@ from tutelage import teaching
 from tutelage._words import counted, listed
 from tutelage.cli.teach.learners import checked_names
 from tutelage.cli.teach.spec import Pool, Spec
-from tutelage.tables.numbers import read_numbers
-from tutelage.tables.spelling import match
+from tutelage.preprocessing.text_matching import match
+from tutelage.tables.parsing.numbers import read_numbers
 from tutelage.tables.table import Table
 from tutelage.teaching.arrays import Array
 

@@ -10,10 +10,10 @@ import pandas as pd
 from tutelage.cli.teach.example_columns import ExampleColumns, columns_of, not_negative
 from tutelage.cli.teach.learners import make_learner, make_target
 from tutelage.cli.teach.spec import Pool, Spec, prefixing_errors
+from tutelage.tables.io.reading import read_table
+from tutelage.tables.io.writing import with_columns
 from tutelage.tables.options import ReadOptions
-from tutelage.tables.reading import read_table
 from tutelage.tables.table import Table
-from tutelage.tables.writing import with_columns
 from tutelage.teaching import Lesson, Separation, random_impedances, teach
 from tutelage.teaching.arrays import Array
 

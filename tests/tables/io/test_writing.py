@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tutelage.tables.writing import check_format, write_table
+from tutelage.tables.io.writing import check_format, write_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from tutelage._words import quoted
-from tutelage.preprocessing.text_matching import marked_numbers
-from tutelage.tables.durations import holds_durations, read_durations
-from tutelage.tables.missing import is_missing_value
+from tutelage.preprocessing.markers import marked_numbers
 from tutelage.tables.options import Decimal
+from tutelage.tables.parsing.durations import holds_durations, read_durations
+from tutelage.tables.parsing.missing import is_missing_value
 from tutelage.tables.table import Table, as_text, stacked
 
 # A column that leaves its decimal mark open takes it from this many rows of the others.
@@ -71,7 +71,7 @@ def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
     if np.isinf(values).any():
         raise table.fault(name, np.isinf(values), "is infinite. Correct the cell or empty it.")
     markers = table.options.missing
-    return values.mask(values.isin(marked_numbers(markers))) if markers else values
+    return values.mask(values.isin(marked_numbers(tuple(markers)))) if markers else values
 
 
 def has_codes(cells: pd.Series) -> bool:

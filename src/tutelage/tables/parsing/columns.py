@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Sequence
 import pandas as pd
 
 from tutelage._words import quoted
+from tutelage.preprocessing.text_matching import match_levels
 from tutelage.preprocessing.values import Kind
-from tutelage.tables.dates import looks_like_date, read_dates
-from tutelage.tables.missing import is_missing_category, is_missing_value
-from tutelage.tables.numbers import PADDED, looks_like_number, plain_numbers, read_numbers
-from tutelage.tables.spelling import unify
+from tutelage.tables.parsing.dates import looks_like_date, read_dates
+from tutelage.tables.parsing.missing import is_missing_category, is_missing_value
+from tutelage.tables.parsing.numbers import PADDED, looks_like_number, plain_numbers, read_numbers
+from tutelage.tables.parsing.spelling import unify
 from tutelage.tables.table import Table
 
 # One column of several files: each table, with its own spelling of the name.
@@ -50,7 +51,11 @@ def read_column(parts: Parts, kind: Kind, levels: Collection[str] | None = None)
     if kind == "category":
         text = joined_text(parts)
         missing = is_missing_category(text, options) & ~text.isin(list(levels or ()))
-        return unify(text.mask(missing), options.match_case, levels or ())
+        text = text.mask(missing)
+        stored = all(table.cells[name].dtype.kind in "iuf" for table, name in parts)
+        texts = text.dropna().unique().tolist() if levels else []
+        known = match_levels(texts, levels or (), options.match_case, converted=stored)
+        return unify(text, options.match_case, known)
     read = read_numbers if kind == "number" else read_dates
     advice = f" The model learned this column as {kind}s."
     if levels is None:

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tutelage.tables.columns import looks_like_id
 from tutelage.tables.labels import learn_labels
-from tutelage.tables.numbers import read_numbers
 from tutelage.tables.options import Decimal, ReadOptions
+from tutelage.tables.parsing.columns import looks_like_id
+from tutelage.tables.parsing.numbers import read_numbers
 from tutelage.tables.table import Table
 from tutelage.tables.training import training_set
 

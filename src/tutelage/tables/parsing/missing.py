@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from tutelage.preprocessing.markers import are_markers
 from tutelage.tables.options import ReadOptions
-from tutelage.tables.spelling import WHOLE_NUMBER
 
 _SPREADSHEET_ERRORS = {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"}
 # No task, class or category is called one of these.
@@ -40,10 +40,6 @@ def is_literal(options: ReadOptions) -> bool:
 def _among(text: pd.Series, usual: Collection[str], options: ReadOptions) -> pd.Series:
     missing = text.str.lower().isin(list(usual))
     if options.missing:
-        missing |= _marker(text).isin(_marker(pd.Series(options.missing)))
+        distinct = text.dropna().unique()
+        missing |= text.isin(distinct[are_markers(distinct.tolist(), options.missing)])
     return missing
-
-
-def _marker(text: pd.Series) -> pd.Series:
-    """A column of fractions holds the marker -999 as -999.0."""
-    return text.str.strip().str.lower().str.replace(WHOLE_NUMBER, r"\1", regex=True)

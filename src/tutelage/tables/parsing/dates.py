@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from tutelage.tables.missing import is_missing_value
 from tutelage.tables.options import DateOrder
+from tutelage.tables.parsing.missing import is_missing_value
 from tutelage.tables.table import Table
 
 # A two-digit year takes the nearest century. Further ahead than this, it may be a year of birth.

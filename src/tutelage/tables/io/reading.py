@@ -8,11 +8,11 @@ import pandas as pd
 
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.tables import formats
-from tutelage.tables.dates import looks_like_date
-from tutelage.tables.missing import is_missing_value
-from tutelage.tables.numbers import looks_like_number
+from tutelage.tables.io import formats
 from tutelage.tables.options import ReadOptions
+from tutelage.tables.parsing.dates import looks_like_date
+from tutelage.tables.parsing.missing import is_missing_value
+from tutelage.tables.parsing.numbers import looks_like_number
 from tutelage.tables.table import TEXT, UNNAMED, Table, as_text, stacked, uncompressed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

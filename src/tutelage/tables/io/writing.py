@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 
 from tutelage._files import replacing
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.tables.formats import CELL_CHARACTERS, SHEET_COLUMNS, SHEET_ROWS
-from tutelage.tables.numbers import EXACT_DIGITS, decimal_mark, looks_like_number
+from tutelage.preprocessing.text_matching import FORMULA_START
+from tutelage.tables.io.formats import CELL_CHARACTERS, SHEET_COLUMNS, SHEET_ROWS
 from tutelage.tables.options import Decimal
-from tutelage.tables.spelling import FORMULA_START
+from tutelage.tables.parsing.numbers import EXACT_DIGITS, decimal_mark, looks_like_number
 from tutelage.tables.table import TEXT, Dialect, Table, as_text, stacked, uncompressed
 
 TEXT_FORMATS = (".csv", ".tsv", ".txt")

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pandas as pd
 
 from tutelage.gp.arrays import Array
-from tutelage.tables.missing import is_missing_value
+from tutelage.tables.parsing.missing import is_missing_value
 from tutelage.tables.table import Table
 
 

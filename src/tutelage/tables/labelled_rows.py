@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.tables.matching import Rows, match_rows
-from tutelage.tables.spelling import match
+from tutelage.preprocessing.text_matching import match
+from tutelage.tables.rows import Rows, match_rows
 from tutelage.tables.table import Table
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.tables.columns import read_column
-from tutelage.tables.durations import holds_durations
+from tutelage.preprocessing.text_matching import fold, match
 from tutelage.tables.labels import known_labels
-from tutelage.tables.numbers import decimal_mark, exact_numbers, has_codes
-from tutelage.tables.spelling import fold, match
+from tutelage.tables.parsing.columns import read_column
+from tutelage.tables.parsing.durations import holds_durations
+from tutelage.tables.parsing.numbers import decimal_mark, exact_numbers, has_codes
 from tutelage.tables.table import Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 

@@ -17,7 +17,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from tutelage import _limits as limits
 from tutelage._words import listed, notice, quoted, suggestion
-from tutelage.tables.spelling import match
+from tutelage.preprocessing.text_matching import match
 from tutelage.tables.table import TEXT, Dialect, uncompressed
 
 ENCODINGS = ("utf_8", "utf_16", "cp1252")

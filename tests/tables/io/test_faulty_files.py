@@ -6,8 +6,8 @@ import io
 import pandas as pd
 import pytest
 
+from tutelage.tables.io.reading import read_tables
 from tutelage.tables.options import ReadOptions
-from tutelage.tables.reading import read_tables
 
 
 @pytest.mark.parametrize(

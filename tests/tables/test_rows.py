@@ -6,7 +6,7 @@ import pytest
 
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.schema import Schema
-from tutelage.tables.matching import match_rows
+from tutelage.tables.rows import match_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
