@@ -17,9 +17,9 @@ from scipy.stats import norm, qmc
 
 from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array, take
-from tutelage.teaching.learners.base.finite import losses_of
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.example_descent import descend_examples
+from tutelage.teaching.solvers.numerics import log_share_loss
 from tutelage.teaching.solvers.pool import lower_bound
 from tutelage.teaching.solvers.pool.search import Search
 from tutelage.teaching.solvers.pool.selection import PoolScorer, enumerate_if_few
@@ -99,7 +99,7 @@ def _longest(problem: Problem, impedance: float) -> int:
 def _loss_and_gradient(problem: Problem, evidence: Array) -> tuple[float, Array]:
     log_weights = problem.learner.log_weights + evidence
     gradient = softmax(log_weights) - (np.arange(len(evidence)) == problem.target)
-    return float(losses_of(log_weights, problem.target)), gradient
+    return float(log_share_loss(log_weights, problem.target)), gradient
 
 
 def _log_odds(log_weights: Array, target: int) -> Any:

@@ -86,3 +86,11 @@ def cosine_frame(n: int, rank: int) -> Array:
     """Shape (n, rank), rank < n: orthonormal columns, each of which sums to zero."""
     angles = np.pi * np.outer(np.arange(n) + 0.5, np.arange(1, rank + 1)) / n
     return np.asarray(np.sqrt(2 / n) * np.cos(angles))
+
+
+def log_share_loss(log_weights: Array, target: int) -> Array:
+    """−log of the target's share of the weights, along the last axis."""
+    own = log_weights[..., target, None]
+    possible = np.isfinite(own)
+    odds = np.logaddexp.reduce(log_weights - np.where(possible, own, 0), axis=-1)
+    return np.where(possible[..., 0], odds, np.inf)

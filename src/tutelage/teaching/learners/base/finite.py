@@ -8,6 +8,7 @@ import numpy as np
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks, count, take
 from tutelage.teaching.learner import Teachable
+from tutelage.teaching.solvers.numerics import log_share_loss
 
 
 class FiniteLearner(Teachable):
@@ -36,27 +37,19 @@ class FiniteLearner(Teachable):
         return self._with(log_weights=log_weights)
 
     def loss(self, target: int) -> float:
-        return float(losses_of(self.log_weights, target))
+        return float(log_share_loss(self.log_weights, target))
 
     def losses(self, target: int, examples: Any) -> Array:
         losses, running = np.empty(count(examples)), self.log_weights[None]
         for block in blocks(len(losses), len(self.log_weights)):
             running = running[-1] + np.cumsum(self.log_likelihoods(take(examples, block)), axis=0)
-            losses[block] = losses_of(running, target)
+            losses[block] = log_share_loss(running, target)
         return losses
 
     def losses_if_added(self, target: int, rows: Any) -> Array:
         losses = np.empty(count(rows))
         for block in blocks(len(losses), len(self.log_weights)):
-            losses[block] = losses_of(
+            losses[block] = log_share_loss(
                 self.log_weights + self.log_likelihoods(take(rows, block)), target
             )
         return losses
-
-
-def losses_of(log_weights: Array, target: int) -> Array:
-    """−log of the target's share of the weights, along the last axis."""
-    own = log_weights[..., target, None]
-    possible = np.isfinite(own)
-    odds = np.logaddexp.reduce(log_weights - np.where(possible, own, 0), axis=-1)
-    return np.where(possible[..., 0], odds, np.inf)
