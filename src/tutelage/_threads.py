@@ -7,7 +7,7 @@ from threadpoolctl import ThreadpoolController
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """Our matrices fit in a core's cache, where threads cost more than they save."""
+    """Limit BLAS to one thread: on matrices that fit in the cache, more threads are slower."""
     limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
     return limit
 

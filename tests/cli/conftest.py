@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from tutelage.cli import app
+from tutelage.cli.app import app
 
 
 def invoke(line, code=0):

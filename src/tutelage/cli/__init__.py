@@ -3,9 +3,12 @@
 Each command imports the libraries that it needs in its own body, so that `--help` answers at once.
 """
 
-from tutelage.cli.app import app
+from tutelage.cli.interrupts import interruptible
 
 
 def main() -> None:
     """Run the `tutelage` command."""
-    app(prog_name="tutelage")
+    with interruptible():  # from before the imports, which take most of the start-up
+        from tutelage.cli.app import app
+
+        app(prog_name="tutelage")

@@ -2,7 +2,7 @@
 
 import errno
 import io
-import signal
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,12 +12,15 @@ from typing import Any, NoReturn
 
 import typer
 
+from tutelage.cli.interrupts import interruptible
 from tutelage.cli.terminal import warn
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT = 1, 2
 
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+# A message that advises an argument with no flag does so in a last sentence that starts thus.
+_PYTHON_ADVICE = re.compile(r"(?<=\.) In Python, .*", re.DOTALL)
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -28,10 +31,8 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            with _notices(), _terminating_as_interrupt():
+            with _notices(), interruptible():
                 command(**arguments)
-        except BrokenPipeError:
-            raise  # the reader has had enough, as `head` has; Typer ends quietly
         except OSError as error:
             message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
             _stop(message, FAILED if error.errno in _MACHINE_FAULTS else BAD_INPUT)
@@ -39,14 +40,12 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             _stop(str(error), BAD_INPUT)
         except MemoryError:
             _stop("Out of memory. Try fewer rows or columns, or a larger machine.", FAILED)
-        except KeyboardInterrupt:
-            _stop("Interrupted. No file is left half written.", INTERRUPTED)
 
     return run
 
 
 def _stop(message: str, code: int) -> NoReturn:
-    warn(message, "Error")
+    warn(_PYTHON_ADVICE.sub("", message), "Error")
     raise typer.Exit(code)
 
 
@@ -58,19 +57,9 @@ def _notices() -> Iterator[None]:
     def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         if str(message) not in told and not issubclass(category, _FOR_DEVELOPERS):
             told.add(str(message))
-            warn(str(message))
+            warn(_PYTHON_ADVICE.sub("", str(message)))
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show
         yield
-
-
-@contextmanager
-def _terminating_as_interrupt() -> Iterator[None]:
-    """Let `kill` unwind the stack as Ctrl-C does, so that drafts of files are removed."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -2,11 +2,14 @@
 
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Number
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -23,13 +26,13 @@ _ENDLESS = 100_000
 
 def say(*lines: str) -> None:
     """Print each line of a result."""
-    for line in lines:
-        print(printable(line))
+    _write(sys.stdout, map(printable, lines))
 
 
 def warn(message: str, kind: str = "Note") -> None:
     """Print one line on standard error."""
-    print(f"{kind}: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    with suppress(OSError):  # there is nowhere left to report it
+        _write(sys.stderr, [f"{kind}: {printable(' '.join(message.splitlines()))}"])
 
 
 def show_table(
@@ -46,23 +49,38 @@ def show_table(
         )
     for row in body:
         table.add_row(*(_cell(value, digits) for value in row))
-    console = Console(width=None if sys.stdout.isatty() else _ENDLESS)
+    console = Console(width=None if sys.stdout and sys.stdout.isatty() else _ENDLESS)
     with console.capture() as captured:
         console.print(table)
     lines = [line.rstrip() for line in captured.get().splitlines()]
     if len(every) > len(body):
         lines.append(f"and {len(every) - len(body):,} more; --json lists them all")
-    print("", *lines, "", sep="\n")
+    _write(sys.stdout, ["", *lines, ""])
 
 
 def show_json(result: Mapping[str, Any]) -> None:
     """Print a result as strict JSON, in which NaN and infinity are null."""
-    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+    _write(sys.stdout, [json.dumps(_plain(result), indent=2, allow_nan=False)])
 
 
 def printable(text: str) -> str:
     """The text with its control codes spelt out, so that they cannot drive the terminal."""
     return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
+
+
+def _write(stream: TextIO | None, lines: Iterable[str]) -> None:
+    """If the reader has closed the pipe, as `head` does, drop the text and let the work go on."""
+    if stream is None:
+        return
+    try:
+        stream.writelines(f"{line}\n" for line in lines)
+        stream.flush()
+    except OSError as error:
+        # Python flushes the stream again at exit, which must not fail too.
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise
 
 
 def _cell(value: Any, digits: int) -> Text:

@@ -17,6 +17,7 @@ def test_the_files_agree_with_the_commands_that_it_suggests(run, read, monkeypat
     load = partial(make_toy_one, rows_per_task=25, random_state=0)
     monkeypatch.setattr(demo_cases, "CASES", [replace(demo_cases.CASES[0], load=load)])
     printed = run("demo 'my demo'").stdout
+    assert run("demo 'my demo'").stdout == printed  # a second run finds its own bytes
     assert "Toy I" in Path("my demo/report.html").read_text(encoding="utf-8")
     assert read("my demo/toy-few.csv")["label"].count() == demo_cases.FEW_LABELS
     run(shlex.join(shlex.split(printed.splitlines()[-1])[1:]))
@@ -25,21 +26,30 @@ def test_the_files_agree_with_the_commands_that_it_suggests(run, read, monkeypat
     )
 
 
-def write(folder, text, fault=None):
-    with staged(folder, ["a.csv"]) as draft:
-        (draft / "a.csv").write_text(text)
+def write(folder, fault=None):
+    with staged(folder, ["a.csv", "b.csv"]) as scratch:
+        (scratch / "a.csv").write_text("first")
+        (scratch / "b.csv").write_text("second")
         if fault:
             raise fault
 
 
-def test_only_the_demos_own_files_are_replaced_and_only_at_the_end(tmp_path):
-    write(tmp_path, "first")
-    write(tmp_path, "second")
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+def test_the_folder_gains_the_files_at_the_end_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        write(tmp_path, "third", KeyboardInterrupt)
-    assert (tmp_path / "a.csv").read_text() == "second"
-    assert not [path for path in tmp_path.iterdir() if path.is_dir()]
-    (tmp_path / "a.csv").write_text("edited")
-    with pytest.raises(ValueError, match="not as the demo left it"):
-        write(tmp_path, "fourth")
-    assert (tmp_path / "a.csv").read_text() == "edited"
+        write(tmp_path, KeyboardInterrupt)
+    assert contents(tmp_path) == {}
+    write(tmp_path)
+    (tmp_path / "a.csv").unlink()
+    write(tmp_path)
+    assert contents(tmp_path) == {"a.csv": "first", "b.csv": "second"}
+
+
+def test_a_file_of_the_users_is_never_replaced(tmp_path):
+    (tmp_path / "b.csv").write_text("edited")
+    with pytest.raises(ValueError, match=r"b\.csv is not what this demo writes"):
+        write(tmp_path)
+    assert contents(tmp_path) == {"b.csv": "edited"}

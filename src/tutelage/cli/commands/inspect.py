@@ -38,18 +38,18 @@ def inspect(
     with shown():
         X = read_rows(model, data, reading, task, ignore).X if data else None
         tasks = None if X is None else diagnose(model, X)
-    if as_json:
-        show_json({**_record(model), "diagnosis": tasks})
-    else:
-        _show(model)
-        if tasks:
-            show_statuses(tasks)
     if report:
         from tutelage.report import inspection_page
 
         write_page(inspection_page(model, X, name=model_file.name), report)
-        if not as_json:
-            say(f"Wrote {report}")
+    if as_json:
+        show_json({**_record(model), "diagnosis": tasks})
+        return
+    _show(model)
+    if tasks:
+        show_statuses(tasks)
+    if report:
+        say(f"Wrote {report}")
 
 
 def _record(model: Any) -> dict[str, Any]:
@@ -64,8 +64,8 @@ def _record(model: Any) -> dict[str, Any]:
 def _show(model: Any) -> None:
     context = getattr(model, "context_weight_", None)
     blend = "" if context is None else f", context weight {context:.2f}"
-    settled = "" if model.converged_ else ", not converged"
-    say(f"{type(model).__name__}: gating {model.gating}{blend}{settled}", *describe(model))
+    convergence = "" if model.converged_ else ", not converged"
+    say(f"{type(model).__name__}: gating {model.gating}{blend}{convergence}", *describe(model))
     kinds = {column.name: column.kind for column in model.schema_.columns}
     relevance = model.feature_relevance_.sort_values(ascending=False, kind="stable")
     features = [(name, kinds[name], share) for name, share in relevance.items()]
@@ -81,5 +81,5 @@ def _show_correlation(correlation: Any) -> None:
         return
     from tutelage.plots.structure import neighbours
 
-    fellows = neighbours(correlation)
-    show_table(fellows.columns, fellows.itertuples(index=False), digits=2, most=MOST_ROWS)
+    pairs = neighbours(correlation)
+    show_table(pairs.columns, pairs.itertuples(index=False), digits=2, most=MOST_ROWS)

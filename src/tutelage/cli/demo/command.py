@@ -35,10 +35,10 @@ def demo(
 
     names = [case.prefix + ending for case in CASES for ending in FILES]
     names += [] if report else [REPORT]
-    with staged(folder, names) as draft, shown():
+    with staged(folder, names) as scratch, shown():
         check_outputs([], report=report)
-        outcomes = [run_case(case, draft) for case in track(CASES, "Running the demo")]
-        write_page(demo_page([outcome.page for outcome in outcomes]), report or draft / REPORT)
+        outcomes = [run_case(case, scratch) for case in track(CASES, "Running the demo")]
+        write_page(demo_page([outcome.page for outcome in outcomes]), report or scratch / REPORT)
     report = report or folder / REPORT
     if as_json:
         cases = {outcome.page.name: _record(outcome) for outcome in outcomes}
@@ -46,7 +46,7 @@ def demo(
         return
     for outcome in outcomes:
         _show(outcome)
-    _invite(folder, report)
+    _suggest_commands(folder, report)
 
 
 def _record(outcome: "Outcome") -> dict[str, object]:
@@ -74,7 +74,7 @@ def _show(outcome: "Outcome") -> None:
     )
 
 
-def _invite(folder: Path, report: Path) -> None:
+def _suggest_commands(folder: Path, report: Path) -> None:
     sources, new, model = (
         shlex.quote(str(folder / name))
         for name in ("toy-sources.csv", "toy-new.csv", "toy.tutelage")
