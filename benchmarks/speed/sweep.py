@@ -1,14 +1,18 @@
 """The arithmetic rate of one sweep of expectation propagation, against a plain matrix product's."""
 
+from functools import partial
 from timeit import repeat
 
 import numpy as np
 
-from tutelage.gp.basis import Features
-from tutelage.gp.posterior import solve
-from tutelage.gp.probit import Sites
-from tutelage.gp.propagation import Layout, gather, marginals, match
-from tutelage.gp.task_prior import TaskPrior
+from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.ep import propagate
+from tutelage.gp.inference.multi_task import joint_posterior, row_moments, sum_sites
+from tutelage.gp.inference.sites import Sites
+from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.prior.basis import Features
+from tutelage.gp.prior.task_covariance import TaskCovariance
 
 PRODUCT_SIDE = 2000
 TASK_ROWS = 1000
@@ -19,25 +23,25 @@ GIGA = 1e9
 def sweep_rates(tasks, size, dtype):
     """Rates in the given precision, on random features of `size` basis functions.
 
-    Only the products over rows count as arithmetic: N m² in `gather`, whose product is symmetric,
-    and 2 N m² in `marginals`. The whole sweep also spends time on the sites and the posterior.
+    Only the products over rows count as arithmetic: N m² in `sum_sites`, which is symmetric,
+    and 2 N m² in `row_moments`. The whole sweep also spends time on the sites and the posterior.
     """
     rng, rows = np.random.default_rng(0), tasks * TASK_ROWS
     phi = rng.normal(0, size**-0.5, (rows, size)).astype(dtype)
     features = Features(phi, np.zeros(rows))
-    layout = Layout(np.repeat(np.arange(tasks), TASK_ROWS), tasks)
-    signs = rng.choice([-1.0, 1.0], rows)
-    sites = Sites(np.full(rows, 0.5), 0.5 * signs)
-    prior = TaskPrior(rng.normal(size=(tasks, RANK)), np.ones(tasks))
-    solved = solve(prior, gather(phi, layout, sites)).posterior
+    layout = TaskRows(np.repeat(np.arange(tasks), TASK_ROWS), tasks)
+    observations = Observations.of(rng.choice([-1.0, 1.0], (1, rows)))
+    sites = Sites(np.full((1, rows), 0.5), 0.5 * observations.targets)
+    prior = TaskCovariance(rng.normal(size=(tasks, RANK)), np.ones(tasks))
+    model = partial(joint_posterior, features, layout, [prior], Dispersions.initial(tasks))
+    (solved,), _ = model(sites)
 
     def over_rows():
-        gather(phi, layout, sites)
-        marginals(features, layout, solved)
+        sum_sites(phi, layout, sites.for_latents(0))
+        row_moments(phi, layout, solved.posterior)
 
     def whole():
-        posterior = solve(prior, gather(phi, layout, sites)).posterior
-        match(signs, marginals(features, layout, posterior), sites)
+        return next(propagate(Probit(), observations, sites, model)).next_sites
 
     square = rng.random((PRODUCT_SIDE, PRODUCT_SIDE), dtype)
     machine = _rate(lambda: square @ square, 2 * PRODUCT_SIDE**3)

@@ -7,14 +7,14 @@ if TYPE_CHECKING:
     from tutelage.evaluation import evaluate
     from tutelage.models.cmtmc import CMTMCClassifier
     from tutelage.models.loading import load
-    from tutelage.models.meta_gp import MetaGPClassifier
+    from tutelage.models.meta_gp.classifier import MetaGPClassifier
 
 __all__ = ["CMTMCClassifier", "MetaGPClassifier", "evaluate", "load"]
 
 # Names load on first use, so that `tutelage --help` does not wait for scikit-learn.
 _HOMES = {
     "CMTMCClassifier": "tutelage.models.cmtmc",
-    "MetaGPClassifier": "tutelage.models.meta_gp",
+    "MetaGPClassifier": "tutelage.models.meta_gp.classifier",
     "evaluate": "tutelage.evaluation",
     "load": "tutelage.models.loading",
 }

@@ -3,18 +3,22 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from tutelage.gp.basis import Basis
-from tutelage.gp.propagation import Layout
-from tutelage.gp.task_prior import TaskPrior
+from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.prior.kernel_basis import KernelBasis
+from tutelage.gp.prior.task_covariance import TaskCovariance
 
 
 @dataclass(frozen=True)
 class Problem:
     inputs: np.ndarray
-    layout: Layout
+    rows: TaskRows
     signs: np.ndarray
-    prior: TaskPrior
-    basis: Basis  # holds every row
+    prior: TaskCovariance
+    basis: KernelBasis  # holds every row
+
+    @property
+    def observations(self):
+        return Observations.of(self.signs[None])
 
 
 @pytest.fixture
@@ -29,9 +33,9 @@ def problem(rng):
     inputs = rng.normal(size=(30, 3))
     signs = np.sign(inputs[:, 0] * np.where(tasks == 3, -1, 1) + 0.5 * rng.normal(size=30))
     loadings = np.array([[1.1, 0.9], [1.1, 0.6], [1.1, 0.2], [1.1, -1.4]])
-    prior = TaskPrior(loadings, np.array([0.3, 0.1, 0.5, 0.8]))
+    prior = TaskCovariance(loadings, np.array([0.3, 0.1, 0.5, 0.8]))
     return Problem(
-        inputs, Layout(tasks, 4), signs, prior, Basis(inputs, np.log([0.8, 1, 1.5]), 0.5)
+        inputs, TaskRows(tasks, 4), signs, prior, KernelBasis(inputs, np.log([0.8, 1, 1.5]), 0.5)
     )
 
 

@@ -173,11 +173,7 @@ def test_a_file_that_lacks_any_member_is_refused(saved):
 
 
 def test_an_array_cannot_be_used_twice_to_pass_the_size_limit(saved):
-    first, second, *_ = (
-        keys
-        for keys, old in entries(saved.header())
-        if type(old) is int and old > 1 and keys[0] == "engine"
-    )
+    first, second, *_ = (keys for keys, _ in entries(saved.header()) if keys[-1] == "array")
     saved.write_entry(second, reduce(getitem, first, saved.header()))
     with pytest.raises(ValueError, match="an array is used twice"):
         load(saved.path)

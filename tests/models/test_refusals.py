@@ -7,12 +7,12 @@ import pytest
 
 from tutelage import MetaGPClassifier
 from tutelage import _limits as limits
-from tutelage.gp.basis import Basis
+from tutelage.gp.prior.kernel_basis import KernelBasis
 
 
 @pytest.fixture(autouse=True)
 def no_long_work(fitted, monkeypatch):
-    monkeypatch.setattr(Basis, "__init__", lambda *_, **__: pytest.fail("Fitting has begun."))
+    monkeypatch.setattr(KernelBasis, "__init__", lambda *_, **__: pytest.fail("Fitting has begun."))
 
 
 @pytest.fixture

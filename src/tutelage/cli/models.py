@@ -46,7 +46,7 @@ def read_rows(
     from tutelage.tables.io.reading import read_tables
     from tutelage.tables.rows import match_rows
 
-    adapted = [kept.task for kept in getattr(model._engine, "kept", ()) if kept.task]
+    adapted = [kept.task for kept in getattr(model._engine, "adapted", ()) if kept.task]
     markers = [*model.schema_.missing, *(reading.missing or ())]
     tables = read_tables(data, replace(reading, missing=markers))
     rows = match_rows(tables, model.schema_, [*model.tasks_, *adapted], task, ignore or ())

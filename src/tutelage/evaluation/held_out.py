@@ -16,7 +16,7 @@ from tutelage.evaluation.result import Evaluation
 from tutelage.evaluation.scores import summarise, task_scores
 from tutelage.evaluation.verdict import better_rule, judge
 from tutelage.gp.arrays import Array, Indices, require
-from tutelage.models.base import TaskClassifier
+from tutelage.models.classifier import TaskClassifier
 from tutelage.preprocessing.frames import as_frame
 from tutelage.preprocessing.labels import Classes, read_labels
 from tutelage.preprocessing.schema import find_task_column

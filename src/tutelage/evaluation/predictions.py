@@ -14,8 +14,8 @@ from tutelage._progress import track
 from tutelage.evaluation.baselines import PEERS, POOLED_GP, class_probabilities
 from tutelage.evaluation.folds import Fold
 from tutelage.gp.arrays import Array, Indices
-from tutelage.models.base import TaskClassifier
-from tutelage.preprocessing.table_encoder import read_training
+from tutelage.models.classifier import TaskClassifier
+from tutelage.preprocessing.training import read_training
 
 # This rule draws from the gate's joint posterior over a batch, at a cost cubic in its rows.
 COSTLY_RULE = "joint"
@@ -78,7 +78,7 @@ def _by_pooled_gp(model: TaskClassifier[Any], split: Split) -> dict[str, Array]:
 def _by_peers(model: TaskClassifier[Any], split: Split) -> dict[str, Array]:
     """The peers read the very inputs that the model does, encoded from the training rows alone."""
     training = read_training(split.train, split.labels, model.task)
-    test = training.vocabulary.encode(split.test)
+    test = training.table.encode(split.test)
     return {
         name: class_probabilities(
             peer.fit(training.inputs, split.labels, training.tasks), test, split.n_classes

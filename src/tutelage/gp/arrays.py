@@ -1,4 +1,4 @@
-"""Array types, and the checks by which a record vouches for its own arrays."""
+"""Array types, and the checks that a record makes of its own arrays."""
 
 from typing import Any
 

@@ -7,8 +7,8 @@ training rows, these favour no source, so a source that is held out scores as a 
 import numpy as np
 
 from tutelage.gp.arrays import Array, Mask
-from tutelage.gp.hyperpriors import initial_log_scale
 from tutelage.gp.linalg import row_dots
+from tutelage.gp.prior.hyperpriors import initial_log_scale
 
 FREQUENCIES = 96
 STEPS = 40

@@ -12,18 +12,19 @@ def invert_in_place(stack: Array) -> Array:
     NumPy's batched inverse knows nothing of symmetry, and takes over twice as long.
     """
     if not stack.size:
-        return np.zeros(len(stack))
-    diagonals = np.empty(stack.shape[:2])
-    upper = np.triu(np.ones(stack.shape[1:], dtype=bool), 1)
-    for matrix, diagonal in zip(stack, diagonals, strict=True):
+        return np.zeros(stack.shape[:-2])
+    diagonals = np.empty(stack.shape[:-1])
+    upper = np.triu(np.ones(stack.shape[-2:], dtype=bool), 1)
+    for index in np.ndindex(stack.shape[:-2]):
+        matrix = stack[index]
         # The transpose is in Fortran order, so LAPACK works in the matrix's own memory.
         factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
         if failed:
             raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
-        diagonal[:] = factor.diagonal()
+        diagonals[index] = factor.diagonal()
         lapack.dpotri(factor, overwrite_c=True)
         np.copyto(matrix, matrix.T, where=upper)
-    log_determinants: Array = 2 * np.log(diagonals).sum(axis=1)
+    log_determinants: Array = 2 * np.log(diagonals).sum(axis=-1)
     return log_determinants
 
 

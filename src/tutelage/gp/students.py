@@ -1,30 +1,33 @@
-"""A Gaussian process as the learner of a lesson, scored for the search over a pool of rows."""
+"""A Gaussian process as the student of a lesson, scored for the search over a pool of rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol, Self
 
 import numpy as np
 from scipy.special import rel_entr
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.basis import Features
-from tutelage.gp.conditioning import Beliefs, Update, condition
-from tutelage.gp.experts import Experts, class_probabilities
+from tutelage.gp.inference.conditioning import Update, condition
+from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.linalg import add_to_diagonal, row_dots
-from tutelage.gp.probit import probability, tilt
+from tutelage.gp.observations import Observations
+from tutelage.gp.prior.basis import Features
 
 FINALISTS = 96  # rows whose rank-one update is scored in full, of all that an expansion screened
 
 
-def blank_start(experts: Experts) -> Beliefs:
-    """The prior of a typical task, for each latent."""
+def blank_start(experts: Experts) -> Gaussians:
+    """The prior of a typical task."""
     amplitudes, size = experts.amplitudes.mean(axis=1), experts.basis.size
     covariances = amplitudes[:, None, None] * np.eye(size)
-    return Beliefs(np.zeros((len(amplitudes), size)), covariances, amplitudes)
+    return _typical(experts, np.zeros((len(amplitudes), size)), covariances)
 
 
-def population_start(experts: Experts) -> Beliefs:
+def population_start(experts: Experts) -> Gaussians:
     """A new task's prior given the sources: the Gaussian nearest to their experts' even blend."""
     means, covariances = [], []
     for posterior in experts.posteriors:
@@ -33,61 +36,103 @@ def population_start(experts: Experts) -> Beliefs:
         add_to_diagonal(covariance, float(posterior.prior.private.mean()) / len(apart))
         means.append(posterior.means.mean(axis=0))
         covariances.append(covariance)
-    return Beliefs(np.array(means), np.array(covariances), experts.amplitudes.mean(axis=1))
+    return _typical(experts, np.array(means), np.array(covariances))
+
+
+def _typical(experts: Experts, means: Array, covariances: Array) -> Gaussians:
+    amplitudes = experts.amplitudes.mean(axis=1, keepdims=True)
+    dispersion = experts.dispersions.values.mean(keepdims=True)
+    group = np.zeros(1, dtype=np.intp)
+    return Gaussians(means[:, None], covariances[:, None], group, amplitudes, dispersion)
+
+
+class Target(Protocol):
+    """What the student should predict. Latents are the first axis, and rows the last."""
+
+    def __getitem__(self, rows: Indices) -> Self: ...
+
+    def divergence(self, means: Array, variances: Array) -> Array:
+        """The KL divergence from the target to the student's prediction, at each row."""
+
+    def derivatives(self, means: Array, variances: Array) -> tuple[Array, Array]:
+        """Minus the first derivative of that in each latent mean, and the second."""
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """Rows as the student sees them before the lesson."""
+class ClassTarget:
+    likelihood: Likelihood
+    probabilities: Array  # (classes, rows)
 
-    start: Beliefs
+    def __getitem__(self, rows: Indices) -> "ClassTarget":
+        return replace(self, probabilities=self.probabilities[:, rows])
+
+    def divergence(self, means: Array, variances: Array) -> Array:
+        believed = np.moveaxis(self.likelihood.expectation(means, variances), 0, -2)
+        total: Array = rel_entr(self.probabilities, believed).sum(axis=-2)
+        return total
+
+    def derivatives(self, means: Array, variances: Array) -> tuple[Array, Array]:
+        """Those of each latent's own cross-entropy."""
+        wanted, unused = self.probabilities[-len(means) :], np.ones(1)
+        up, down = (self.likelihood.tilt(np.array(y), means, variances, unused) for y in (1, -1))
+        return (
+            wanted * up.gradient + (1 - wanted) * down.gradient,
+            wanted * up.curvature + (1 - wanted) * down.curvature,
+        )
+
+
+@dataclass(frozen=True)
+class StudentRows:
+    """Rows as the student sees them."""
+
+    start: Gaussians
     features: Features
 
     def marginals(self, update: Update) -> tuple[Array, Array]:
         """Latent means and variances after an update, each of shape (latents, rows)."""
-        reach = self.features.phi @ update.gains
-        fall = row_dots(reach @ update.shrinkage, reach)
-        return update.means @ self.features.phi.T, np.maximum(self._variances - fall, 0.0)
+        reach = self.features.phi @ update.gains[:, 0]
+        fall = row_dots(reach @ update.shrinkage[:, 0], reach)
+        return update.means[:, 0] @ self.features.phi.T, np.maximum(self._variances - fall, 0.0)
 
     @cached_property
     def _variances(self) -> Array:
-        phi, noise = self.features.phi, np.outer(self.start.amplitudes, self.features.unexplained)
-        return np.array([row_dots(phi @ V, phi) for V in self.start.covariances]) + noise
+        return self.start.at(self.features)[1][:, 0]
 
 
 @dataclass(frozen=True)
-class Classroom:
-    """The loss is the mean KL divergence from the target to the student over the exam's rows."""
+class LessonScorer:
+    """The loss is the mean KL divergence from the target to the student over the scored rows."""
 
-    pool: Outlook
-    signs: Array  # (latents, pool)
-    exam: Outlook
-    target: Array  # (classes, exam)
+    likelihood: Likelihood
+    pool: StudentRows
+    observations: Observations  # of the pool
+    scored: StudentRows
+    target: Target
 
-    @classmethod
-    def of(cls, start: Beliefs, features: Features, signs: Array, target: Array) -> "Classroom":
-        """Examined on the whole pool, where the target has the shape (pool, classes)."""
-        pool = Outlook(start, features)
-        return cls(pool, signs, pool, target.T)
-
-    def examined_on(self, rows: Indices) -> "Classroom":
-        exam = Outlook(self.exam.start, self.exam.features[rows])
-        return Classroom(self.pool, self.signs, exam, self.target[:, rows])
+    def scored_on(self, rows: Indices) -> "LessonScorer":
+        scored = StudentRows(self.scored.start, self.scored.features[rows])
+        return replace(self, scored=scored, target=self.target[rows])
 
     def losses(self, chosen: Sequence[int]) -> Array:
         """The loss after each of the rows in turn."""
         return np.array([self.objective(chosen[: shown + 1]) for shown in range(len(chosen))])
 
     def objective(self, chosen: Sequence[int]) -> float:
-        return float(self._loss(*self.exam.marginals(self._taught(chosen))))
+        return float(self._loss(*self.scored.marginals(self._taught(chosen))))
 
     def after_adding(self, chosen: Sequence[int]) -> Array:
         """A row moves the mean by g1 V φ and the covariance by −g2 V φ φᵀV."""
         update, phi = self._taught(chosen), self.pool.features.phi
-        means, variances = self.exam.marginals(update)
-        tilted = tilt(self.signs, *self.pool.marginals(update))
-        g1, g2 = tilted.slope, tilted.curvature
-        links = self.exam.features.phi @ update.after.covariances  # (latents, exam, basis)
+        means, variances = self.scored.marginals(update)
+        pool_means, pool_variances = self.pool.marginals(update)
+        tilt = self.likelihood.tilt(
+            self.observations.targets,
+            pool_means + self.observations.offsets,
+            pool_variances,
+            self.pool.start.dispersions,
+        )
+        g1, g2 = tilt.gradient, tilt.curvature
+        links = self.scored.features.phi @ update.after.covariances[:, 0]  # (latents, rows, basis)
 
         screened = self._expansion(links, means, variances, g1)
         screened[list(chosen)] = np.inf
@@ -101,24 +146,19 @@ class Classroom:
         return estimates
 
     def _expansion(self, links: Array, means: Array, variances: Array, g1: Array) -> Array:
-        """The change in each latent's own cross-entropy, summed, to second order in the move."""
-        wanted = self.target[-len(means) :]
-        above, below = (tilt(np.array(sign), means, variances) for sign in (1.0, -1.0))
-        slopes = wanted * above.slope + (1 - wanted) * below.slope
-        curvatures = wanted * above.curvature + (1 - wanted) * below.curvature
+        """The change in the loss that each row of the pool would make, to second order."""
+        gradients, curvatures = self.target.derivatives(means, variances)
         phi = self.pool.features.phi
         change = np.zeros(len(phi))
-        for link, slope, curvature, step in zip(links, slopes, curvatures, g1, strict=True):
-            stiffness = (link.T * curvature) @ link
-            change += 0.5 * step**2 * row_dots(phi @ stiffness, phi) - step * (phi @ (slope @ link))
+        for link, gradient, curvature, step in zip(links, gradients, curvatures, g1, strict=True):
+            hessian = (link.T * curvature) @ link
+            change += step * (0.5 * step * row_dots(phi @ hessian, phi) - phi @ (gradient @ link))
         return change
 
     def _taught(self, chosen: Sequence[int]) -> Update:
-        rows = np.array(chosen, dtype=np.intp)
-        return condition(self.pool.start, self.pool.features[rows], self.signs[:, rows])
+        rows, pool = np.array(chosen, dtype=np.intp), self.pool
+        return condition(self.likelihood, pool.start, pool.features[rows], self.observations[rows])
 
     def _loss(self, means: Array, variances: Array) -> Array:
-        """Latents run along the first axis, and the exam's rows along the last."""
-        believed = np.moveaxis(class_probabilities(probability(means, variances)), 0, -2)
-        loss: Array = rel_entr(self.target, believed).sum(axis=-2).mean(axis=-1)
-        return np.maximum(loss, 0.0)
+        loss: Array = np.maximum(self.target.divergence(means, variances).mean(axis=-1), 0.0)
+        return loss

@@ -1,1 +1,4 @@
-"""The estimators, and what stands between a table and the numerics."""
+"""The estimators: the scikit-learn protocol around the numerics, and saving and loading.
+
+`base` is what all share, `cmtmc` the published model, and `meta_gp` the default ones.
+"""

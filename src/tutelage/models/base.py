@@ -1,9 +1,9 @@
-"""What the estimators share: the scikit-learn protocol, task handling and saving."""
+"""What every estimator shares: the scikit-learn protocol, tasks, columns and saving."""
 
 import os
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
@@ -11,40 +11,35 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from tutelage._progress import track
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
+from tutelage.gp.training.final_ep import Convergence
+from tutelage.models.records import to_plain
 from tutelage.persistence.archive import write_model
-from tutelage.preprocessing.labels import read_labels
 from tutelage.preprocessing.schema import Schema
-from tutelage.preprocessing.table_encoder import TableEncoder, Training, read_training
+from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch
-
-
-@dataclass(frozen=True)
-class Convergence:
-    converged: bool
-    iterations: int
+from tutelage.preprocessing.training import Training
 
 
 class Engine(Protocol):
-    """A fitted model's numbers: a tree of frozen dataclasses, which the model file can hold."""
+    """A fitted model's numbers: a tree of frozen dataclasses."""
 
     @property
     def convergence(self) -> Convergence: ...
 
-    def require_sizes(self, inputs: int, tasks: int, classes: int) -> None:
-        """Raise a ValueError unless the arrays are those of a model of this size."""
+    def require_fits(self, table: TableEncoder) -> None:
+        """Raise a ValueError unless the arrays are those of a model of this table."""
 
-    def predict(self, batch: Batch, gating: str) -> Array:
-        """Class probabilities, of shape (rows, classes)."""
+    def expectation(self, batch: Batch, gating: str) -> Array:
+        """Of shape (rows, outputs): class probabilities, or one column of means."""
 
-    def mean_weights(self, batch: Batch, gating: str) -> Array:
+    def source_weights(self, batch: Batch, gating: str) -> Array:
         """Each source's weight, averaged over the rows of a batch that is not itself a source."""
 
     def task_correlation(self) -> Array: ...
@@ -56,11 +51,12 @@ class Engine(Protocol):
 E = TypeVar("E", bound=Engine)
 
 
-class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
+class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
     """Experts and a gate over the tasks named in one column of X."""
 
     gating_rules: ClassVar[tuple[str, ...]]
     _engine_type: ClassVar[type]
+    _outcome_types: ClassVar[tuple[type, ...]]
 
     task: str | int | None
     gating: str
@@ -70,96 +66,49 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     @abstractmethod
     def _fit_engine(self, training: Training) -> E: ...
 
-    def _check_parameters(self) -> None:
-        require(
-            isinstance(self.gating, str) and self.gating in self.gating_rules,
-            f"gating must be one of {listed(self.gating_rules)}, not {self.gating!r}.",
-        )
-        require(
-            self._jobs is None or (isinstance(self._jobs, Integral) and self._jobs != 0),
-            f"n_jobs must be None, a number of workers, or -1 for all, not {self._jobs!r}.",
-        )
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from labelled rows of one or more tasks.
+    def responsibilities(self, X: Any) -> pd.DataFrame:
+        """The mean weight of each source's expert, for each task of X.
 
         Parameters
         ----------
-        X : pandas or polars frame, or array, of shape (rows, columns)
-            The task column and the features: numbers, text, categories, booleans or dates.
-            Features may be missing.
-        y : array-like of shape (rows,)
-            Two or more classes, of any type.
-        """
-        self._check_parameters()
-        training = read_training(X, y, self.task)
-        self._table, self._engine = training.vocabulary, self._fit_engine(training)
-        if not self.converged_:
-            warnings.warn(
-                f"{type(self).__name__} had not settled after {self.n_iter_} iterations, so its "
-                "probabilities may be rough. Check them with evaluate, or raise max_iter.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        return self
+        X : frame or array of shape (rows, columns)
 
-    def predict_proba(self, X: Any) -> Array:
-        """Probabilities of shape (rows, classes), in the order of `classes_`.
-
-        A task seen in `fit` uses its own expert. Any other id is a new task, whose rows are read
-        together. A row with no id is read alone.
-        """
-        frame = self._align(X)
-        groups = self._table.batches(frame)
-        jobs = max(1, min(len(groups), effective_n_jobs(self._jobs)))
-        shares = [groups[job::jobs] for job in range(jobs)]
-        results = Parallel(jobs, prefer="threads")(
-            delayed(_predict_batches)(self._engine, [batch for _, batch in share], self.gating)
-            for share in shares
-        )
-        probabilities = np.empty((len(frame), len(self.classes_)))
-        for share, result in zip(shares, results, strict=True):
-            for (rows, _), predicted in zip(share, result, strict=True):
-                probabilities[rows] = predicted
-        return probabilities
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class of each row."""
-        best = self.predict_proba(X).argmax(axis=1)
-        predicted: NDArray[Any] = self.classes_[best]
-        return predicted
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows predicted right. Unlike scikit-learn's, it takes any type of class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        labels = read_labels(y, pd.RangeIndex(len(best)))
-        truth = self._table.classes.encode(labels, strict=False)
-        return float(accuracy_score(truth, best, sample_weight=sample_weight))
-
-    def responsibilities(self, X: Any) -> pd.DataFrame:
-        """The mean weight of each source's expert: a row per task of X, a column per source.
-
-        Rows with no id are averaged in one last row, whose index is None.
+        Returns
+        -------
+        DataFrame of shape (tasks of X, sources)
+            Each row sums to one. Rows of X with no id share one last row, whose index is None.
         """
         frame = self._align(X)
         batches = [batch for _, batch in self._table.batches(frame)]
         weights = np.zeros((len(batches), len(self.tasks_)))
         for row, batch in zip(weights, batches, strict=True):
             if batch.source is None:
-                row[:] = self._engine.mean_weights(batch, self.gating)
+                row[:] = self._engine.source_weights(batch, self.gating)
             else:
                 row[batch.source] = 1.0
         tasks = pd.Index([batch.task for batch in batches], dtype=object, name="task")
         return pd.DataFrame(weights, tasks, self._source_index)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which `tutelage.load` opens. It holds some training rows."""
-        check_is_fitted(self)
-        write_model(path, type(self).__name__, self.get_params(), self._table, self._engine)
+        """Write the model to one file, which `tutelage.load` opens.
 
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return self._fitted._table.classes.values
+        The file holds some training rows, so guard it as you guard the data.
+
+        Parameters
+        ----------
+        path : str or path
+            An earlier file there is replaced only once the new one is whole.
+        """
+        check_is_fitted(self)
+        parameters = {
+            # A random generator's state is spent once the model is fitted, so it is not kept.
+            name: None if isinstance(value, np.random.RandomState) else to_plain(value)
+            for name, value in self.get_params().items()
+        }
+        model = {"estimator": type(self).__name__, "parameters": parameters}
+        write_model(
+            path, model | {"table": to_plain(self._table), "engine": to_plain(self._engine)}
+        )
 
     @property
     def tasks_(self) -> NDArray[Any]:
@@ -199,9 +148,58 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
     def n_iter_(self) -> int:
         return self._fitted._engine.convergence.iterations
 
+    def _check_parameters(self) -> None:
+        require(
+            isinstance(self.gating, str) and self.gating in self.gating_rules,
+            f"gating must be one of {listed(self.gating_rules)}, not {self.gating!r}.",
+        )
+        require(
+            self._jobs is None or (isinstance(self._jobs, Integral) and self._jobs != 0),
+            f"n_jobs must be None, a number of workers, or -1 for all, not {self._jobs!r}.",
+        )
+
+    def _fit(self, training: Training) -> Self:
+        self._table, self._engine = training.table, self._fit_engine(training)
+        if not self.converged_:
+            warnings.warn(
+                f"{type(self).__name__} had not converged after {self.n_iter_} iterations, so its "
+                "predictions may be rough. Check them with evaluate, or raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return self
+
+    def _restore(self, table: TableEncoder, engine: Any) -> None:
+        """Take the state that a model file holds, if it suits this estimator."""
+        self._check_parameters()
+        suits = isinstance(engine, self._engine_type) and isinstance(
+            table.outcome, self._outcome_types
+        )
+        require(suits, "its parts are those of another estimator")
+        engine.require_fits(table)
+        self._table, self._engine = table, engine
+
+    def _by_task(self, X: Any, function: Callable[[Batch], Array], *shape: int) -> Array:
+        """Apply the function to each task of X, and put its rows of this shape in X's order."""
+        frame = self._align(X)
+        groups = self._table.batches(frame)
+        jobs = max(1, min(len(groups), effective_n_jobs(self._jobs))) if groups[1:] else 1
+        shares = [groups[job::jobs] for job in range(jobs)]
+        calls = [(function, [batch for _, batch in share]) for share in shares]
+        if jobs == 1:
+            results = [_apply(*calls[0])]  # joblib's set-up would double the time of one row
+        else:
+            results = Parallel(jobs, prefer="threads")(delayed(_apply)(*call) for call in calls)
+        gathered = np.empty((len(frame), *shape))
+        for share, result in zip(shares, results, strict=True):
+            for (rows, _), values in zip(share, result, strict=True):
+                gathered[rows] = values
+        return gathered
+
     @property
     def _fitted(self) -> Self:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self
 
     @property
@@ -227,5 +225,5 @@ class TaskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[E]):  # type: 
         return tags
 
 
-def _predict_batches(engine: Engine, batches: list[Batch], gating: str) -> list[Array]:
-    return [engine.predict(batch, gating) for batch in track(batches, "Predicting tasks")]
+def _apply(function: Callable[[Batch], Array], batches: list[Batch]) -> list[Array]:
+    return [function(batch) for batch in track(batches, "Predicting tasks")]

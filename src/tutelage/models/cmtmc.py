@@ -1,7 +1,7 @@
 """The published meta-generalising classifier."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,13 @@ from sklearn.utils import check_random_state
 
 from tutelage._limits import require_at_most
 from tutelage.gp.arrays import Array, require
-from tutelage.gp.coupled.bound import Sources
+from tutelage.gp.coupled.bound import SignedRows
 from tutelage.gp.coupled.hyperparameters import Space
-from tutelage.gp.coupled.learning import learn
-from tutelage.models.base import Convergence, TaskClassifier
-from tutelage.models.cmtmc_engine import MOST_ROWS, MOST_TASKS, CoupledEngine
-from tutelage.preprocessing.table_encoder import Training
+from tutelage.gp.coupled.variational_em import learn
+from tutelage.gp.training.final_ep import Convergence
+from tutelage.models.classifier import TaskClassifier
+from tutelage.models.engines.coupled import MOST_ROWS, MOST_TASKS, CoupledEngine
+from tutelage.preprocessing.training import Training, read_training
 
 
 class CMTMCClassifier(TaskClassifier[CoupledEngine]):
@@ -37,7 +38,7 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
     kernel : {"ard", "rbf"}, default="ard"
         Squared exponential, with a length scale for each input or one for all.
     priors : bool, default=True
-        Hold the kernel near its start, and the task correlations away from ±1. False climbs the
+        Hold the kernel near its start, and the task correlations away from ±1. False maximises the
         paper's bound alone.
     max_iter : int, default=200
         The most M-steps to take.
@@ -89,6 +90,24 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from labelled rows of one or more tasks.
+
+        Parameters
+        ----------
+        X : pandas or polars frame, or array, of shape (rows, columns)
+            The task column and the features: numbers, text, categories, booleans or dates.
+            Features may be missing.
+        y : array-like of shape (rows,)
+            Two classes, of any type.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        return self._fit(read_training(X, y, self.task))
+
     @property
     def task_disagreement_(self) -> pd.DataFrame:
         disagreement = self._fitted._engine.posterior.disagreement()
@@ -112,12 +131,12 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
     def _fit_engine(self, training: Training) -> CoupledEngine:
         _require_within_reach(training)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        sources = Sources(training.inputs, training.tasks, 2.0 * training.labels - 1)
-        n_features, n_tasks = training.inputs.shape[1], len(training.vocabulary.tasks)
+        sources = SignedRows(training.inputs, training.tasks, 2.0 * training.labels - 1)
+        n_features, n_tasks = training.inputs.shape[1], len(training.table.tasks)
         space = Space(n_features, n_tasks, ard=self.kernel == "ard", priors=self.priors)
-        posterior, climb = learn(sources, space, self.max_iter)
-        convergence = Convergence(climb.converged, len(climb.bounds))
-        return CoupledEngine(posterior, climb.bounds, convergence, seed)
+        posterior, history = learn(sources, space, self.max_iter)
+        convergence = Convergence(history.converged, len(history.bounds))
+        return CoupledEngine(posterior, history.bounds, convergence, seed)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -126,7 +145,7 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
 
 
 def _require_within_reach(training: Training) -> None:
-    classes = len(training.vocabulary.classes.values)
+    classes = len(training.table.outcome.values)
     require(
         classes == 2,
         f"Only binary classification is supported by the published model, and the labels hold "
@@ -134,4 +153,4 @@ def _require_within_reach(training: Training) -> None:
     )
     advice = "The published model is dense: use MetaGPClassifier, the default model, or a sample."
     require_at_most(len(training.inputs), MOST_ROWS, "rows", advice)
-    require_at_most(len(training.vocabulary.tasks), MOST_TASKS, "tasks", advice)
+    require_at_most(len(training.table.tasks), MOST_TASKS, "tasks", advice)

@@ -5,14 +5,13 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import partial
 from math import prod
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, Literal
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -20,15 +19,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from tutelage import _limits as limits
 from tutelage._files import replacing
 from tutelage.gp.arrays import require
-from tutelage.persistence.codec import flatten, rebuild
+from tutelage.persistence import schema
+from tutelage.persistence.codec import encode
+from tutelage.persistence.migrations import migrate
 
-# Field names of the stored records are part of the format. To change one, raise the version and
-# have `_read_header` bring older headers up to date.
-VERSION = 1
 HEADER = "model.json"
 MOST_HEADER_BYTES = 64 * 2**20
-
-Parameter = bool | int | float | str | None
 
 
 class Stamp(BaseModel):
@@ -40,102 +36,84 @@ class Stamp(BaseModel):
     version: int
 
 
-class Header(Stamp):
-    estimator: str
-    parameters: dict[str, Parameter]
-    vocabulary: dict[str, Any]
-    engine: dict[str, Any]
-
-
 class UnreadableError(ValueError):
     """A refusal that already names the file."""
 
 
-@dataclass(frozen=True)
-class ModelFile:
-    header: Header
-    archive: ZipFile
-    _read: set[int] = field(default_factory=set)
-
-    def record(self, kind: type, tree: dict[str, Any]) -> Any:
-        return rebuild(kind, tree, self._array)
-
-    def _array(self, number: int) -> NDArray[Any]:
-        # An array read many times would escape the limit on the unpacked size.
-        require(number not in self._read, "an array is used twice")
-        self._read.add(number)
-        member = self.archive.getinfo(f"{number}.npy")
-        with self.archive.open(member) as stream:
-            # Believe the shape only if the bytes are there, before any memory is set aside.
-            require(npy.read_magic(stream) == (1, 0), "an array is in an unknown format")
-            shape, _, dtype = npy.read_array_header_1_0(stream)
-            size = stream.tell() + prod(shape) * dtype.itemsize
-            require(size == member.file_size, "an array is not of the size that it claims")
-            stream.seek(0)
-            array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
-        return array
-
-
-def write_model(
-    path: str | os.PathLike[str],
-    estimator: str,
-    parameters: dict[str, Any],
-    vocabulary: object,
-    engine: object,
-) -> None:
+def write_model(path: str | os.PathLike[str], model: dict[str, Any]) -> None:
+    """Write plain data that fits `schema.Model`."""
+    schema.Model.model_validate(model)  # so that no file is written which cannot be read
     arrays: list[NDArray[Any]] = []
-    header = Header(
-        format="tutelage",
-        version=VERSION,
-        estimator=estimator,
-        parameters={name: _plain(value) for name, value in parameters.items()},
-        vocabulary=flatten(vocabulary, arrays),
-        engine=flatten(engine, arrays),
-    )
+    header = {"format": "tutelage", "version": schema.VERSION, **encode(model, arrays)}
     _require_small(sum(array.nbytes for array in arrays), limits.MODEL_BYTES, path)
     # ZipInfo's fixed date makes equal models equal files.
     with replacing(path) as stream, ZipFile(stream, "w") as archive:
-        archive.writestr(ZipInfo(HEADER), json.dumps(header.model_dump(), allow_nan=False))
+        archive.writestr(ZipInfo(HEADER), json.dumps(header, allow_nan=False))
         for number, array in enumerate(arrays):
             with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 npy.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
 @contextmanager
-def open_model(path: str | os.PathLike[str]) -> Iterator[ModelFile]:
-    """Any fault in the contents, found here or in the block, is refused by the file's name."""
+def open_model(path: str | os.PathLike[str]) -> Iterator[schema.Model]:
+    """The contents in the current format. A fault found here or in the block is refused."""
     with Path(path).open("rb") as stream:
         try:
             with ZipFile(stream) as archive:
-                yield ModelFile(_read_header(archive, path), archive)
+                version, contents = _read_header(archive, path)
+                tree = migrate(contents, version, partial(_read_array, archive, set()))
+            yield schema.Model.model_validate(tree)
         except UnreadableError:
             raise
         except (
             *(ValueError, TypeError, LookupError, ArithmeticError, SyntaxError, RuntimeError),
             *(BadZipFile, zlib.error, TokenError, EOFError, OSError),
         ) as error:
-            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             raise UnreadableError(
-                f"{path} is damaged, or is not a Tutelage model ({cause}). "
+                f"{path} is damaged, or is not a Tutelage model ({_cause(error)}). "
                 "Restore it from a copy, or fit the model again."
             ) from error
 
 
-def _read_header(archive: ZipFile, path: str | os.PathLike[str]) -> Header:
+def _cause(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+
+
+def _read_header(archive: ZipFile, path: str | os.PathLike[str]) -> tuple[int, dict[str, Any]]:
     methods = {member.compress_type for member in archive.infolist()}
     require(methods <= {ZIP_STORED, ZIP_DEFLATED}, "it is compressed in an unknown way")
     unpacked = sum(member.file_size for member in archive.infolist())
     _require_small(unpacked, limits.MODEL_BYTES + MOST_HEADER_BYTES, path)
     _require_small(archive.getinfo(HEADER).file_size, MOST_HEADER_BYTES, path)
-    contents = json.loads(archive.read(HEADER))
-    version = Stamp.model_validate(contents).version
-    if version > VERSION:
+    header = json.loads(archive.read(HEADER))
+    version = Stamp.model_validate(header).version
+    if version > schema.VERSION:
         raise UnreadableError(
             f"{path} is in model format {version}, from a newer Tutelage; this one reads up to "
-            f"format {VERSION}. Upgrade Tutelage to open it."
+            f"format {schema.VERSION}. Upgrade Tutelage to open it."
         )
     require(version > 0, f"there is no format {version}")
-    return Header.model_validate(contents)
+    return version, {key: header[key] for key in header if key not in Stamp.model_fields}
+
+
+def _read_array(archive: ZipFile, used: set[int], number: Any) -> NDArray[Any]:
+    require(type(number) is int, "an array has no number")
+    # An array read many times would escape the limit on the unpacked size.
+    require(number not in used, "an array is used twice")
+    used.add(number)
+    member = archive.getinfo(f"{number}.npy")
+    with archive.open(member) as stream:
+        # Check that the bytes are there before any memory is set aside for the shape.
+        require(npy.read_magic(stream) == (1, 0), "an array is in an unknown format")
+        shape, _, dtype = npy.read_array_header_1_0(stream)
+        size = stream.tell() + prod(shape) * dtype.itemsize
+        require(size == member.file_size, "an array is not of the size that it claims")
+        stream.seek(0)
+        array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
+    return array
 
 
 def _require_small(size: int, limit: int, path: str | os.PathLike[str]) -> None:
@@ -143,10 +121,3 @@ def _require_small(size: int, limit: int, path: str | os.PathLike[str]) -> None:
         raise UnreadableError(
             f"{path} unpacks to {size / 2**20:,.0f} MiB, past the limit of {limit // 2**20:,} MiB."
         )
-
-
-def _plain(parameter: Any) -> Any:
-    """A random generator's state is spent once the model is fitted, so it is not kept."""
-    if isinstance(parameter, np.random.RandomState | np.random.Generator):
-        return None
-    return parameter.item() if isinstance(parameter, np.generic) else parameter

@@ -13,8 +13,7 @@ from sklearn.utils import column_or_1d
 
 from tutelage import _limits as limits
 from tutelage._words import listed
-from tutelage.gp.arrays import Indices, require
-from tutelage.persistence.codec import InUsersUnits
+from tutelage.gp.arrays import Array, Indices, require
 from tutelage.preprocessing.text_matching import match
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
@@ -22,7 +21,7 @@ MOST_FRACTIONAL_CLASSES = 10
 
 
 @dataclass(frozen=True)
-class Classes(InUsersUnits):
+class Classes:
     values: NDArray[Any]
 
     def __post_init__(self) -> None:
@@ -46,6 +45,17 @@ class Classes(InUsersUnits):
         )
         limits.require_at_most(len(values), limits.CLASSES, "classes", "Merge the rare ones.")
         return cls(values)
+
+    @property
+    def latents(self) -> int:
+        """One latent function for each class against the rest, but two classes need only one."""
+        return 1 if len(self.values) == 2 else len(self.values)
+
+    def read(self, y: Any, rows: pd.Index) -> Array:
+        return self.encode(read_labels(y, rows)).astype(float)
+
+    def allows(self, encoded: Array) -> bool:
+        return bool(np.isin(encoded, np.arange(len(self.values))).all())
 
     def encode(self, labels: NDArray[Any], *, strict: bool = True) -> Indices:
         """Each label's position. Unless `strict`, some labels may be unknown, and get −1."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.sampling import spread_sample
-from tutelage.persistence.codec import InUsersUnits
 
 SAMPLE_ROWS = 2_000
 POWERS = np.linspace(-1.0, 3.0, 21)  # Yeo-Johnson powers to choose among; 1 changes nothing
@@ -17,7 +16,7 @@ TWO_VALUE_GAP = np.sqrt(2.0)
 
 
 @dataclass(frozen=True)
-class Scaling(InUsersUnits):
+class Scaling:
     """x ↦ (yeo_johnson((x − centre) / spread, power) − mean) / deviation."""
 
     centre: float

@@ -6,7 +6,7 @@ from typing import Any
 
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.baselines import BASELINES
-from tutelage.models.base import TaskClassifier
+from tutelage.models.classifier import TaskClassifier
 from tutelage.report.evaluation import score_parts
 from tutelage.report.inspection import data_parts, model_parts
 from tutelage.report.page import render

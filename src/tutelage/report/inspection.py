@@ -7,7 +7,7 @@ import pandas as pd
 
 from tutelage import plots
 from tutelage._words import NO_ID_NAME, counted, listed
-from tutelage.models.base import TaskClassifier
+from tutelage.models.classifier import TaskClassifier
 from tutelage.plots.structure import MOST_SQUARES, cluster_order, neighbours
 from tutelage.report.page import Table, chart, render
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tutelage.gp.coupled.bound import Sources
+from tutelage.gp.coupled.bound import SignedRows
 
 
 @pytest.fixture
@@ -11,4 +11,4 @@ def sources():
     tasks = rng.permutation(np.repeat([0, 1, 2], [7, 10, 13]))
     inputs = rng.normal(size=(30, 2)) + np.array([[-1, 0], [1, 0], [0, 1]])[tasks]
     signs = np.sign(inputs[:, 1] * np.array([1, 1, -1])[tasks] + 0.3 * rng.normal(size=30))
-    return Sources(inputs, tasks, signs)
+    return SignedRows(inputs, tasks, signs)

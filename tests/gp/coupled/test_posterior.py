@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import norm
 
 from tutelage.gp.coupled.hyperparameters import Space
-from tutelage.gp.coupled.learning import learn
+from tutelage.gp.coupled.variational_em import learn
 
 NEW = np.array([[0.3, -0.2], [-1.0, 1.0], [2.0, 0.5], [0.4, -0.1]])
 

@@ -108,11 +108,11 @@ def _teach(
     size: int,
     start: str,
 ) -> "TaskLesson":
-    from tutelage.models.lessons import random_losses
+    from tutelage.models.meta_gp.lessons import random_losses
     from tutelage.report import TaskLesson
 
     chosen = model.lesson(X, y, size=min(size, len(X)), start=start)
-    baseline = random_losses(model, X, y, chosen.size, start=start)
+    baseline = random_losses(model._lesson_scorer(X, y, chosen.size, start), chosen.size)
     return TaskLesson(task, chosen, written.loc[X.index[chosen.indices]], baseline)
 
 

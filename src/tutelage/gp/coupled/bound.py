@@ -1,4 +1,4 @@
-"""The variational bound (15) once the E-step has settled, and its gradient (16)."""
+"""The variational bound (15) once the E-step has converged, and its gradient (16)."""
 
 from functools import partial
 from typing import NamedTuple
@@ -7,13 +7,13 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.coupled import multinomial
-from tutelage.gp.coupled.e_step import Likelihood, Means, noisy_precision, settle
+from tutelage.gp.coupled.e_step import LogLikelihood, Means, converge, noisy_precision
 from tutelage.gp.coupled.hyperparameters import Gradient, Hyperparameters
-from tutelage.gp.kernel import length_scale_gradient, squared_exponential
-from tutelage.gp.probit import log_cdf_and_hazard
+from tutelage.gp.likelihoods.probit import log_cdf_and_hazard
+from tutelage.gp.prior.kernel import length_scale_gradient, squared_exponential
 
 
-class Sources(NamedTuple):
+class SignedRows(NamedTuple):
     """The labelled rows: inputs (row, feature), tasks from 0, and signs of ±1."""
 
     inputs: Array
@@ -30,7 +30,9 @@ class Bound(NamedTuple):
     gate: Means
 
 
-def settled_bound(sources: Sources, hyper: Hyperparameters, near: Bound | None = None) -> Bound:
+def converged_bound(
+    sources: SignedRows, hyper: Hyperparameters, near: Bound | None = None
+) -> Bound:
     """Run the E-step, from the means of `near` if given."""
     inputs, tasks, signs = sources
     members = np.eye(len(hyper.correlation))[tasks]
@@ -52,10 +54,12 @@ def settled_bound(sources: Sources, hyper: Hyperparameters, near: Bound | None =
     return Bound(value, Gradient(float(np.vdot(by_kx, kx)), by_scales, by_kt), experts, gate)
 
 
-def _share(covariance: Array, start: Array, likelihood: Likelihood) -> tuple[Means, float, Array]:
+def _share(
+    covariance: Array, start: Array, likelihood: LogLikelihood
+) -> tuple[Means, float, Array]:
     """For GPs of one covariance K, a column each: their means, terms of the bound, and ∂/∂K."""
     precision, log_det = noisy_precision(covariance)
-    means = settle(start, precision, likelihood)
+    means = converge(start, precision, likelihood)
     columns = start.shape[1]
     # ∂/∂K = ½ Σ (b bᵀ − (I + K)⁻¹), built in the precision's memory
     precision *= -columns / 2

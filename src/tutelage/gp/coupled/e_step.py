@@ -1,7 +1,7 @@
 """The E-step of one GP under unit noise, for any likelihood of the noisy values.
 
 The experts and the gate differ only in covariance K and likelihood. In terms of the noisy values'
-means h, with b = (I + K)⁻¹h and f = K b = h − b, both climb  log p(data | f) − ½ bᵀf.
+means h, with b = (I + K)⁻¹h and f = K b = h − b, both maximise  log p(data | f) − ½ bᵀf.
 """
 
 from collections import deque
@@ -13,7 +13,7 @@ import numpy as np
 from tutelage.gp.arrays import Array
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place
 
-Likelihood = Callable[[Array], tuple[float, Array]]
+LogLikelihood = Callable[[Array], tuple[float, Array]]
 """Maps f to the log likelihood and its gradient."""
 
 _TOLERANCE = 1e-3
@@ -22,7 +22,7 @@ _MAX_STEPS = 500
 
 
 class Means(NamedTuple):
-    """Means h, what they are worth, and the change that one plain update (4, 6, 7) would make."""
+    """Means h, their term of the bound, and the change by one plain update (4, 6, 7)."""
 
     noisy: Array
     weights: Array
@@ -38,28 +38,28 @@ def noisy_precision(covariance: Array) -> tuple[Array, float]:
     return stack[0], float(log_det)
 
 
-def assess(noisy: Array, precision: Array, likelihood: Likelihood) -> Means:
+def assess(noisy: Array, precision: Array, likelihood: LogLikelihood) -> Means:
     weights = precision @ noisy
     latent = noisy - weights
-    log_likelihood, slopes = likelihood(latent)
+    log_likelihood, gradients = likelihood(latent)
     value = log_likelihood - float(np.vdot(weights, latent)) / 2
-    return Means(noisy, weights, value, slopes - weights)
+    return Means(noisy, weights, value, gradients - weights)
 
 
-def settle(start: Array, precision: Array, likelihood: Likelihood) -> Means:
+def converge(start: Array, precision: Array, likelihood: LogLikelihood) -> Means:
     """Iterate the updates to their fixed point.
 
-    Anderson's extrapolation is kept where it climbs. The plain update always does.
+    Anderson's extrapolation is kept where it raises the bound, as the plain update always does.
     """
     means = assess(start, precision, likelihood)
     recent = deque([means], maxlen=_MEMORY)
     for _ in range(_MAX_STEPS):
         if np.abs(means.change).max() < _TOLERANCE:
             break
-        leap = assess(_extrapolate(recent), precision, likelihood)
-        if leap.value < means.value:
-            leap = assess(means.noisy + means.change, precision, likelihood)
-        means = leap
+        proposal = assess(_extrapolate(recent), precision, likelihood)
+        if proposal.value < means.value:
+            proposal = assess(means.noisy + means.change, precision, likelihood)
+        means = proposal
         recent.append(means)
     return means
 
@@ -69,5 +69,5 @@ def _extrapolate(recent: deque[Means]) -> Array:
     changes = np.array([means.change.ravel() for means in recent])
     updates = np.array([means.noisy.ravel() for means in recent]) + changes
     blend = np.linalg.lstsq(np.diff(changes, axis=0).T, changes[-1])[0]
-    leap: Array = updates[-1] - blend @ np.diff(updates, axis=0)
-    return leap.reshape(recent[-1].noisy.shape)
+    proposal: Array = updates[-1] - blend @ np.diff(updates, axis=0)
+    return proposal.reshape(recent[-1].noisy.shape)

@@ -13,17 +13,17 @@ _PARTICLES = 1024
 _BLOCK = 16  # rows drawn between updates of all the later ones
 
 
-def log_sweep_chances(means: Array, covariance: Array, rng: np.random.Generator) -> Array:
+def log_joint_chances(means: Array, covariance: Array, rng: np.random.Generator) -> Array:
     """For each task, the log chance that its score is the largest in every row.
 
     The columns of scores are independent Gaussians with these means, of shape (row, task), and one
     covariance, of shape (row, row).
     """
     factor = np.linalg.cholesky(covariance)
-    return np.array([_log_sweep(means, factor, winner, rng) for winner in range(means.shape[1])])
+    return np.array([_log_joint(means, factor, winner, rng) for winner in range(means.shape[1])])
 
 
-def _log_sweep(means: Array, factor: Array, winner: int, rng: np.random.Generator) -> float:
+def _log_joint(means: Array, factor: Array, winner: int, rng: np.random.Generator) -> float:
     # Each particle's mean for the rows still to come, given its draws: (row, particle, task).
     ahead = np.repeat(means[:, None], _PARTICLES, axis=1)
     log_chance = 0.0
@@ -45,11 +45,11 @@ def _log_sweep(means: Array, factor: Array, winner: int, rng: np.random.Generato
 def _force_win(centres: Array, winner: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Unit noise under which the winner has the top score, and the log weight of each draw."""
     # The winner's noise takes one evenly spaced quantile for each particle.
-    luck = ndtri((rng.permutation(_PARTICLES) + 0.5) / _PARTICLES)
-    log_room = log_ndtr((centres[:, winner] + luck)[:, None] - centres)
+    own = ndtri((rng.permutation(_PARTICLES) + 0.5) / _PARTICLES)
+    log_room = log_ndtr((centres[:, winner] + own)[:, None] - centres)
     log_room[:, winner] = 0
     noise = ndtri_exp(log_room - rng.standard_exponential(centres.shape))
-    noise[:, winner] = luck
+    noise[:, winner] = own
     return noise, log_room.sum(axis=1)
 
 

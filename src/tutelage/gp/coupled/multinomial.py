@@ -47,6 +47,6 @@ def log_likelihood(winners: Indices, scores: Array) -> tuple[float, Array]:
     # E[pdf(lead_k) Π_{j≠k} cdf(lead_j)] / z, for each rival k
     pulls = np.exp((terms - log_z)[:, None] - log_cdf - leads**2 / 2).sum(axis=2)
     pulls /= np.sqrt(2 * np.pi)
-    slopes = np.empty_like(scores)
-    slopes[won], slopes[~won] = pulls.sum(axis=1), -pulls.ravel()
-    return float(log_z.sum()), slopes
+    gradients = np.empty_like(scores)
+    gradients[won], gradients[~won] = pulls.sum(axis=1), -pulls.ravel()
+    return float(log_z.sum()), gradients

@@ -1,0 +1,81 @@
+"""Several Gaussians over the weights of one basis, such as the experts that a new task draws on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.linalg import row_dots
+from tutelage.gp.prior.basis import Features
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """Each component has a Gaussian for every latent function. Some may share a covariance."""
+
+    means: Array  # (latents, components, basis)
+    covariances: Array  # (latents, groups, basis, basis)
+    groups: Indices  # (components,): which of the covariances each has
+    amplitudes: Array  # (latents, components): Kt_jj, the prior variance of what the basis misses
+    dispersions: Array  # (components,)
+
+    def require_sizes(self, latents: int, basis: int) -> None:
+        require_shapes(
+            (self.means, "latents components basis"),
+            (self.covariances, "latents groups basis basis"),
+            (self.groups, "components"),
+            (self.amplitudes, "latents components"),
+            (self.dispersions, "components"),
+            latents=latents,
+            basis=basis,
+        )
+        require(
+            len(self) and np.isin(self.groups, range(self.covariances.shape[1])).all(),
+            "no such covariance",
+        )
+        require(
+            min(self.amplitudes.min(), self.dispersions.min()) > 0, "a variance is not positive"
+        )
+
+    @classmethod
+    def joined(cls, *parts: "Gaussians") -> "Gaussians":
+        firsts = np.cumsum([0, *(part.covariances.shape[1] for part in parts[:-1])])
+        return cls(
+            np.concatenate([part.means for part in parts], axis=1),
+            np.concatenate([part.covariances for part in parts], axis=1),
+            np.concatenate([part.groups + k for part, k in zip(parts, firsts, strict=True)]),
+            np.concatenate([part.amplitudes for part in parts], axis=1),
+            np.concatenate([part.dispersions for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def __getitem__(self, components: Indices) -> "Gaussians":
+        used, groups = np.unique(self.groups[components], return_inverse=True)
+        return Gaussians(
+            self.means[:, components],
+            self.covariances[:, used],
+            groups,
+            self.amplitudes[:, components],
+            self.dispersions[components],
+        )
+
+    def for_latents(self, latents: slice) -> "Gaussians":
+        return replace(
+            self,
+            means=self.means[latents],
+            covariances=self.covariances[latents],
+            amplitudes=self.amplitudes[latents],
+        )
+
+    def at(self, features: Features) -> tuple[Array, Array]:
+        """Latent means and variances, each of shape (latents, components, rows)."""
+        phi = features.phi
+        means = self.means @ phi.T
+        if features.prior_means is not None:
+            means += features.prior_means[:, None]
+        explained = np.array([[row_dots(phi @ V, phi) for V in Vs] for Vs in self.covariances])
+        variances = self.amplitudes[..., None] * features.unexplained
+        variances += np.maximum(explained, 0.0)[:, self.groups]
+        return means, variances

@@ -1,0 +1,69 @@
+"""What inference needs of a likelihood."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tutelage.gp.arrays import Array
+from tutelage.gp.observations import Observations
+
+
+@dataclass(frozen=True)
+class Tilt:
+    """log Z = log E p(y | f) for f ~ N(mean, variance), and its derivatives.
+
+    They give the moments of the tilted distribution, which is proportional to p(y | f) N(f).
+    """
+
+    log_normaliser: Array
+    gradient: Array  # in the mean
+    curvature: Array  # minus the second derivative in the mean; never negative
+    variance_gradient: Array
+    dispersion_gradient: Array | float = 0.0  # in the log of the dispersion
+    dispersion_information: Array | float = 0.0  # Fisher's, likewise
+
+    def site(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """The precision and shift of the factor that gives N(mean, variance) those moments."""
+        shrink = 1 - self.curvature * variance
+        return self.curvature / shrink, (self.gradient + self.curvature * mean) / shrink
+
+
+class Likelihood(ABC):
+    """p(y | f). Arrays have the latent functions along their first axis, and rows along their last.
+
+    A likelihood may have one parameter of its own, the dispersion, which differs between tasks.
+    """
+
+    damping: ClassVar[float]  # the share of each site's EP update that is taken
+    coupled: ClassVar[bool] = False  # whether a label ties the latent functions together
+    dispersion_range: ClassVar[tuple[float, float] | None] = None  # None if it has no dispersion
+
+    @abstractmethod
+    def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt: ...
+
+    @abstractmethod
+    def expectation(self, mean: Array, variance: Array) -> Array:
+        """The predictive mean for f ~ N(mean, variance). For classes, each one's probability."""
+
+    @abstractmethod
+    def baseline(self, observations: Observations, variance: float) -> Array:
+        """The constant mean, of shape (latents, 1), that suits the labels under this variance."""
+
+    def targets(self, labels: Array, latents: int) -> Array:
+        """The labels as `tilt` takes them, of shape (latents, rows)."""
+        return labels[None]
+
+    def log_density(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
+        """The log predictive probability or density of each label. The latents' axis is gone."""
+        total: Array = self.tilt(targets, mean, variance, dispersion).log_normaliser.sum(axis=0)
+        return total
+
+    def first_site(
+        self, targets: Array, mean: Array, variance: Array, dispersion: Array
+    ) -> tuple[Array, Array]:
+        """Where EP starts, for a row whose prior is N(mean, variance)."""
+        return self.tilt(targets, mean, variance, dispersion).site(mean, variance)
+
+    def blocks(self, latents: int) -> list[slice]:
+        """The sets of latent functions that can be inferred apart."""
+        return [slice(None)] if self.coupled else [slice(k, k + 1) for k in range(latents)]

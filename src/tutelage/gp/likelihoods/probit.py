@@ -1,0 +1,77 @@
+"""The probit likelihood, p(y | f) = cdf(y f) for y = ±1, with each class against the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr, ndtr, ndtri
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.likelihoods.base import Likelihood, Tilt
+from tutelage.gp.observations import Observations
+
+LEAST_PROBABILITY = 1e-12  # so that normalising never divides by zero, and no log loss is infinite
+# About what a label says of a latent value that is undecided.
+FIRST_PRECISION, FIRST_SHIFT = 0.5, 0.8
+
+
+@dataclass(frozen=True)
+class Probit(Likelihood):
+    damping = 0.7
+
+    def targets(self, labels: Array, latents: int) -> Array:
+        return signs_of(labels, max(latents, 2))
+
+    def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt:
+        deviation = np.sqrt(1 + variance)
+        z = targets * mean / deviation
+        log_cdf, hazard = log_cdf_and_hazard(z)
+        gradient = targets * hazard / deviation
+        # Rounding can take hazard × (z + hazard) out of its true range.
+        curvature = np.clip(hazard * (z + hazard), 0.0, 1.0) / (1 + variance)
+        return Tilt(log_cdf, gradient, curvature, 0.5 * (gradient * gradient - curvature))
+
+    def expectation(self, mean: Array, variance: Array) -> Array:
+        probabilities = probability(mean, variance)
+        if len(probabilities) == 1:
+            probabilities = np.concatenate([1 - probabilities, probabilities])
+        np.maximum(probabilities, LEAST_PROBABILITY, out=probabilities)
+        probabilities /= probabilities.sum(axis=0)
+        return probabilities
+
+    def baseline(self, observations: Observations, variance: float) -> Array:
+        mean: Array = ndtri(positive_shares(observations)) * np.sqrt(1 + variance)
+        return mean
+
+    def log_density(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
+        chosen = targets > 0 if len(targets) > 1 else np.concatenate([targets < 0, targets > 0])
+        logs: Array = np.log((self.expectation(mean, variance) * chosen).sum(axis=0))
+        return logs
+
+    def first_site(
+        self, targets: Array, mean: Array, variance: Array, dispersion: Array
+    ) -> tuple[Array, Array]:
+        return np.full(mean.shape, FIRST_PRECISION), FIRST_SHIFT * targets + np.zeros(mean.shape)
+
+
+def signs_of(labels: Indices | Array, classes: int) -> Array:
+    """±1 for each class against the rest, of shape (latents, rows). Two classes need one latent."""
+    sides = np.arange(1 if classes == 2 else 0, classes)
+    return np.where(labels == sides[:, None], 1.0, -1.0)
+
+
+def positive_shares(observations: Observations) -> Array:
+    """Of shape (latents, 1), by Laplace's rule, so never 0 or 1."""
+    positive = (observations.targets > 0) @ observations.weights
+    shares: Array = (positive[:, None] + 1) / (observations.weights.sum() + 2)
+    return shares
+
+
+def probability(mean: Array, variance: Array) -> Array:
+    """E cdf(f), for f ~ N(mean, variance)."""
+    expected: Array = ndtr(mean / np.sqrt(1 + variance))
+    return expected
+
+
+def log_cdf_and_hazard(z: Array) -> tuple[Array, Array]:
+    """log cdf(z), and its derivative pdf(z) / cdf(z), both stable far into the tails."""
+    return log_ndtr(z), np.sqrt(2 / np.pi) / erfcx(-z / np.sqrt(2))

@@ -1,0 +1,101 @@
+"""The gate: how much likelier each source task makes a row than the pool of all sources does.
+
+Source j's density is the pool's times exp(g_j(x)), normalised, and each g_j is a Gaussian process
+fitted at its mode. A multinomial classifier estimates the same ratios, but at a cost of rows times
+sources; here a source enters only through the mean of its rows' features.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.observations import TaskRows
+from tutelage.gp.prior.hyperpriors import initial_log_scale
+from tutelage.gp.prior.kernel import LOWEST_EXPONENT
+from tutelage.gp.prior.kernel_basis import KernelBasis, choose_inducing_points
+from tutelage.gp.sampling import even_sample
+
+POINTS = 95
+AMPLITUDE = 1.25  # the prior deviation of g_j
+POOL_ROWS = 2048  # stand for the pool, drawn evenly so that no source counts by its size
+MOST_ROWS = 500  # of one source
+ITERATIONS = 30
+
+
+@dataclass(frozen=True)
+class Gate:
+    basis: KernelBasis
+    weights: Array  # (basis, sources)
+    prior_rows: float = 1.0  # the weight of the mixture rule's prior of equal proportions
+
+    def __post_init__(self) -> None:
+        require_shapes((self.weights, "basis sources"), basis=self.basis.size)
+        require(self.prior_rows > 0, "the gate's prior is not positive")
+
+    def require_sizes(self, inputs: int, tasks: int) -> None:
+        self.basis.require_sizes(inputs, tasks, 1)
+        require_shapes((self.weights, "basis tasks"), tasks=tasks)
+
+    def __getitem__(self, sources: Indices) -> "Gate":
+        return replace(self, weights=self.weights[:, sources])
+
+    def log_ratios(self, inputs: Array) -> Array:
+        """log p(x | source) − log p(x), of shape (rows, sources)."""
+        return self.basis.features(inputs).phi @ self.weights
+
+
+def fit_gate(inputs: Array, task_rows: TaskRows, rng: np.random.Generator) -> Gate:
+    pool = inputs[even_sample(task_rows.tasks, POOL_ROWS, rng)]
+    # A feature can identify a task and say nothing of the label, so the gate has its own kernel.
+    log_scales = np.full(inputs.shape[1], initial_log_scale(pool))
+    basis = KernelBasis(choose_inducing_points(pool, log_scales, POINTS, rng), log_scales, 1.0)
+
+    def features(rows: Array) -> Array:
+        return basis.features(rows).phi[:, :-1].astype(float)
+
+    samples = [rng.permutation(rows)[:MOST_ROWS] for rows in task_rows.positions()]
+    means = np.array([features(inputs[rows]).mean(axis=0) for rows in samples])
+    counts = np.array([len(rows) for rows in samples])
+    return Gate(basis, _tilt_pool(features(pool), means, counts).T)
+
+
+def _tilt_pool(pool: Array, means: Array, counts: Indices) -> Array:
+    """Each source's weights and, last, its intercept, at the mode of their posterior."""
+    # In the pool's principal axes the Hessian at zero is diagonal, so it is cheap to whiten by.
+    centre = pool.mean(axis=0)
+    variances, axes = np.linalg.eigh((pool - centre).T @ (pool - centre) / len(pool))
+    pool, means = ((pool - centre) @ axes).astype(np.float32), (means - centre) @ axes
+    units = 1 / np.sqrt(counts[:, None] * np.maximum(variances, 0.0) + AMPLITUDE**-2)
+
+    def whitened(vector: Array) -> tuple[float, Array]:
+        value, gradient = negative_log_posterior(
+            vector.reshape(units.shape) * units, pool, means, counts
+        )
+        return value, (gradient * units).ravel()
+
+    options = {"maxiter": ITERATIONS}
+    best = minimize(whitened, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
+    weights = best.x.reshape(units.shape) * units
+    intercepts = -_normalise(weights, pool)[0] - weights @ (centre @ axes)
+    return np.column_stack([weights @ axes.T, intercepts])
+
+
+def negative_log_posterior(
+    weights: Array, pool: Array, means: Array, counts: Indices
+) -> tuple[float, Array]:
+    """Σ_j n_j (log Z_j − w_jᵀφ̄_j) + |w_j|² / 2a², and its gradient."""
+    log_normalisers, expected = _normalise(weights, pool)
+    misfit = counts @ (log_normalisers - (weights * means).sum(axis=1))
+    gradient = counts[:, None] * (expected - means) + weights / AMPLITUDE**2
+    return float(misfit + 0.5 * np.vdot(weights, weights) / AMPLITUDE**2), gradient
+
+
+def _normalise(weights: Array, pool: Array) -> tuple[Array, Array]:
+    """log Z_j = log mean exp(w_jᵀφ) over the pool, and the mean φ of the pool so tilted."""
+    tilts = weights.astype(pool.dtype) @ pool.T
+    top = tilts.max(axis=1, keepdims=True)
+    np.exp(np.maximum(tilts - top, LOWEST_EXPONENT, out=tilts), out=tilts)
+    totals = tilts.sum(axis=1, keepdims=True)
+    return (top + np.log(totals / len(pool), dtype=float))[:, 0], tilts @ pool / totals

@@ -1,0 +1,114 @@
+"""Choosing the active experts for one task, and conditioning them on its labels."""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+from scipy.special import log_softmax
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.inference.conditioning import condition
+from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.linalg import add_to_diagonal
+from tutelage.gp.mixture.settings import PredictionSettings
+from tutelage.gp.observations import Observations
+from tutelage.gp.prior.basis import Features
+from tutelage.gp.sampling import chunks
+
+
+def active_experts(
+    experts: Experts, log_weights: Array, settings: PredictionSettings
+) -> tuple[Indices, Gaussians]:
+    """The sources whose normalised weight is worth the work, and their experts."""
+    weights, count = np.exp(log_weights), len(log_weights)
+    few = count <= settings.few_sources
+    least = settings.least_weight if few else settings.light_share / count
+    sources = np.flatnonzero(weights > least)
+    exact = few | (weights[sources] >= settings.heavy_weight)
+    groups = np.where(exact, np.cumsum(exact) - 1, exact.sum())
+    grouped = [sources[groups == group] for group in range(groups.max() + 1)]
+    averaged = [group[:: ceil(len(group) / settings.most_averaged)] for group in grouped]
+    return sources, experts.gaussians(sources, groups, averaged)
+
+
+def sample_sources(experts: Experts, log_weights: Array, settings: PredictionSettings) -> Array:
+    """Among very many sources, log weights on a few that stand for the rest without bias.
+
+    They are a systematic sample, taken in order of intercept so that it is stratified.
+    """
+    if len(log_weights) <= settings.many_sources:
+        return log_weights
+    order = np.argsort(experts.posteriors[0].means[:, -1], kind="stable")
+    inclusion = np.minimum(settings.sampled_sources * np.exp(log_weights[order]), 1.0)
+    picked = np.diff(np.floor(np.cumsum(inclusion) + 0.5), prepend=0.0) > 0
+    thinned = np.full(len(order), -np.inf)
+    thinned[order[picked]] = log_softmax(log_weights[order[picked]] - np.log(inclusion[picked]))
+    return thinned
+
+
+def shortlist(
+    experts: Experts,
+    log_weights: Array,
+    features: Features,
+    observations: Observations,
+    settings: PredictionSettings,
+) -> Indices:
+    """The sources worth conditioning: the best by gate weight times a rough likelihood."""
+    affordable = settings.conditioning_work // len(features)
+    most = min(max(affordable, settings.least_conditioned), settings.most_conditioned)
+    candidates = np.flatnonzero(np.isfinite(log_weights))
+    if len(candidates) <= most:
+        return candidates
+    scores = log_weights.copy()
+    means = np.array([posterior.means for posterior in experts.posteriors])
+    variances = np.array([posterior.prior.private for posterior in experts.posteriors])[..., None]
+    dispersions = experts.dispersions.values[:, None]
+    for rows in chunks(len(features), variances.size):
+        part, labels = features[rows], observations[rows].for_components()
+        latent = means @ part.phi.T + labels.offsets
+        if part.prior_means is not None:
+            latent += part.prior_means[:, None]
+        tilt = experts.likelihood.tilt(labels.targets, latent, variances, dispersions)
+        scores += tilt.log_normaliser.sum(axis=(0, 2))
+    return np.argsort(-scores, kind="stable")[:most]
+
+
+def perturbed(experts: Experts, sources: Indices) -> Gaussians:
+    """A new task as a copy of each source, with a private part of its own added."""
+    copies = experts.exactly(sources)
+    private = np.array([posterior.prior.private[sources] for posterior in experts.posteriors])
+    add_to_diagonal(copies.covariances, private[..., None])
+    # Intercepts move most of all, so the intercept gains as much again as the whole function.
+    copies.covariances[..., -1, -1] += private / experts.basis.intercept_scale**2
+    return copies
+
+
+def conditioned(
+    likelihood: Likelihood,
+    gaussians: Gaussians,
+    features: Features,
+    observations: Observations,
+    settings: PredictionSettings,
+) -> tuple[Gaussians, Array]:
+    """The components once they have seen the labels, and each one's log evidence."""
+    updates = [
+        condition(
+            likelihood,
+            gaussians.for_latents(block),
+            features.for_latents(block),
+            observations.for_latents(block),
+            settings.ep_tolerance,
+            settings.ep_sweeps,
+        )
+        for block in likelihood.blocks(len(gaussians.means))
+    ]
+    blocks = [update.after for update in updates]
+    after = replace(
+        gaussians,
+        means=np.concatenate([block.means for block in blocks]),
+        covariances=np.concatenate([block.covariances for block in blocks]),
+        groups=blocks[0].groups,
+    )
+    return after, np.sum([update.log_evidence for update in updates], axis=0)

@@ -1,0 +1,46 @@
+"""The constants that shape a prediction.
+
+A model keeps those that it was fitted with, so a change here alters no saved model's predictions.
+"""
+
+from dataclasses import dataclass
+
+from tutelage.gp.inference import conditioning
+
+
+@dataclass(frozen=True)
+class PredictionSettings:
+    # A batch is read through a sample of its rows, the smaller the more sources there are.
+    most_read: int = 4_096
+    least_read: int = 256
+    read_cells: int = 2**18
+    # EM for the proportions of the mixture rule stops at this total change, or after these steps.
+    em_tolerance: float = 1e-3
+    em_steps: int = 50
+
+    # A task's median is shrunk toward the population's, zero, by this many rows.
+    median_prior_rows: float = 5.0
+    # A batch with this many other rows gets half of the context's weight.
+    fading_rows: float = 10.0
+
+    # Up to this many sources, every expert with more than the least weight is evaluated exactly.
+    few_sources: int = 32
+    least_weight: float = 1e-12
+    # Among more, an expert with under this part of an equal share is left out.
+    light_share: float = 0.05
+    # Those under this weight keep their own means but share one covariance, the mean of so many.
+    heavy_weight: float = 0.2
+    most_averaged: int = 16
+    # Past this many sources, a sample of about so many stands for them.
+    many_sources: int = 256
+    sampled_sources: int = 48
+
+    # Labels update at most this many experts, and fewer as rows times experts passes the work.
+    most_conditioned: int = 128
+    least_conditioned: int = 8
+    conditioning_work: int = 20_000
+    ep_tolerance: float = conditioning.TOLERANCE
+    ep_sweeps: int = conditioning.MOST_SWEEPS
+
+    # The most unlabelled rows of one task that adapting keeps.
+    most_unlabelled: int = 1_024

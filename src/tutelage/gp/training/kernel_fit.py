@@ -1,0 +1,103 @@
+"""The schedule on which the kernel is learned: sweeps, new inducing points, and thresholds."""
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.prior.hyperpriors import INTERCEPT, LOG_SCALE_LIMIT, initial_log_scale
+from tutelage.gp.prior.kernel_basis import KernelBasis, choose_inducing_points
+from tutelage.gp.prior.thresholds import Thresholds
+from tutelage.gp.training.adam import Adam
+from tutelage.gp.training.optimiser import Optimiser
+from tutelage.gp.training.relevance import threshold_relevance
+from tutelage.gp.training.threshold_search import find_thresholds
+
+MOST_POINTS = 63  # inducing points while the kernel is learned
+# Sweeps with the first points, with points drawn for the learned scales, and with thresholds.
+ROUGH_SWEEPS, SMOOTH_SWEEPS, SHARP_SWEEPS = 8, 7, 9
+# Where labels follow rules, more thresholds are sought. On smooth data they carry about 0.01.
+MOST_SEARCHES, LEAST_THRESHOLD_RELEVANCE = 4, 0.1
+# The experts with context go on from there: sweeps before their own search, and after.
+SMOOTH_CONTEXT_SWEEPS, SHARP_CONTEXT_SWEEPS = 6, 7
+FLAT_WEIGHT = 0.2  # so that rows far from the boundary still get some inducing points
+THRESHOLD_LOG_SCALE = 0.5  # a new threshold's length scale starts no shorter than this
+RELAXATION = 0.7  # how much longer an input's log length scale starts once it has a threshold
+
+KernelFit = Optimiser[KernelBasis]
+
+
+def learn_kernel(
+    likelihood: Likelihood,
+    inputs: Array,
+    rows: TaskRows,
+    observations: Observations,
+    *,
+    measured: Indices,
+    rank: int,
+    points: int,
+    rng: np.random.Generator,
+) -> KernelFit:
+    points = min(points, MOST_POINTS)
+    scales = np.full(inputs.shape[1], initial_log_scale(inputs))
+    inducing = choose_inducing_points(inputs, scales, points, rng)
+    basis = KernelBasis(inducing, scales, float(np.exp(INTERCEPT)))
+    fit = Optimiser.start(likelihood, inputs, rows, observations, basis, rank, rng)
+    fit.run(ROUGH_SWEEPS)
+    fit.basis = redraw_basis(fit, points, rng)
+    fit.run(SMOOTH_SWEEPS)
+    for _ in range(MOST_SEARCHES):
+        found = _add_thresholds(fit, measured, points, rng)
+        fit.run(SHARP_SWEEPS, slowing=True)
+        if not found or threshold_relevance(fit) < LEAST_THRESHOLD_RELEVANCE:
+            break
+    return fit
+
+
+def learn_with_context(
+    plain: KernelFit, inputs: Array, measured: Indices, points: int, rng: np.random.Generator
+) -> KernelFit:
+    """Go on from the plain fit, with inputs that end in a centred copy of each measured one."""
+    points, first_copy = min(points, MOST_POINTS), plain.inputs.shape[1]
+    # An input and its copy each carry half of the squared distance.
+    scales = plain.basis.log_scales.copy()
+    scales[measured] = np.minimum(scales[measured] + 0.5 * np.log(2), LOG_SCALE_LIMIT)
+    fit = plain.restarted(inputs)
+    fit.basis = redraw_basis(fit, points, rng, np.insert(scales, first_copy, scales[measured]))
+    fit.run(SMOOTH_CONTEXT_SWEEPS)
+    _add_thresholds(fit, np.arange(first_copy, inputs.shape[1]), points, rng)
+    fit.run(SHARP_CONTEXT_SWEEPS, slowing=True)
+    return fit
+
+
+def redraw_basis(
+    fit: KernelFit,
+    points: int,
+    rng: np.random.Generator,
+    log_scales: Array | None = None,
+    thresholds: Thresholds | None = None,
+    tolerance: float = 0.0,
+) -> KernelBasis:
+    """A basis with inducing points drawn where unexplained variance costs the most evidence."""
+    log_scales = fit.basis.log_scales if log_scales is None else log_scales
+    thresholds = thresholds or fit.basis.thresholds
+    amplitudes = np.array([prior.variances[fit.rows.tasks] for prior in fit.priors])
+    costs = fit.observations.weights * np.mean(fit.sites.precision * amplitudes, axis=0)
+    costs += FLAT_WEIGHT * costs.mean()
+    extended = thresholds.extend(fit.inputs)
+    inducing = choose_inducing_points(extended, log_scales, points, rng, costs, tolerance)
+    return KernelBasis(inducing, log_scales, fit.basis.intercept_scale, thresholds)
+
+
+def _add_thresholds(
+    fit: KernelFit, candidates: Indices, points: int, rng: np.random.Generator
+) -> int:
+    """Add thresholds where these inputs need them, and redraw the basis. Returns how many."""
+    found = find_thresholds(fit, candidates)
+    scales = fit.basis.log_scales
+    scales = np.append(scales, np.maximum(scales[found.inputs], THRESHOLD_LOG_SCALE))
+    scales[found.inputs] = np.minimum(scales[found.inputs] + RELAXATION, LOG_SCALE_LIMIT)
+    if len(found):
+        fit.adam = Adam()
+    fit.basis = redraw_basis(fit, points, rng, scales, fit.basis.thresholds + found)
+    return len(found)

@@ -1,0 +1,135 @@
+"""Learning the hyperparameters: one gradient step on the evidence with each sweep of EP."""
+
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.evidence import evidence
+from tutelage.gp.inference.posterior import Posterior
+from tutelage.gp.inference.sites import Sites
+from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.prior.basis import TrainableBasis
+from tutelage.gp.prior.hyperpriors import LOG_SCALE_LIMIT, TaskParameters
+from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.training.adam import Adam
+
+RATE = 0.2
+# Classes share the basis and the amplitudes, so the commonest can learn them for all, in turns.
+MOST_LATENTS, LATENTS_AT_ONCE = 12, 4
+
+B = TypeVar("B", bound=TrainableBasis)
+
+
+@dataclass
+class LatentState:
+    """What has been learned of one latent function. The last two are None until it has a turn."""
+
+    parameters: TaskParameters
+    sites: Sites  # of shape (rows,)
+    adam: Adam = field(default_factory=Adam)
+    posterior: Posterior | None = None
+    residuals: Array | None = None  # the gradient of each row's log predictive density
+
+
+@dataclass
+class Optimiser(Generic[B]):
+    """The state of the optimisation, on rows that are sorted by task."""
+
+    likelihood: Likelihood
+    inputs: Array
+    rows: TaskRows
+    observations: Observations
+    basis: B
+    latents: list[LatentState]
+    dispersions: Dispersions
+    adam: Adam = field(default_factory=Adam)
+    turn: int = 0
+
+    @classmethod
+    def start(
+        cls,
+        likelihood: Likelihood,
+        inputs: Array,
+        rows: TaskRows,
+        observations: Observations,
+        basis: B,
+        rank: int,
+        rng: np.random.Generator,
+    ) -> "Optimiser[B]":
+        dispersions = Dispersions.initial(rows.count)
+        sites = Sites.at_baseline(likelihood, observations, dispersions.values[rows.tasks])
+        latents = [
+            LatentState(TaskParameters.initial(rows.count, rank, rng), sites.for_latents(latent))
+            for latent in range(len(observations.targets))
+        ]
+        return cls(likelihood, inputs, rows, observations, basis, latents, dispersions)
+
+    @property
+    def priors(self) -> list[TaskCovariance]:
+        return [state.parameters.prior() for state in self.latents]
+
+    @property
+    def sites(self) -> Sites:
+        return _stacked(self.latents)
+
+    def run(self, sweeps: int, *, slowing: bool = False) -> None:
+        for rate in np.linspace(RATE, RATE / 4 if slowing else RATE, sweeps):
+            self._step(rate)
+
+    def restarted(self, inputs: Array) -> "Optimiser[B]":
+        """A copy that goes on from here with other inputs, and no memory of earlier gradients."""
+        latents = [replace(state, adam=Adam()) for state in self.latents]
+        return replace(self, inputs=inputs, latents=latents, adam=Adam())
+
+    def next_latents(self) -> Indices:
+        """The latent functions whose turn it is."""
+        if self.likelihood.coupled:
+            return np.arange(len(self.latents))
+        frequency = self.observations.targets @ self.observations.weights
+        ranked = np.argsort(-frequency, kind="stable")[:MOST_LATENTS]
+        count = min(len(ranked), LATENTS_AT_ONCE)
+        turns, self.turn = self.turn + np.arange(count), self.turn + count
+        return ranked[turns % len(ranked)]
+
+    def _step(self, rate: float) -> None:
+        chosen = self.next_latents()
+        states = [self.latents[latent] for latent in chosen]
+        features, pull_back = self.basis.differentiate(self.inputs)
+        result = evidence(
+            self.likelihood,
+            self.observations.for_latents(chosen),
+            features.for_latents(chosen),
+            self.rows,
+            [state.parameters.prior() for state in states],
+            self.dispersions,
+            _stacked(states),
+        )
+        sweep = result.sweep
+        for k, state in enumerate(states):
+            old = state.parameters
+            gradient = old.pull_back(result.loadings_gradients[k], result.private_gradients[k])
+            direction = state.adam.direction(gradient + old.log_prior()[1])
+            state.parameters = replace(old, vector=old.vector + rate * direction)
+            state.sites = sweep.next_sites.for_latents(k)
+            state.posterior = sweep.posterior[k].posterior
+            state.residuals = sweep.match.tilt.gradient[k]
+        common = np.mean([state.parameters.common for state in states], axis=0)
+        for state in self.latents:
+            state.parameters = state.parameters.with_common(common)
+        self.dispersions = self.dispersions.improved(sweep, self.rows)
+
+        gradient = pull_back(result.phi_gradient) * len(self.latents) / len(states)
+        direction = self.adam.direction(gradient + self.basis.log_prior_gradient(self.inputs))
+        moved = self.basis.parameters + rate * direction
+        self.basis = self.basis.with_parameters(np.clip(moved, -LOG_SCALE_LIMIT, LOG_SCALE_LIMIT))
+
+
+def _stacked(states: list[LatentState]) -> Sites:
+    return Sites(
+        np.array([state.sites.precision for state in states]),
+        np.array([state.sites.shift for state in states]),
+    )

@@ -1,0 +1,62 @@
+"""Finding thresholds: a score test of every cut, against what the smooth fit left unexplained."""
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.linalg import add_to_diagonal, row_dots
+from tutelage.gp.prior.kernel_basis import KernelBasis
+from tutelage.gp.prior.thresholds import Thresholds
+from tutelage.gp.training.optimiser import Optimiser
+
+# A cut must score this many standard deviations. The best of thousands of idle cuts scores 4.
+LEAST_SCORE = 4.2
+LEAST_INFORMATION = 1.0  # a cut on a handful of rows scores wildly, so every variance gains this
+MOST_CANDIDATES = 12
+
+
+def find_thresholds(fit: Optimiser[KernelBasis], candidates: Indices) -> Thresholds:
+    """The best cut of each of the most relevant candidate inputs, where it scores enough."""
+    basis, inputs, weights = fit.basis, fit.inputs, fit.observations.weights
+    candidates = candidates[np.argsort(basis.log_scales[candidates])[:MOST_CANDIDATES]]
+    phi = basis.features(inputs).phi
+    best: dict[int, tuple[float, float]] = {}
+    for state in (fit.latents[latent] for latent in fit.next_latents()):
+        if state.posterior is None or state.residuals is None:
+            continue
+        residuals, precisions = weights * state.residuals, weights * state.sites.precision
+        known = _known_directions(phi, precisions, float(state.posterior.prior.variances.mean()))
+        gradients = basis.input_gradients(inputs, state.posterior.means.mean(axis=0))
+        for index in candidates.tolist():
+            # A threshold may add to the whole fit, or sharpen it just where it is already steep.
+            steepness = gradients[:, index] / (np.abs(gradients[:, index]).max() + 1e-30)
+            for height in (np.ones_like(steepness), 2 * steepness):
+                cut = _best_cut(inputs[:, index], height, residuals, precisions, known)
+                best[index] = max(best.get(index, cut), cut)
+    chosen = {index: cut for index, (score, cut) in best.items() if score > LEAST_SCORE}
+    return Thresholds(np.array(list(chosen), dtype=np.intp), np.array(list(chosen.values())))
+
+
+def _known_directions(phi: Array, precisions: Array, variance: float) -> Array:
+    """U, such that a pooled fit already explains |Uᵀs|² of a new feature's information sᵀ T s."""
+    weighted = phi * precisions[:, None]
+    information = phi.T @ weighted
+    add_to_diagonal(information, 1 / variance)
+    known: Array = weighted @ np.linalg.inv(np.linalg.cholesky(information)).T
+    return known.astype(phi.dtype)
+
+
+def _best_cut(
+    values: Array, height: Array, residuals: Array, precisions: Array, known: Array
+) -> tuple[float, float]:
+    """The score test of the feature s = height × [value ≤ cut], at every cut by running sums."""
+    order = np.argsort(values)
+    values, height = values[order], height[order]
+    cuts = np.flatnonzero(values[:-1] < values[1:])
+    if not cuts.size:
+        return 0.0, 0.0
+    explained = np.cumsum(known[order] * height[:, None], axis=0)[cuts]
+    information = np.cumsum(precisions[order] * height**2)[cuts] - row_dots(explained, explained)
+    gain = np.abs(np.cumsum(residuals[order] * height)[cuts])
+    scores = gain / np.sqrt(np.maximum(information, 0.0) + LEAST_INFORMATION)
+    best = cuts[scores.argmax()]
+    return float(scores.max()), (float(values[best]) + float(values[best + 1])) / 2

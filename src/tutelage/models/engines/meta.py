@@ -1,0 +1,85 @@
+"""The default model's fitted state, and its predictions for one task's rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, require, require_shapes
+from tutelage.gp.inference.experts import Experts
+from tutelage.gp.mixture.ensemble import Ensemble, Reading
+from tutelage.gp.mixture.predictive import PredictiveMixture
+from tutelage.gp.observations import Observations
+from tutelage.gp.training.final_ep import Convergence
+from tutelage.models.engines.adaptation_data import AdaptationData
+from tutelage.models.engines.novelty import NoveltyTest
+from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import Batch
+
+
+@dataclass(frozen=True)
+class MetaEngine:
+    ensemble: Ensemble
+    novelty: NoveltyTest
+    input_relevance: Array
+    convergence: Convergence
+    adapted: tuple[AdaptationData, ...] = ()
+
+    def require_fits(self, table: TableEncoder) -> None:
+        inputs, outcome = len(table.encoder.inputs), table.outcome
+        self.ensemble.require_sizes(inputs, len(table.tasks), outcome.latents)
+        require_shapes(
+            (self.input_relevance, "inputs"),
+            (self.novelty.frequencies, "inputs frequencies"),
+            *((data.labelled[:0], "none inputs") for data in self.adapted),
+            inputs=inputs,
+        )
+        require(all(outcome.allows(data.labels) for data in self.adapted), "a label is impossible")
+
+    @property
+    def experts(self) -> Experts:
+        """Those of the kernel, without context."""
+        return self.ensemble.members[0].experts
+
+    def read(self, batch: Batch, gating: str, *, may_sample: bool = True) -> Reading:
+        data = self.data_of(batch)
+        # Rows with no id are read alone, and one row says nothing as a batch.
+        inputs = batch.inputs[:1] if batch.task is None else data.beside(batch.inputs)
+        observations = self.observations(data.labels)
+        return self.ensemble.read(
+            batch.source, inputs, data.labelled, observations, gating, may_sample=may_sample
+        )
+
+    def observations(self, labels: Array) -> Observations:
+        return Observations.of(
+            self.experts.likelihood.targets(labels, len(self.experts.posteriors))
+        )
+
+    def mixtures(self, batch: Batch, gating: str) -> Iterator[PredictiveMixture]:
+        """The predictive mixture, for one chunk of rows after another."""
+        return self.ensemble.predict(self.read(batch, gating), batch.inputs)
+
+    def expectation(self, batch: Batch, gating: str) -> Array:
+        return np.concatenate([mixture.expectation() for mixture in self.mixtures(batch, gating)])
+
+    def source_weights(self, batch: Batch, gating: str) -> Array:
+        reading = self.read(batch, gating, may_sample=False)
+        return self.ensemble.source_weights(reading, batch.inputs)
+
+    def task_correlation(self) -> Array:
+        correlations = [posterior.prior.correlation() for posterior in self.experts.posteriors]
+        mean: Array = np.mean(correlations, axis=0)
+        return mean
+
+    def relevance(self) -> Array:
+        return self.input_relevance
+
+    def data_of(self, batch: Batch) -> AdaptationData:
+        """What `adapt` has taken in for the batch's task."""
+        found = self._adapted.get(batch.task)
+        return found or AdaptationData.empty(batch.task, batch.inputs.shape[1])
+
+    @cached_property
+    def _adapted(self) -> dict[str | None, AdaptationData]:
+        return {data.task: data for data in self.adapted}

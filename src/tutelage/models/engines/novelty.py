@@ -1,0 +1,134 @@
+"""How unlike every source a batch is, set against what held-out sources score at its size.
+
+There are two tests. The kernel distance to the nearest blend of sources sees a change in shape. The
+widest gap between one column and the sources' range sees a large shift, even in one of many.
+"""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from tutelage.gp import embedding
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.sampling import chunks
+from tutelage.models.engines.task_summaries import RowSummary
+from tutelage.preprocessing.training import Training
+
+SIZES = np.array([1, 4, 16, 64, 256])  # of batch, at which the limits are calibrated
+MOST_HELD_OUT = 96
+FALSE_ALARMS = 0.05  # the rate aimed at; M sources can promise no less than 1 / (M + 1)
+LEAST_SOURCES = 9  # for that promise to be a tenth
+MARGIN, UNCALIBRATED_MARGIN = 1.2, 2.0
+LEAST_DISTANCE = 0.05
+LEAST_GAP = 3.0  # standard deviations, to which a small batch adds its sampling error
+
+
+@dataclass(frozen=True)
+class Finding:
+    novelty: float  # above 1 is novel
+    differences: Array  # (columns,): from the typical source, in standard deviations
+
+
+@dataclass(frozen=True)
+class NoveltyTest:
+    """What the sources look like, and how far a task may lie from them."""
+
+    summary: RowSummary
+    frequencies: Array  # (inputs, frequencies)
+    embeddings: Array  # (sources, 2 frequencies)
+    ranges: Array  # (3, entries): the lowest, mean and highest of the sources' mean summaries
+    sizes: Indices  # of batch, at which the limits were set
+    limits: Array  # (2, sizes): on the distance and on the gap
+
+    def __post_init__(self) -> None:
+        require_shapes(
+            (self.frequencies, "inputs frequencies"),
+            (self.embeddings, "sources waves"),
+            (self.ranges, "three entries"),
+            (self.sizes, "sizes"),
+            (self.limits, "two sizes"),
+            two=2,
+            three=3,
+            entries=len(self.summary.columns),
+        )
+        require(
+            self.embeddings.shape[1] == 2 * self.frequencies.shape[1],
+            "sines and cosines are unpaired",
+        )
+        require(len(self.sizes) and self.sizes.min() > 0, "a size of batch is not positive")
+        require(self.embeddings.size, "there are no sources to compare with")
+        require(np.all(self.limits > np.finfo(float).eps), "a limit on novelty is not positive")
+
+    @classmethod
+    def learn(
+        cls, training: Training, positions: list[Indices], rng: np.random.Generator
+    ) -> "NoveltyTest":
+        """`positions` holds the positions of each source's rows."""
+        samples = [rng.permutation(rows)[: SIZES[-1]] for rows in positions]
+        summary = RowSummary.learn(training.table.schema, training.values)
+        frequencies = embedding.draw_frequencies(training.inputs, rng)
+        embeddings = np.array(
+            [_running(embedding.embed(training.inputs[rows], frequencies)) for rows in samples]
+        )
+        summaries = np.array([_running(summary(training.values[rows])) for rows in samples])
+        whole = summaries[:, -1]
+        ranges = np.array([whole.min(axis=0), whole.mean(axis=0), whole.max(axis=0)])
+        held_out = rng.permutation(len(positions))[:MOST_HELD_OUT]
+        limits = _calibrate(embeddings, summaries, held_out)
+        return cls(summary, frequencies, embeddings[:, -1].copy(), ranges, SIZES, limits)
+
+    @property
+    def calibrated(self) -> bool:
+        return len(self.embeddings) >= LEAST_SOURCES
+
+    def examine(self, values: Array, inputs: Array) -> Finding:
+        """Judge one batch, given as the schema read it and as it was encoded."""
+        rows = len(values)
+        parts = list(chunks(rows, self.ranges.shape[1] + self.embeddings.shape[1]))
+        point = sum(embedding.embed(inputs[p], self.frequencies).sum(axis=0) for p in parts) / rows
+        mean = sum(self.summary(values[p]).sum(axis=0) for p in parts) / rows
+        low, typical, high = self.ranges
+        scores = (
+            embedding.distance_to_blends(np.atleast_2d(point), self.embeddings)[0],
+            np.maximum(low - mean, mean - high).max(),
+        )
+        limits = [
+            np.exp(np.interp(np.log(rows), np.log(self.sizes), np.log(at))) for at in self.limits
+        ]
+        differences = np.zeros(len(self.summary.means))
+        np.maximum.at(differences, self.summary.columns, np.abs(mean - typical))
+        return Finding(float(np.divide(scores, limits).max()), differences)
+
+
+def _running(rows: Array) -> Array:
+    """The mean of the first so many rows, for each of the sizes."""
+    counts = np.minimum(SIZES, len(rows))
+    firsts = (np.arange(len(rows)) < counts[:, None]) / counts[:, None]
+    means: Array = firsts @ rows
+    return means
+
+
+def _calibrate(embeddings: Array, summaries: Array, held_out: Indices) -> Array:
+    """The limits, from arrays of shape (sources, sizes, ...) whose last size is the whole."""
+    least = np.array([np.full(len(SIZES), LEAST_DISTANCE), LEAST_GAP * (1 + 1 / np.sqrt(SIZES))])
+    sources, count = len(embeddings), len(held_out)
+    if sources == 1:
+        return np.array([np.full(len(SIZES), embedding.FARTHEST), least[1]])
+
+    barred = np.repeat(held_out, len(SIZES))[:, None] == np.arange(sources)
+    points = embeddings[held_out].reshape(len(barred), -1)
+    distances = embedding.distance_to_blends(points, embeddings[:, -1], barred)
+
+    # Without the source that is most extreme, the range ends at the next.
+    ranked, own = np.sort(summaries[:, -1], axis=0), summaries[held_out, -1:]
+    low = np.where(own == ranked[0], ranked[1], ranked[0])
+    high = np.where(own == ranked[-1], ranked[-2], ranked[-1])
+    gaps = np.maximum(low - summaries[held_out], summaries[held_out] - high).max(axis=2)
+
+    # The conformal rank: a new task that is like the sources passes it at the rate aimed at.
+    rank = min(ceil((1 - FALSE_ALARMS) * (count + 1)), count) - 1
+    scores = np.sort([distances.reshape(count, -1), gaps], axis=1)[:, rank]
+    margin = MARGIN if sources >= LEAST_SOURCES else UNCALIBRATED_MARGIN
+    limits: Array = np.maximum(np.array([[margin], [MARGIN]]) * scores, least)
+    return limits

@@ -1,0 +1,115 @@
+"""Lessons for the model's own kind of learner: where the two halves of the library meet."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tutelage import _limits as limits
+from tutelage._words import listed
+from tutelage.gp.arrays import Array, Indices, require
+from tutelage.gp.inference.conditioning import condition
+from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.posterior import Posterior
+from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.students import (
+    ClassTarget,
+    LessonScorer,
+    StudentRows,
+    blank_start,
+    population_start,
+)
+from tutelage.models.engines.meta import MetaEngine
+from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import ONLY_TASK
+from tutelage.teaching.solvers.pool.search import Search
+
+STARTS = {"blank": blank_start, "population": population_start}
+SCORED_ROWS = 1_000  # the search scores a sample of a large pool; the reported loss uses it all
+SHORTLIST = 2
+SWAP_ROUNDS, MOST_SWAPPED = 2, 100  # in a longer lesson, swaps gain too little for their cost
+
+
+def lesson_scorer(
+    table: TableEncoder,
+    engine: MetaEngine,
+    frame: pd.DataFrame,
+    y: Any,
+    size: int,
+    start: str,
+    gating: str,
+) -> LessonScorer:
+    """The scorer of lessons of this size from these labelled rows, which must be of one task."""
+    experts = engine.experts
+    prior = _start(experts, start)
+    limits.require_count("size", size, limits.LESSON_ROWS)
+    require(size <= len(frame), f"size is {size}, but there are {len(frame)} rows to choose from.")
+    labels = table.outcome.read(y, frame.index)
+    (_, batch), *others = batches = table.batches(frame)
+    require(
+        not others,
+        f"A lesson is of one task, but X holds {listed(other.task for _, other in batches)}. "
+        "Give the rows of one.",
+    )
+    # The target is a known task's own expert, or else the model once it has the pool's labels.
+    if batch.source is None:
+        batch = replace(batch, task=batch.task or "")
+        data, _ = engine.data_of(batch).with_labelled(batch.inputs, labels)
+        engine = replace(engine, adapted=(data,))
+    teacher = replace(engine, ensemble=engine.ensemble.of_kernel())
+    target = ClassTarget(experts.likelihood, teacher.expectation(batch, gating).T)
+    pool = StudentRows(prior, experts.basis.features(batch.inputs))
+    return LessonScorer(experts.likelihood, pool, engine.observations(labels), pool, target)
+
+
+def best_rows(scorer: LessonScorer, size: int) -> Indices:
+    """Positions in the pool, in teaching order."""
+    scored = np.random.default_rng(0).permutation(len(scorer.observations))[:SCORED_ROWS]
+    search = Search(scorer.scored_on(scored), SHORTLIST, SWAP_ROUNDS if size <= MOST_SWAPPED else 0)
+    return np.array(search.in_teaching_order(search.choose(size)))
+
+
+def random_losses(scorer: LessonScorer, size: int, draws: int = 10) -> Array:
+    """What `Lesson.losses` would be for random rows of the pool, of shape (draws, size)."""
+    rng, rows = np.random.default_rng(0), len(scorer.observations)
+    return np.array([scorer.losses(rng.permutation(rows)[:size].tolist()) for _ in range(draws)])
+
+
+def student(
+    table: TableEncoder, engine: MetaEngine, frame: pd.DataFrame, y: Any, start: str
+) -> tuple[TableEncoder, MetaEngine]:
+    """A model of one task, whose expert is the start once it has seen these rows."""
+    experts = engine.experts
+    observations = engine.observations(table.outcome.read(y, frame.index))
+    features = experts.basis.features(table.encode(frame))
+    taught = condition(experts.likelihood, _start(experts, start), features, observations).after
+    posteriors = tuple(
+        Posterior(TaskCovariance(np.zeros((1, 1)), amplitude), mean, covariance)
+        for mean, covariance, amplitude in zip(
+            taught.means, taught.covariances, taught.amplitudes, strict=True
+        )
+    )
+    logs = np.log(taught.dispersions)
+    alone = replace(experts, posteriors=posteriors, dispersions=Dispersions(logs, float(logs[0])))
+    return (
+        replace(table, tasks=(ONLY_TASK,), ignores_task=True),
+        replace(engine, ensemble=engine.ensemble.of_one_task(alone), adapted=()),
+    )
+
+
+def rows_at(rows: Any, positions: Indices) -> Any:
+    """Some rows of X or y, in the type given."""
+    if isinstance(rows, list | tuple):
+        return [rows[position] for position in positions]
+    if isinstance(rows, pd.DataFrame | pd.Series):
+        return rows.iloc[positions]
+    return rows[positions] if hasattr(rows, "__getitem__") else np.asarray(rows)[positions]
+
+
+def _start(experts: Experts, start: str) -> Gaussians:
+    known = isinstance(start, str) and start in STARTS
+    require(known, f"start must be one of {listed(STARTS)}, not {start!r}.")
+    return STARTS[start](experts)

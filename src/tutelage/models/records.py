@@ -1,0 +1,112 @@
+"""Which class in memory holds each record of the model file, and conversion both ways.
+
+A class or an attribute can be renamed freely: only its entry here changes, and no file does.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+import numpy as np
+
+from tutelage.gp.coupled.posterior import CoupledPosterior
+from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.posterior import Posterior
+from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.mixture.context import Context
+from tutelage.gp.mixture.ensemble import Ensemble
+from tutelage.gp.mixture.gate import Gate
+from tutelage.gp.mixture.members import Member, MemberWeights
+from tutelage.gp.mixture.settings import PredictionSettings
+from tutelage.gp.prior.kernel_basis import KernelBasis
+from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.prior.thresholds import Thresholds
+from tutelage.gp.training.final_ep import Convergence
+from tutelage.models.engines.adaptation_data import AdaptationData
+from tutelage.models.engines.coupled import CoupledEngine
+from tutelage.models.engines.meta import MetaEngine
+from tutelage.models.engines.novelty import NoveltyTest
+from tutelage.models.engines.task_summaries import RowSummary
+from tutelage.persistence import schema
+from tutelage.persistence.fields import Record
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.encoding import Encoder, Input
+from tutelage.preprocessing.labels import Classes
+from tutelage.preprocessing.scaling import Scaling
+from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.table_encoder import TableEncoder
+
+
+@dataclass(frozen=True)
+class Held:
+    """A class, and its name for each field that the file calls otherwise."""
+
+    by: type
+    names: dict[str, str] = field(default_factory=dict)
+
+
+HELD: dict[type[Record], Held] = {
+    schema.AdaptationData: Held(AdaptationData),
+    schema.Classes: Held(Classes),
+    schema.Column: Held(Column),
+    schema.Columns: Held(Schema, {"features": "columns"}),
+    schema.Context: Held(Context),
+    schema.Convergence: Held(Convergence),
+    schema.CoupledEngine: Held(CoupledEngine),
+    schema.CoupledPosterior: Held(CoupledPosterior),
+    schema.Dispersions: Held(Dispersions),
+    schema.Encoder: Held(Encoder),
+    schema.Ensemble: Held(Ensemble),
+    schema.Experts: Held(Experts),
+    schema.Gate: Held(Gate),
+    schema.Input: Held(Input),
+    schema.KernelBasis: Held(KernelBasis),
+    schema.Member: Held(Member),
+    schema.MemberWeights: Held(MemberWeights),
+    schema.MetaEngine: Held(MetaEngine),
+    schema.Novelty: Held(NoveltyTest),
+    schema.Posterior: Held(Posterior),
+    schema.PredictionSettings: Held(PredictionSettings),
+    schema.Probit: Held(Probit),
+    schema.RowSummary: Held(RowSummary),
+    schema.Scaling: Held(Scaling),
+    schema.Table: Held(TableEncoder, {"columns": "schema"}),
+    schema.TaskCovariance: Held(TaskCovariance),
+    schema.Thresholds: Held(Thresholds),
+}
+_RECORDS = {held.by: record for record, held in HELD.items()}
+
+
+def to_plain(value: Any) -> Any:
+    """An object in memory as the plain data of its record."""
+    if isinstance(value, tuple):
+        return [to_plain(item) for item in value]
+    if (record := _RECORDS.get(type(value))) is None:
+        return value.item() if isinstance(value, np.generic) else value
+    stored = {name: to_plain(getattr(value, held)) for name, held in attributes(record).items()}
+    return _tag(record) | stored
+
+
+def from_record(value: Any) -> Any:
+    """The object in memory that a checked record stands for. Each checks its own shapes."""
+    if isinstance(value, list):
+        return tuple(from_record(item) for item in value)
+    if not isinstance(value, Record):
+        return value
+    names = attributes(type(value))
+    return HELD[type(value)].by(
+        **{names[name]: from_record(getattr(value, name)) for name in names}
+    )
+
+
+def attributes(record: type[Record]) -> dict[str, str]:
+    """The attribute in memory for each field that holds data."""
+    names, tag = HELD[record].names, _tag(record)
+    return {name: names.get(name, name) for name in record.model_fields if name not in tag}
+
+
+def _tag(record: type[Record]) -> dict[str, str]:
+    """A `kind` with one possible value says which record this is, where several could stand."""
+    kind = record.model_fields.get("kind")
+    values = get_args(kind.annotation) if kind else ()
+    return {"kind": values[0]} if len(values) == 1 else {}

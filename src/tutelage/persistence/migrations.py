@@ -1,0 +1,140 @@
+"""Bringing the contents of an older file up to the current format, one version at a time.
+
+A migration takes and returns plain data, and imports nothing of the model, so it stays right
+however the model changes. It writes out the constants that its old format left unsaid.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tutelage.persistence.codec import ReadArray, decode
+
+Tree = dict[str, Any]
+
+
+def migrate(contents: Tree, version: int, read_array: ReadArray) -> Tree:
+    """From the JSON of a file of any version to the current format's tree, with its arrays."""
+    tree: Tree = decode(_mark_arrays_of_1(contents) if version == 1 else contents, read_array)
+    for migration in _MIGRATIONS[version - 1 :]:
+        tree = migration(tree)
+    return tree
+
+
+# Format 1 wrote an array as a bare number, or as a list of labels, under one of these keys.
+_ARRAY_KEYS_1 = {
+    *("values", "inputs", "cuts", "pivots", "log_scales", "loadings", "private", "means"),
+    *("covariances", "measured", "centres", "weights", "inverse_deviations", "coded_columns"),
+    *("codes", "frequencies", "embeddings", "ranges", "limits", "input_relevance", "labelled"),
+    *("labels", "unlabelled", "tasks", "length_scales", "correlation", "expert_weights"),
+    *("gate_weights", "bounds"),
+}
+_SETTINGS_1 = {
+    "most_read": 4_096,
+    "least_read": 256,
+    "read_cells": 2**18,
+    "em_tolerance": 1e-3,
+    "em_steps": 50,
+    "median_prior_rows": 5.0,
+    "fading_rows": 10.0,
+    "few_sources": 32,
+    "least_weight": 1e-12,
+    "light_share": 0.05,
+    "heavy_weight": 0.2,
+    "most_averaged": 16,
+    "many_sources": 256,
+    "sampled_sources": 48,
+    "most_conditioned": 128,
+    "least_conditioned": 8,
+    "conditioning_work": 20_000,
+    "ep_tolerance": 1e-3,
+    "ep_sweeps": 50,
+    "most_unlabelled": 1_024,
+}
+
+
+def _mark_arrays_of_1(tree: Any, key: str = "") -> Any:
+    if key in _ARRAY_KEYS_1 and type(tree) is int:
+        return {"array": tree}
+    if key == "values" and isinstance(tree, list):
+        return {"objects": tree}
+    if isinstance(tree, dict):
+        return {name: _mark_arrays_of_1(value, name) for name, value in tree.items()}
+    return [_mark_arrays_of_1(item) for item in tree] if isinstance(tree, list) else tree
+
+
+def _from_1_to_2(model: Tree) -> Tree:
+    engine, published = model["engine"], model["estimator"] == "CMTMCClassifier"
+    return {
+        "estimator": model["estimator"],
+        "parameters": model["parameters"],
+        "table": _table_1(model["vocabulary"]),
+        "engine": {**engine, "kind": "cmtmc"} if published else _engine_1(engine),
+    }
+
+
+def _table_1(vocabulary: Tree) -> Tree:
+    columns = {**vocabulary["schema"]}
+    columns["features"] = columns.pop("columns")
+    return {
+        "columns": columns,
+        "encoder": vocabulary["encoder"],
+        "tasks": vocabulary["tasks"],
+        "outcome": {**vocabulary["classes"], "kind": "classes"},
+        "ignores_task": vocabulary["ignores_task"],
+    }
+
+
+def _engine_1(engine: Tree) -> Tree:
+    context, gate, norms = engine["context"], engine["gate"], {**engine["norms"]}
+    members = [{"experts": _experts_1(engine["experts"]), "context": None}]
+    weights = np.ones(1)
+    if context is not None:
+        centring = {"measured": context["measured"], "centres": context["centres"]}
+        members.append({"experts": _experts_1(context["experts"]), "context": centring})
+        weights = np.array([1 - context["weight"], context["weight"]], dtype=float)
+    if gate is not None:
+        none = {"inputs": np.empty(0, dtype=np.int64), "cuts": np.empty(0)}
+        gate = {**gate, "basis": _basis_1(gate["basis"], none)}
+    summary = {**norms.pop("profiler"), "farthest": 12.0, "share_height": 4.0}
+    return {
+        "kind": "meta-gp",
+        "ensemble": {
+            "members": members,
+            "weights": {"known": weights, "batch": weights, "alone": np.eye(len(weights))[0]},
+            "gate": gate,
+            "settings": _SETTINGS_1,
+        },
+        "novelty": {**norms, "summary": summary, "sizes": np.array([1, 4, 16, 64, 256])},
+        "input_relevance": engine["input_relevance"],
+        "convergence": engine["convergence"],
+        "adapted": [
+            {**kept, "labels": np.multiply(kept["labels"], 1.0)} for kept in engine["kept"]
+        ],
+    }
+
+
+def _experts_1(experts: Tree) -> Tree:
+    tasks = len(experts["posteriors"][0]["means"])
+    return {
+        "basis": _basis_1(experts["basis"], experts["steps"]),
+        "likelihood": {"kind": "probit"},
+        "posteriors": experts["posteriors"],
+        "dispersions": {"logs": np.zeros(tasks), "centre": 0.0, "spread": 0.0},
+    }
+
+
+def _basis_1(basis: Tree, steps: Tree) -> Tree:
+    return {
+        "kind": "kernel",
+        "inducing_points": basis["pivots"],
+        "log_scales": basis["log_scales"],
+        "intercept_scale": basis["offset"],
+        "thresholds": {**steps, "height": 2.0},
+        "jitter": 1e-5,
+    }
+
+
+# The first takes format 1 to 2, and so on.
+_MIGRATIONS: list[Callable[[Tree], Tree]] = [_from_1_to_2]

@@ -1,0 +1,231 @@
+"""The schema of the current format: every record and field that a model file may hold.
+
+These names are the format, whatever the classes in memory are called. Once a format is released,
+a change here needs a new `VERSION` and a migration to it.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tutelage.persistence.fields import (
+    Count,
+    Floats,
+    Integers,
+    Number,
+    Position,
+    Positive,
+    Record,
+    Share,
+    Steps,
+    UserFloats,
+    UserLabels,
+)
+
+VERSION = 2
+
+
+class Column(Record):
+    name: str
+    kind: Literal["number", "category", "date"]
+    levels: list[str]
+
+
+class Columns(Record):
+    names: list[str]
+    named: bool
+    task: str | None
+    label: str | None
+    features: list[Column]
+    missing: list[str]
+
+
+class Scaling(Record):
+    centre: float
+    spread: float
+    power: float
+    mean: float
+    deviation: float
+
+
+class Input(Record):
+    column: Position
+    scaling: Scaling | None
+    level: Position | None
+    height: Number
+
+
+class Encoder(Record):
+    inputs: list[Input]
+
+
+class Classes(Record):
+    kind: Literal["classes"]
+    values: UserLabels
+
+
+class Table(Record):
+    columns: Columns
+    encoder: Encoder
+    tasks: list[str]
+    outcome: Classes
+    ignores_task: bool
+
+
+class Thresholds(Record):
+    inputs: Integers
+    cuts: Floats
+    height: Positive
+
+
+class KernelBasis(Record):
+    kind: Literal["kernel"]
+    inducing_points: Floats
+    log_scales: Floats
+    intercept_scale: Positive
+    thresholds: Thresholds
+    jitter: Annotated[float, Field(ge=1e-8, le=1)]
+
+
+class Probit(Record):
+    kind: Literal["probit"]
+
+
+class TaskCovariance(Record):
+    loadings: Floats
+    private: Floats
+
+
+class Posterior(Record):
+    prior: TaskCovariance
+    means: Floats
+    covariances: Floats
+
+
+class Dispersions(Record):
+    logs: Floats
+    centre: float
+    spread: float
+
+
+class Experts(Record):
+    basis: KernelBasis
+    likelihood: Probit
+    posteriors: list[Posterior]
+    dispersions: Dispersions
+
+
+class Context(Record):
+    measured: Integers
+    centres: Floats
+
+
+class Member(Record):
+    experts: Experts
+    context: Context | None
+
+
+class MemberWeights(Record):
+    known: Floats
+    batch: Floats
+    alone: Floats
+
+
+class Gate(Record):
+    basis: KernelBasis
+    weights: Floats
+    prior_rows: Positive
+
+
+class PredictionSettings(Record):
+    most_read: Count
+    least_read: Count
+    read_cells: Count
+    em_tolerance: Share
+    em_steps: Steps
+    median_prior_rows: Positive
+    fading_rows: Positive
+    few_sources: Count
+    least_weight: Annotated[float, Field(gt=0, le=1e-3)]
+    light_share: Annotated[float, Field(ge=0, le=0.5)]
+    heavy_weight: Share
+    most_averaged: Count
+    many_sources: Count
+    sampled_sources: Count
+    most_conditioned: Count
+    least_conditioned: Count
+    conditioning_work: Count
+    ep_tolerance: Share
+    ep_sweeps: Steps
+    most_unlabelled: Count
+
+
+class Ensemble(Record):
+    members: Annotated[list[Member], Field(min_length=1)]
+    weights: MemberWeights
+    gate: Gate | None
+    settings: PredictionSettings
+
+
+class RowSummary(Record):
+    means: UserFloats
+    inverse_deviations: UserFloats
+    coded_columns: Integers
+    codes: Integers
+    farthest: Positive
+    share_height: Positive
+
+
+class Novelty(Record):
+    summary: RowSummary
+    frequencies: Floats
+    embeddings: Floats
+    ranges: Floats
+    sizes: Integers
+    limits: Floats
+
+
+class Convergence(Record):
+    converged: bool
+    iterations: Position
+
+
+class AdaptationData(Record):
+    task: str | None
+    labelled: Floats
+    labels: Floats
+    unlabelled: Floats
+
+
+class MetaEngine(Record):
+    kind: Literal["meta-gp"]
+    ensemble: Ensemble
+    novelty: Novelty
+    input_relevance: Floats
+    convergence: Convergence
+    adapted: list[AdaptationData]
+
+
+class CoupledPosterior(Record):
+    inputs: Floats
+    tasks: Integers
+    amplitude: Positive
+    length_scales: Floats
+    correlation: Floats
+    expert_weights: Floats
+    gate_weights: Floats
+
+
+class CoupledEngine(Record):
+    kind: Literal["cmtmc"]
+    posterior: CoupledPosterior
+    bounds: Floats
+    convergence: Convergence
+    seed: Annotated[int, Field(ge=0)]
+
+
+class Model(Record):
+    estimator: str
+    parameters: dict[str, bool | int | float | str | None]
+    table: Table
+    engine: Annotated[MetaEngine | CoupledEngine, Field(discriminator="kind")]

@@ -1,0 +1,157 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from tutelage import MetaGPClassifier, load
+from tutelage.datasets import make_toy_one, make_toy_two
+from tutelage.models.engines.adaptation_data import AdaptationData
+
+
+def test_on_toy_two_twenty_labels_close_half_the_gap_to_knowing_the_task(loss):
+    model = MetaGPClassifier("task", random_state=0)
+    model.fit(*make_toy_two(rows_per_task=150, random_state=0))
+    X, y = make_toy_two(rows_per_task=220, random_state=1)
+    unseen, few = X.assign(task=X["task"] + 100), X.groupby("task").cumcount() < 20
+    told, blind = loss(model, X[~few], y[~few]), loss(model, unseen[~few], y[~few])
+    adapted = loss(model.adapt(unseen[few], y[few]), unseen[~few], y[~few])
+    assert blind > told + 0.05
+    assert adapted < (blind + told) / 2
+
+
+def test_labels_move_the_experts_under_every_rule(ruled, new, loss):
+    X, y = new[0], new[1].where(new[0]["dose"] > 1, "ill")
+    assert loss(ruled.adapt(X[:40], y[:40]), X[40:], y[40:]) < 0.7 * loss(ruled, X[40:], y[40:])
+
+
+def test_labels_overrule_the_gate(toy):
+    X, _ = make_toy_one(rows_per_task=200, random_state=1)
+    X = X[X["task"] == 1]
+    y, X = toy.predict(X.assign(task=4)), X.assign(task="new")
+    assert toy.responsibilities(X).loc["new", ["4", "5", "6"]].sum() < 0.3
+    assert toy.adapt(X[:60], y[:60]).responsibilities(X).loc["new", ["4", "5", "6"]].sum() > 0.7
+
+
+@pytest.mark.parametrize("site", ["new", "s3"])
+def test_labels_of_one_class_raise_that_class_at_their_site_alone(model, new, site):
+    X = new[0].assign(site=site)
+    adapted = model.adapt(X[:10], 10 * ["well"])
+    assert np.mean(adapted.predict_proba(X) - model.predict_proba(X), axis=0)[1] > 0.02
+    others = X.assign(site=np.resize(["s4", "other", None], len(X)))
+    assert_array_equal(adapted.predict_proba(others), model.predict_proba(others))
+
+
+def test_three_classes_adapt(graded, loss):
+    model, X, y = graded
+    y = y.replace({"b": "a"})
+    assert loss(model.adapt(X[:30], y[:30]), X[30:], y[30:]) < 0.7 * loss(model, X[30:], y[30:])
+
+
+def test_the_original_is_untouched(model, new):
+    X, y = new
+    expected = model.predict_proba(X)
+    model.adapt(X[:20], y[:20]).set_params(gating="map").adapt(X)
+    assert_array_equal(model.predict_proba(X), expected)
+
+
+def test_calls_accumulate_in_any_order(ruled, new):
+    X, y = new
+    at_once = ruled.adapt(X[:20], y[:20]).adapt(X[20:80])
+    in_steps = ruled.adapt(X[50:80]).adapt(X[8:20], y[8:20]).adapt(X[20:50]).adapt(X[:8], y[:8])
+    assert_allclose(in_steps.predict_proba(X[80:]), at_once.predict_proba(X[80:]), atol=1e-5)
+
+
+def test_no_rows_change_nothing(model, new):
+    X, y = new
+    adapted = model.adapt(X[:0], y[:0]).adapt(X[:0], []).adapt(X[:0])
+    assert_array_equal(adapted.predict_proba(X), model.predict_proba(X))
+
+
+def test_a_kept_row_that_comes_again_counts_once(model, new):
+    X, y = new
+    once = model.adapt(X[:20], y[:20])
+    again = once.adapt(X[5:15], y[5:15]).adapt(X[:60]).adapt(X[30:90])
+    assert_allclose(again.predict_proba(X), once.predict_proba(X), atol=1e-5)
+    assert again.diagnose(X).loc["new", "labels"] == 20
+
+
+def test_a_corrected_label_replaces_the_old_one(model, new):
+    X, y = new
+    with pytest.warns(UserWarning, match=f"Replaced {sum(y[:20] != 'ill')} earlier labels"):
+        corrected = model.adapt(X[:20], 20 * ["ill"]).adapt(X[:20], y[:20])
+    assert_allclose(corrected.predict_proba(X), model.adapt(X[:20], y[:20]).predict_proba(X))
+
+
+def test_equal_rows_within_one_call_all_count(model, new):
+    X = new[0].iloc[[0, 0, 0, 0]]
+    adapted = model.adapt(X, ["ill", "ill", "well", "well"])
+    assert adapted.adapt(X[:1], ["ill"]).diagnose(X).loc["new", "labels"] == 4
+
+
+def test_once_primed_rows_that_come_one_by_one_score_as_in_their_batch(ruled, new):
+    X = new[0]
+    one_by_one = [ruled.adapt(X).predict_proba(X.iloc[[row]])[0] for row in range(3)]
+    assert_allclose(one_by_one, ruled.predict_proba(X)[:3], atol=1e-5)
+
+
+def test_the_unlabelled_sample_is_bounded_and_even_over_calls():
+    rng, kept = np.random.default_rng(0), AdaptationData.empty("new", 2)
+    for call in range(4):
+        kept = kept.with_unlabelled(
+            np.column_stack([np.full(2000, call), rng.normal(size=2000)]), 1024
+        )
+    assert len(kept.unlabelled) == 1024
+    shares = np.bincount(kept.unlabelled[:, 0].astype(int)) / 1024
+    assert_allclose(shares, 0.25, atol=0.05)
+
+
+def test_an_adapted_task_is_not_known_and_its_labels_are_counted(model, new):
+    X, y = new[0].assign(site=np.resize(["new", "primed", "s1"], 120)), new[1]
+    primed = X["site"] == "primed"
+    found = model.adapt(X[~primed][:7], y[~primed][:7]).adapt(X[primed]).diagnose(X)
+    assert found[["known", "labels"]].T.to_dict("list") == {
+        "new": [False, 4],
+        "primed": [False, 0],
+        "s1": [True, 3],
+    }
+
+
+def test_without_tasks_adapting_is_nearly_refitting():
+    X, y = make_toy_two(rows_per_task=100, random_state=0)
+    X, y = X.loc[X["task"] < 3, ["x1", "x2"]], y[X["task"] < 3] ^ (np.arange(200) % 7 == 0)
+    model = MetaGPClassifier(random_state=0).fit(X[:60], y[:60])
+    refitted = clone(model).fit(X, y).predict_proba(X)
+    before = np.abs(model.predict_proba(X) - refitted).mean()
+    assert np.abs(model.adapt(X[60:], y[60:]).predict_proba(X) - refitted).mean() < before / 2
+
+
+def test_an_adapted_model_saves_and_goes_on_adapting(model, new, tmp_path):
+    X, y = new
+    adapted = model.adapt(X[:10], y[:10]).adapt(X[10:50])
+    adapted.save(tmp_path / "model")
+    found, expected = (m.adapt(X[5:20], y[5:20]) for m in (load(tmp_path / "model"), adapted))
+    assert_array_equal(found.predict_proba(X[60:]), expected.predict_proba(X[60:]))
+
+
+def test_fit_and_clone_forget(model, sources, new):
+    X, y = new
+    adapted = model.adapt(X[:20], y[:20])
+    with pytest.raises(NotFittedError):
+        clone(adapted).predict(X)
+    assert_array_equal(adapted.fit(*sources).predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("sites", "labels", "fault"),
+    [
+        ("new", ["ill", "cured"], "'cured', but the model's classes are 'ill', 'well'"),
+        ("new", ["ill", None], r"missing .* rows: 1\."),
+        ("new", ["ill"], "2 rows, but y has 1"),
+        (["new", None], ["ill", "well"], r"'site' has no task id in rows 1\."),
+    ],
+)
+def test_rows_that_cannot_be_taken_in(model, new, sites, labels, fault):
+    with pytest.raises(ValueError, match=fault):
+        model.adapt(new[0][:2].assign(site=sites), pd.Series(labels))
