@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from tutelage.gp.arrays import Array
 from tutelage.gp.observations import Observations
 
@@ -53,6 +55,10 @@ class Likelihood(ABC):
         """The labels as `tilt` takes them, of shape (latents, rows)."""
         return labels[None]
 
+    def at_point(self, targets: Array, latent: Array, dispersion: Array) -> Tilt:
+        """log p(y | f) and its derivatives, for a latent value that is known."""
+        return self.tilt(targets, latent, np.zeros(1), dispersion)
+
     def log_density(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
         """The log predictive probability or density of each label. The latents' axis is gone."""
         total: Array = self.tilt(targets, mean, variance, dispersion).log_normaliser.sum(axis=0)
@@ -67,3 +73,15 @@ class Likelihood(ABC):
     def blocks(self, latents: int) -> list[slice]:
         """The sets of latent functions that can be inferred apart."""
         return [slice(None)] if self.coupled else [slice(k, k + 1) for k in range(latents)]
+
+
+class NumericLikelihood(Likelihood):
+    """One whose outcomes are ordered, and come from a single latent function."""
+
+    @abstractmethod
+    def cdf(self, values: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
+        """The probability of an outcome up to each value, for f ~ N(mean, variance)."""
+
+    @abstractmethod
+    def noise(self, mean: Array, dispersion: Array) -> Array:
+        """The variance of one outcome, seen as a measurement of its latent value."""

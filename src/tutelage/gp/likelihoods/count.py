@@ -1,0 +1,134 @@
+"""The negative binomial likelihood, with mean μ = exp f and variance μ + α μ².
+
+The dispersion is α, and the Poisson is its limit at zero. The likelihood is log-concave in f.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import betainc, digamma, expit, gammaln, ndtr
+
+from tutelage.gp.arrays import Array
+from tutelage.gp.likelihoods.base import NumericLikelihood, Tilt
+from tutelage.gp.observations import Observations
+
+NODES, WEIGHTS = hermegauss(16)
+WEIGHTS /= WEIGHTS.sum()
+LEAST_VARIANCE = 1e-10
+LARGEST_LOG = 40.0  # of a mean; past any real count, and its square is still finite
+MODE_STEPS, MODE_TOLERANCE, LONGEST_STEP = 30, 1e-2, 2.0  # the tolerance is in standard deviations
+
+
+@dataclass(frozen=True)
+class Count(NumericLikelihood):
+    damping = 0.8
+    dispersion_range = (1e-6, 30.0)
+
+    def at_point(self, targets: Array, latent: Array, dispersion: Array) -> Tilt:
+        size = 1 / dispersion
+        log_density, gradient, curvature = _kernel(targets, latent, size)
+        return Tilt(log_density + _log_coefficient(targets, size), gradient, curvature, np.zeros(1))
+
+    def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt:
+        size, variance = 1 / dispersion, np.maximum(variance, LEAST_VARIANCE)
+        # Quadrature about the tilted mode: a large count is far narrower than its cavity.
+        mode, deviation = _tilted_mode(targets, mean, variance, size)
+        nodes = NODES.reshape(-1, *(1,) * mode.ndim)
+        latent = mode + deviation * nodes
+        log_density, gradient, curvature = _kernel(targets, latent, size)
+        logs = log_density + 0.5 * (nodes**2 - (latent - mean) ** 2 / variance)
+        top = logs.max(axis=0)
+        masses = WEIGHTS.reshape(nodes.shape) * np.exp(logs - top)
+        total = masses.sum(axis=0)
+        masses /= total
+        log_normaliser = top + np.log(total * deviation / np.sqrt(variance))
+
+        shift = (masses * nodes).sum(axis=0)
+        tilted_variance = deviation**2 * ((masses * nodes**2).sum(axis=0) - shift**2)
+        first = (mode + deviation * shift - mean) / variance
+        # The precision, by Stein's identity. Unlike 1 / tilted − 1 / cavity, it never cancels.
+        covariance = deviation * (masses * (nodes - shift) * gradient).sum(axis=0)
+        precision = np.maximum(-covariance, 0.0) / tilted_variance
+        second = precision / (1 + precision * variance)
+
+        # ∂ log p / ∂ log α = −r (ψ(y + r) − ψ(r) − log(1 + μ / r)) + ∂ log p / ∂f, where r = 1 / α.
+        log_odds = np.logaddexp(0.0, latent - np.log(size))
+        expected = (masses * (size * log_odds + gradient)).sum(axis=0)
+        in_dispersion = expected - size * (digamma(targets + size) - digamma(size))
+        information = 0.5 * (dispersion / (self.noise(mean, dispersion) + variance)) ** 2
+        return Tilt(
+            log_normaliser + _log_coefficient(targets, size),
+            first,
+            second,
+            0.5 * (first * first - second),
+            in_dispersion,
+            information,
+        )
+
+    def expectation(self, mean: Array, variance: Array) -> Array:
+        return np.exp(np.minimum(mean + 0.5 * variance, LARGEST_LOG))
+
+    def baseline(self, observations: Observations, variance: float) -> Array:
+        return np.zeros((1, 1))  # the offsets come with the typical log rate in them
+
+    def noise(self, mean: Array, dispersion: Array) -> Array:
+        return dispersion + np.exp(-np.clip(mean, -LARGEST_LOG, LARGEST_LOG))
+
+    def cdf(self, values: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
+        """y ≤ k just when f + log(G / r) < log T, for gamma variables G of shape r and T of k + 1.
+
+        Quadrature is accurate over the narrower of f and log(T r / G), with the other's CDF exact.
+        """
+        values, mean, variance, size = np.broadcast_arrays(values, mean, variance, 1 / dispersion)
+        shape, deviation = values + 1, np.sqrt(np.maximum(variance, LEAST_VARIANCE))
+        width = np.sqrt(1 / shape + 1 / size)
+        below, wide = np.empty(mean.shape), deviation > 1.5 * width
+        a, r = shape[~wide], size[~wide]
+        latent = mean[~wide] + deviation[~wide] * NODES[:, None]
+        below[~wide] = WEIGHTS @ betainc(r, a, expit(np.log(r) - latent))
+        # The density of u = log(T r / G) is proportional to the likelihood of the count k + 1 at u.
+        a, r = shape[wide], size[wide]
+        points = np.log(a) + width[wide] * _WIDE_GRID[:, None]
+        logs = _kernel(a, points, r)[0]
+        masses = np.exp(logs - logs.max(axis=0))
+        exact = ndtr((points - mean[wide]) / deviation[wide])
+        below[wide] = (masses * exact).sum(axis=0) / masses.sum(axis=0)
+        return below
+
+
+_WIDE_GRID = np.linspace(-9.0, 9.0, 25)  # log(T r / G) has exponential tails
+
+
+def _kernel(targets: Array, latent: Array, size: Array) -> tuple[Array, Array, Array]:
+    """The part of log p(y | f) that depends on f, its gradient, and minus its second derivative."""
+    log_odds = latent - np.log(size)
+    softplus = np.logaddexp(0.0, log_odds)
+    share, total = np.exp(log_odds - softplus), targets + size
+    return (
+        targets * log_odds - total * softplus,
+        targets - total * share,
+        total * share * (1 - share),
+    )
+
+
+def _log_coefficient(targets: Array, size: Array) -> Array:
+    coefficient: Array = gammaln(targets + size) - gammaln(size) - gammaln(targets + 1)
+    return coefficient
+
+
+def _tilted_mode(targets: Array, mean: Array, variance: Array, size: Array) -> tuple[Array, Array]:
+    """The mode of p(y | f) N(f), by Newton's method, and the standard deviation there."""
+    # The start treats log(y + ½) as a normal measurement of f.
+    precision = 1 / (1 / (targets + 0.5) + 1 / size)
+    mode = (mean + variance * precision * np.log(targets + 0.5)) / (1 + variance * precision)
+    for _ in range(MODE_STEPS):
+        _, gradient, curvature = _kernel(targets, mode, size)
+        deviation = 1 / np.sqrt(curvature + 1 / variance)
+        step = (gradient - (mode - mean) / variance) * deviation**2
+        # A converged row stays put, so that no row's result depends on the others.
+        moving = np.abs(step) > MODE_TOLERANCE * deviation
+        if not moving.any():
+            break
+        mode = mode + moving * np.clip(step, -LONGEST_STEP, LONGEST_STEP)
+    return mode, deviation
