@@ -80,14 +80,43 @@ def policy(t: pd.DataFrame):
     return np.where(met | (t.index_4 > 1.5), 20.0, -20.0)
 
 
-RULES = {
+def scorecard(t: pd.DataFrame):
+    """Many small rules, on columns of every kind."""
+    rules = [
+        (t.age > 55) & (t.plan == "annual"),
+        (t.tenure < 8) & (t.index_1 > 0),
+        (t.debt_share > 0.5) | (t.calls > 4),
+        (t.usage_2 > 30) & (t.flag_0 == "yes"),
+        t.region.isin(list("ABC")) & (t.income > 40_000),
+        t.score.isna() | (t.score < 560),
+        t.index_2.between(-0.5, 0.2) & (t.channel != "web"),
+        (t.index_3 > 0.4) & (t.index_4 < 0.3) & (t.usage_0 > 4),
+    ]
+    return -0.5 + sum((-1) ** k * 1.8 * rule for k, rule in enumerate(rules))
+
+
+def idle_columns(rng: np.random.Generator, table: pd.DataFrame) -> pd.DataFrame:
+    """The table widened to seventy features. Some of the new ones echo those that matter."""
+    n = len(table)
+    echoed = ("age", "income", "debt_share", "index_0", "tenure")
+    more = {f"near_{c}": table[c] + table[c].std() * rng.normal(size=n) for c in echoed}
+    more |= {f"spend_{i}": rng.lognormal(3, 1, n).round(2) for i in range(12)}
+    more |= {f"visits_{i}": rng.poisson(1 + i, n) for i in range(8)}
+    more |= {f"rating_{i}": np.where(rng.random(n) < 0.2, np.nan, rng.random(n)) for i in range(8)}
+    more |= {f"code_{i}": rng.choice(list("abcdefgh")[: 2 + i % 7], n) for i in range(12)}
+    return table.assign(**more)
+
+
+NARROW = {
     rule.__name__: rule
     for rule in (churn, credit, approval, fraud, upsell, pricing, triage, policy)
 }
+WIDE = {f"wide_{rule.__name__}": rule for rule in (credit, fraud, triage, scorecard)}
+RULES = NARROW | WIDE
 
 
 def business_table(name: str, seed: int = 0) -> pd.DataFrame:
     rng = np.random.default_rng([seed, list(RULES).index(name)])
-    table = customers(rng)
+    table = idle_columns(rng, customers(rng)) if name in WIDE else customers(rng)
     log_odds = RULES[name](table) + np.repeat(rng.normal(0, 0.15, TASKS), ROWS)
     return table.assign(label=rng.random(len(table)) < expit(log_odds))

@@ -26,17 +26,25 @@ class Fold:
             yield rows, self.y_test[rows.index]
 
 
+def parser(description: str | None, sets: tuple[str, ...]) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("data", type=Path, help="folder of tables with task and label columns")
+    options.add_argument("--sets", nargs="+", default=sets, help="which tables")
+    options.add_argument("--seed", type=int, default=0, help="for the folds and the rows")
+    return options
+
+
 def arguments(description: str | None, sets: tuple[str, ...]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="folder of tables with task and label columns")
-    parser.add_argument("--sets", nargs="+", default=sets, help="which tables")
-    parser.add_argument("--seed", type=int, default=0, help="for the folds and the rows")
-    return parser.parse_args()
+    return parser(description, sets).parse_args()
 
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
-    (path,) = folder.glob(f"{name}.csv*")
-    return pd.read_csv(path, dtype={"task": str})
+    """A name that ends in `_cut` is a table of numbers, labelled by "above the median"."""
+    (path,) = folder.glob(f"{name.removesuffix('_cut')}.csv*")
+    table = pd.read_csv(path, dtype={"task": str})
+    if name.endswith("_cut"):
+        table["label"] = table["label"] > table["label"].median()
+    return table
 
 
 def folds(table: pd.DataFrame, seed: int = 0) -> Iterator[Fold]:

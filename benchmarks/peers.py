@@ -1,23 +1,46 @@
 """Pooled classifiers to compare with, and the inputs that they get."""
 
+import numpy as np
 import pandas as pd
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer, SplineTransformer, StandardScaler
 
 
 def pooled_peers() -> dict:
     return {
         "logistic": LogisticRegression(max_iter=2000),
+        "splines": make_pipeline(
+            splines(),
+            LogisticRegressionCV(Cs=[0.03, 0.3, 3], cv=3, scoring="neg_log_loss", max_iter=500),
+        ),
         "LightGBM": LGBMClassifier(
             n_estimators=200, learning_rate=0.03, num_leaves=15, n_jobs=1, verbose=-1
         ),
         "extra trees": ExtraTreesClassifier(200, min_samples_leaf=2, random_state=0),
+        "CatBoost": CatBoostClassifier(thread_count=1, verbose=False, allow_writing_files=False),
     }
+
+
+def splines() -> ColumnTransformer:
+    """Cubic splines of every input with more than a few values, beside the inputs themselves."""
+
+    def graded(inputs):
+        return [
+            column for column in range(inputs.shape[1]) if len(np.unique(inputs[:, column])) > 5
+        ]
+
+    return ColumnTransformer(
+        [
+            ("linear", "passthrough", slice(0, None)),
+            ("smooth", SplineTransformer(n_knots=6), graded),
+        ]
+    )
 
 
 def preparation() -> ColumnTransformer:
