@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
@@ -23,6 +25,8 @@ class Training:
     inputs: Array  # (rows, inputs), encoded
     tasks: Indices  # positions in table.tasks
     labels: Array  # as table.outcome encodes them
+    weights: Array  # all positive; a weight of k stands for k copies of the row
+    offsets: Array  # added to the latent value, as a log exposure is
 
 
 def read_training(X: Any, y: Any, task: object) -> Training:
@@ -42,4 +46,5 @@ def read_training(X: Any, y: Any, task: object) -> Training:
     values = schema.read(frame)
     encoder = Encoder.learn(schema, values)
     table = TableEncoder(schema, encoder, ids.names, classes)
-    return Training(table, values, encoder(values), ids.codes, classes.read(y, frame.index))
+    labels, weights = classes.read(y, frame.index), np.ones(len(frame))
+    return Training(table, values, encoder(values), ids.codes, labels, weights, 0 * weights)

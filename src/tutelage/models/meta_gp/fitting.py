@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 from tutelage import _limits as limits
 from tutelage._progress import stages
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.context import Context, centre_of
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
@@ -43,11 +43,14 @@ class FitOptions:
     n_jobs: int | None
 
 
-def fit_engine(training: Training, options: FitOptions, rng: np.random.Generator) -> MetaEngine:
+def fit_engine(
+    training: Training, likelihood: Likelihood, options: FitOptions, rng: np.random.Generator
+) -> MetaEngine:
     order = np.argsort(training.tasks, kind="stable")
     rows = TaskRows(training.tasks[order], len(training.table.tasks))
-    likelihood, settings, latents = Probit(), PredictionSettings(), training.table.outcome.latents
-    observations = Observations.of(likelihood.targets(training.labels[order], latents))
+    settings, latents = PredictionSettings(), training.table.outcome.latents
+    targets = likelihood.targets(training.labels, latents)
+    observations = Observations(targets, training.weights, training.offsets)[order]
     sources = Sources(training.inputs.astype(np.float32)[order], rows, observations)
     measured = np.flatnonzero(training.table.encoder.numeric)
     centres = np.array(

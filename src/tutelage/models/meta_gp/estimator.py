@@ -1,0 +1,162 @@
+"""What the default classifier and regressor share: all but the kind of outcome."""
+
+from abc import abstractmethod
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from tutelage import _limits as limits
+from tutelage._progress import shown
+from tutelage._threads import one_blas_thread
+from tutelage.gp.arrays import require
+from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.mixture.gating import RULES
+from tutelage.gp.students import LessonScorer
+from tutelage.models.base import TaskEstimator
+from tutelage.models.engines.meta import MetaEngine
+from tutelage.models.meta_gp import adapting, diagnosis, lessons
+from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
+from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.training import Training
+from tutelage.teaching.lesson import Lesson
+
+
+class MetaGP(TaskEstimator[MetaEngine]):
+    """Gaussian-process experts for the source tasks, and what can be done with them once fitted."""
+
+    gating_rules = RULES
+    _engine_type = MetaEngine
+
+    context: bool | str
+    n_basis: int | None
+    task_rank: int
+    max_iter: int
+    n_jobs: int | None
+    verbose: bool
+    random_state: int | np.random.RandomState | None
+
+    @abstractmethod
+    def _likelihood(self, training: Training) -> Likelihood: ...
+
+    def diagnose(self, X: Any) -> pd.DataFrame:
+        """Say, for each task of X, whether its rows are like those that the model learned from.
+
+        No test of inputs can see a task that only labels them differently; a few labels can.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+
+        Returns
+        -------
+        DataFrame, a row per task
+            `rows` in X; `labels` that `adapt` took in; `known` from `fit`; the `closest` source,
+            and others that are `also_close`; `novelty`, which is `novel` above 1; whether there
+            were sources enough for that to be `calibrated`; and the columns where it `differs`
+            most from the typical source.
+        """
+        frame = self._align(X)
+        return diagnosis.diagnose(self._table, self._engine, frame)
+
+    def adapt(self, X: Any, y: Any = None) -> Self:
+        """A new model that has also taken in these rows, of new or known tasks, with no refit.
+
+        Labels move the experts and can overrule the gate. Without `y`, a sample of the rows is kept
+        to stand for their task, so that later rows can come one by one. Calls accumulate.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+        y : array-like of shape (rows,), optional
+
+        Returns
+        -------
+        estimator
+            A fitted copy. This model is left as it was.
+        """
+        frame = self._align(X)
+        return self._with(self._table, adapting.adapt(self._table, self._engine, frame, y))
+
+    def lesson(self, X: Any, y: Any, size: int = 20, *, start: str = "blank") -> Lesson:
+        """The rows of one task, known or new, that best teach it to a student.
+
+        Parameters
+        ----------
+        X, y
+            The pool: labelled rows of one task.
+        size : int, default=20
+        start : {"blank", "population"}, default="blank"
+            What the student knows beforehand: only the kernel, or what the sources have in common.
+            From the population, the lesson shows how this task differs from the others.
+
+        Returns
+        -------
+        Lesson
+            `indices` are positions in X, in teaching order, and `examples` the pair (X, y) of those
+            rows. `loss` is the mean KL divergence over the pool from the task's own expert to the
+            student, `losses` its value after each row, and `posterior` the student.
+        """
+        with shown(bool(self.verbose)), one_blas_thread():
+            scorer = self._lesson_scorer(X, y, size, start)
+            indices = lessons.best_rows(scorer, size)
+            losses = scorer.losses(indices.tolist())
+        examples = lessons.rows_at(X, indices), lessons.rows_at(y, indices)
+        return Lesson(
+            examples=examples,
+            indices=indices,
+            loss=float(losses[-1]),
+            losses=losses,
+            posterior=self.student(*examples, start=start),
+        )
+
+    def student(self, X: Any, y: Any, *, start: str = "blank") -> Self:
+        """A fitted model that has the model's kernel and has seen only these rows.
+
+        Parameters
+        ----------
+        X, y
+            The labelled rows that it is shown.
+        start : {"blank", "population"}, default="blank"
+            As in `lesson`.
+
+        Returns
+        -------
+        estimator
+            Of this model's class. It ignores the task column.
+        """
+        frame = self._align(X, needs_task=False)
+        return self._with(*lessons.student(self._table, self._engine, frame, y, start))
+
+    @property
+    def context_weight_(self) -> float:
+        ensemble = self._fitted._engine.ensemble
+        return float(ensemble.weights.batch @ [m.context is not None for m in ensemble.members])
+
+    def _lesson_scorer(self, X: Any, y: Any, size: int, start: str) -> LessonScorer:
+        frame = self._align(X)
+        return lessons.lesson_scorer(self._table, self._engine, frame, y, size, start, self.gating)
+
+    def _with(self, table: TableEncoder, engine: MetaEngine) -> Self:
+        model = copy(self)
+        model._table, model._engine = table, engine
+        return model
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        require(
+            isinstance(self.context, bool | np.bool_) or self.context == "auto",
+            f"context must be 'auto', True or False, not {self.context!r}.",
+        )
+        if self.n_basis is not None:
+            limits.require_count("n_basis", self.n_basis, limits.BASIS)
+        limits.require_count("task_rank", self.task_rank, limits.TASK_RANK)
+        limits.require_count("max_iter", self.max_iter)
+
+    def _fit_engine(self, training: Training) -> MetaEngine:
+        options = FitOptions(self.context, self.n_basis, self.task_rank, self.max_iter, self.n_jobs)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        with shown(bool(self.verbose)), one_blas_thread():
+            return fit_engine(training, self._likelihood(training), options, rng)
