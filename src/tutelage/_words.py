@@ -8,6 +8,10 @@ LONGEST_QUOTE = 60
 NO_ID_NAME = "(no id)"  # what a table or a figure calls the rows that name no task
 
 
+class UnfamiliarValueWarning(UserWarning):
+    """Rows to be predicted hold a new category, or a number far outside those of `fit`."""
+
+
 def notice(message: str) -> None:
     """Tell the user of something that was repaired, left out or worth a look."""
     warnings.warn(message, UserWarning, stacklevel=2)

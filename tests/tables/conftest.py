@@ -1,3 +1,7 @@
+import io
+import warnings
+
+import openpyxl
 import pytest
 
 from tutelage.tables.io.reading import read_table
@@ -26,7 +30,26 @@ def column(table):
         rows = [("task", "label", "x")]
         rows += [("a", "uv"[row % 2], f'"{cell}"') for row, cell in enumerate(cells * 4)]
         text = "\n".join(separator.join(row) for row in rows)
-        X, _, _ = training_set([table(text, **options)], "task", "label", categories=categories)
+        warnings.filterwarnings("ignore", "The model learns nothing")
+        X = training_set([table(text, **options)], "task", "label", categories=categories).X
         return X["x"].head(len(cells))
+
+    return read
+
+
+@pytest.fixture
+def sheet(table):
+    """Save rows as a workbook, which `change` may edit first, and read it."""
+
+    def read(rows, merged=(), change=None, **options):
+        book, stream = openpyxl.Workbook(), io.BytesIO()
+        for row in rows:
+            book.active.append(row)
+        for cells in merged:
+            book.active.merge_cells(cells)
+        if change:
+            change(book)
+        book.save(stream)
+        return table(stream.getvalue(), "a.xlsx", **options)
 
     return read

@@ -10,7 +10,7 @@ from tutelage.tables.rows import match_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-COLUMNS = (Column("age", "number"), Column("ward", "category", ("1", "2b", "NA")))
+COLUMNS = (Column("age", "number"), Column("ward", "category", ("1", "2b", "NA"), closed=True))
 SCHEMA = Schema(("age", "site", "ward"), True, "site", "outcome", COLUMNS)
 CLASSES = np.array(["no", "yes"], dtype=object)
 
@@ -28,7 +28,9 @@ def test_types_and_spellings_are_those_of_fit(table):
 
 
 def test_a_category_first_seen_now_is_announced(table):
-    with pytest.warns(UserWarning, match="'ward' has 1 row in categories .* not learned: '9'"):
+    with pytest.warns(
+        UserWarning, match="'ward' has 1 row in categories .* not learned: '9'.* row 2 of"
+    ):
         rows(table("site,age,ward\na,1,9\n"))
 
 

@@ -19,7 +19,7 @@ def labels(table):
 @pytest.mark.filterwarnings("error")
 def test_tasks_and_classes_called_na_or_none_survive(table):
     text = "region,label,x\n" + "NA,None,NA\nNone,NA,1\n007,NA,2\n7,None,3\n"
-    X, y, _ = training_set([table(text)], "region", "label")
+    X, y, *_ = training_set([table(text)], "region", "label")
     assert X["region"].tolist() == ["NA", "None", "007", "7"]
     assert y.tolist() == ["None", "NA", "NA", "None"]
     assert X["x"].isna().tolist() == [True, False, False, False]
@@ -93,7 +93,7 @@ def test_a_class_of_one_row_may_be_a_typo(table):
 def test_files_without_a_task_column_are_named_by_their_stems(table):
     other = "Site;X;LABEL\n" + "east;0,5;v\n"
     tables = [table(UNNAMED_SITE, "north.2024.csv"), table(other, "b.csv")]
-    X, y, task = training_set(tables, "site", "label")
+    X, y, task, _ = training_set(tables, "site", "label")
     assert X[task].tolist() == ["north.2024"] * 4 + ["east"]
     assert X["x"].tolist() == [1, 2, 3, 4, 0.5]
     assert y.tolist() == list("uvuvv")
@@ -119,7 +119,7 @@ def test_refusals(table, files, task, message):
 
 @pytest.mark.filterwarnings("error")
 def test_a_row_id_draws_a_warning_until_it_is_ignored(table):
-    rows = table("task,label,ref,x\n" + "".join(f"a,{i % 2},R{i},1\n" for i in range(30)))
+    rows = table("task,label,ref,x\n" + "".join(f"a,{i % 2},R{i},{i % 3}\n" for i in range(30)))
     with pytest.warns(UserWarning, match="looks like a row id.*--ignore 'ref'"):
         training_set([rows], None, "label")
     assert list(training_set([rows], None, "label", ignore=["REF"]).X) == ["task", "x"]

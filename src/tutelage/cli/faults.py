@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from tutelage._words import UnfamiliarValueWarning
 from tutelage.cli.interrupts import interruptible
 from tutelage.cli.terminal import warn
 
@@ -61,5 +62,7 @@ def _notices() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
+        # Reading the files has said the same already, with their own row numbers.
+        warnings.simplefilter("ignore", UnfamiliarValueWarning)
         warnings.showwarning = show
         yield

@@ -12,6 +12,7 @@ from tutelage.cli.options import ModelName
 from tutelage.tables.options import ReadOptions
 
 if TYPE_CHECKING:
+    from tutelage.preprocessing.columns import Column
     from tutelage.tables.rows import Rows
 
 
@@ -29,9 +30,16 @@ def with_gating(model: Any, gating: str | None) -> Any:
     return model.set_params(gating=gating or model.gating)
 
 
-def remember_markers(model: Any, reading: ReadOptions) -> None:
-    """Keep `--missing` with a fitted model, or a later -999 would be read as a measurement."""
-    schema = replace(model.schema_, missing=tuple(reading.missing or ()))
+def remember_reading(model: Any, columns: Sequence["Column"], reading: ReadOptions) -> None:
+    """Keep with a fitted model how its columns were written, and what `--missing` named."""
+    read = {column.name: column for column in columns}
+    learned = tuple(
+        replace(column, kind=read[column.name].kind, notation=read[column.name].notation)
+        if column.kind != "category"
+        else column
+        for column in model.schema_.columns
+    )
+    schema = replace(model.schema_, columns=learned, missing=tuple(reading.missing or ()))
     model._table = replace(model._table, schema=schema)
 
 

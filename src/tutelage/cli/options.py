@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from tutelage.tables.options import DateOrder, Decimal, ReadOptions
+from tutelage.tables.options import DateOrder, DecimalMark, ReadOptions
 
 
 class ModelName(StrEnum):
@@ -25,7 +25,7 @@ def _reading(text: str, *names: str, **more: Any) -> Any:
     return Option(*names, help=text, show_default=False, rich_help_panel="Reading files", **more)
 
 
-DATA_HELP = "CSV, TSV, Parquet or xlsx files. A file with no task column is one task."
+DATA_HELP = "CSV, TSV, xlsx, Parquet, Stata or SPSS files. A file with no task column is one task."
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
@@ -59,7 +59,7 @@ _READING = {
     "sheet": Annotated[str | None, _reading("The workbook's sheet.", metavar="NAME")],
     "header_row": Annotated[int | None, _reading("The row of column names.", min=1, metavar="N")],
     "encoding": Annotated[str | None, _reading("Such as cp1251 or shift_jis.", metavar="NAME")],
-    "decimal": Annotated[Decimal | None, _reading("The decimal mark.")],
+    "decimal": Annotated[DecimalMark | None, _reading("The decimal mark.")],
     "dates": Annotated[DateOrder | None, _reading("How to read 01/02/2024.")],
     "missing": Annotated[
         list[str] | None, _reading("What marks a missing cell. Repeatable.", metavar="TEXT")

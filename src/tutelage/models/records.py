@@ -31,10 +31,12 @@ from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.encoding import Encoder, Input
+from tutelage.preprocessing.familiar import Range
 from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.scaling import Scaling
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.values import Notation
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,12 @@ HELD: dict[type[Record], Held] = {
     schema.Member: Held(Member),
     schema.MemberWeights: Held(MemberWeights),
     schema.MetaEngine: Held(MetaEngine),
+    schema.Notation: Held(Notation),
     schema.Novelty: Held(NoveltyTest),
     schema.Posterior: Held(Posterior),
     schema.PredictionSettings: Held(PredictionSettings),
     schema.Probit: Held(Probit),
+    schema.Range: Held(Range),
     schema.RowSummary: Held(RowSummary),
     schema.Scaling: Held(Scaling),
     schema.Table: Held(TableEncoder, {"columns": "schema"}),

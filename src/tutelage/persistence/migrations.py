@@ -30,6 +30,13 @@ _ARRAY_KEYS_1 = {
     *("labels", "unlabelled", "tasks", "length_scales", "correlation", "expert_weights"),
     *("gate_weights", "bounds"),
 }
+_COLUMN_1: Tree = {
+    "ordered": False,
+    "rare_levels": [],
+    "closed": False,
+    "range": None,
+    "notation": {"unit": None, "decimal": None, "date_order": None},
+}
 _SETTINGS_1 = {
     "most_read": 4_096,
     "least_read": 256,
@@ -76,10 +83,10 @@ def _from_1_to_2(model: Tree) -> Tree:
 
 def _table_1(vocabulary: Tree) -> Tree:
     columns = {**vocabulary["schema"]}
-    columns["features"] = columns.pop("columns")
+    columns["features"] = [{**column, **_COLUMN_1} for column in columns.pop("columns")]
     return {
         "columns": columns,
-        "encoder": vocabulary["encoder"],
+        "encoder": {**vocabulary["encoder"], "farthest": 50.0},
         "tasks": vocabulary["tasks"],
         "outcome": {**vocabulary["classes"], "kind": "classes"},
         "ignores_task": vocabulary["ignores_task"],

@@ -25,10 +25,27 @@ from tutelage.persistence.fields import (
 VERSION = 2
 
 
+class Range(Record):
+    low: float
+    high: float
+    margin: float
+
+
+class Notation(Record):
+    unit: str | None
+    decimal: Literal[".", ","] | None
+    date_order: Literal["day-first", "month-first"] | None
+
+
 class Column(Record):
     name: str
-    kind: Literal["number", "category", "date"]
+    kind: Literal["number", "category", "date", "time"]
     levels: list[str]
+    ordered: bool
+    rare_levels: list[str]
+    closed: bool
+    range: Range | None
+    notation: Notation
 
 
 class Columns(Record):
@@ -57,6 +74,7 @@ class Input(Record):
 
 class Encoder(Record):
     inputs: list[Input]
+    farthest: Annotated[float, Field(gt=0, le=1_000)]
 
 
 class Classes(Record):

@@ -10,6 +10,8 @@ from sklearn.utils import check_array
 from tutelage._words import listed
 from tutelage.gp.arrays import require
 
+_NOT_IN_ARROW = ("Int128", "UInt128", "Time")
+
 
 def is_frame(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) or (hasattr(X, "columns") and hasattr(X, "to_pandas"))
@@ -20,22 +22,41 @@ def as_frame(X: Any, *, least_rows: int = 1) -> pd.DataFrame:
     require(not hasattr(type(X), "collect"), "X is a lazy frame. Give X.collect().")
     if not is_frame(X):
         return _frame_from_array(X, least_rows)
-    # Whole numbers with a gap would otherwise turn into floats, which merges long ids.
-    frame = X if isinstance(X, pd.DataFrame) else X.to_pandas(integer_object_nulls=True)
-    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
-    twice = frame.columns[frame.columns.duplicated()].unique()
-    require(twice.empty, f"X has more than one column called {listed(twice)}. Rename or drop one.")
+    frame = X if isinstance(X, pd.DataFrame) else _from_polars(X)
+    if not all(type(name) is str for name in frame.columns.tolist()):
+        frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    if not frame.columns.is_unique:
+        twice = frame.columns[frame.columns.duplicated()].unique()
+        raise ValueError(f"X has more than one column called {listed(twice)}. Rename or drop one.")
     require(len(frame) >= least_rows, "X has no rows.")
-    if any(isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes):
-        return pd.DataFrame({name: _from_arrow(cells) for name, cells in frame.items()})
+    if any(isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes.tolist()):
+        return pd.DataFrame({name: _numpy_backed(cells) for name, cells in frame.items()})
     return frame
 
 
-def _from_arrow(cells: pd.Series) -> pd.Series:
+def from_arrow(cells: pa.Array | pa.ChunkedArray) -> pd.Series:
+    """An Arrow column in pandas. Whole numbers with a gap stay whole, so long ids do not merge."""
+    if cells.type == pa.time64("ns"):  # Python's times stop at microseconds
+        cells = cells.cast(pa.time64("us"), safe=False)
+    return cells.to_pandas(integer_object_nulls=True)
+
+
+def _from_polars(X: Any) -> pd.DataFrame:
+    """Arrow converts neither 128-bit integers nor times in nanoseconds, so those go by lists."""
+    types = zip(X.columns, map(str, getattr(X, "dtypes", ())), strict=False)
+    lists = {name: X[name].to_list() for name, kind in types if kind in _NOT_IN_ARROW}
+    if not lists:
+        return X.to_pandas(integer_object_nulls=True)
+    rest = X.drop(list(lists)).to_pandas(integer_object_nulls=True)
+    columns = {**rest, **{name: pd.Series(cells, dtype=object) for name, cells in lists.items()}}
+    return pd.DataFrame({name: columns[name] for name in X.columns})
+
+
+def _numpy_backed(cells: pd.Series) -> pd.Series:
     """Arrow-backed columns lack much of pandas' arithmetic, and count unused categories as seen."""
     if not isinstance(cells.dtype, pd.ArrowDtype):
         return cells
-    return pa.array(cells).to_pandas(integer_object_nulls=True).set_axis(cells.index)
+    return from_arrow(pa.array(cells)).set_axis(cells.index)
 
 
 def _frame_from_array(X: Any, least_rows: int) -> pd.DataFrame:
@@ -45,12 +66,19 @@ def _frame_from_array(X: Any, least_rows: int) -> pd.DataFrame:
         ensure_all_finite=False,
         ensure_min_samples=least_rows,
     )
-    frame = pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
-    return frame.apply(_restore_numbers) if array.dtype.kind == "U" else frame.infer_objects()
+    cells = array
+    if np.ma.is_masked(X):
+        values = array if array.dtype.kind == "f" else array.astype(object)
+        cells = np.where(np.ma.getmaskarray(X), np.nan, values)
+    frame = pd.DataFrame(cells, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
+    if array.dtype.kind == "U":
+        return frame.apply(_restore_numbers)
+    return frame.infer_objects()
 
 
 def _restore_numbers(cells: pd.Series) -> pd.Series:
     """Stacking text ids beside numbers makes text of the numbers too. Ids such as 007 stay text."""
     numbers = pd.to_numeric(cells, errors="coerce")
-    numeric = (numbers.notna() | (cells == "nan")) & ~cells.str.match(r"0\d")
+    texts = cells.fillna("nan").astype(str)
+    numeric = (numbers.notna() | (texts == "nan")) & ~texts.str.match(r"0\d")
     return numbers if numeric.all() else cells

@@ -1,16 +1,16 @@
 """Bringing a numeric column to zero mean, unit variance and little skew."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.sampling import spread_sample
 
+Parameter = float | Array  # of one column, or of each
+
 SAMPLE_ROWS = 2_000
 POWERS = np.linspace(-1.0, 3.0, 21)  # Yeo-Johnson powers to choose among; 1 changes nothing
-# Standard scores stop here. No kernel sees a difference, and single precision stays finite.
-FARTHEST = 50.0
 # Two values lie as far apart as two categories do, however rare one of them is.
 TWO_VALUE_GAP = np.sqrt(2.0)
 
@@ -37,7 +37,7 @@ class Scaling:
             return cls(low / 2 + high / 2, (high - low) / TWO_VALUE_GAP)
         sample = spread_sample(present[:, None], SAMPLE_ROWS)[:, 0]
         centre = float(np.median(sample))
-        # The typical distance of those that differ: no outlier or heap of zeros moves it far.
+        # The typical distance of those that differ: outliers and many zeros hardly move it.
         distances = np.abs(sample[sample != centre] - centre)
         if not distances.size:
             return cls(centre, high - low)
@@ -51,11 +51,23 @@ class Scaling:
         return cls(centre, spread, float(POWERS[best]), float(chosen.mean()), float(chosen.std()))
 
     def __call__(self, values: Array) -> Array:
-        unskewed = yeo_johnson(_bounded(values, self.centre, self.spread), self.power)
-        return _bounded(unskewed, self.mean, self.deviation, FARTHEST)
+        return standard_scores(values, *astuple(self))
 
 
-def yeo_johnson(z: Array, power: float) -> Array:
+def standard_scores(
+    values: Array,
+    centre: Parameter,
+    spread: Parameter,
+    power: Parameter,
+    mean: Parameter,
+    deviation: Parameter,
+) -> Array:
+    """What a `Scaling` with these fields gives."""
+    unskewed = yeo_johnson(_bounded(values, centre, spread), power)
+    return _bounded(unskewed, mean, deviation)
+
+
+def yeo_johnson(z: Array, power: Parameter) -> Array:
     """±((1 + |z|)^p − 1) / p, where p is the power above zero and 2 − power below."""
     p = np.where(z >= 0, power, 2 - power)
     p[np.abs(p) < 1e-9] = 1e-9  # the limit at zero, log(1 + |z|), to nine digits
@@ -63,8 +75,8 @@ def yeo_johnson(z: Array, power: float) -> Array:
     return transformed
 
 
-def _bounded(values: Array, centre: float, spread: float, most: float = 1e30) -> Array:
-    """Standard scores, held by default where their sixth powers still fit in a float."""
+def _bounded(values: Array, centre: Parameter, spread: Parameter) -> Array:
+    """Standard scores, held where their sixth powers still fit in a float."""
     with np.errstate(over="ignore"):
-        scores: Array = np.clip((values - centre) / spread, -most, most)
+        scores: Array = np.clip((values - centre) / spread, -1e30, 1e30)
     return scores

@@ -1,6 +1,8 @@
 """The columns that a model was fitted on, and how a later table is matched to them."""
 
+import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -8,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from tutelage import _limits as limits
-from tutelage._words import listed, nearest
+from tutelage._words import UnfamiliarValueWarning, listed, nearest
 from tutelage.gp.arrays import Array, require
 from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.familiar import Unfamiliar, unfamiliar_message
+from tutelage.preprocessing.frame_reader import FrameReader
 from tutelage.preprocessing.frames import as_frame, is_frame
-from tutelage.preprocessing.markers import without_markers
+from tutelage.preprocessing.values import text_codes
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ class Schema:
         limits.require_at_most(
             len(features), limits.FEATURES, "columns", "Select or compress them."
         )
-        columns = tuple(Column.learn(frame[name]) for name in features)
+        tasks = np.zeros(len(frame), dtype=np.intp) if task is None else text_codes(frame[task])[0]
+        columns = tuple(Column.learn(frame[name], tasks) for name in features)
         return cls(
             tuple(frame.columns), named, task, None if label is None else str(label), columns
         )
@@ -46,14 +51,16 @@ class Schema:
     def align(self, X: Any, owner: str, *, needs_task: bool = True) -> pd.DataFrame:
         """X as a frame with the columns of `fit`: by name if both have names, else by position."""
         frame = as_frame(X, least_rows=0)
-        features = [column.name for column in self.columns]
+        features = self._reader.names
         if self.named and is_frame(X):
-            if needs_task and self.task is not None and self.task not in frame:
+            given = frame.columns.tolist()
+            if needs_task and self.task is not None and self.task not in given:
                 raise ValueError(
                     f"X has no task column {self.task!r}. Add one that says where each row comes "
                     f"from. If all are from one new task: X.assign(**{{{self.task!r}: 'new'}})."
+                    + _renaming_hint(self.task, given)
                 )
-            _require_same_columns(features, [name for name in frame if name != self.task])
+            _require_same_columns(features, [name for name in given if name != self.task])
             return frame
         width = frame.shape[1]
         names = features if width == len(features) and not needs_task else self.names
@@ -65,12 +72,25 @@ class Schema:
             )
         return frame.set_axis(list(names), axis=1)
 
-    def read(self, frame: pd.DataFrame) -> Array:
-        """The features of an aligned frame, of shape (rows, columns)."""
-        values = np.empty((len(frame), len(self.columns)), order="F")
-        for position, column in enumerate(self.columns):
-            values[:, position] = column.read(without_markers(frame[column.name], self.missing))
+    def read(self, frame: pd.DataFrame, *, warn: bool = False) -> Array:
+        """The features of an aligned frame, of shape (rows, columns).
+
+        With `warn`, one warning lists the cells that are unlike any at `fit`.
+        """
+        values, found = self._reader.read(frame, check=warn)
+        if found:
+            labels = frame.index[[item.rows[0] for item in found]].tolist()
+            message = unfamiliar_message(found, [f"row {label!r}" for label in labels])
+            warnings.warn(message, UnfamiliarValueWarning, stacklevel=4)
         return values
+
+    def unfamiliar(self, frame: pd.DataFrame) -> list[Unfamiliar]:
+        """The new categories of an aligned frame, and its numbers far outside those of `fit`."""
+        return self._reader.read(frame, check=True)[1]
+
+    @cached_property
+    def _reader(self) -> FrameReader:
+        return FrameReader(self.columns, self.missing)
 
 
 def find_task_column(frame: pd.DataFrame, task: object) -> str | None:
@@ -88,20 +108,33 @@ def find_task_column(frame: pd.DataFrame, task: object) -> str | None:
     if not isinstance(task, str):
         raise ValueError(f"task must be a column's name or position, or None, not {task!r}.")
     if task not in names:
-        advice = _suggestion(task, names) or " Add one that says where each row comes from."
+        advice = _renaming_hint(task, names) or _suggestion(task, names)
+        advice = advice or " Add one that says where each row comes from."
         raise ValueError(f"X has no task column {task!r}; it has {listed(names)}.{advice}")
     return task
 
 
 def _require_same_columns(expected: list[str], given: list[str]) -> None:
-    differing = set(expected) ^ set(given)
+    if not (differing := set(expected) ^ set(given)):
+        return
     missing = [name for name in expected if name in differing]
     extra = [name for name in given if name in differing]
     faults = [f"It lacks {listed(missing)}.{_suggestion(missing[0], extra)}"] if missing else []
     faults += (
         [f"It also has {listed(extra)}, which fit never saw: drop or rename."] if extra else []
     )
-    require(not faults, " ".join(["The columns of X differ from those at fit.", *faults]))
+    raise ValueError(" ".join(["The columns of X differ from those at fit.", *faults]))
+
+
+def _renaming_hint(task: str, names: list[str]) -> str:
+    """A ColumnTransformer puts its step's name and two underscores before each column's."""
+    renamed = next((name for name in names if name.endswith(f"__{task}")), None)
+    if renamed is None:
+        return ""
+    return (
+        f" A ColumnTransformer seems to have renamed it {renamed!r}: give the transformer "
+        f"verbose_feature_names_out=False, or the model task={renamed!r}."
+    )
 
 
 def _suggestion(name: str, candidates: list[str]) -> str:

@@ -30,7 +30,8 @@ class TableEncoder:
         return {task: position for position, task in enumerate(self.tasks)}
 
     def encode(self, frame: pd.DataFrame) -> Array:
-        return self.encoder(self.schema.read(frame))
+        """The inputs of an aligned frame. One warning lists any cells unlike those at `fit`."""
+        return self.encoder(self.schema.read(frame, warn=True))
 
     def groups(self, frame: pd.DataFrame) -> list[tuple[str | None, Indices]]:
         return read_task_ids(frame, None if self.ignores_task else self.schema.task).groups()

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.preprocessing.values import kind_of, refuse_cells, text_codes
+from tutelage.preprocessing.values import as_text, kind_of, refuse_cells, text_codes
 
 NO_ID = -1
 ONLY_TASK = "all"  # the one task of a model with no task column
@@ -22,6 +23,8 @@ class TaskIds:
 
     def groups(self) -> list[tuple[str | None, Indices]]:
         """Each task with the positions of its rows; those with no id come last, under None."""
+        if len(self.names) == 1 and NO_ID not in self.codes:
+            return [(self.names[0], np.arange(len(self.codes)))] if len(self.codes) else []
         rows = pd.Series(self.codes).groupby(self.codes).indices
         names = [*enumerate(self.names), (NO_ID, None)]
         return [(name, rows[code]) for code, name in names if code in rows]
@@ -41,6 +44,9 @@ def read_task_ids(frame: pd.DataFrame, column: str | None) -> TaskIds:
     if column is None:
         return TaskIds(np.zeros(len(frame), dtype=np.intp), (ONLY_TASK,))
     cells = frame[column]
+    if len(cells) == 1 and isinstance(only := cells.array[0], str | Integral):  # as when serving
+        names = tuple(filter(None, [as_text(only)]))
+        return TaskIds(np.array([0 if names else NO_ID], dtype=np.intp), names)
     if kind_of(cells) == "number" and cells.dtype.kind not in "ium":
         numbers = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
         refuse_cells(

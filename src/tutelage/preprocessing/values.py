@@ -1,29 +1,49 @@
 """One column's cells as numbers or as text, whatever type they came in."""
 
 import re
+from collections.abc import Hashable
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from tutelage._words import quoted
 from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.preprocessing.notation.dates import parse_dates
+from tutelage.preprocessing.notation.numbers import looks_like_number, parse_numbers, units_of
+from tutelage.preprocessing.notation.times import DURATION_UNITS, parse_seconds
 
-Kind = Literal["number", "category", "date"]
+Kind = Literal["number", "category", "date", "time"]
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0+")
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("floating", "integer", "mixed-integer-float", "decimal", "empty"), "number"),
     **dict.fromkeys(("timedelta64", "timedelta"), "number"),
     **dict.fromkeys(("datetime64", "datetime", "date", "period"), "date"),
+    "time": "time",
 }
 # More distinct numbers than this beside some text make a measurement with a typo, not a category.
 MOST_NUMBERED_LEVELS = 20
 # Between these magnitudes, differences and their reciprocals stay finite. Smaller counts as zero.
 SMALLEST, LARGEST = 1e-200, 1e300
 
+_EPOCH = np.datetime64(0, "s")
+_SECOND = np.timedelta64(1, "s")
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column's values were written at `fit`. None is what its cells did not show."""
+
+    unit: str | None = None  # "%", a currency sign, or one of DURATION_UNITS
+    decimal: str | None = None  # "." or ","
+    date_order: str | None = None  # "day-first" or "month-first"
+
 
 def kind_of(cells: pd.Series) -> Kind:
+    """The kind that the cells' type implies. All text counts as categories."""
     inferred = pd.api.types.infer_dtype(cells, skipna=True)
     if inferred == "complex":
         raise ValueError(f"Complex data not supported: column {cells.name!r} holds some.")
@@ -39,6 +59,14 @@ def is_converted(cells: pd.Series) -> bool:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.cat.categories.to_series()
     return kind_of(cells) == "number" or pd.api.types.infer_dtype(cells) == "boolean"
+
+
+def is_nested(cells: pd.Series) -> bool:
+    """Whether the first cell that is filled holds a list or a record."""
+    if not pd.api.types.is_object_dtype(cells):
+        return False
+    first = next((cell for cell in cells if pd.isna(cell) is not True), None)
+    return not isinstance(first, Hashable)
 
 
 def as_text(value: Any) -> str:
@@ -62,20 +90,14 @@ def text_codes(cells: pd.Series) -> tuple[Indices, list[str]]:
     return np.append(merged, -1)[codes], list(texts)
 
 
-def as_numbers(cells: pd.Series, kind: Kind) -> Array:
-    """Finite float64 values, NaN where missing. Dates and durations count in seconds."""
+def as_numbers(cells: pd.Series, kind: Kind, notation: Notation) -> Array:
+    """Finite float64 values, NaN where missing. Dates, times and durations count in seconds."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.astype(object)
-    if cells.dtype.kind == "O":
-        cells = cells.map(lambda cell: cell.strip() or None if isinstance(cell, str) else cell)
-    if cells.isna().all():
-        return np.full(len(cells), np.nan)
-    parsed = seconds_since_1970(cells) if kind == "date" else _quantities(cells)
-    numbers: Array = parsed.to_numpy(dtype=np.float64, na_value=np.nan)
-    unread = np.isnan(numbers) & cells.notna().to_numpy()
-    refuse_cells(cells, unread, f"which is not a {kind}. Correct it, or leave the cell empty")
-    refuse_cells(cells, np.isinf(numbers), "which is infinite. Give a finite number, or NaN")
+    if (numbers := _stored_numbers(cells, kind)) is None:
+        numbers = _parsed_numbers(cells, kind, notation)
     sizes = np.abs(numbers)
+    refuse_cells(cells, np.isinf(numbers), "which is infinite. Give a finite number, or NaN")
     refuse_cells(cells, sizes > LARGEST, f"which is past {LARGEST:g}. If it marks a gap, give NaN")
     return np.where(sizes < SMALLEST, 0.0, numbers)
 
@@ -85,7 +107,48 @@ def refuse_cells(cells: pd.Series, faulty: Mask, fault: str) -> None:
     if faulty.any():
         first = cells[faulty].head(1)
         (row,), (value,) = first.index.tolist(), first.tolist()
-        raise ValueError(f"Column {cells.name!r}, row {row!r}, holds {value!r}, {fault}.")
+        raise ValueError(f"Column {cells.name!r}, row {row!r}, holds {quoted(value)}, {fault}.")
+
+
+def seconds_since_1970(cells: pd.Series) -> pd.Series:
+    """Dates, periods and ISO 8601 text as seconds, and anything else as NaN."""
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        cells = cells.dt.to_timestamp()
+    if kind_of(cells) == "number" or cells.dtype.kind == "b":
+        return pd.Series(np.nan, cells.index)
+    moments = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
+    return (moments - pd.Timestamp(0, unit="s", tz="UTC").as_unit("s")).dt.total_seconds()
+
+
+def _stored_numbers(cells: pd.Series, kind: Kind) -> Array | None:
+    """The values of a NumPy column whose type is of this kind, which needs no parsing."""
+    stored = cells.dtype.kind if isinstance(cells.dtype, np.dtype) else "O"
+    if stored == "M" and kind == "date":
+        return np.asarray((cells.to_numpy() - _EPOCH) / _SECOND)
+    if stored == "m" and kind != "date":
+        return np.asarray(cells.to_numpy() / _SECOND)
+    return np.asarray(cells, dtype=float) if stored in "iufb" and kind == "number" else None
+
+
+def _parsed_numbers(cells: pd.Series, kind: Kind, notation: Notation) -> Array:
+    if cells.dtype.kind == "O":
+        cells = cells.map(lambda cell: cell.strip() or None if isinstance(cell, str) else cell)
+    present = cells.notna().to_numpy()
+    numbers = np.full(len(cells), np.nan)
+    if not present.any():
+        return numbers
+    if kind != "time":
+        plain = seconds_since_1970(cells) if kind == "date" else _quantities(cells)
+        numbers[:] = plain.to_numpy(dtype=np.float64, na_value=np.nan)
+    if notation.unit or notation.decimal == ",":  # then text is not a plain number
+        numbers[np.array([isinstance(cell, str) for cell in cells])] = np.nan
+    unread = np.isnan(numbers) & present
+    if unread.any():
+        text = cells[unread].astype(object).map(as_text).astype("string[pyarrow]")
+        numbers[unread] = _parse_text(text.reset_index(drop=True), kind, notation)
+    advice = f"which is not a {_describe(kind, notation)}. Correct it, or leave the cell empty"
+    refuse_cells(cells, np.isnan(numbers) & present, advice)
+    return numbers
 
 
 def _quantities(cells: pd.Series) -> pd.Series:
@@ -96,10 +159,25 @@ def _quantities(cells: pd.Series) -> pd.Series:
     return pd.to_numeric(cells, errors="coerce")
 
 
-def seconds_since_1970(cells: pd.Series) -> pd.Series:
-    if isinstance(cells.dtype, pd.PeriodDtype):
-        cells = cells.dt.to_timestamp()
-    if kind_of(cells) == "number" or cells.dtype.kind == "b":
-        return pd.Series(np.nan, cells.index)
-    moments = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
-    return (moments - pd.Timestamp(0, unit="s", tz="UTC").as_unit("s")).dt.total_seconds()
+def _parse_text(text: pd.Series, kind: Kind, notation: Notation) -> Array:
+    """Text in the notation of `fit`, NaN where it is in another."""
+    if kind == "date":
+        return np.asarray((parse_dates(text, notation.date_order).to_numpy() - _EPOCH) / _SECOND)
+    if kind == "time" or notation.unit in DURATION_UNITS:
+        return parse_seconds(text, notation.unit)
+    numbers, unit = np.full(len(text), np.nan), notation.unit or ""
+    if unit or notation.decimal:
+        mark = notation.decimal or "."
+        units = units_of(text)
+        same_unit = (units == unit) | ((units == "") & (unit != "%"))
+        fits = (looks_like_number(text, mark) & same_unit).to_numpy(bool)
+        numbers[fits] = parse_numbers(text[fits], mark, unit)
+    return numbers
+
+
+def _describe(kind: Kind, notation: Notation) -> str:
+    if notation.unit in DURATION_UNITS:
+        return "duration"
+    marks = [f"the unit {notation.unit!r}"] if notation.unit else []
+    marks += ["a decimal comma"] if notation.decimal == "," else []
+    return f"{kind} with {' and '.join(marks)}, as at fit" if marks else kind

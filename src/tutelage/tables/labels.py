@@ -8,12 +8,11 @@ import pandas as pd
 from tutelage import _limits as limits
 from tutelage._words import counted, listed, notice, quoted, suggestion
 from tutelage.preprocessing.labels import MOST_FRACTIONAL_CLASSES
+from tutelage.preprocessing.notation.numbers import looks_like_number
 from tutelage.preprocessing.text_matching import WHOLE_NUMBER, match
-from tutelage.tables.parsing.columns import Parts, joined_text
 from tutelage.tables.parsing.missing import DOUBTFUL, is_literal, is_missing_name, is_missing_value
-from tutelage.tables.parsing.numbers import looks_like_number
 from tutelage.tables.parsing.spelling import unify
-from tutelage.tables.table import Table
+from tutelage.tables.table import Parts, Table, joined_text
 
 # Whole numbers are a measurement if they take more values than this, and some only once.
 MOST_NUMBERED_CLASSES = 20

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Decimal(StrEnum):
+class DecimalMark(StrEnum):
     POINT = "."
     COMMA = ","
 
@@ -20,7 +20,7 @@ class ReadOptions:
     """Each field is the command-line flag of the same name; None lets the file decide."""
 
     encoding: str | None = None
-    decimal: Decimal | None = None
+    decimal: DecimalMark | None = None
     dates: DateOrder | None = None
     header_row: int | None = None
     sheet: str | None = None

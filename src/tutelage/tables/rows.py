@@ -2,24 +2,23 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
+from tutelage.preprocessing.familiar import unfamiliar_message
+from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.text_matching import fold, match
 from tutelage.tables.labels import known_labels
 from tutelage.tables.parsing.columns import read_column
-from tutelage.tables.parsing.durations import holds_durations
-from tutelage.tables.parsing.numbers import decimal_mark, exact_numbers, has_codes
+from tutelage.tables.parsing.decimal_marks import decimal_mark
+from tutelage.tables.parsing.numbers import exact_numbers, has_codes
+from tutelage.tables.parsing.times import holds_durations
 from tutelage.tables.table import Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
-
-if TYPE_CHECKING:
-    from tutelage.preprocessing.columns import Column
-    from tutelage.preprocessing.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +27,7 @@ class Rows:
 
     tables: Sequence[Table]
     X: pd.DataFrame
-    schema: "Schema"
+    schema: Schema
     task: str | None  # what these files call the task column
 
     def as_written(self, typed: bool = False) -> pd.DataFrame:
@@ -69,7 +68,7 @@ class Rows:
         for column in (column for column in self.schema.columns if column.kind == "number"):
             cells = frame[first.require(column.name)]
             stored = cells.dtype.kind in "iuf" or holds_durations(cells)
-            if not stored and not has_codes(cells):
+            if not stored and self.X[column.name].dtype.kind == "f" and not has_codes(cells):
                 numbers[cells.name] = self.X[column.name]
         if all(table.dialect for table in self.tables):
             for name in first.beside([*self.schema.names, self.task or ""]):
@@ -87,7 +86,7 @@ class Rows:
 
 def match_rows(
     tables: Sequence[Table],
-    schema: "Schema",
+    schema: Schema,
     known_tasks: Collection[str],
     task: str | None = None,
     ignore: Sequence[str] = (),
@@ -103,9 +102,11 @@ def match_rows(
         _check_columns(table, features, task, [*ignore, *filter(None, [schema.label, task])])
     X = {schema.task: read_tasks(tables, task, known_tasks)} if task else {}
     for column in track(schema.columns, "Reading columns"):
-        X[column.name] = _read(tables, column)
+        parts = [(table, table.require(column.name)) for table in tables]
+        X[column.name] = read_column(parts, column)
     frame = pd.DataFrame(X)[list(schema.names)]
     _warn_of_blank_rows(tables, frame[features].isna().all(axis=1))
+    _warn_of_unfamiliar(tables, schema, frame)
     return Rows(tables, frame, schema, task)
 
 
@@ -117,15 +118,18 @@ def _check_columns(table: Table, features: list[str], task: str | None, others: 
         check_spelling(table, task, spare)
 
 
-def _read(tables: Sequence[Table], column: "Column") -> pd.Series:
-    parts = [(table, table.require(column.name)) for table in tables]
-    values = read_column(parts, column.kind, column.levels)
-    if column.levels and len(unseen := values.dropna()[lambda v: ~v.isin(column.levels)]):
-        notice(
-            f"Column {quoted(column.name)} has {counted(len(unseen), 'row')} in categories that "
-            f"the model has not learned: {listed(unseen.unique(), 4)}."
-        )
-    return values
+def _warn_of_unfamiliar(tables: Sequence[Table], schema: Schema, frame: pd.DataFrame) -> None:
+    """The model's own warning, with each row named by its file and its number there."""
+    if found := schema.unfamiliar(frame):
+        notice(unfamiliar_message(found, [_place(tables, item.rows[0]) for item in found]))
+
+
+def _place(tables: Sequence[Table], position: int) -> str:
+    for table in tables:
+        if position < len(table.cells):
+            break
+        position -= len(table.cells)
+    return f"row {table.cells.index[position]} of {table.path}"
 
 
 def _warn_of_blank_rows(tables: Sequence[Table], blank: pd.Series) -> None:

@@ -1,8 +1,9 @@
 """A file's rows under their header, as the file holds them."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ TEXT = pd.StringDtype("pyarrow")
 # An empty cell of the header becomes this and its position, as it does in pandas.
 UNNAMED = "Unnamed: "
 
-# Spaces of every width, and what exports leave unseen: NUL, zero-width space, byte-order mark.
+# Spaces of every width, and invisible characters: NUL, zero-width space, byte-order mark.
 _PADDING = " \t\r\n\v\f\xa0\u2009\u202f\u3000\x00\u200b\ufeff"
 
 
@@ -40,6 +41,8 @@ class Table:
     options: ReadOptions
     header_row: int | None = None
     dialect: Dialect | None = None
+    # In a Stata or SPSS file, the numbers behind each column of value labels.
+    codes: Mapping[str, pd.Series] = field(default_factory=dict)
     _texts: dict[str, pd.Series] = field(default_factory=dict, repr=False)
 
     @property
@@ -96,6 +99,16 @@ class Table:
         )
 
 
+# One column of several files: each table, with its own spelling of the name.
+Parts = Sequence[tuple[Table, str]]
+
+
+def joined_text(parts: Parts) -> pd.Series:
+    """The column's text through all the files, named as the first spells it."""
+    texts = [table.text(name) for table, name in parts]
+    return pd.concat(texts, ignore_index=True).rename(parts[0][1])
+
+
 def by_table(tables: Sequence[Table], values: pd.Series) -> list[NDArray[Any]]:
     """Cut a column that runs through all the tables into each one's part."""
     return np.split(values.to_numpy(), np.cumsum([len(table.cells) for table in tables])[:-1])
@@ -118,7 +131,7 @@ def uncompressed(path: Path) -> Path:
 def as_text(cells: pd.Series) -> pd.Series:
     """Cells of any type as the trimmed text that a CSV file would hold for them."""
     if pd.api.types.is_object_dtype(cells):
-        text = cells.map(_cell_text, na_action="ignore").astype(TEXT)
+        text = cells.map(cell_text, na_action="ignore").astype(TEXT)
     elif cells.dtype.kind == "f":
         text = cells.astype(TEXT).str.removesuffix(".0").replace("nan", "")
     else:
@@ -126,9 +139,11 @@ def as_text(cells: pd.Series) -> pd.Series:
     return text.fillna("").str.strip(_PADDING)
 
 
-def _cell_text(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, float):
         return str(value).removesuffix(".0")
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
         return value.date().isoformat()
     return str(value)

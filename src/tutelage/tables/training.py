@@ -8,16 +8,18 @@ import pandas as pd
 from tutelage import _limits as limits
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.values import is_nested
 from tutelage.tables.labels import learn_labels
-from tutelage.tables.parsing.columns import (
-    Parts,
-    infer_kind,
+from tutelage.tables.notes import (
     looks_like_id,
-    looks_like_measurement,
-    read_column,
+    note_features,
+    note_similar_names,
+    note_value_labels,
 )
+from tutelage.tables.parsing.columns import learn_column
 from tutelage.tables.parsing.missing import is_missing_name
-from tutelage.tables.table import UNNAMED, Table, by_table
+from tutelage.tables.table import UNNAMED, Parts, Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 
 DEFAULT_TASK = "task"
@@ -27,6 +29,7 @@ class TrainingSet(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
     task: str  # the name of X's task column
+    columns: Sequence[Column]  # each feature's kind and notation, which X's types do not show
 
 
 def training_set(
@@ -47,15 +50,31 @@ def training_set(
     limits.require_at_most(X[task].nunique(), limits.TASKS, f"tasks in {quoted(task)}", advice)
     if looks_like_id(X[task]):
         notice(f"Nearly every row has its own task in {quoted(task)}. {advice}")
+    for table in tables:
+        note_similar_names(table, table.beside(ignored))
+    columns = []
     for parts in track(_features(tables, [task, label, *ignored]), "Reading columns"):
-        is_forced = any(name in forced for _, name in parts)
-        kind = "category" if is_forced else infer_kind(parts)
-        values = read_column(parts, kind)
-        _warn_of_doubts(values, is_forced)
-        # The type tells the model that codes are meant as categories, however numeric they look.
-        X[values.name] = values.astype("category") if kind == "category" else values
+        values, column = _read_feature(parts, any(name in forced for _, name in parts))
+        X[column.name] = values
+        columns.append(column)
+    frame = pd.DataFrame(X)
+    note_features(frame.drop(columns=task), forced)
     y = labels.dropna().reset_index(drop=True)
-    return TrainingSet(pd.DataFrame(X), y.astype(int if y.dtype.kind == "i" else object), task)
+    return TrainingSet(frame, y.astype(int if y.dtype.kind == "i" else object), task, columns)
+
+
+def _read_feature(parts: Parts, as_category: bool) -> tuple[pd.Series, Column]:
+    for table, name in parts:
+        if not as_category and is_nested(table.cells[name]):
+            raise ValueError(
+                f"{table.path}, column {quoted(name)} is nested: it holds lists or records. Give "
+                f"each of their parts a column of its own, or give --ignore {quoted(name)}."
+            )
+    values, column = learn_column(parts, as_category)
+    for table, name in parts:
+        if column.kind == "number" and name in table.codes:
+            note_value_labels(table, name)
+    return values, column
 
 
 def _labelled(tables: Sequence[Table], has_label: pd.Series, label: str) -> list[Table]:
@@ -114,14 +133,3 @@ def _features(tables: Sequence[Table], others: list[str]) -> list[Parts]:
     for name in (name for names in rest for name in names):
         tables[0].require(name)
     return [[(table, table.require(name)) for table in tables] for name in first]
-
-
-def _warn_of_doubts(values: pd.Series, is_forced: bool) -> None:
-    name = quoted(values.name)
-    if not is_forced and looks_like_measurement(values):
-        notice(
-            f"Column {name} is read as categories, such as {quoted(values.dropna().iloc[0])}. If "
-            "it is a measurement, move the unit from its cells to its name."
-        )
-    elif looks_like_id(values):
-        notice(f"Column {name} looks like a row id. If it is, leave it out with --ignore {name}.")

@@ -1,5 +1,6 @@
 """A file whose shape is in doubt is refused, with its cause and its place."""
 
+import csv
 import gzip
 import io
 
@@ -28,6 +29,10 @@ from tutelage.tables.options import ReadOptions
         ("a.csv", "x," * 20_000 + "\n", "20,001 columns.*the limit is 16,384"),
         ("a.csv.gz", gzip.compress(b"x,y\n1,2\n", mtime=0)[:-6], "not a whole gzip file"),
         ("a.xlsx", "x,y\n1,2\n", "not a workbook"),
+        ("a.dta", "x,y\n1,2\n", "not a readable Stata file"),
+        ("a.sav", "x,y\n1,2\n", "not a readable SPSS file"),
+        ("a.csv", "x,y\n1,2\n".encode("utf-16-le"), "no byte-order mark.*--encoding utf-16-le"),
+        ("a.csv", "имя,y\nда,2\n".encode("utf-16-be"), "no byte-order mark.*--encoding utf-16-be"),
         ("a.parquet", "x,y\n1,2\n", "not a readable Parquet file"),
     ],
     ids=lambda value: repr(value[:24]),
@@ -42,6 +47,12 @@ def test_header_row_settles_a_header_of_numbers_or_a_wide_title(table):
     assert table("Made by,Ward 3\nx,y\n1,2\n", header_row=2).names == ["x", "y"]
     with pytest.raises(ValueError, match="row 9, which is empty"):
         table("x,y\n1,2\n", header_row=9)
+
+
+def test_a_very_long_cell_is_read_whole(table):
+    limit, essay = csv.field_size_limit(), "word; " * 25_000 + "end"
+    assert table(f'x,y\n1,"{essay}"\n2,b\n').text("y").tolist() == [essay, "b"]
+    assert csv.field_size_limit() == limit
 
 
 def test_a_short_row_is_announced(table):

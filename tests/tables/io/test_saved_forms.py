@@ -131,7 +131,7 @@ def test_numbers_stored_in_a_sheet_ignore_the_decimal_mark(table):
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet_across_batches(table, monkeypatch):
-    monkeypatch.setattr("tutelage.tables.io.formats.BATCH_ROWS", 2)
+    monkeypatch.setattr("tutelage.tables.io.delimited.BATCH_ROWS", 2)
     read = table('Title\n\n\n\na,b,c\n"two\nlines",1,2\n\nz,3,4\n')
     assert read.cells["a"].to_dict() == {6: "two\nlines", 8: "z"}
 

@@ -2,7 +2,8 @@
 
 import csv
 import gzip
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
@@ -45,6 +46,22 @@ def test_a_sheet_holds_each_cell_in_its_own_type(tmp_path):
     (cells,) = openpyxl.load_workbook(tmp_path / "a.xlsx").active.columns
     assert [cell.value for cell in cells] == ["=a", *FORMULAS, *HARMLESS, *others, str(2**60)]
     assert not any(cell.data_type == "f" or cell.hyperlink for cell in cells)
+
+
+def test_what_a_sheet_would_change_is_written_as_text(tmp_path):
+    expected = {
+        Decimal("12345678901234567891"): "12345678901234567891",
+        Decimal("-1.2345678901234567892E+19"): "-12345678901234567892",
+        Decimal("2.5"): 2.5,
+        date(1899, 12, 31): "1899-12-31",
+        datetime(1850, 3, 4, 5, 6): "1850-03-04 05:06:00",
+        datetime(1900, 1, 1): "1900-01-01",
+        date(1900, 3, 1): datetime(1900, 3, 1),
+        timedelta(days=100): timedelta(days=100),
+    }
+    write_table(pd.DataFrame({"a": list(expected)}, dtype=object), tmp_path / "a.xlsx")
+    (cells,) = openpyxl.load_workbook(tmp_path / "a.xlsx").active.columns
+    assert [cell.value for cell in cells[1:]] == list(expected.values())
 
 
 def test_output_follows_the_dialect_of_the_input(table, tmp_path):

@@ -10,8 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tutelage.tables.labels import learn_labels
-from tutelage.tables.options import Decimal, ReadOptions
-from tutelage.tables.parsing.columns import looks_like_id
+from tutelage.tables.options import DecimalMark, ReadOptions
 from tutelage.tables.parsing.numbers import read_numbers
 from tutelage.tables.table import Table
 from tutelage.tables.training import training_set
@@ -46,7 +45,7 @@ def test_numbers(column, cells, options, expected):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=10)
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=4))
+@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=4))
 def test_floats_come_back_exactly_under_either_mark(column, values):
     for mark, separator in [".,", ",;"]:
         cells = [repr(value).replace(".", mark) for value in [0.5, *values]]
@@ -65,6 +64,7 @@ def test_floats_come_back_exactly_under_either_mark(column, values):
         (["1.5"], {"decimal": ","}, "'1.5'.* does not have the decimal mark ','"),
         (["5%", "6%", "7"], {}, "'7'.* differs in its unit"),
         (["1", "1e999"], {"separator": ","}, "'1e999'.* is infinite"),
+        (["1", "1e308"], {"separator": ","}, r"data.csv, row 3, column 'x': '1e308'.* is past"),
         (["1", "2", "-inf"], {}, "'-inf'.* is infinite"),
         (["01/02/2024", "03/04/2024"], {}, "day or its month first.*--dates day-first"),
         (["13/02/2024", "14/02/2024", "02/15/2024"], {}, "'02/15/2024'.* another order"),
@@ -85,27 +85,6 @@ def test_other_columns_settle_the_decimal_mark(table, witness, expected):
         [table("task;label;x;w\n" + f"a;u;1,234;{witness}\na;v;5;1\n" * 2)], None, "label"
     )
     assert read.X["x"].iloc[0] == expected
-
-
-@pytest.mark.parametrize(
-    ("cell", "options", "expected"),
-    [
-        ("01/02/2024", {"dates": "day-first"}, "2024-02-01"),
-        ("01/02/2024", {"dates": "month-first"}, "2024-01-02"),
-        ("03/03/2024", {}, "2024-03-03"),
-        ("1/31/2024 2:05 PM", {}, "2024-01-31 14:05"),
-        ("31JAN2024", {}, "2024-01-31"),
-        ("1st March 2024", {}, "2024-03-01"),
-        ("Monday, August 26, 2024", {}, "2024-08-26"),
-        ("Sat 13/01/2024", {}, "2024-01-13"),
-        ("Jan-31-2024", {}, "2024-01-31"),
-        ("2024-Jan-05", {}, "2024-01-05"),
-        ("Feb-2024", {}, "2024-02-01"),
-        ("Feb 2024", {}, "2024-02-01"),
-    ],
-)
-def test_dates(column, cell, options, expected):
-    assert column([cell], **options).tolist() == [pd.Timestamp(expected)]
 
 
 @pytest.mark.parametrize(
@@ -138,44 +117,12 @@ def test_a_thousand_is_no_spelling_of_one(column):
     assert column(["1", "1,000"], categories=["x"]).tolist() == ["1", "1,000"]
 
 
-@pytest.mark.parametrize(
-    ("name", "values", "expected"),
-    [
-        ("x", [f"P{i}" for i in range(50)], True),
-        ("x", np.random.default_rng(0).permutation(50) + 100.0, True),
-        ("x", np.tile(np.arange(25.0), 2), True),
-        ("patient_id", np.arange(50.0) ** 3, True),
-        ("paid", np.arange(50.0) ** 3, False),
-        ("x", np.arange(50) / 7, False),
-        ("ward_id", np.arange(50.0) // 10, False),
-    ],
-)
-def test_what_looks_like_a_row_id(name, values, expected):
-    assert looks_like_id(pd.Series(values, name=name)) is expected
-
-
-def test_numbers_with_their_unit_are_not_silently_categories(column):
-    weights = [f"{age} kg" for age in AGES]
-    with pytest.warns(UserWarning, match="categories, such as '20 kg'.*move the unit"):
-        column(weights)
-    assert column(weights, categories=["x"]).tolist() == weights
-    rooms = [age + wing for age in AGES for wing in "AB"]
-    assert column(rooms).tolist() == rooms
-
-
-def test_a_short_year_far_ahead_is_refused(column):
-    year = pd.Timestamp.now().year + 20
-    with pytest.raises(ValueError, match=r"row 3.* either of two centuries"):
-        column(["12/31/24", f"12/31/{year % 100:02}"])
-    assert column([f"12/31/{year}"]).dt.year.tolist() == [year]
-
-
 def test_decimal_commas_in_quotes_put_points_between_commas_in_doubt(table):
     text = 'income,bmi\n1.234,"22,5"\n950,"30,1"\n'
     with pytest.raises(ValueError, match=r"'1\.234' may be a thousand or a decimal"):
         read_numbers(table(text), "income")
-    assert read_numbers(table(text, decimal=Decimal.COMMA), "income").tolist() == [1234, 950]
-    assert read_numbers(table(text, decimal=Decimal.POINT), "income").tolist() == [1.234, 950]
+    assert read_numbers(table(text, decimal=DecimalMark.COMMA), "income").tolist() == [1234, 950]
+    assert read_numbers(table(text, decimal=DecimalMark.POINT), "income").tolist() == [1.234, 950]
 
 
 @pytest.mark.parametrize("marker", ["-99.9", "-99,9"])

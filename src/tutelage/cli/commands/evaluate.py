@@ -47,7 +47,7 @@ def evaluate(
 
     check_outputs(data, report=report)
     with workers(jobs, scheduler) as n_jobs, shown():
-        X, y, task = training_set(
+        X, y, task, _ = training_set(
             read_tables(data, reading), task, label, ignore or (), category or ()
         )
         pos_label = None if positive is None else find_class(positive, y.unique().tolist())

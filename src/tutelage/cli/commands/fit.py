@@ -8,7 +8,7 @@ from typer import Option
 from tutelage._progress import shown
 from tutelage._words import counted
 from tutelage.cli import options
-from tutelage.cli.models import describe, make_model, outline, remember_markers
+from tutelage.cli.models import describe, make_model, outline, remember_reading
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
 from tutelage.tables.options import ReadOptions
@@ -36,9 +36,9 @@ def fit(
     check_outputs(data, model=output)
     with shown():
         tables = read_tables(data, reading)
-        X, y, task = training_set(tables, task, label, ignore or (), category or ())
+        X, y, task, columns = training_set(tables, task, label, ignore or (), category or ())
         fitted = make_model(model, task, gating, seed).fit(X, y)
-    remember_markers(fitted, reading)
+    remember_reading(fitted, columns, reading)
     fitted.save(output)
     if as_json:
         show_json({**outline(fitted), "rows": len(X), "output": output})

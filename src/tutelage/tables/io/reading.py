@@ -1,42 +1,26 @@
-"""From a file to a `Table`: find the header, and keep the rows beneath it that are data."""
+"""From a path to a `Table`, in the format that its suffix names."""
 
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from tutelage._progress import track
-from tutelage._words import counted, listed, notice, quoted
-from tutelage.tables.io import formats
+from tutelage.tables.io.delimited import read_delimited
+from tutelage.tables.io.header import distinct_names, under_header
+from tutelage.tables.io.parquet import read_parquet
+from tutelage.tables.io.statistical import read_statistical
+from tutelage.tables.io.workbook import read_workbook
 from tutelage.tables.options import ReadOptions
-from tutelage.tables.parsing.dates import looks_like_date
-from tutelage.tables.parsing.missing import is_missing_value
-from tutelage.tables.parsing.numbers import looks_like_number
-from tutelage.tables.table import TEXT, UNNAMED, Table, as_text, stacked, uncompressed
+from tutelage.tables.table import Table, uncompressed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-TOTALS = ("total", "totals", "grand total", "sum")
-# The header is looked for, and judged, among this many rows that are not empty.
-TOP_ROWS = 200
+STATA, SPSS = (".dta",), (".sav", ".zsav")
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
-    """Read CSV or TSV (either may be gzipped), a workbook or Parquet, by the file's suffix."""
-    options = options or ReadOptions()
-    suffix = uncompressed(path).suffix.lower()
-    if suffix in PARQUET:
-        cells = formats.read_parquet(path)
-        names = _distinct([name.strip() for name in cells.columns], path)
-        table = Table(path, cells.set_axis(names, axis=1), options)
-    else:
-        if suffix in WORKBOOKS:
-            grid, dialect = formats.read_workbook(path, options.sheet), None
-        else:
-            grid, dialect = formats.read_delimited(path, options.encoding, options.header_row)
-        header_row, cells = _under_header(grid, path, options.header_row)
-        table = Table(path, cells, options, header_row, dialect)
+    """Read a workbook, a Parquet, Stata or SPSS file, or else delimited text."""
+    table = _read(path, uncompressed(path).suffix.lower(), options or ReadOptions())
     if table.cells.empty:
         raise ValueError(f"{path} has a header but no rows beneath it.")
     return table
@@ -50,96 +34,18 @@ def read_tables(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
     return [read_table(path, options) for path in track(paths, "Reading files")]
 
 
-def _under_header(grid: pd.DataFrame, path: Path, given: int | None) -> tuple[int, pd.DataFrame]:
-    filled, lengths = _occupancy(grid)
-    counts = filled.sum(axis=1)[lambda cells: cells > 0]
-    if counts.empty:
-        raise ValueError(f"{path} is empty.")
-    header_row = given or _first_full_row(counts.head(TOP_ROWS))
-    if header_row not in counts.index:
-        raise ValueError(f"{path}: --header-row names row {header_row}, which is empty.")
-    header = as_text(grid.loc[header_row])
-    body = _data_rows(grid.loc[counts.index[counts.index > header_row]], header, path)
-    if given is None:
-        _check_is_header(header, body.head(TOP_ROWS), path)
-    filled = filled.loc[body.index]
-    _check_row_lengths(lengths, header_row, filled, path)
-    used = header[header.ne("") | filled.any()]
-    names = _distinct([name or f"{UNNAMED}{column}" for column, name in used.items()], path)
-    return header_row, body[used.index].set_axis(names, axis=1)
-
-
-def _occupancy(grid: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
-    """Which cells hold something, and how many cells each row has, empty or not."""
-    cells = stacked(grid) if grid.size else pd.Series(dtype=TEXT)
-    filled, present = (
-        pd.DataFrame(flags.to_numpy(bool).reshape(grid.shape, order="F"), grid.index)
-        for flags in (as_text(cells).ne(""), cells.notna())
-    )
-    return filled, present.sum(axis=1)
-
-
-def _first_full_row(filled: pd.Series) -> int:
-    """Titles and notes above a table fill at most half as many cells as its full rows."""
-    full = filled.nlargest(2).min()  # not the very fullest, which may be overlong
-    return int((filled > full / 2).idxmax())
-
-
-def _data_rows(body: pd.DataFrame, header: pd.Series, path: Path) -> pd.DataFrame:
-    """Leave out copies of the header, as joined files have, and a closing row of totals."""
-    first = header.ne("").idxmax()
-    suspects = body.index[as_text(body[first]) == header[first]]
-    copies = [row for row in suspects if as_text(body.loc[row]).eq(header).all()]
-    if copies and not looks_like_number(header[header != ""]).all():
-        notice(f"{path}: left out {counted(len(copies), 'repeated header')}, from row {copies[0]}.")
-        body = body.drop(copies)
-    if len(body) > 1:
-        column = as_text(body[as_text(body.iloc[-1]).ne("").idxmax()])
-        word = column.iloc[-1]
-        if word.casefold().rstrip(":") in TOTALS and (column == word).sum() == 1:
-            notice(f"{path}: left out row {body.index[-1]}, {quoted(word)}, as a row of totals.")
-            body = body.iloc[:-1]
-    return body
-
-
-def _check_is_header(header: pd.Series, body: pd.DataFrame, path: Path) -> None:
-    """A header has at least one cell that could not be a value of its column."""
-    like_data = looks_like_number(header) | looks_like_date(header) | is_missing_value(header)
-    if all(as_text(body[column]).eq(cell).any() for column, cell in header[~like_data].items()):
-        raise ValueError(
-            f"{path} has no header: row {header.name} holds values ({listed(header, 4)}). Add a "
-            f"row of column names above it or, if these are names, give --header-row {header.name}."
-        )
-
-
-def _check_row_lengths(
-    lengths: pd.Series, header_row: int, filled: pd.DataFrame, path: Path
-) -> None:
-    """Refuse a row that outruns the header, whose values may have slipped a column."""
-    width = lengths[header_row]
-    rows = lengths[filled.index]
-    usual = rows.median()
-    overlong = filled.iloc[:, width:].any(axis=1) | (rows > max(width, usual + 0.5))
-    if overlong.any():
-        row = overlong.idxmax()
-        raise ValueError(
-            f"{path}, row {row} has {rows[row]} cells, but the header (row {header_row}) has "
-            f"{width}. Put quotes around values that hold the separator, or give --header-row "
-            "if the header is another row."
-        )
-    short = rows.index[rows < min(width, usual)]
-    if len(short):
-        notice(
-            f"{path}: row {short[0]} has {rows[short[0]]} of {width} cells "
-            f"({counted(len(short), 'short row')} in all). The last cells count as missing."
-        )
-
-
-def _distinct(names: list[str], path: Path) -> list[str]:
-    for name, count in Counter(names).items():
-        if count > 1:
-            places = " and ".join(str(i + 1) for i, other in enumerate(names) if other == name)
-            raise ValueError(
-                f"{path}: columns {places} share the name {quoted(name)}. Give each its own name."
-            )
-    return names
+def _read(path: Path, suffix: str, options: ReadOptions) -> Table:
+    if suffix in PARQUET:
+        cells = read_parquet(path)
+        names = distinct_names([name.strip() for name in cells.columns], path)
+        return Table(path, cells.set_axis(names, axis=1), options)
+    if suffix in STATA + SPSS:
+        cells, codes = read_statistical(path, suffix in STATA, options)
+        return Table(path, cells, options, codes=codes)
+    if suffix in WORKBOOKS:
+        grid, merged = read_workbook(path, options.sheet)
+        header_row, cells = under_header(grid, path, options.header_row, merged)
+        return Table(path, cells, options, header_row)
+    grid, dialect = read_delimited(path, options.encoding, options.header_row)
+    header_row, cells = under_header(grid, path, options.header_row)
+    return Table(path, cells, options, header_row, dialect)

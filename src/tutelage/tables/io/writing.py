@@ -1,10 +1,9 @@
 """Writing a table whole or not at all, so that users' text stays text."""
 
 import gzip
-import io
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,28 +11,22 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import xlsxwriter
 from numpy.typing import NDArray
 
 from tutelage._files import replacing
 from tutelage._words import counted, listed, notice, quoted
+from tutelage.preprocessing.notation.numbers import looks_like_number
 from tutelage.preprocessing.text_matching import FORMULA_START
-from tutelage.tables.io.formats import CELL_CHARACTERS, SHEET_COLUMNS, SHEET_ROWS
-from tutelage.tables.options import Decimal
-from tutelage.tables.parsing.numbers import EXACT_DIGITS, decimal_mark, looks_like_number
+from tutelage.tables.io.grid import SHEET_ROWS
+from tutelage.tables.io.workbook_writing import workbook_bytes
+from tutelage.tables.options import DecimalMark
+from tutelage.tables.parsing.decimal_marks import decimal_mark
 from tutelage.tables.table import TEXT, Dialect, Table, as_text, stacked, uncompressed
 
 TEXT_FORMATS = (".csv", ".tsv", ".txt")
 TYPED_FORMATS = (".xlsx", ".parquet")
 # Each chunk of a text file costs a little for every column, so wide tables need large ones.
 CHUNK_CELLS = 2_000_000
-
-_TIME_FORMATS = {
-    datetime: "yyyy-mm-dd hh:mm:ss",
-    date: "yyyy-mm-dd",
-    time: "hh:mm:ss",
-    timedelta: "[h]:mm:ss",
-}
 
 
 def check_format(path: Path, rows: int = 0) -> None:
@@ -72,7 +65,7 @@ def write_table(
     frame = frame.rename(columns=str)
     with replacing(path) as stream:
         if path.suffix.lower() == ".xlsx":
-            stream.write(_workbook(frame, path))
+            stream.write(workbook_bytes(frame, path))
         elif path.suffix.lower() == ".parquet":
             frame.apply(_one_type).to_parquet(stream, index=False)
         elif uncompressed(path) == path:
@@ -93,7 +86,7 @@ def _write_text(
     separator = "," if dialect.separator == "\t" else dialect.separator
     if uncompressed(path).suffix.lower() == ".tsv":
         separator = "\t"
-    decimal = (like and like.dialect and decimal_mark(like)) or Decimal.POINT
+    decimal = (like and like.dialect and decimal_mark(like)) or DecimalMark.POINT
     frame = frame.apply(_text_unless_numbers)
     (_escaped(frame, path) if escape else frame).to_csv(
         stream,
@@ -157,36 +150,3 @@ def _one_type(column: pd.Series) -> pd.Series:
             pa.array(column, from_pandas=True)
             return column
     return _text_unless_numbers(column).mask(column.isna())
-
-
-def _workbook(frame: pd.DataFrame, path: Path) -> bytes:
-    packed = io.BytesIO()
-    with xlsxwriter.Workbook(packed, {"in_memory": True, "remove_timezone": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        styles = {kind: book.add_format({"num_format": f}) for kind, f in _TIME_FORMATS.items()}
-        for column, (name, cells) in enumerate(frame.items()):
-            sheet.set_column(column, column, min(max(len(name) + 2, 12), 40))
-            for row, value in enumerate([name, *cells.tolist()]):
-                if _write_cell(sheet, row, column, value, styles):
-                    raise ValueError(
-                        f"{path}: row {row + 1} of column {quoted(name)} does not fit on a sheet, "
-                        f"which has {SHEET_COLUMNS:,} columns and {CELL_CHARACTERS:,} characters "
-                        "a cell. Write .csv or .parquet."
-                    )
-    return packed.getvalue()
-
-
-def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[Any, Any]) -> int:
-    """Write a cell in its own type, never as a formula or link. Zero means that it fitted."""
-    if pd.api.types.is_scalar(value) and (pd.isna(value) or value == ""):
-        return 0
-    if isinstance(value, bool):
-        return int(sheet.write_boolean(row, column, value))
-    limit = 10**EXACT_DIGITS if isinstance(value, int) else float("inf")
-    if pd.api.types.is_number(value) and abs(value) < limit:
-        return int(sheet.write_number(row, column, value))
-    for kind, style in styles.items():
-        if isinstance(value, kind):
-            return int(sheet.write_datetime(row, column, value, style))
-    return int(sheet.write_string(row, column, str(value)))

@@ -1,110 +1,134 @@
-"""What kind of column this is, and its values once that is known."""
+"""One feature column through all the files: as `fit` finds it, or as a model has learned it."""
 
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from tutelage._words import quoted
-from tutelage.preprocessing.text_matching import match_levels
-from tutelage.preprocessing.values import Kind
-from tutelage.tables.parsing.dates import looks_like_date, read_dates
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.familiar import Range
+from tutelage.preprocessing.notation import times
+from tutelage.preprocessing.notation.numbers import looks_like_number
+from tutelage.preprocessing.text_matching import match, match_levels
+from tutelage.preprocessing.values import Notation
+from tutelage.tables.parsing.dates import read_dates
+from tutelage.tables.parsing.kinds import infer_kind
 from tutelage.tables.parsing.missing import is_missing_category, is_missing_value
-from tutelage.tables.parsing.numbers import PADDED, looks_like_number, plain_numbers, read_numbers
+from tutelage.tables.parsing.numbers import parse_number_column
+from tutelage.tables.parsing.parsed import Parsed
 from tutelage.tables.parsing.spelling import unify
-from tutelage.tables.table import Table
-
-# One column of several files: each table, with its own spelling of the name.
-Parts = Sequence[tuple[Table, str]]
-
-# Words among numbers are slips below this share of the cells; above it they may be categories.
-SLIP_SHARE = 0.05
-# More distinct numbers than this are measurements, whatever stands among them.
-MOST_CODES = 10
-FEWEST_ROWS_FOR_AN_ID = 20
-
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|no|nr|number|row|serial))$|[a-z]I[dD]$")
-_NUMBER_WITH_UNIT = r"-?[0-9][0-9.,]* ?[^0-9]{1,12}"
+from tutelage.tables.parsing.times import as_durations, read_seconds
+from tutelage.tables.parsing.units import check_unit
+from tutelage.tables.table import Parts, Table, as_text, joined_text
 
 
-def joined_text(parts: Parts) -> pd.Series:
-    """The column's text through all the files, named as the first spells it."""
-    return _joined(parts, Table.text)
-
-
-def infer_kind(parts: Parts) -> Kind:
-    """The kind that the column is meant to be, so that a typo is refused when it is read."""
-    if all(table.cells[name].dtype.kind in "iuf" for table, name in parts):
-        return "number"
-    text = joined_text(parts)
-    if all(plain_numbers(*part) is not None for part in parts):
-        return "category" if _is_padded_code(text) else "number"
-    text = text[~is_missing_value(text, parts[0][0].options)]
-    if _is_meant(text, looks_like_number(text)):
-        return "category" if _is_padded_code(text) else "number"
-    return "date" if _is_meant(text, looks_like_date(text)) else "category"
-
-
-def read_column(parts: Parts, kind: Kind, levels: Collection[str] | None = None) -> pd.Series:
-    """The column's values through all the files. `levels` are those that a model has learned."""
-    options = parts[0][0].options
+def learn_column(parts: Parts, as_category: bool = False) -> tuple[pd.Series, Column]:
+    """The column's values, in a type that a model takes, and its kind and notation."""
+    name = parts[0][1]
+    kind = "category" if as_category else infer_kind(parts)
     if kind == "category":
-        text = joined_text(parts)
-        missing = is_missing_category(text, options) & ~text.isin(list(levels or ()))
-        text = text.mask(missing)
-        stored = all(table.cells[name].dtype.kind in "iuf" for table, name in parts)
-        texts = text.dropna().unique().tolist() if levels else []
-        known = match_levels(texts, levels or (), options.match_case, converted=stored)
-        return unify(text, options.match_case, known)
-    read = read_numbers if kind == "number" else read_dates
-    advice = f" The model learned this column as {kind}s."
-    if levels is None:
-        advice = f" If the column holds categories, give --category {quoted(parts[0][1])}."
-    return _joined(parts, lambda table, name: read(table, name, advice))
+        return _as_categorical(parts, _read_categories(parts)), Column(name, kind)
+    if kind == "duration":
+        unit = times.duration_unit(joined_text(parts).unique().tolist()) or times.HOURS_MINUTES
+        column = Column(name, "number", notation=Notation(unit))
+    else:
+        column = Column(name, kind)
+    advice = f" If the column holds categories, give --category {quoted(name)}."
+    parsed = [_parse(*part, column, advice) for part in parts]
+    if column.kind == "number" and parts[1:]:
+        _check_units_agree(parts, parsed)
+    column = replace(column, notation=_shared([part.notation for part in parsed]))
+    return _joined(parsed, column), column
 
 
-def looks_like_id(values: pd.Series) -> bool:
-    """Whether nearly every row has its own value, and those are names or serial numbers."""
-    filled = values.dropna()
-    if len(filled) < FEWEST_ROWS_FOR_AN_ID or values.dtype.kind == "M":
-        return False
-    if values.dtype.kind == "f" and (filled % 1 != 0).any():
-        return False
-    distinct = filled.nunique() > 0.9 * len(filled)
-    if values.dtype.kind != "f" or (distinct and _ID_NAME.search(str(values.name))):
-        return bool(distinct)
-    dense = distinct and filled.max() - filled.min() < 1.1 * len(filled)
-    return bool(dense or (filled.diff() == 1).mean() > 0.9)
+def read_column(parts: Parts, column: Column) -> pd.Series:
+    """The values of a column that a model has learned."""
+    if column.kind == "category":
+        return _read_categories(parts, column.positions)
+    what = "duration" if _is_duration(column.notation) else column.kind
+    parsed = [
+        _parse(*part, column, f" The model learned this column as {what}s.") for part in parts
+    ]
+    if column.kind == "number":
+        for (table, name), part in zip(parts, parsed, strict=True):
+            check_unit(table, name, part, column, "at fit")
+    return _joined(parsed, column)
 
 
-def looks_like_measurement(values: pd.Series) -> bool:
-    """Whether a column of categories is really numbers with their unit, such as `72 kg`."""
-    if values.dtype.kind in "fM" or values.nunique() <= MOST_CODES:
-        return False
-    filled = values.dropna()
-    measured = filled[filled.str.fullmatch(_NUMBER_WITH_UNIT)]
-    units = measured.str.replace("^[-0-9., ]+", "", regex=True)
-    return bool(units[units != ""].value_counts().head(1).sum() > 0.9 * len(filled))
+def _parse(table: Table, name: str, column: Column, advice: str) -> Parsed:
+    if column.kind == "date":
+        return read_dates(table, name, advice, column.notation.date_order)
+    if column.kind == "time":
+        return Parsed(read_seconds(table, name, None, advice), Notation())
+    if _is_duration(column.notation) and not _holds_plain_numbers(table, name):
+        return Parsed(read_seconds(table, name, column.notation.unit, advice), column.notation)
+    return parse_number_column(table, name, advice, column)
 
 
-def _joined(parts: Parts, read: Callable[[Table, str], pd.Series]) -> pd.Series:
-    return pd.concat([read(*part) for part in parts], ignore_index=True).rename(parts[0][1])
+def _is_duration(notation: Notation) -> bool:
+    return notation.unit in times.DURATION_UNITS
 
 
-def _is_meant(text: pd.Series, fits: pd.Series) -> bool:
-    """Whether the cells that do not fit are slips, unlike the `3+` of `0, 1, 2, 3+`."""
-    if fits.all():
-        return True
-    others = text[~fits]
-    if fits.mean() > 0.5 and (len(others) < SLIP_SHARE * len(text) or others.is_unique):
-        return True
-    return bool(text[fits].nunique() > max(MOST_CODES, others.nunique() / 3))
+def _holds_plain_numbers(table: Table, name: str) -> bool:
+    text = table.text(name)
+    return bool((looks_like_number(text) | is_missing_value(text, table.options)).all())
 
 
-def _is_padded_code(text: pd.Series) -> bool:
-    """Whole numbers with leading zeros, like 007, name things and do not measure them.
+def _joined(parsed: Sequence[Parsed], column: Column) -> pd.Series:
+    values = pd.concat([part.values for part in parsed], ignore_index=True).rename(column.name)
+    return (
+        as_durations(values) if column.kind == "time" or _is_duration(column.notation) else values
+    )
 
-    A stray 065 is a slip, and is read as 65.
-    """
-    common = text.str.match(PADDED).sum() > max(1, SLIP_SHARE * len(text))
-    return bool(common and not text.str.contains("[.,]").any())
+
+def _check_units_agree(parts: Parts, parsed: Sequence[Parsed]) -> None:
+    """Compare each file's column with the first whose values vary."""
+    for (source, name), (values, notation) in zip(parts, parsed, strict=True):
+        if seen := Range.learn(values.to_numpy(float), np.zeros(len(values), dtype=np.intp)):
+            earlier = Column(name, "number", range=seen, notation=notation)
+            for (table, spelling), part in zip(parts, parsed, strict=True):
+                check_unit(table, spelling, part, earlier, f"in {source.path}")
+            return
+
+
+def _shared(notations: Sequence[Notation]) -> Notation:
+    """What the files show of a notation, wherever they do not disagree."""
+    shown = [
+        set(field) - {None} for field in zip(*(vars(n).values() for n in notations), strict=True)
+    ]
+    return Notation(*(values.pop() if len(values) == 1 else None for values in shown))
+
+
+def _read_categories(parts: Parts, levels: Collection[str] = ()) -> pd.Series:
+    options = parts[0][0].options
+    text = pd.concat([_category_text(*part, levels) for part in parts], ignore_index=True)
+    missing = is_missing_category(text, options) & ~text.isin(list(levels))
+    text = text.mask(missing).rename(parts[0][1])
+    stored = all(table.cells[name].dtype.kind in "iuf" for table, name in parts)
+    texts = text.dropna().unique().tolist() if levels else []
+    known = match_levels(texts, levels, options.match_case, converted=stored)
+    return unify(text, options.match_case, known)
+
+
+def _category_text(table: Table, name: str, levels: Collection[str]) -> pd.Series:
+    """A model that learned the codes of a Stata or SPSS column gets those, and not their labels."""
+    text = table.text(name)
+    if levels and name in table.codes:
+        codes = as_text(table.codes[name].loc[text.index])
+        if len(match(codes.unique(), levels)) > len(match(text.unique(), levels)):
+            return codes
+    return text
+
+
+def _as_categorical(parts: Parts, text: pd.Series) -> pd.Series:
+    """The type tells the model that codes are categories, and keeps a declared order."""
+    dtypes = [table.cells[name].dtype for table, name in parts]
+    ordered = (dtype.categories for dtype in dtypes if getattr(dtype, "ordered", False))
+    found = text.dropna().unique().tolist()
+    for categories in ordered:
+        declared = as_text(categories.to_series()).drop_duplicates().tolist()
+        if set(found) <= set(declared):
+            return text.astype(pd.CategoricalDtype(declared, ordered=True))
+    return text.astype("category")

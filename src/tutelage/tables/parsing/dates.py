@@ -1,84 +1,131 @@
-"""Dates, however they are spelt, without ever guessing between day and month."""
+"""A column of dates, without ever guessing between day and month."""
 
 import pandas as pd
 
+from tutelage._words import counted, notice, quoted
+from tutelage.preprocessing.notation.dates import (
+    YEAR,
+    YEAR_LAST,
+    lacks_year,
+    looks_like_date,
+    parse_dates,
+    without_weekday,
+)
+from tutelage.preprocessing.values import Notation
 from tutelage.tables.options import DateOrder
 from tutelage.tables.parsing.missing import is_missing_value
+from tutelage.tables.parsing.parsed import Parsed
 from tutelage.tables.table import Table
 
 # A two-digit year takes the nearest century. Further ahead than this, it may be a year of birth.
 MOST_YEARS_AHEAD = 10
+# In a half-converted column, this share of the text may be dates that could have been converted.
+MOST_UNCONVERTED = 0.1
 
-_MONTH = (
-    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
-)
-_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? )?"
-_DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
-_YEAR = "[12][0-9]{3}"
-_ANY_YEAR = f"(?:{_YEAR}|[0-9]{{2}})"
-_TIME = r"(?:(?:t|,? +)[0-9]{1,2}:[0-9:.]+ ?(?:[ap]m)? ?(?:z|utc|gmt|[+-][0-9:]{2,5})?)?"
-_SPELLINGS = (
-    f"{_YEAR}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,2}}",  # 2024-01-31
-    f"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_ANY_YEAR}",  # 31/01/2024, 1/31/24
-    rf"[0-9]{{1,2}}\.[0-9]{{1,2}}\.{_YEAR}|[0-9]{{2}}\.[0-9]{{2}}\.[0-9]{{2}}",  # 31.01.2024
-    f"{_DAY}[-. /]*{_MONTH}[-, /]*{_ANY_YEAR}",  # 31 Jan 2024, 31JAN24
-    f"{_MONTH}[- /](?:{_DAY}(?:, ?|[- /]))?{_YEAR}",  # January 31st, 2024; Jan-2024
-    f"{_YEAR}[- /]{_MONTH}[- /]{_DAY}",  # 2024-Jan-31
-)
-_DATE = f"(?i){_WEEKDAY}(?:{'|'.join(_SPELLINGS)}){_TIME}"
-_YEAR_LAST = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]"
+_ISO_DATE = f"{YEAR}-[0-9]{{2}}-[0-9]{{2}}"
 
 
-def looks_like_date(text: pd.Series) -> pd.Series:
-    """Whether each text has the shape of a date, with or without a time."""
-    return text.str.fullmatch(_DATE).astype(bool)
+def read_dates(table: Table, name: str, advice: str = "", learned: str | None = None) -> Parsed:
+    """A column as times in UTC, NaT where missing.
 
-
-def read_dates(table: Table, name: str, advice: str = "") -> pd.Series:
-    """A column as times in UTC, NaT where missing. `advice` ends the error for any other cell."""
+    `advice` ends the error for any other cell. `learned` is the order of day and month at `fit`.
+    """
+    cells = table.cells[name]
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return Parsed(cells.dt.to_timestamp().astype("datetime64[us]"), Notation())
     text = table.text(name)
     text = text[~is_missing_value(text, table.options)]
-    shaped = text[looks_like_date(text)]
-    spellings = shaped.drop_duplicates()
-    plain = _month_first(table, spellings.str.replace(f"(?i)^{_WEEKDAY}", "", regex=True))
-    parsed = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
-    dates = parsed.set_axis(spellings).reindex(shaped).set_axis(shaped.index)
-    if (wrong := dates.reindex(text.index).isna()).any():
+    leading = _leading_numbers(text)
+    order = table.options.dates or _order(table, name, leading, learned)
+    dates = parse_dates(text, order or DateOrder.MONTH_FIRST)
+    yearless = lacks_year(text)
+    if (wrong := dates.isna() | (yearless & (not yearless.all()))).any():
         problem = "is not a date. Write it like 2024-01-31, or use --missing if it marks a gap."
         raise table.fault(name, wrong, problem + advice)
-    ahead = shaped[dates.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD]
-    if (short := ~ahead.str.contains(_YEAR)).any():
-        raise table.fault(name, short, "could be in either of two centuries. Write years in full.")
-    return dates.reindex(table.cells.index).astype("datetime64[us]")
+    _check_short_years(table, name, text, dates)
+    dates = _repair_half_converted(table, name, text, dates, leading)
+    notation = Notation(date_order=order and str(order))
+    return Parsed(dates.reindex(cells.index).rename(name), notation)
 
 
-def _month_first(table: Table, text: pd.Series) -> pd.Series:
-    """Rewrite dates that end in their year as month/day/year, and blank the impossible."""
-    parts = text.str.extract(_YEAR_LAST).astype(float)
-    first, second = parts[0], parts[1]
-    if first.isna().all():
-        return text
-    day_first = (table.options.dates or _order(table, first, second, text.name)) == "day-first"
-    month = second if day_first else first
-    swapped = text.str.replace(_YEAR_LAST, r"\2/\1/" if day_first else r"\1/\2/", regex=True)
-    return swapped.mask(month > 12, "")
+def _leading_numbers(text: pd.Series) -> pd.DataFrame:
+    """The first two numbers of each date that ends in its year."""
+    plain = without_weekday(text[looks_like_date(text)])
+    plain = plain[plain.str.match(YEAR_LAST).astype(bool)]
+    spellings = plain.drop_duplicates()
+    numbers = spellings.str.extract(YEAR_LAST).astype(float).set_axis(spellings)
+    return numbers.reindex(plain).set_axis(plain.index)
 
 
-def _order(table: Table, first: pd.Series, second: pd.Series, name: str) -> DateOrder:
-    """The order that days after the twelfth reveal."""
+def _order(table: Table, name: str, leading: pd.DataFrame, learned: str | None) -> str | None:
+    """The order that days after the twelfth reveal, or else that of `fit`."""
+    first, second = leading[0], leading[1]
     day_first, month_first = (first > 12).sum(), (second > 12).sum()
-    swappable = first.notna() & (first != second)
-    if not day_first and not month_first and swappable.any():
-        raise table.fault(
-            name,
-            swappable,
-            "could have its day or its month first. Give --dates day-first or --dates month-first.",
-        )
     if day_first and month_first:
         raise table.fault(
             name,
             second > 12 if day_first >= month_first else first > 12,
             "has day and month in another order than the rest of the column. Use one order.",
         )
-    return DateOrder.DAY_FIRST if day_first else DateOrder.MONTH_FIRST
+    if day_first or month_first:
+        return DateOrder.DAY_FIRST if day_first else DateOrder.MONTH_FIRST
+    if not (swappable := first != second).any():
+        return None
+    if learned is None:
+        problem = "could have its day or its month first."
+        raise table.fault(
+            name, swappable, f"{problem} Give --dates day-first or --dates month-first."
+        )
+    notice(
+        f"{table.path}, column {quoted(name)}: the dates are taken to be {learned}, as at fit. "
+        "If they are not, give --dates."
+    )
+    return learned
+
+
+def _check_short_years(table: Table, name: str, text: pd.Series, dates: pd.Series) -> None:
+    short = ~text.str.contains(YEAR).astype(bool)
+    if (ahead := short & (dates.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD)).any():
+        raise table.fault(name, ahead, "could be in either of two centuries. Write years in full.")
+    partial = text[short][lambda cells: ~looks_like_date(cells)]
+    if len(partial):  # the 24 of Mar-24 may be a year or a day
+        first = dates.loc[partial.index[0]]
+        reading = (
+            f"day {first.day} of its month" if lacks_year(partial).all() else f"in {first.year}"
+        )
+        notice(
+            f"{table.path}, column {quoted(name)}: {quoted(partial.iloc[0])} is read as {reading}. "
+            "If that is wrong, write the years in full."
+        )
+
+
+def _repair_half_converted(
+    table: Table, name: str, text: pd.Series, dates: pd.Series, leading: pd.DataFrame
+) -> pd.Series:
+    """Undo the work of a spreadsheet that expected the other order of day and month.
+
+    It makes 5 December of 12/05/2023, and leaves 18/07/2023 as text, since there is no month 18.
+    """
+    if leading.empty:
+        return dates
+    converted = dates[text.str.match(_ISO_DATE).astype(bool)]
+    swapped = converted[converted.dt.day != converted.dt.month]
+    convertible = (leading <= 12).all(axis=1)
+    if swapped.empty or (converted.dt.day > 12).any() or convertible.mean() > MOST_UNCONVERTED:
+        return dates
+    if table.options.dates is None:
+        order = DateOrder.DAY_FIRST if (leading[0] > 12).any() else DateOrder.MONTH_FIRST
+        raise table.fault(
+            name,
+            pd.Series(True, swapped.index),
+            "seems to have its day and month swapped by a spreadsheet: only days up to the twelfth "
+            f"became dates, and the rest, such as {quoted(text.loc[leading.index[0]])}, stayed "
+            f"text. Give --dates {order} to swap them back, or write all as 2024-01-31.",
+        )
+    parts = {"year": swapped.dt.year, "month": swapped.dt.day, "day": swapped.dt.month}
+    repaired = pd.to_datetime(pd.DataFrame(parts)) + (swapped - swapped.dt.normalize())
+    notice(
+        f"{table.path}, column {quoted(name)}: swapped day and month back in "
+        f"{counted(len(swapped), 'date')} that a spreadsheet had converted."
+    )
+    return repaired.astype(dates.dtype).reindex(dates.index).fillna(dates)

@@ -1,0 +1,46 @@
+"""The columns of a Parquet file."""
+
+import io
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tutelage.preprocessing.frames import from_arrow
+from tutelage.tables.io.grid import check_width, numbered, read_bytes
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    """The stored columns in their stored types, with a named pandas index among them."""
+    try:
+        stored = pq.ParquetFile(io.BytesIO(read_bytes(path))).read()
+    except (pa.ArrowException, UnicodeError) as error:
+        if "more than 64 bits" in str(error):
+            raise ValueError(
+                f"{path} has a column of 128-bit integers (Int128), which cannot be read. Save "
+                "it as Int64, or as text if it holds ids."
+            ) from error
+        raise ValueError(f"{path} is not a readable Parquet file ({error}).") from error
+    check_width(stored.num_columns, path)
+    metadata = stored.schema.pandas_metadata or {}
+    types = {item.get("field_name"): item["numpy_type"] for item in metadata.get("columns", ())}
+    columns = [
+        _column(cells, str(types.get(name))).rename(name)
+        for name, cells in zip(stored.column_names, stored.columns, strict=True)
+        if not name.startswith("__index_level_")
+    ]
+    # pandas stores a range of whole numbers by its ends, and not as a column.
+    for index in metadata.get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] not in (None, *stored.column_names):
+            values = pd.RangeIndex(index["start"], index["stop"], index["step"])
+            if len(values) == stored.num_rows:
+                columns.insert(0, pd.Series(values, name=str(index["name"])))
+    return numbered(pd.concat(columns, axis=1) if columns else pd.DataFrame())
+
+
+def _column(cells: pa.ChunkedArray, pandas_type: str) -> pd.Series:
+    """Periods are stored as counts from 1970 and intervals as pairs, with their type apart."""
+    if pandas_type.startswith(("period[", "interval[")):
+        return pd.Series(pd.api.types.pandas_dtype(pandas_type).__from_arrow__(cells))
+    return from_arrow(cells)
