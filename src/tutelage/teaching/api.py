@@ -177,7 +177,7 @@ def random_impedances(
 ) -> Array:
     """The impedances of random sets of examples: the baseline that a lesson should beat.
 
-    Each set is a sample of the target, brought within the learner's bounds if it has any.
+    Each set is a sample of the target, given that it lies within the learner's bounds.
 
     Parameters
     ----------

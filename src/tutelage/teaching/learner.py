@@ -95,7 +95,7 @@ class Teachable(ABC):
 
     @abstractmethod
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Any:
-        """Examples drawn at random from the target."""
+        """Examples drawn at random from the target, given that they lie within any bounds."""
 
     @abstractmethod
     def check_target(self, target: Any) -> Any:

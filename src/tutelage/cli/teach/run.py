@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tutelage._words import notice
 from tutelage.cli.teach.example_columns import ExampleColumns, columns_of, not_negative
 from tutelage.cli.teach.learners import make_learner, make_target
 from tutelage.cli.teach.spec import Pool, Spec, prefixing_errors
@@ -16,6 +17,7 @@ from tutelage.tables.options import ReadOptions
 from tutelage.tables.table import Table
 from tutelage.teaching import Lesson, Separation, random_impedances, teach
 from tutelage.teaching.arrays import Array
+from tutelage.teaching.learners.base.truncation import NoRandomExamples
 
 FEWEST_DRAWS, MOST_DRAWS = 5, 1_000
 # Fewer sets are drawn where they would take more than this many numbers in all.
@@ -98,4 +100,8 @@ def _baseline(
         given["words"] = lesson.examples[0].sum()
     work = lesson.size * width + width**2
     draws = min(max(DRAWN_NUMBERS // work, FEWEST_DRAWS), MOST_DRAWS)
-    return random_impedances(learner, target, draws=draws, **given)
+    try:
+        return random_impedances(learner, target, draws=draws, **given)
+    except NoRandomExamples as error:
+        notice(str(error))
+        return np.empty(0)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain
+from tutelage.teaching.learners.base import truncation
 from tutelage.teaching.learners.base.finite import FiniteLearner
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers import model_points
@@ -70,8 +71,7 @@ class ModelChoice(FiniteLearner):
 
     def sample(self, target: int, size: int, rng: np.random.Generator) -> Array:
         capacity.require_room(size, self.domain.width)
-        points = self.models[target].rvs(size=size, random_state=rng)
-        return self.domain.clip(np.reshape(points, (size, *self.domain.shape)))
+        return truncation.frozen(self.models[target], self.domain, size, rng)
 
     def solve(self, problem: Problem) -> SolverResult:
         if not np.isfinite([self.domain.low, self.domain.high]).all():

@@ -13,6 +13,7 @@ from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.learner import Marginal
+from tutelage.teaching.learners.base import truncation
 from tutelage.teaching.learners.base.conjugate import Conjugate
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers import fewest_examples
@@ -110,7 +111,12 @@ class NormalMean(Conjugate):
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Array:
         capacity.require_room(size, len(self._mean))
         points = np.ravel(target) + rng.standard_normal((size, len(self._mean))) @ self._back
-        return self.domain.clip(points.reshape(size, *self.domain.shape))
+        low, high = self.statistic_range()
+        if (outside := ((points < low) | (points > high)).any(axis=1)).any():
+            points[outside] = truncation.normal_in_a_box(
+                np.ravel(target), self._noise, low, high, outside.sum(), rng
+            )
+        return np.asarray(points.reshape(size, *self.domain.shape))
 
     def marginals(self, target: Array) -> list[Marginal]:
         spread = np.sqrt(np.diag(np.atleast_2d(self.cov))).reshape(self.domain.shape)

@@ -10,9 +10,11 @@ from scipy import stats
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.learner import Marginal, Teachable
+from tutelage.teaching.learners.base import truncation
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers.regression_design import Design
-from tutelage.teaching.solvers.sizes import best_over_sizes
+from tutelage.teaching.solvers.regression.ball import Ball
+from tutelage.teaching.solvers.regression.box import Box
+from tutelage.teaching.solvers.regression.design import best_design
 
 Rows = tuple[Array, Array]
 
@@ -28,8 +30,11 @@ class BayesianRegression(Teachable):
     noise_var : float
         The variance of y about X w.
     max_norm, max_response : float
-        The greatest length of a made-up row of X, and the greatest |y|. A pool needs neither, and
-        its rows are taken as they are.
+        The greatest length of a made-up row of X, and the greatest |y|.
+    bounds : (low, high), optional
+        The range of each feature of a made-up row. Each end is a number, or an array of shape
+        (d,). Equal ends fix a feature, such as an intercept. Made-up examples need `bounds`, or
+        both `max_norm` and `max_response`. A pool needs none, and its rows are taken as they are.
 
     Attributes
     ----------
@@ -43,6 +48,13 @@ class BayesianRegression(Teachable):
     >>> learner = BayesianRegression([0, 0], 1, 1, max_norm=2, max_response=20)
     >>> teach(learner, [3, -1], size=2).posterior.mean.round(6)
     array([ 3., -1.])
+
+    An intercept, and a dose from 0 to 10:
+
+    >>> learner = BayesianRegression([0, 0], 100, 4, bounds=([1, 0], [1, 10]))
+    >>> X, y = teach(learner, [10, 2], size=4).examples
+    >>> X.tolist()
+    [[1.0, 0.0], [1.0, 0.0], [1.0, 10.0], [1.0, 10.0]]
     """
 
     parameters = ("mean", "cov", "noise_var")
@@ -54,6 +66,8 @@ class BayesianRegression(Teachable):
         noise_var: float,
         max_norm: float | None = None,
         max_response: float | None = None,
+        *,
+        bounds: Any = None,
     ) -> None:
         self.mean = checks.vector(mean, "mean")
         self.precision = np.linalg.inv(checks.covariance(cov, "cov", len(self.mean)))
@@ -62,6 +76,8 @@ class BayesianRegression(Teachable):
             math.inf if bound is None else checks.positive(bound, name)
             for name, bound in {"max_norm": max_norm, "max_response": max_response}.items()
         )
+        self.bounds = None if bounds is None else _checked_bounds(bounds, len(self.mean))
+        self.region = _region(self.bounds, self.max_norm, len(self.mean))
 
     @property
     def cov(self) -> Array:
@@ -114,25 +130,32 @@ class BayesianRegression(Teachable):
         return np.asarray((of_target - of_mean - spread) / 2)
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Rows:
-        """Rows of the greatest length in random directions; standard normal if there is none."""
+        """Random rows at which the target's line is within `max_response`, and true responses."""
         capacity.require_room(size, len(self.mean))
-        X = rng.standard_normal((size, len(self.mean)))
-        if self.max_norm < math.inf:
-            X *= self.max_norm / np.linalg.norm(X, axis=1, keepdims=True)
-        y = rng.normal(X @ np.ravel(target), math.sqrt(self.noise_var))
-        return X, np.clip(y, -self.max_response, self.max_response)
+        weights, limit, spread = np.ravel(target), self.max_response, math.sqrt(self.noise_var)
+        X = self._random_rows(weights, size, rng)
+        y = rng.normal(X @ weights, spread)
+        if (outside := np.abs(y) > limit).any():
+            y[outside] = truncation.normal(X[outside] @ weights, spread, -limit, limit, rng)
+        return X, y
 
     def marginals(self, target: Array) -> list[Marginal]:
         return [Marginal("weight", target, stats.norm(self.mean, np.sqrt(np.diag(self.cov))))]
 
     def solve(self, problem: Problem) -> SolverResult:
-        if math.inf in (self.max_norm, self.max_response):
-            raise ValueError(
-                "Without bounds there may be no best lesson, since larger examples teach more at "
-                "the same cost. Give the learner both max_norm and max_response, or give a pool."
-            )
-        design, nothing = Design(problem), self.check_examples([], "examples")
-        return best_over_sizes(problem, design.relaxed, design.attempt, nothing, len(self.mean) + 1)
+        return best_design(problem, [self])
+
+    def _random_rows(self, weights: Array, size: int, rng: np.random.Generator) -> Array:
+        """Rows where the line is out of bounds are drawn again or, if that fails, shortened."""
+        X = self.region.random(size, rng)
+        outside = np.flatnonzero(np.abs(X @ weights) > self.max_response)
+        if len(outside):
+            spare = self.region.random(min(20 * len(outside) + 200, size + 10_000), rng)
+            spare = spare[np.abs(spare @ weights) <= self.max_response][: len(outside)]
+            X[outside[: len(spare)]], rest = spare, outside[len(spare) :]
+            shares = rng.random(len(rest)) * self.max_response / np.abs(X[rest] @ weights)
+            X[rest] = self.region.nearest(X[rest] * shares[:, None])
+        return X
 
     def _residuals(self, target: Array, rows: Rows) -> tuple[Array, Array, Array]:
         """Squared residuals under the target and the mean, and x cov xᵀ; all over the noise."""
@@ -140,3 +163,36 @@ class BayesianRegression(Teachable):
         of_target, of_mean = ((y - X @ weights) ** 2 for weights in (target, self.mean))
         spread = np.vecdot(X @ self.cov, X)
         return of_target / self.noise_var, of_mean / self.noise_var, spread / self.noise_var
+
+
+def _checked_bounds(bounds: Any, width: int) -> tuple[Array, Array]:
+    pair = checks.pair(
+        bounds.tolist() if isinstance(bounds, np.ndarray) else bounds,
+        "bounds",
+        "all lows, all highs",
+    )
+    ends = [checks.numbers(end, "bounds", infinite=True) for end in pair]
+    if any(end.shape not in ((), (1,), (width,)) for end in ends):
+        raise ValueError(f"Each end of the bounds must be one number, or a list of {width}.")
+    low, high = (np.resize(end, width) for end in ends)
+    if np.any(wrong := (low > high) | (low == np.inf) | (high == -np.inf)):
+        k = int(np.argmax(wrong))
+        raise ValueError(
+            f"The bounds of feature {k} (counting from 0) run from {checks.exact(low[k])} to "
+            f"{checks.exact(high[k])}. Give all the lows and then all the highs."
+        )
+    return low, high
+
+
+def _region(bounds: tuple[Array, Array] | None, max_norm: float, width: int) -> Ball | Box:
+    """Where made-up rows may lie."""
+    if bounds is None:
+        return Ball(max_norm, width)
+    if not np.linalg.norm(np.clip(0, *bounds)) < max_norm:
+        raise ValueError("No row within the bounds is shorter than max_norm. Raise max_norm.")
+    low, high = np.clip(bounds, -max_norm, max_norm)
+    if not np.isfinite([low, high]).all():
+        raise ValueError("The bounds must be finite, unless max_norm limits the rows too.")
+    if not (low.any() or high.any()):
+        raise ValueError("The bounds fix every feature at 0, and such rows teach nothing.")
+    return Box(low, high, max_norm)

@@ -8,23 +8,24 @@ from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem
 from tutelage.teaching.solvers.numerics import DIFFERENCE_STEP, descend
 
-_DRAWS = 30
+DRAWS = 30
 
 
 def descend_examples(
     problem: Problem,
     examples: Array,
     copies: Array,
+    draws: Array,
     features: Callable[[Array], Array],
     score: Callable[[Array], tuple[float, Array]],
 ) -> Array:
     """Minimise `score`, which gives a value and a gradient, of `copies @ features(examples)`.
 
     Features depend on each example alone, so one finite difference serves every example.
+    The examples may nearly coincide, so `draws` from the target set the units.
     """
     domain = problem.learner.domain
-    # The examples may nearly coincide, so the target's spread sets the units, not theirs.
-    unit = float(np.ptp(problem.learner.sample(problem.target, _DRAWS, problem.rng())) / 4 or 1)
+    unit = float(np.ptp(draws) / 4 or 1)
     # L-BFGS-B backs away from a high value, but gives up at an infinite one.
     ceiling = 10 * abs(score(copies @ features(examples))[0]) + 10
 

@@ -18,7 +18,7 @@ from scipy.stats import norm, qmc
 from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array, take
 from tutelage.teaching.problem import Problem, SolverResult, beats
-from tutelage.teaching.solvers.example_descent import descend_examples
+from tutelage.teaching.solvers.example_descent import DRAWS, descend_examples
 from tutelage.teaching.solvers.numerics import log_share_loss
 from tutelage.teaching.solvers.pool import lower_bound
 from tutelage.teaching.solvers.pool.search import Search
@@ -115,7 +115,8 @@ def _refine(
     if domain.integer or not len(points):
         return points
     distinct, places, copies = np.unique(points, axis=0, return_inverse=True, return_counts=True)
-    refined = descend_examples(problem, distinct, copies, learner.log_likelihoods, score)[
+    draws = _near_model(problem, problem.target, DRAWS)
+    refined = descend_examples(problem, distinct, copies, draws, learner.log_likelihoods, score)[
         places.ravel()
     ]
     return np.asarray(min(points, refined, key=problem.impedance_of))
@@ -127,7 +128,7 @@ def _grid(problem: Problem) -> Array:
     if domain.cardinality <= capacity.SUBSETS:
         points = domain.values()
     else:
-        draws = [learner.sample(m, _QUANTILES, problem.rng()) for m in range(len(learner.models))]
+        draws = [_near_model(problem, m, _QUANTILES) for m in range(len(learner.models))]
         even = qmc.Sobol(domain.width, scramble=False).random(_GRID).reshape(_GRID, *domain.shape)
         spread = domain.low + even * (domain.high - domain.low)
         points = np.unique(domain.clip(np.concatenate([spread, [domain.high], *draws])), axis=0)
@@ -138,6 +139,13 @@ def _grid(problem: Problem) -> Array:
             "The target model gives no point within the bounds any density. Widen them."
         )
     return np.asarray(points[usable])
+
+
+def _near_model(problem: Problem, model: int, size: int) -> Array:
+    """Draws clipped to the bounds, where the model may have no mass at all."""
+    learner = problem.learner
+    points = learner.models[model].rvs(size=size, random_state=problem.rng())
+    return np.asarray(learner.domain.clip(np.reshape(points, (size, *learner.domain.shape))))
 
 
 def _slack(learner: Any, grid: Array) -> float:

@@ -14,6 +14,7 @@ _HALVINGS = 60
 _NEWTON_STEPS = 7
 DIFFERENCE_STEP = 1e-6
 _DESCENT = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 1_000}
+_ROUGH_DESCENT = {"ftol": 1e-8, "gtol": 1e-5, "maxiter": 60}
 
 
 def inverse_digamma(y: Any) -> Any:
@@ -52,10 +53,13 @@ def descend(
     start: Array,
     low: Any = -np.inf,
     high: Any = np.inf,
+    *,
+    rough: bool = False,
 ) -> Array:
     """A local minimum within a box, or as far as the time limit allows.
 
-    The objective takes an array shaped as `start` is, and returns its value and its gradient.
+    The objective takes an array shaped as `start` is, and returns its value and its gradient. A
+    `rough` descent stops early, which is enough to compare starts.
     """
 
     def flat(x: Array) -> tuple[float, Array]:
@@ -76,7 +80,7 @@ def descend(
         method="L-BFGS-B",
         bounds=box,
         callback=stop_if_out_of_time,
-        options=_DESCENT,
+        options=_ROUGH_DESCENT if rough else _DESCENT,
     )
     end: Array = result.x.reshape(start.shape)
     return end if objective(end)[0] <= objective(start)[0] else start

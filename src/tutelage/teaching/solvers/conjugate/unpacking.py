@@ -10,7 +10,7 @@ from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem, beats
 from tutelage.teaching.solvers.conjugate import relaxation
-from tutelage.teaching.solvers.example_descent import descend_examples
+from tutelage.teaching.solvers.example_descent import DRAWS, descend_examples
 from tutelage.teaching.solvers.numerics import gradient_by_differences
 
 Objective = Callable[[Array], float]
@@ -39,8 +39,9 @@ def _descend(problem: Problem, examples: Array, objective: Objective) -> Array:
     def with_gradient(s: Array) -> tuple[float, Array]:
         return objective(s), gradient_by_differences(objective, s)
 
+    draws = problem.learner.sample(problem.target, DRAWS, problem.rng())
     return descend_examples(
-        problem, examples, np.ones(len(examples)), problem.learner.features, with_gradient
+        problem, examples, np.ones(len(examples)), draws, problem.learner.features, with_gradient
     )
 
 

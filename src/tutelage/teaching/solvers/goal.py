@@ -1,0 +1,143 @@
+"""How the losses of several pupils make one loss, and how to minimise it over real variables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.optimize import Bounds, minimize, nnls
+from scipy.special import softmax
+
+from tutelage.teaching.arrays import Array
+from tutelage.teaching.problem import Problem
+from tutelage.teaching.solvers.numerics import descend
+
+# From a point to each pupil's loss, (pupils,), and its gradient, (pupils, *point.shape).
+Losses = Callable[[Array], tuple[Array, Array]]
+
+# SLSQP's work is cubic in the variables. With more than this, the maximum is smoothed instead.
+_SLSQP_VARIABLES = 150
+_TEMPERATURES = (1.0, 0.1, 1e-2, 1e-3, 1e-4)
+_ROUNDS, _PUPILS_PER_ROUND = 20, 10
+_TIE = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """The largest of the pupils' losses, or their mean under positive weights that sum to 1."""
+
+    weights: Array
+    worst: bool = False
+
+    def combine(self, losses: Array) -> Array:
+        """Over the last axis, which is that of the pupils."""
+        return np.asarray(losses.max(axis=-1) if self.worst else losses @ self.weights)
+
+    def minimise(
+        self,
+        problem: Problem,
+        losses: Losses,
+        start: Array,
+        low: Any = -np.inf,
+        high: Any = np.inf,
+        *,
+        rough: bool = False,
+    ) -> tuple[Array, Array]:
+        """A local minimum within a box, and weights under which it is that of the mean too.
+
+        A weighted mean is never above the maximum, so the least mean under any weights is a lower
+        bound for the worst pupil. These weights make it tight where the losses are convex.
+        """
+        box = np.broadcast_to(low, start.shape), np.broadcast_to(high, start.shape)
+        down = partial(descend, problem, low=box[0], high=box[1], rough=rough)
+        if not self.worst:
+            return down(partial(self._mean, losses), start), self.weights
+        if start.size <= _SLSQP_VARIABLES and not rough:
+            point = _minimise_largest(problem, losses, start, *box)
+            return point, _multipliers(losses, point, *box)
+        for temperature in _TEMPERATURES[: 2 if rough else None]:
+            start = down(partial(_soft_maximum, losses, temperature), start)
+        return start, softmax(losses(start)[0] / temperature)
+
+    def _mean(self, losses: Losses, point: Array) -> tuple[float, Array]:
+        values, gradients = losses(point)
+        return float(values @ self.weights), np.einsum("p,p...->...", self.weights, gradients)
+
+
+ONE_LEARNER = Goal(np.ones(1))
+
+
+def _soft_maximum(losses: Losses, temperature: float, point: Array) -> tuple[float, Array]:
+    values, gradients = losses(point)
+    shares = np.exp((values - values.max()) / temperature)
+    gradient = np.einsum("p,p...->...", shares / shares.sum(), gradients)
+    return float(values.max() + temperature * np.log(shares.sum())), gradient
+
+
+def _minimise_largest(
+    problem: Problem, losses: Losses, point: Array, low: Array, high: Array
+) -> Array:
+    """Few pupils are ever the worst, so solve for some, add those that end worse, and repeat."""
+    values = losses(point)[0]
+    best, watched = values.max(), np.empty(0, dtype=np.intp)
+    for _ in range(_ROUNDS):
+        if problem.out_of_time:
+            break
+        watched = np.union1d(watched, np.argsort(-values)[:_PUPILS_PER_ROUND])
+        rival = _epigraph(losses, watched, point, low, high)
+        values = losses(rival)[0]
+        gain = best - values.max()
+        if gain > 0:
+            point, best = rival, values.max()
+        # SLSQP can stop early after a long way, so a large gain earns another run.
+        if np.argmax(values) in watched and not gain > 1:
+            break
+    return point
+
+
+def _epigraph(losses: Losses, pupils: Array, start: Array, low: Array, high: Array) -> Array:
+    """Minimise t over x = (point, t), where no pupil's loss is above t."""
+    offset = losses(start)[0][pupils].max()
+    latest: dict[bytes, tuple[Array, Array]] = {}
+
+    def margins(x: Array) -> tuple[Array, Array]:
+        if (key := x.tobytes()) not in latest:
+            values, gradients = losses(x[:-1].reshape(start.shape))
+            jacobian = np.c_[-gradients[pupils].reshape(len(pupils), -1), np.ones(len(pupils))]
+            latest.clear()
+            latest[key] = x[-1] - (values[pupils] - offset), jacobian
+        return latest[key]
+
+    of_t = np.append(np.zeros(start.size), 1.0)
+    result = minimize(
+        lambda x: (x[-1], of_t.copy()),
+        np.append(start, 0),
+        jac=True,
+        method="SLSQP",
+        bounds=Bounds(np.append(low, -np.inf), np.append(high, np.inf)),
+        constraints={
+            "type": "ineq",
+            "fun": lambda x: margins(x)[0],
+            "jac": lambda x: margins(x)[1],
+        },
+        options={"ftol": 1e-13, "maxiter": 200},
+    )
+    end = np.clip(result.x[:-1].reshape(start.shape), low, high)
+    return end if np.isfinite(end).all() else start
+
+
+def _multipliers(losses: Losses, point: Array, low: Array, high: Array) -> Array:
+    """Weights on the worst pupils under which their gradients cancel, or point out of the box."""
+    values, gradients = losses(point)
+    tied = np.flatnonzero(values >= values.max() - _TIE * (1 + abs(values.max())))
+    weights = np.zeros(len(values))
+    if len(tied) == 1 or not np.isfinite(gradients[tied]).all():
+        weights[np.argmax(values)] = 1
+        return weights
+    columns, axes = gradients[tied].reshape(len(tied), -1), np.eye(point.size)
+    normals = [-axes[np.ravel(point - low < _TIE)], axes[np.ravel(high - point < _TIE)]]
+    directions = np.vstack([columns / (np.abs(columns).max() or 1), *normals])
+    system = np.vstack([directions.T, np.arange(len(directions)) < len(tied)])
+    weights[tied] = nnls(system, np.append(np.zeros(point.size), 1))[0][: len(tied)]
+    return np.asarray(weights / weights.sum())

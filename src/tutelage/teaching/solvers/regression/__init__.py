@@ -1,0 +1,1 @@
+"""The best rows and responses for a linear regression, within a ball or a box."""

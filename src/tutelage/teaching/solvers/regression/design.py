@@ -1,0 +1,185 @@
+"""The best rows and responses for one regression learner, or for a class of them.
+
+With P = P0 + XᵀX / σ² and r = P0 (w* − m0) + Xᵀ(X w* − y) / σ², twice the loss is
+rᵀ P⁻¹ r − log |P / 2π|. A D-optimal X makes the second term least. If responses within their bound
+can then make r zero, the lesson is proved; otherwise X and y descend together.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tutelage.teaching.arrays import Array
+from tutelage.teaching.problem import Problem, SolverResult, beats
+from tutelage.teaching.solvers.goal import ONE_LEARNER, Goal
+from tutelage.teaching.solvers.regression.ball import Ball
+from tutelage.teaching.solvers.regression.box import Box
+from tutelage.teaching.solvers.sizes import SizeResult, best_over_sizes
+
+Rows = tuple[Array, Array]
+
+# The D-optimal start is often a saddle. Each start moves its rows by one of these shares.
+_JITTERS = (0.01, 0.3, 1.0, 1.0)
+# With more rows than this, starts differ little in where they end, and one is enough.
+_FEW_ROWS = 30
+# Local minima are deepest with very few rows, so each such size is searched further. Of the other
+# sizes only the best is.
+_VERY_FEW_ROWS = 4
+_CHANGES = 24
+_RESTARTS = 8
+_LEAST_GAIN = 1e-4
+
+
+def best_design(problem: Problem, pupils: Sequence[Any], goal: Goal = ONE_LEARNER) -> SolverResult:
+    """`pupils` are `BayesianRegression` learners with the same bounds."""
+    first = pupils[0]
+    if first.region.radius == math.inf or (first.bounds is None and first.max_response == math.inf):
+        raise ValueError(
+            "Without bounds there may be no best lesson, since larger examples teach more at the "
+            "same cost. Give the learner finite bounds, or both max_norm and max_response; or give "
+            "a pool."
+        )
+    design, nothing = _Design(problem, pupils, goal), first.check_examples([], "examples")
+    found = best_over_sizes(problem, design.relaxed, design.at_size, nothing, len(first.mean) + 1)
+    if found.proved or not _VERY_FEW_ROWS < len(found.examples[1]) <= _FEW_ROWS:
+        return found
+    return SolverResult(design.search(found.examples), found.bound)
+
+
+class _Design:
+    """The pupils' priors are stacked along the first axis."""
+
+    def __init__(self, problem: Problem, pupils: Sequence[Any], goal: Goal) -> None:
+        self.problem, self.goal = problem, goal
+        self.region: Ball | Box = pupils[0].region
+        self.max_response: float = pupils[0].max_response
+        self.precisions = np.array([pupil.precision for pupil in pupils])
+        self.noise_vars = np.array([pupil.noise_var for pupil in pupils])
+        self.prior_r = np.array([p.precision @ (problem.target - p.mean) for p in pupils])
+        self.eigenvalues = np.linalg.eigvalsh(self.precisions)
+        # The starts are those of the average pupil, whose bound holds only in a class of one.
+        self.average = (
+            np.tensordot(goal.weights, self.precisions, 1),
+            goal.weights @ self.noise_vars,
+        )
+        self.alone = len(pupils) == 1
+
+    def relaxed(self, n: float) -> float:
+        """The least loss if r were zero and rows could be fractions."""
+        bound = self._ball_bound(n, self.region.width)
+        if isinstance(self.region, Box) and self.alone and self.region.has_all_corners:
+            return max(bound, self.region.relax(self.problem, *self.average, n)[1])
+        return bound
+
+    def at_size(self, n: int) -> SizeResult:
+        bound = self._ball_bound(n, min(n, self.region.width))
+        if isinstance(self.region, Ball):
+            X = self.region.d_optimal(*self.average, n)
+        else:
+            X, of_box = self.region.d_optimal(self.problem, *self.average, n)
+            bound = max(bound, of_box) if self.alone else bound
+        best, rng = self._with_responses(X), self.problem.rng()
+        for jitter in _JITTERS if n <= _FEW_ROWS else _JITTERS[:1]:
+            if beats(bound, self._loss(best)) and not self.problem.out_of_time:
+                moved = self._within_response_bound(self._jittered(X, jitter, rng))
+                best = min(best, self._descend(self._with_responses(moved)), key=self._loss)
+        if beats(bound, self._loss(best)):
+            best = self._polished(best)
+        if beats(bound, self._loss(best)) and n <= _VERY_FEW_ROWS:
+            best = self.search(best)
+        return SizeResult(self._loss(best), bound, lambda: best)
+
+    def search(self, best: Rows) -> Rows:
+        """Escape a local minimum: descend from random lessons, and from changes to the best.
+
+        Under a tight bound on responses, rows gather at a few points, and descent cannot move a
+        row from one of them to another.
+        """
+        rng, n, given = self.problem.rng(), len(best[1]), best
+        for _ in range(_RESTARTS):
+            if not self.problem.out_of_time:
+                best = min(best, self._descend(self._random(n, rng)), key=self._loss)
+        changes = self._changes(best, rng)
+        for _ in range(_CHANGES):
+            if self.problem.out_of_time or (start := next(changes, None)) is None:
+                break
+            rival = self._descend(start)
+            if self._loss(rival) < self._loss(best) - _LEAST_GAIN:
+                best, changes = rival, self._changes(rival, rng)
+        return best if best is given else self._polished(best)
+
+    def _polished(self, lesson: Rows) -> Rows:
+        return min(lesson, self._descend(lesson, rough=False), key=self._loss)
+
+    def _changes(self, lesson: Rows, rng: np.random.Generator) -> Iterator[Rows]:
+        """The lesson with one example replaced by a copy of another, or by a random one."""
+        X, y = lesson
+        # (x, y) and (−x, −y) teach the same.
+        signed = np.c_[X / self.region.radius, y / (np.abs(y).max() or 1)]
+        signed *= np.sign(signed @ rng.standard_normal(signed.shape[1]))[:, None]
+        distinct = np.unique(signed.round(2), axis=0, return_index=True)[1]
+        for old, new in rng.permutation([(old, new) for old in distinct for new in distinct]):
+            changed = X.copy(), y.copy()
+            replacement = self._random(1, rng) if old == new else (X[[new]], y[[new]])
+            changed[0][[old]], changed[1][[old]] = replacement
+            yield self._jittered(changed[0], _JITTERS[0], rng), changed[1]
+
+    def _random(self, n: int, rng: np.random.Generator) -> Rows:
+        X = self.region.nearest(self.region.random(n, rng) * rng.random((n, 1)))
+        return X, np.clip(X @ self.problem.target, -self.max_response, self.max_response)
+
+    def _jittered(self, X: Array, share: float, rng: np.random.Generator) -> Array:
+        return np.asarray(X + rng.normal(0, share * self.region.scales(), X.shape))
+
+    def _ball_bound(self, n: float, rank: int) -> float:
+        ball = Ball(self.region.radius, self.region.width)
+        return float(
+            self.goal.combine(ball.least_losses(self.eigenvalues, self.noise_vars, n, rank))
+        )
+
+    def _within_response_bound(self, X: Array) -> Array:
+        """The rows, moved along the target until its own responses are within their bound."""
+        target, height = self.problem.target, self.max_response
+        excess = X @ target - np.clip(X @ target, -height, height)
+        return np.asarray(X - np.outer(excess, target / (target @ target or 1)))
+
+    def _with_responses(self, X: Array) -> Rows:
+        """The responses nearest the target's line that make the mean r least, clipped."""
+        wanted = (self.goal.weights * self.noise_vars) @ self.prior_r
+        y = X @ self.problem.target + np.linalg.lstsq(X.T, wanted)[0]
+        return X, np.clip(y, -self.max_response, self.max_response)
+
+    def _loss(self, lesson: Rows) -> float:
+        return float(self.goal.combine(self._losses(*lesson)[0]))
+
+    def _losses(self, X: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Each pupil's loss, and its gradients in X and in y."""
+        noise, target = self.noise_vars[:, None, None], self.problem.target
+        P, residuals = self.precisions + X.T @ X / noise, X @ target - y
+        r = self.prior_r + X.T @ residuals / noise[:, 0]
+        cov = np.linalg.inv(P)
+        miss = np.vecdot(cov, r[:, None])
+        losses = (np.vecdot(r, miss) - np.linalg.slogdet(P / math.tau)[1]) / 2
+        errors = (miss @ X.T)[..., None]
+        of_X = (residuals[:, None] - errors) * miss[:, None] + errors * target - X @ cov
+        return losses, of_X / noise, -errors / noise
+
+    def _descend(self, lesson: Rows, *, rough: bool = True) -> Rows:
+        """The variables are each row's response, in units of their bound, and the region's."""
+        X, y = lesson
+        unit = self.max_response
+        if unit == math.inf:
+            unit = max(np.abs(y).max(), math.sqrt(self.average[1]))
+
+        def losses(z: Array) -> tuple[Array, Array]:
+            X, chain = self.region.rows(z[:, 1:])
+            values, of_X, of_y = self._losses(X, unit * z[:, 0])
+            return values, np.concatenate([unit * of_y, chain(of_X)], axis=-1)
+
+        z, low, high = self.region.variables(X)
+        limit = self.max_response / unit
+        box = np.append(-limit, low), np.append(limit, high)
+        z, _ = self.goal.minimise(self.problem, losses, np.c_[y / unit, z], *box, rough=rough)
+        return self.region.rows(z[:, 1:])[0], unit * z[:, 0]
