@@ -11,8 +11,7 @@ from tutelage.teaching.arrays import Array, count, take
 from tutelage.teaching.learner import Learner, Teachable
 from tutelage.teaching.lesson import Lesson
 from tutelage.teaching.problem import CONFIDENCE, Problem
-from tutelage.teaching.solvers.conjugate import two_step
-from tutelage.teaching.solvers.pool.selection import choose
+from tutelage.teaching.solvers import dispatch
 
 Seed = int | np.random.Generator | None
 
@@ -100,12 +99,7 @@ def teach(
     )
     combinations.require_supported(problem, method)
     combinations.require_optimum(problem, method)
-    # Solvers evaluate the loss at the edges of a family, where it is rightly infinite.
-    with np.errstate(all="ignore"):
-        if pool is not None:
-            return problem.replay(choose(problem))
-        solve = two_step.published_method if method == "two_step" else problem.learner.solve
-        return problem.replay(solve(problem))
+    return dispatch.best_lesson(problem, method)
 
 
 def impedance(
@@ -224,7 +218,7 @@ def random_impedances(
     if pool is None and not isinstance(learner, Teachable):
         raise ValueError(f"{type(learner).__name__} has no sampler. Give a pool to draw from.")
     draws, rng = int(checks.wholes(draws, "draws", 0, capacity.DRAWS + 1)), problem.rng()
-    size = int(checks.wholes(size, "size", 0))
+    size, problem = int(checks.wholes(size, "size", 0)), dispatch.with_fastest_learner(problem)
     with np.errstate(all="ignore"):
         return np.array([_score_one_draw(problem, size, rng) for _ in range(draws)])
 

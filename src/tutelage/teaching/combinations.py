@@ -21,13 +21,13 @@ def require_supported(problem: Problem, method: str = "auto", *, scoring: bool =
     if method not in ("auto", "two_step"):
         raise ValueError(f"method must be 'auto' or 'two_step', not {method!r}.")
     learner, pooled = problem.learner, problem.pool is not None
-    name = type(learner).__name__
+    name = learner.kind if isinstance(learner, Teachable) else type(learner).__name__
     if not (pooled or scoring or isinstance(learner, Teachable)):
         raise ValueError(f"{name} has no solver of its own. Give a pool to choose from.")
     own = learner.options if isinstance(learner, Teachable) else frozenset()
-    taken = _WITH_A_POOL | (own & {"word_cost", "effort"}) if pooled else own
+    taken = _WITH_A_POOL | (own & {"word_cost", "effort", "within"}) if pooled else own
     if scoring:
-        taken |= _WITH_A_POOL | (own & {"within"})
+        taken |= _WITH_A_POOL
     for option in sorted(_options_given(problem, method) - taken):
         if option in _WITH_A_POOL:
             advice = "Give a pool as well, or leave it out."
@@ -46,10 +46,11 @@ def require_optimum(problem: Problem, method: str) -> None:
         problem.learner.check_possible(problem.target)
     charged = problem.cost > 0 or problem.effort is not None
     if problem.within is not None:
-        if charged or problem.size is not None or method != "auto":
+        others = problem.size, problem.row_costs, problem.loss
+        if charged or any(other is not None for other in others) or method != "auto":
             raise ValueError(
-                "within finds the fewest examples by itself. Leave out cost, size, effort and "
-                "method."
+                "within finds the fewest examples by itself. Leave out cost, size, effort, loss "
+                "and method."
             )
     elif problem.confidence != CONFIDENCE:
         raise ValueError("confidence needs within. Give that too, or leave it out.")

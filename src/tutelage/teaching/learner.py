@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -55,10 +56,19 @@ class Teachable(ABC):
     examples as `check_target` and `check_examples` return them.
     """
 
-    # What `teach` takes without a pool, beside cost and size.
+    # What `teach` takes beside cost and size.
     options: frozenset[str] = frozenset()
     # The attributes that `repr` shows.
     parameters: tuple[str, ...] = ()
+    # The attributes that differ between pupils, if `stacked` can make arrays of them.
+    stackable: tuple[str, ...] = ()
+    # How a note refers to it.
+    described = "The learner"
+
+    @property
+    def kind(self) -> str:
+        """What a message calls it."""
+        return type(self).__name__
 
     def update(self, examples: Any) -> Self:
         """A new learner that has seen these examples too.
@@ -142,6 +152,35 @@ class Teachable(ABC):
     def choose(self, problem: Problem) -> SolverResult | None:
         """The best rows of a pool at one cost for all, if this learner has an exact way."""
         return None
+
+    def loss_within(self, target: Any, within: float) -> float:
+        """−log of the mass near the target. With `fewest`, it serves the option `within`."""
+        raise NotImplementedError
+
+    def fewest(self, problem: Problem) -> SolverResult:
+        """The fewest examples, made up or from the pool, that put enough mass near the target."""
+        raise NotImplementedError
+
+    def for_solvers(self) -> "Teachable":
+        """A learner with the same losses, in the form that is fastest to teach."""
+        return self
+
+    @abstractmethod
+    def log_predictive(self, examples: Any) -> Array:
+        """The log probability of each example alone, before it is seen.
+
+        A term that is the same for all learners of this kind may be left out.
+        """
+
+    @abstractmethod
+    def dimensions(self) -> dict[str, Any]:
+        """What learners of this kind must share to be shown the same examples, by name."""
+
+    def stacked(self, pupils: Sequence[Self]) -> Self:
+        """These learners as one, whose formulas broadcast over a leading axis of pupils."""
+        return self._with(
+            **{name: np.array([getattr(p, name) for p in pupils]) for name in self.stackable}
+        )
 
     def _with(self, **changes: Any) -> Self:
         changed = copy.copy(self)

@@ -86,9 +86,7 @@ class Problem:
         if self.loss is not None:
             return _number(self.loss(posterior), "loss")
         if self.within is not None:
-            ((_, target, belief),) = posterior.marginals(self.target)
-            mass = belief.cdf(target + self.within) - belief.cdf(target - self.within)
-            return 0 - float(np.log(np.nan_to_num(mass)).item())
+            return float(posterior.loss_within(self.target, self.within))
         if self.default_loss:
             return float(posterior.loss(self.target))
         return -_number(posterior.log_density(self.target), "log_density")
@@ -134,7 +132,11 @@ class Problem:
         losses[-1:] = loss
         optimal = solution.proved or not beats(solution.bound, loss + effort)
         bound = loss + effort if optimal else float(solution.bound)
-        cut_short = "The time limit was reached: this is the best lesson found by then."
+        note = solution.note
+        if self.out_of_time and not optimal:
+            note = (
+                f"The time limit was reached: this is the best lesson found by then. {note}".strip()
+            )
         return Lesson(
             examples=examples,
             indices=solution.indices,
@@ -144,7 +146,7 @@ class Problem:
             posterior=posterior,
             lower_bound=bound if bound > -math.inf or optimal else None,
             optimal=optimal,
-            note=cut_short if self.out_of_time and not optimal else solution.note,
+            note=note,
         )
 
     def _losses(self, examples: Any) -> Array:

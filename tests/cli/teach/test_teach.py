@@ -225,7 +225,7 @@ def test_a_spec_in_another_encoding_is_refused(spec, refusal, encoding, line):
         ("categories", "[6, 3, 1]", "1", ["alpha must be a list of numbers, not 1."]),
         ("gaussian", "[0, 0, 0]", "[0, 0, false]", ["'target.mean'", "true or false"]),
         ("two_models", "loc = 0.25", "loc = true", ["'prior.models[1].loc'", "true or false"]),
-        ("categories", "cost = 0.3", "within = 0.1", ["does not take within"]),
+        ("gaussian", "cost = 1", "within = 0.1", ["does not take within"]),
         ("categories", "cost = 0.3", "confidence = 0.9", ["confidence needs within"]),
         ("categories", "Dirichlet", "Dirchlet", ["'learner'", "'DirichletCategorical'?"]),
         ("categories", "[6, 3, 1]", "[6, -3, 1]", ["[prior]", "alpha[1] is -3"]),

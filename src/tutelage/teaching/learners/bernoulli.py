@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.special import betainc, betaln, digamma, logit
+from scipy.special import betaln, digamma, logit
 
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
@@ -13,6 +13,7 @@ from tutelage.teaching.learner import Marginal
 from tutelage.teaching.learners.base.one_parameter import ScalarFamily
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers.conjugate.category_counts import choose_rows
+from tutelage.teaching.solvers.fewest.masses import beta_loss
 from tutelage.teaching.solvers.numerics import bisect
 
 
@@ -76,13 +77,13 @@ class BetaBernoulli(ScalarFamily):
         return [Marginal("probability", target, stats.beta(self.a, self.b))]
 
     def best_sum(self, target: float, n: Array) -> Array:
-        a, b, theta = self.a, self.b, logit(target)
+        a, b, theta = self.lambda1, self.lambda2 - self.lambda1, logit(target)
         return np.asarray(
             bisect(lambda s: digamma(a + s) - digamma(b + (n - s)) >= theta, 0 * n, n)
         )
 
-    def cdf_after(self, n: Array, s: Array, value: float) -> Array:
-        return np.asarray(betainc(self.a + s, self.b + (n - s), value))
+    def interval_loss(self, low: float, high: float, n: Any, s: Any) -> Array:
+        return beta_loss(self.lambda1 + s, self.lambda2 - self.lambda1 + (n - s), low, high)
 
     def choose(self, problem: Problem) -> SolverResult:
         p = problem.target

@@ -13,12 +13,16 @@ from tutelage.teaching.learner import Marginal
 from tutelage.teaching.learners.base.conjugate import Conjugate
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers.conjugate import category_counts
+from tutelage.teaching.solvers.fewest import categories
+from tutelage.teaching.solvers.fewest.masses import dirichlet_box_loss
+from tutelage.teaching.solvers.goal import ONE_LEARNER
 
 
 class DirichletCategorical(Conjugate):
     """A Dirichlet(alpha) belief about K probabilities, the target.
 
     Examples are category numbers, from 0 to K − 1. Their statistics s are the K counts.
+    `within` limits the largest error in any category.
 
     Parameters
     ----------
@@ -36,7 +40,8 @@ class DirichletCategorical(Conjugate):
     array([2, 2, 2, 2])
     """
 
-    parameters = ("alpha",)
+    options = Conjugate.options | {"within"}
+    parameters = stackable = ("alpha",)
 
     def __init__(self, alpha: ArrayLike) -> None:
         self.alpha = checks.positives(alpha, "alpha", 1)
@@ -47,6 +52,9 @@ class DirichletCategorical(Conjugate):
     @property
     def n_statistics(self) -> int:
         return len(self.alpha)
+
+    def dimensions(self) -> dict[str, Any]:
+        return {"the number of categories": len(self.alpha)}
 
     def check_target(self, target: Any) -> Array:
         return checks.probabilities(target, "target", self.alpha.shape)
@@ -74,6 +82,12 @@ class DirichletCategorical(Conjugate):
     def loss_gradient(self, target: Array, rows: Array) -> Array:
         return category_counts.dirichlet_gradient(self.alpha, target)[rows]
 
+    def loss_within(self, target: Array, within: float) -> float:
+        return float(dirichlet_box_loss(self.alpha, target, within))
+
+    def log_predictive(self, examples: Array) -> Array:
+        return np.asarray(np.log(self.alpha / self.alpha.sum())[examples])
+
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Array:
         return rng.choice(len(self.alpha), size, p=np.asarray(target))
 
@@ -90,6 +104,9 @@ class DirichletCategorical(Conjugate):
 
     def choose(self, problem: Problem) -> SolverResult:
         return category_counts.choose_rows(problem, self.alpha, problem.target)
+
+    def fewest(self, problem: Problem) -> SolverResult:
+        return categories.fewest(problem, self.alpha[None], ONE_LEARNER)
 
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
         s = category_counts.real_counts(self.alpha, problem.target, n)

@@ -53,6 +53,9 @@ class ConceptClass(FiniteLearner):
                     "example can tell them apart. Keep one."
                 )
 
+    def dimensions(self) -> dict[str, Any]:
+        return {"their table": self.table.tolist()}
+
     def check_examples(self, examples: Any, name: str) -> Items:
         items, labels = checks.pair(examples, name, "items, labels")
         items = checks.wholes(items, f"{name} items", 1, self.table.shape[1])

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.special import gammainc, gammaln
+from scipy.special import gammaln
 
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.learner import Marginal
 from tutelage.teaching.learners.base.one_parameter import ScalarFamily
+from tutelage.teaching.solvers.fewest.masses import gamma_loss
 from tutelage.teaching.solvers.numerics import inverse_digamma
 
 
@@ -43,9 +44,8 @@ class _GammaBelief(ScalarFamily):
     def marginals(self, target: float) -> list[Marginal]:
         return [Marginal("rate", target, stats.gamma(self.shape, scale=1 / self.rate))]
 
-    def cdf_after(self, n: Array, s: Array, value: float) -> Array:
-        shape, rate = self._swapped(self.lambda1 + s, self.lambda2 + n)
-        return np.asarray(gammainc(shape, rate * value))
+    def interval_loss(self, low: float, high: float, n: Any, s: Any) -> Array:
+        return gamma_loss(*self._swapped(self.lambda1 + s, self.lambda2 + n), low, high)
 
     def _swapped(self, one: Any, other: Any) -> tuple[Any, Any]:
         """(shape, rate) from (λ1, λ2), and the reverse."""
@@ -83,8 +83,8 @@ class GammaPoisson(_GammaBelief):
         return rng.poisson(target, size)
 
     def best_sum(self, target: float, n: Array) -> Array:
-        shape = inverse_digamma(np.log(target * (self.rate + n)))
-        return np.asarray(np.maximum(shape - self.shape, 0))
+        shape = inverse_digamma(np.log(target * (self.lambda2 + n)))
+        return np.asarray(np.maximum(shape - self.lambda1, 0))
 
 
 class GammaExponential(_GammaBelief):
@@ -118,4 +118,4 @@ class GammaExponential(_GammaBelief):
         return rng.exponential(1 / target, size)
 
     def best_sum(self, target: float, n: Array) -> Array:
-        return np.asarray(np.maximum((self.shape + n) / target - self.rate, 0))
+        return np.asarray(np.maximum((self.lambda2 + n) / target - self.lambda1, 0))

@@ -56,6 +56,13 @@ class ModelChoice(FiniteLearner):
         prior = np.full(len(self.models), 1 / len(self.models)) if prior is None else prior
         self.log_weights = np.log(checks.probabilities(prior, "prior", (len(self.models),)))
 
+    def dimensions(self) -> dict[str, Any]:
+        return {
+            "the number of models": len(self.models),
+            "the shape of an example": self.domain.shape,
+            "whether they are discrete": self.domain.integer,
+        }
+
     def check_examples(self, examples: Any, name: str) -> Array:
         return Domain(integer=self.domain.integer, shape=self.domain.shape).check(examples, name)
 

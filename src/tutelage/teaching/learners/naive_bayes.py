@@ -61,6 +61,9 @@ class NaiveBayes(Teachable):
             raise ValueError(f"Classes times words is past the limit of {capacity.NUMBERS:,}.")
         self.word_alpha = np.ones((classes, 1)) * words
 
+    def dimensions(self) -> dict[str, Any]:
+        return {"the numbers of classes and words": self.word_alpha.shape}
+
     def check_target(self, target: Any) -> Target:
         classes, words = checks.pair(target, "target", "class probabilities, word probabilities")
         return (
@@ -108,6 +111,11 @@ class NaiveBayes(Teachable):
         by_class = of_words + dirichlet_gradient(self.class_alpha, target[0])
         return np.asarray(by_class[np.arange(len(labels)), labels])
 
+    def log_predictive(self, examples: Documents) -> Array:
+        # A document changes the loss by log p(document) − log p(document | target).
+        ones = np.ones_like(self.class_alpha), np.ones_like(self.word_alpha)
+        return self._changes(ones, examples, lambda groups, amounts: 0)
+
     def sample(
         self, target: Any, size: int, rng: np.random.Generator, words: int | None = None
     ) -> Documents:
@@ -127,7 +135,8 @@ class NaiveBayes(Teachable):
         ]
 
     def solve(self, problem: Problem) -> SolverResult:
-        return documents.best_documents(problem)
+        priors = documents.Priors(self.class_alpha[None], self.word_alpha[None], np.ones(1))
+        return documents.best_documents(problem, priors)
 
     def _changes(self, target: Target, examples: Documents, earlier: Any) -> Array:
         """What each document does to the loss; `earlier` counts what was seen before it."""

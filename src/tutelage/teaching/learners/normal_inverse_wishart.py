@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.linalg import solve_triangular
-from scipy.special import digamma, multigammaln
+from scipy.special import digamma, gammaln, multigammaln
 
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
@@ -51,7 +51,7 @@ class NormalInverseWishart(Conjugate):
     array([1., 2.])
     """
 
-    parameters = ("mean", "kappa", "dof", "scale")
+    parameters = stackable = ("mean", "kappa", "dof", "scale")
 
     def __init__(self, mean: ArrayLike, kappa: float, dof: float, scale: ArrayLike) -> None:
         self.mean = checks.vector(mean, "mean")
@@ -97,14 +97,13 @@ class NormalInverseWishart(Conjugate):
     def loss_at(self, target: Target, n: Array, s: Array) -> Array:
         means, scales = self._updated(n, s)
         try:
-            log_dets = 2 * np.log(np.linalg.diagonal(np.linalg.cholesky(scales))).sum(axis=1)
+            log_dets = 2 * np.log(np.linalg.diagonal(np.linalg.cholesky(scales))).sum(axis=-1)
         except np.linalg.LinAlgError:
-            return np.full(len(n), np.inf)
+            return np.full(means.shape[:-1], np.inf)
         precision = np.linalg.inv(target[1])
-        misses = _squares(means - target[0], target[1])
-        return self._loss(
-            target, n, log_dets, scales.reshape(len(n), -1) @ precision.ravel(), misses
-        )
+        misses = _squares((means - target[0]).reshape(-1, len(precision)), target[1])
+        traces = scales.reshape(*log_dets.shape, -1) @ precision.ravel()
+        return self._loss(target, n, log_dets, traces, misses.reshape(log_dets.shape))
 
     def losses_if_added(self, target: Target, rows: Array) -> Array:
         # One point adds a x xᵀ to the scale, with x about the mean.
@@ -121,6 +120,15 @@ class NormalInverseWishart(Conjugate):
         log_ratio += np.linalg.slogdet(target[1])[1] - np.linalg.slogdet(self.scale / 2)[1]
         expected = self.dof * _squares(rows - self.mean, self.scale) + d / self.kappa
         return np.asarray((log_ratio - expected + _squares(rows - target[0], target[1])) / 2)
+
+    def log_predictive(self, examples: Array) -> Array:
+        dof = self.dof - len(self.mean) + 1
+        shape = self.scale * (self.kappa + 1) / (self.kappa * dof)
+        # Student's t
+        normaliser = gammaln((self.dof + 1) / 2) - gammaln(dof / 2)
+        normaliser -= np.linalg.slogdet(np.pi * dof * shape)[1] / 2
+        squares = _squares(examples - self.mean, shape)
+        return np.asarray(normaliser - (self.dof + 1) / 2 * np.log1p(squares / dof))
 
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Array:
         capacity.require_room(size, len(self.mean))
@@ -162,18 +170,18 @@ class NormalInverseWishart(Conjugate):
         return problem.rng().permutation(self.mean + first / n + cosine_frame(n, len(root)) @ root)
 
     def _split(self, s: Array) -> tuple[Array, Array]:
-        d = len(self.mean)
+        d = self.mean.shape[-1]
         return s[..., :d], s[..., d:].reshape(*s.shape[:-1], d, d)
 
     def _updated(self, n: Array, s: Array) -> tuple[Array, Array]:
         first, second = self._split(s)
-        shift = first / (self.kappa + n[..., None])
+        shift = first / (self.kappa + n)[..., None]
         added = second - shift[..., :, None] * first[..., None, :]
         return self.mean + shift, self.scale + (added + added.mT) / 2
 
     def _loss(self, target: Target, n: Array, log_det: Array, trace: Array, miss: Array) -> Array:
         """From log |Λ|, tr(Λ Σ*⁻¹) and the posterior mean's squared distance from the target's."""
-        d, kappa, dof = len(self.mean), self.kappa + n, self.dof + n
+        d, kappa, dof = self.mean.shape[-1], self.kappa + n, self.dof + n
         of_mean = kappa * miss + d * np.log(2 * np.pi / kappa)
         of_cov = trace - dof * (log_det - d * np.log(2)) + 2 * multigammaln(dof / 2, d)
         return np.asarray((of_mean + of_cov + (dof + d + 2) * np.linalg.slogdet(target[1])[1]) / 2)

@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.linalg import eigh
-from scipy.optimize import lsq_linear
-from scipy.special import ndtr
 
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
@@ -16,11 +14,10 @@ from tutelage.teaching.learner import Marginal
 from tutelage.teaching.learners.base import truncation
 from tutelage.teaching.learners.base.conjugate import Conjugate
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers import fewest_examples
+from tutelage.teaching.solvers.fewest import one_parameter
+from tutelage.teaching.solvers.fewest.masses import normal_loss
+from tutelage.teaching.solvers.numerics import nearest_in_a_box
 from tutelage.teaching.solvers.sizes import SizeResult
-
-# SciPy's default of one step a dimension can stop short of the least, when coordinates correlate.
-_STEPS_PER_DIMENSION = 100
 
 
 class NormalMean(Conjugate):
@@ -47,6 +44,7 @@ class NormalMean(Conjugate):
     """
 
     parameters = ("mean", "cov", "noise_cov")
+    stackable = ("_mean", "_noise", "_axes", "_precisions", "_back", "_constant")
     support = (-np.inf, np.inf)
 
     def __init__(
@@ -96,10 +94,10 @@ class NormalMean(Conjugate):
         return self._with(_mean=self._mean + shift, _precisions=precisions)
 
     def loss_at(self, target: Array, n: Array, s: Array) -> Array:
-        precisions = self._precisions + n[:, None]
-        misses = (self._ideal(target, n[:, None]) - s) @ self._axes
+        precisions = self._precisions + n[..., None]
+        misses = _times(self._ideal(target, n[..., None]) - s, self._axes)
         return np.asarray(
-            ((misses**2 / precisions - np.log(precisions)).sum(1) + self._constant) / 2
+            ((misses**2 / precisions - np.log(precisions)).sum(-1) + self._constant) / 2
         )
 
     def loss_gradient(self, target: Array, rows: Array) -> Array:
@@ -122,27 +120,29 @@ class NormalMean(Conjugate):
         spread = np.sqrt(np.diag(np.atleast_2d(self.cov))).reshape(self.domain.shape)
         return [Marginal("mean", np.reshape(target, spread.shape), stats.norm(self.mean, spread))]
 
-    def solve(self, problem: Problem) -> SolverResult:
-        if problem.within is None:
-            return super().solve(problem)
-        if np.any(self.domain.clip(problem.target) != problem.target):
-            raise ValueError("within needs a target inside the bounds. Widen them.")
-        return fewest_examples.fewest(problem)
+    def loss_within(self, target: Array, within: float) -> float:
+        return float(self.interval_loss(target[0] - within, target[0] + within, 0, 0))
+
+    def log_predictive(self, examples: Array) -> Array:
+        variances, misses = (
+            1 + 1 / self._precisions,
+            (self.features(examples) - self._mean) @ self._axes,
+        )
+        return np.asarray(
+            -((misses**2 / variances + np.log(variances)).sum(1) + self._constant) / 2
+        )
+
+    def fewest(self, problem: Problem) -> SolverResult:
+        return one_parameter.fewest(problem)
+
+    def quadratic(self, target: Array, n: float) -> tuple[Array, Array]:
+        """c and M, where the loss after n examples is |M (s − c)|² / 2 plus a constant."""
+        return self._ideal(target, n), self._axes.mT / np.sqrt(self._precisions + n)[..., None]
 
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
-        s = self._ideal(problem.target, n)
         low, high = (n * end for end in self.statistic_range())
-        if np.any((s < low) | (s > high)):
-            metric = (self._axes / np.sqrt(self._precisions + n)).T
-            # Columns of unit length make the solver's tolerance independent of the units.
-            unit = np.linalg.norm(metric, axis=0)
-            box = unit * (low - s), unit * (high - s)
-            steps = _STEPS_PER_DIMENSION * len(s)
-            fit = lsq_linear(metric / unit, np.zeros(len(s)), box, "bvls", 1e-14, max_iter=steps)
-            s = s + fit.x / unit
-            if not fit.success:
-                return s, -np.inf
-        return s, self.loss_after(problem.target, n, s)
+        s, converged = nearest_in_a_box(*self.quadratic(problem.target, n), low, high)
+        return s, self.loss_after(problem.target, n, s) if converged else -np.inf
 
     def attain(self, problem: Problem, n: int) -> SizeResult:
         s, bound = self.relax(problem, n)
@@ -154,13 +154,24 @@ class NormalMean(Conjugate):
 
     def best_sum(self, target: float, n: Array) -> Array:
         low, high = (np.where(n > 0, n * end, 0) for end in self.statistic_range())
-        return np.asarray(np.clip(self._ideal(np.array([target]), n), low, high))
+        return np.asarray(np.clip(self._ideal_number(target, n), low, high))
 
-    def cdf_after(self, n: Array, s: Array, value: float) -> Array:
-        beyond = self._ideal(np.array([value]), n) - s
-        return np.asarray(ndtr(beyond / np.sqrt(self._noise[0] * (self._precisions + n))))
+    def interval_loss(self, low: float, high: float, n: Any, s: Any) -> Array:
+        spread = np.sqrt(self._noise[..., 0, 0] * (self._precisions[..., 0] + n))
+        return normal_loss(*((self._ideal_number(end, n) - s) / spread for end in (low, high)))
 
     def _ideal(self, target: Array, n: Any) -> Array:
         """The sum that puts the posterior mean on the target: n μ* + Σ Σ0⁻¹ (μ* − μ0)."""
-        overshoot = (self._precisions * ((target - self._mean) @ self._axes)) @ self._back
+        overshoot = _times(self._precisions * _times(target - self._mean, self._axes), self._back)
         return np.asarray(n * target + overshoot)
+
+    def _ideal_number(self, target: float, n: Any) -> Array:
+        """The same in one dimension, where n may have any shape."""
+        return np.asarray(n * target + self._precisions[..., 0] * (target - self._mean[..., 0]))
+
+
+def _times(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix`, where a stack of pupils has a matrix each."""
+    return np.asarray(
+        rows @ matrix if matrix.ndim == 2 else (rows[..., None, :] @ matrix)[..., 0, :]
+    )

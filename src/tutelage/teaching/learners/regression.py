@@ -83,6 +83,14 @@ class BayesianRegression(Teachable):
     def cov(self) -> Array:
         return np.linalg.inv(self.precision)
 
+    def dimensions(self) -> dict[str, Any]:
+        return {
+            "the number of features": len(self.mean),
+            "max_norm": self.max_norm,
+            "max_response": self.max_response,
+            "bounds": self.bounds and tuple(end.tolist() for end in self.bounds),
+        }
+
     def check_target(self, target: Any) -> Array:
         return checks.shaped(target, "target", self.mean.shape)
 
@@ -128,6 +136,10 @@ class BayesianRegression(Teachable):
     def loss_gradient(self, target: Array, rows: Rows) -> Array:
         of_target, of_mean, spread = self._residuals(target, rows)
         return np.asarray((of_target - of_mean - spread) / 2)
+
+    def log_predictive(self, examples: Rows) -> Array:
+        _, of_mean, spread = self._residuals(self.mean, examples)
+        return np.asarray(-(of_mean / (1 + spread) + np.log(self.noise_var * (1 + spread))) / 2)
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Rows:
         """Random rows at which the target's line is within `max_response`, and true responses."""

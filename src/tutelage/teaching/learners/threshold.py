@@ -1,6 +1,8 @@
 """A threshold on a line, learned from labelled points."""
 
 import math
+from dataclasses import replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from tutelage.teaching.arrays import Array
 from tutelage.teaching.efforts import Separation
 from tutelage.teaching.learner import Marginal, Teachable
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers import fewest_examples
+from tutelage.teaching.solvers.fewest import outcome
 
 Points = tuple[Array, Array]
 
@@ -52,6 +54,9 @@ class Threshold(Teachable):
         if not self.low < self.high:
             raise ValueError(f"low must be below high, but they are {self._range_text()}.")
 
+    def dimensions(self) -> dict[str, Any]:
+        return {}
+
     def check_target(self, target: Any) -> float:
         return float(checks.numbers(target, "target", 0))
 
@@ -81,6 +86,14 @@ class Threshold(Teachable):
     def losses_if_added(self, target: float, rows: Points) -> Array:
         return _loss(target, *self._ends(rows))
 
+    def loss_within(self, target: float, within: float) -> float:
+        inside = min(self.high, target + within) - max(self.low, target - within)
+        return math.log((self.high - self.low) / inside) if inside > 0 else math.inf
+
+    def log_predictive(self, examples: Points) -> Array:
+        lows, highs = self._ends(examples)
+        return np.asarray(np.log(np.maximum(highs - lows, 0) / (self.high - self.low)))
+
     def sample(self, target: float, size: int, rng: np.random.Generator) -> Points:
         return _labelled(rng.uniform(self.low, self.high, size), target)
 
@@ -89,12 +102,6 @@ class Threshold(Teachable):
 
     def solve(self, problem: Problem) -> SolverResult:
         target = problem.target
-        if problem.within is not None:
-            low, high = (
-                max(self.low, target - problem.within),
-                min(self.high, target + problem.within),
-            )
-            return fewest_examples.with_caution(problem, self._fewest(problem, low, high))
         if isinstance(problem.effort, Separation):
             # More than two points would narrow neither the belief nor the smallest gap.
             lessons = self._spaced(target, problem.size or 2, problem.effort.c)
@@ -111,6 +118,20 @@ class Threshold(Teachable):
         return SolverResult(
             best, proved=True, note=_ONE_SIDED if abs(best[1].sum()) == len(best[1]) > 1 else ""
         )
+
+    def fewest(self, problem: Problem) -> SolverResult:
+        pooled = problem.pool is not None
+        lessons = _rows_at_interval_ends(problem) if pooled else self._interval_ends(problem)
+        losses = [problem.impedance_of(lesson.examples) for lesson in lessons]
+        # Both ends of the interval leave all the mass inside it, but for rounding.
+        required = outcome.required_loss(problem)
+        if not pooled:
+            required = max(required, min(losses))
+        enough = [place for place, loss in enumerate(losses) if loss <= required]
+        if not enough:
+            raise outcome.not_enough(problem, min(losses), proved=True)
+        best = min(enough, key=lambda place: (len(lessons[place].examples[0]), losses[place]))
+        return outcome.with_caution(problem, replace(lessons[best], proved=True))
 
     def choose(self, problem: Problem) -> SolverResult | None:
         """Only the nearest row on each side can matter; others that agree make up a given size."""
@@ -158,15 +179,25 @@ class Threshold(Teachable):
         )
         return [around, np.linspace(target, self.high, n), np.linspace(just_below, self.low, n)]
 
-    def _fewest(self, problem: Problem, low: float, high: float) -> Points:
+    def _interval_ends(self, problem: Problem) -> list[SolverResult]:
         """Points at the ends of the interval rule out the most outside it, and nothing inside."""
-        one = [low] if low - self.low > self.high - high else [high]
-        lessons = (_labelled(np.array(x), problem.target) for x in ([], one, [low, high]))
-        return next(
-            lesson
-            for lesson in lessons
-            if len(lesson[0]) == 2 or math.exp(-problem.impedance_of(lesson)) >= problem.confidence
-        )
+        ends = problem.target + np.array([-1, 1]) * (problem.within or 0)
+        ends = np.clip(ends, self.low, self.high)
+        return [
+            SolverResult(_labelled(ends[kept], problem.target)) for kept in ([], [1], [0], [0, 1])
+        ]
+
+
+def _rows_at_interval_ends(problem: Problem) -> list[SolverResult]:
+    """Of each label, only the rows on either side of that end of the interval can be best."""
+    x, labels = problem.pool
+    choices = []
+    for side in (-1, 1):
+        rows = np.flatnonzero(labels == side)
+        rows = rows[np.argsort(x[rows], kind="stable")]
+        place = int(np.searchsorted(x[rows], problem.target + side * (problem.within or 0)))
+        choices.append([[], *([row] for row in rows[max(place - 1, 0) : place + 1])])
+    return [problem.rows(below + above) for below, above in product(*choices)]
 
 
 def _labelled(x: Array, target: float) -> Points:

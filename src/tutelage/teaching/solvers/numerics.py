@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds, lsq_linear, minimize
 from scipy.special import digamma
 
 from tutelage.teaching.arrays import Array
@@ -12,7 +12,10 @@ from tutelage.teaching.problem import Problem
 
 _HALVINGS = 60
 _NEWTON_STEPS = 7
+_GRID, _GRID_ROUNDS = np.linspace(0, 1, 9)[:, None], 23
 DIFFERENCE_STEP = 1e-6
+# SciPy's default of one step a dimension can stop short of the least, when coordinates correlate.
+_STEPS_PER_DIMENSION = 100
 _DESCENT = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 1_000}
 _ROUGH_DESCENT = {"ftol": 1e-8, "gtol": 1e-5, "maxiter": 60}
 
@@ -33,6 +36,23 @@ def bisect(reached: Callable[[Any], Any], low: Any, high: Any) -> Any:
         is_reached = reached(middle)
         low, high = np.where(is_reached, low, middle), np.where(is_reached, middle, high)
     return high
+
+
+def minimise_unimodal(function: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """The minima of many functions of one variable, each of which falls and then rises.
+
+    `function` takes points of shape (any, functions). Each round keeps the quarter of a grid that
+    surrounds its best point, which is precise at a kink too, as SciPy's scalar methods are not.
+    """
+    ends, each = np.array([low, high], dtype=float), np.arange(len(low))
+    for _ in range(_GRID_ROUNDS):
+        grid = low + (high - low) * _GRID
+        values = function(grid)
+        best = np.argmin(values, axis=0)
+        low, high = grid[np.clip([best - 1, best + 1], 0, len(grid) - 1), each]
+    # A minimum at an end is returned exactly.
+    at_ends = function(ends) <= values[best, each] * (1 + 1e-14 * np.sign(values[best, each]))
+    return np.select(list(at_ends), list(ends), grid[best, each])
 
 
 def gradient_by_differences(function: Callable[[Array], float], x: Array) -> Array:
@@ -84,6 +104,17 @@ def descend(
     )
     end: Array = result.x.reshape(start.shape)
     return end if objective(end)[0] <= objective(start)[0] else start
+
+
+def nearest_in_a_box(centre: Array, metric: Array, low: Array, high: Array) -> tuple[Array, bool]:
+    """The x in the box that makes |metric (x − centre)| least, and whether the solver converged."""
+    if not np.any((centre < low) | (centre > high)):
+        return centre, True
+    # Columns of unit length make the solver's tolerance independent of the units.
+    unit = np.linalg.norm(metric, axis=0)
+    box, steps = (unit * (low - centre), unit * (high - centre)), _STEPS_PER_DIMENSION * len(centre)
+    fit = lsq_linear(metric / unit, np.zeros(len(centre)), box, "bvls", 1e-14, max_iter=steps)
+    return centre + fit.x / unit, bool(fit.success)
 
 
 def cosine_frame(n: int, rank: int) -> Array:

@@ -83,6 +83,13 @@ class Conjugate(Teachable):
             np.where(high >= values.max(axis=0), high, np.inf),
         )
 
+    def dimensions(self) -> dict[str, Any]:
+        return {
+            "the shape of an example": self.domain.shape,
+            "the number of statistics": self.n_statistics,
+            "bounds": (self.domain.low.tolist(), self.domain.high.tolist()),
+        }
+
     def check_examples(self, examples: Any, name: str) -> Array:
         return self.domain.check(examples, name)
 

@@ -121,6 +121,13 @@ class ExponentialFamily(Conjugate):
             gradient[block] += self.features(rows[block]) @ (of_prior[:-1] - np.ravel(theta))
         return gradient
 
+    def log_predictive(self, examples: Array) -> Array:
+        # A0(λ1 + T(x), λ2 + 1) − A0(λ1, λ2), without log h(x)
+        added = np.vstack([self.features(examples), np.zeros(self.n_statistics)])
+        seen = np.append(np.ones(len(examples)), 0)
+        values = self._prior_log_partitions(self.lambda1 + added, self.lambda2 + seen)
+        return np.asarray(values[:-1] - values[-1])
+
     def _prior_log_partitions(self, lambda1: Array, lambda2: Array) -> Array:
         """A0 for each row of λ1 and entry of λ2. A user's A0 need take only one at a time."""
         return np.array([self._packed(row) for row in np.column_stack([lambda1, lambda2])])

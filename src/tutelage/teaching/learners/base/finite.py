@@ -36,6 +36,10 @@ class FiniteLearner(Teachable):
             log_weights += weights[block] @ self.log_likelihoods(take(examples, block))
         return self._with(log_weights=log_weights)
 
+    def log_predictive(self, examples: Any) -> Array:
+        joint = np.log(self.probabilities) + self.log_likelihoods(examples)
+        return np.asarray(np.logaddexp.reduce(joint, axis=1))
+
     def loss(self, target: int) -> float:
         return float(log_share_loss(self.log_weights, target))
 

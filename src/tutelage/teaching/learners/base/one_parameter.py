@@ -9,7 +9,8 @@ from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.learners.base.exponential_family import ExponentialFamily
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers import fewest_examples
+from tutelage.teaching.solvers.conjugate import two_step
+from tutelage.teaching.solvers.fewest import one_parameter
 from tutelage.teaching.solvers.sizes import SizeResult
 
 
@@ -21,14 +22,15 @@ class ScalarFamily(ExponentialFamily):
 
     options = ExponentialFamily.options | {"within"}
     support: tuple[float, float] = (0.0, np.inf)
+    stackable = ("lambda1", "lambda2")
 
     @abstractmethod
     def best_sum(self, target: float, n: Array) -> Array:
         """For each n, the attainable real s that gives this target the most density."""
 
     @abstractmethod
-    def cdf_after(self, n: Array, s: Array, value: float) -> Array:
-        """The posterior mass below a value."""
+    def interval_loss(self, low: float, high: float, n: Any, s: Any) -> Array:
+        """−log of the posterior mass from `low` to `high`. n and s broadcast."""
 
     def statistics(self, examples: Array) -> Array:
         return examples
@@ -36,22 +38,24 @@ class ScalarFamily(ExponentialFamily):
     def check_target(self, target: Any) -> float:
         return checks.positive(target, "target")
 
-    def solve(self, problem: Problem) -> SolverResult:
-        return super().solve(problem) if problem.within is None else fewest_examples.fewest(problem)
+    def loss_at(self, target: float, n: Array, s: Array) -> Array:
+        theta, lambda1, lambda2 = self.natural(target), self.lambda1 + s[..., 0], self.lambda2 + n
+        linear = self.log_partition(theta) * lambda2 - lambda1 * theta
+        constant = self.log_base(theta) + self.log_jacobian(target)
+        return np.asarray(linear + self.prior_log_partition(lambda1, lambda2) - constant)
+
+    def loss_within(self, target: float, within: float) -> float:
+        return float(self.interval_loss(target - within, target + within, 0, 0))
+
+    def fewest(self, problem: Problem) -> SolverResult:
+        return one_parameter.fewest(problem)
 
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
         s = self.best_sum(problem.target, np.array([n], dtype=float))
         return s, self.loss_after(problem.target, n, s)
 
     def attain(self, problem: Problem, n: int) -> SizeResult:
-        s, loss = self.relax(problem, n)
-        if self.domain.integer:  # the loss is convex in s
-            loss, whole = min(
-                (self.loss_after(problem.target, n, near), near[0])
-                for near in (np.floor(s), np.ceil(s))
-            )
-            s = np.array([whole])
-        return SizeResult(loss, loss, lambda: self.unpack(problem, n, s))
+        return two_step.attain_one_statistic(problem, n)
 
     def unpack(self, problem: Problem, n: int, s: Array) -> Array:
         """Equal shares of s or, of whole numbers, shares as even as can be all along the way."""

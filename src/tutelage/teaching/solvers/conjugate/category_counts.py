@@ -5,7 +5,7 @@ log((α_k + s) / π_k) − log(Σα + n). The second term is the same for every 
 rises with s, so the best n counts are the n lowest of all the levels (α_k + s) / π_k.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from scipy.special import digamma, gammaln
 
 from tutelage.teaching import capacity
-from tutelage.teaching.arrays import Array, earlier_totals
+from tutelage.teaching.arrays import Array, blocks, earlier_totals
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers.numerics import bisect, inverse_digamma
 
@@ -43,11 +43,15 @@ class Allocation:
 
     def first(self, size: int) -> tuple[Array, Array]:
         """The best `size` counts, and the change in loss after 0, 1, ..., `size` of them."""
+        order, changes = replace(self, caps=np.minimum(self.caps, size))._below(self._height(size))
+        return order[:size], changes[: size + 1]
+
+    def _height(self, size: int) -> float:
+        """A level with at least `size` counts below it."""
         enough = np.log(self.alpha + size + 1) - np.log(self.target)
         lowest = np.min(np.log(self.alpha) - np.log(self.target))
         height = bisect(lambda h: self._counts(np.exp(h)).sum() >= size, lowest, enough.max())
-        order, changes = self._below(np.exp(height) * (1 + 1e-12))
-        return order[:size], changes[: size + 1]
+        return float(np.exp(height) * (1 + 1e-12))
 
     def _worth_their_cost(self, cost: float, what: str) -> tuple[Array, Array]:
         """Every count that might gain more than it costs.
@@ -59,9 +63,18 @@ class Allocation:
         # the prior overrates most.
         overrated = np.argsort(self.target / self.alpha)
         alpha, target = (np.append(0, np.cumsum(v[overrated])) for v in (self.alpha, self.target))
-        height = np.max((len(self.alpha) + alpha) / (np.expm1(cost) + target))
+        height = np.max((self._slack() + alpha) / (np.expm1(cost) + target))
         capacity.require_room(self._counts(height).sum() / _OVERSHOOT, what=what)
         return self._below(height)
+
+    def _slack(self) -> float:
+        return len(self.alpha)
+
+    def _log_counts(self, categories: Array, seen: Array) -> Array:
+        return np.asarray(np.log(self.alpha[categories] + seen))
+
+    def _log_totals(self, seen: Array) -> Array:
+        return np.asarray(np.log(self.alpha.sum() + seen))
 
     def _counts(self, height: float) -> Array:
         return np.asarray(np.clip(np.floor(height * self.target - self.alpha) + 1, 0, self.caps))
@@ -70,19 +83,66 @@ class Allocation:
         counts = np.maximum(self._counts(height), self.bonus > 0).astype(np.intp)
         categories = np.repeat(np.arange(len(counts)), counts)
         earlier = np.arange(len(categories)) - np.repeat(np.cumsum(counts) - counts, counts)
-        levels = np.log(self.alpha[categories] + earlier) - np.log(self.target)[categories]
+        levels = self._log_counts(categories, earlier) - np.log(self.target)[categories]
         levels[earlier == 0] -= np.broadcast_to(self.bonus, counts.shape)[counts > 0]
         order = np.argsort(levels, kind="stable")
-        steps = levels[order] - np.log(self.alpha.sum() + np.arange(len(order)))
+        steps = levels[order] - self._log_totals(np.arange(len(order)))
         return categories[order], np.append(0.0, np.cumsum(steps))
+
+
+@dataclass(frozen=True)
+class _MeanAllocation(Allocation):
+    """For the weighted mean of several pupils' losses, whose levels are means of their logs.
+
+    `alpha` is the geometric mean of `alphas`. A level lies between those that the geometric and the
+    arithmetic mean would have, which says how many counts to list.
+    """
+
+    alphas: Array = field(kw_only=True)
+    weights: Array = field(kw_only=True)
+
+    def _height(self, size: int) -> float:
+        return Allocation(self.weights @ self.alphas, self.target, self.caps)._height(size)
+
+    def _slack(self) -> float:
+        return float(len(self.alpha) + np.sum(self.weights @ self.alphas - self.alpha))
+
+    def _log_counts(self, categories: Array, seen: Array) -> Array:
+        logs = np.empty(len(seen))
+        for block in blocks(len(seen), len(self.weights)):
+            logs[block] = self.weights @ np.log(self.alphas[:, categories[block]] + seen[block])
+        return logs
+
+    def _log_totals(self, seen: Array) -> Array:
+        logs, totals = np.empty(len(seen)), self.alphas.sum(axis=1, keepdims=True)
+        for block in blocks(len(seen), len(self.weights)):
+            logs[block] = self.weights @ np.log(totals + seen[block])
+        return logs
+
+
+def allocation(
+    alphas: Array, weights: Array, target: Array, caps: Any = np.inf, bonus: Any = 0.0
+) -> Allocation:
+    """For pupils who each have a row of `alphas`, and a weight in the mean of their losses."""
+    alphas, weights = alphas[weights > 0], weights[weights > 0]
+    if len(weights) == 1:
+        return Allocation(alphas[0], target, caps, bonus)
+    alpha = np.exp(weights @ np.log(alphas))
+    return _MeanAllocation(alpha, target, caps, bonus, alphas=alphas, weights=weights)
 
 
 def choose_rows(problem: Problem, alpha: Array, target: Array) -> SolverResult:
     """The best lesson in a pool of category numbers, which only caps each category's counts."""
     caps = np.bincount(problem.pool, minlength=len(alpha))
     order, _ = Allocation(alpha, target, caps).best(problem.size, problem.cost)
+    return replace(rows_of_categories(problem, order), proved=True)
+
+
+def rows_of_categories(problem: Problem, order: Array) -> SolverResult:
+    """Distinct rows of a pool of category numbers that hold these categories, in this order."""
+    caps = np.bincount(problem.pool)
     places = (np.cumsum(caps) - caps)[order] + earlier_totals(order, np.ones_like(order))
-    return problem.rows(np.argsort(problem.pool, kind="stable")[places], proved=True)
+    return problem.rows(np.argsort(problem.pool, kind="stable")[places])
 
 
 def real_counts(alpha: Array, target: Array, n: float) -> Array:

@@ -6,21 +6,38 @@ is that a class with words needs a document to hold them.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem, SolverResult, beats
-from tutelage.teaching.solvers.conjugate.category_counts import Allocation, dirichlet_loss
+from tutelage.teaching.solvers.conjugate.category_counts import (
+    Allocation,
+    allocation,
+    dirichlet_loss,
+)
 from tutelage.teaching.solvers.conjugate.word_budget import share_words
 
 
-def best_documents(problem: Problem) -> SolverResult:
-    learner, (_, target) = problem.learner, problem.target
-    vocabularies = [Allocation(*pair) for pair in zip(learner.word_alpha, target, strict=True)]
+class Priors(NamedTuple):
+    """One learner's counts, or those of several pupils, along the first axis; and their weights."""
+
+    class_alphas: Array
+    word_alphas: Array
+    weights: Array
+
+
+def best_documents(problem: Problem, priors: Priors) -> SolverResult:
+    """For the weighted mean of the pupils' losses."""
+    _, target = problem.target
+    vocabularies = [
+        allocation(priors.word_alphas[:, label], priors.weights, words)
+        for label, words in enumerate(target)
+    ]
     if problem.words is not None:
-        return _with_a_word_budget(problem, vocabularies, problem.words)
+        return _with_a_word_budget(problem, priors, vocabularies, problem.words)
     if not problem.word_cost:
         raise ValueError(
             "With free words there is no best lesson, since longer documents cost nothing. "
@@ -30,7 +47,9 @@ def best_documents(problem: Problem) -> SolverResult:
     words, changes = zip(
         *(v.best(None, problem.word_cost, "words") for v in vocabularies), strict=True
     )
-    classes = Allocation(learner.class_alpha, problem.target[0], bonus=-np.array(changes))
+    classes = allocation(
+        priors.class_alphas, priors.weights, problem.target[0], bonus=-np.array(changes)
+    )
     labels, _ = classes.best(problem.size, problem.cost)
     return SolverResult(_distribute(labels, words, target.shape[1]), proved=True)
 
@@ -42,7 +61,7 @@ def require_documents(size: int | None, words: int, vocabulary: int) -> None:
 
 
 def _with_a_word_budget(
-    problem: Problem, vocabularies: list[Allocation], budget: int
+    problem: Problem, priors: Priors, vocabularies: list[Allocation], budget: int
 ) -> SolverResult:
     """Solve labels and words apart. If a class then has words and no document, branch on it."""
     width = len(vocabularies[0].alpha)
@@ -55,7 +74,7 @@ def _with_a_word_budget(
     branches = [(classes < 0, classes >= 0, -math.inf)]
     while branches and not (problem.out_of_time and lesson):
         required, allowed, inherited = branches.pop()
-        labels, of_labels = _labels(problem, required)
+        labels, of_labels = _labels(problem, priors, required)
         shares, of_words, exact = share_words(problem, curves, allowed)
         bound = of_labels + of_words if exact else inherited
         if not beats(bound, best):
@@ -75,17 +94,17 @@ def _with_a_word_budget(
     assert lesson is not None
     words = [order[:length] for order, length in zip(orders, lesson[1], strict=True)]
     least = min([best, *(bound for _, _, bound in branches)])
-    of_prior = dirichlet_loss(problem.learner.word_alpha, problem.target[1]).sum()
+    of_prior = priors.weights @ dirichlet_loss(priors.word_alphas, problem.target[1]).sum(axis=1)
     bound = least + float(of_prior) + problem.word_cost * budget
     return SolverResult(_distribute(lesson[0], words, width), bound, proved=not branches)
 
 
-def _labels(problem: Problem, required: Array) -> tuple[Array, float]:
+def _labels(problem: Problem, priors: Priors, required: Array) -> tuple[Array, float]:
     """The best labels that include the required classes, and their loss plus cost."""
-    alpha, target, given = problem.learner.class_alpha + required, problem.target[0], required.sum()
+    alpha, target, given = priors.class_alphas + required, problem.target[0], required.sum()
     size = None if problem.size is None else problem.size - given
-    more, change = Allocation(alpha, target).best(size, problem.cost)
-    value = dirichlet_loss(alpha, target) + problem.cost * given + change
+    more, change = allocation(alpha, priors.weights, target).best(size, problem.cost)
+    value = priors.weights @ dirichlet_loss(alpha, target) + problem.cost * given + change
     return np.append(np.flatnonzero(required), more), float(value)
 
 

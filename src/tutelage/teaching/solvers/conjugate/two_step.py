@@ -69,6 +69,17 @@ def attempt(problem: Problem, n: int) -> SizeResult:
     return SizeResult(value, bound if trusted else -math.inf, lambda: examples)
 
 
+def attain_one_statistic(problem: Problem, n: int) -> SizeResult:
+    """Exact where s is one number, and every real or whole number in its range is attainable."""
+    learner = problem.learner
+    s, loss = learner.relax(problem, n)
+    if learner.domain.integer:  # the loss is convex in s
+        nearest = (np.floor(s), np.ceil(s))
+        loss, whole = min((learner.loss_after(problem.target, n, t), t[0]) for t in nearest)
+        s = np.array([whole])
+    return SizeResult(loss, loss, lambda: learner.unpack(problem, n, s))
+
+
 def _enumerate(problem: Problem, n: int) -> SizeResult:
     """Score every way to share n among the possible examples, listed by stars and bars."""
     values = problem.learner.domain.values()

@@ -1,0 +1,37 @@
+"""From a checked problem to the solver that suits it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tutelage.teaching.lesson import Lesson
+from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers.conjugate import two_step
+from tutelage.teaching.solvers.pool.selection import choose
+
+
+def best_lesson(problem: Problem, method: str) -> Lesson:
+    # Solvers evaluate the loss at the edges of a family, where it is rightly infinite.
+    with np.errstate(all="ignore"):
+        return problem.replay(solve(problem, method))
+
+
+def solve(problem: Problem, method: str = "auto") -> SolverResult:
+    problem = with_fastest_learner(problem)
+    result: SolverResult
+    if problem.within is not None:
+        result = problem.learner.fewest(problem)
+    elif problem.pool is not None:
+        result = choose(problem)
+    elif method == "two_step":
+        result = two_step.published_method(problem)
+    else:
+        result = problem.learner.solve(problem)
+    return result
+
+
+def with_fastest_learner(problem: Problem) -> Problem:
+    """A user's own loss must be given the learner that the user passed."""
+    if not problem.teachable or problem.loss is not None:
+        return problem
+    return replace(problem, learner=problem.learner.for_solvers())
