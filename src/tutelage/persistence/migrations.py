@@ -116,10 +116,13 @@ def _engine_1(engine: Tree) -> Tree:
         "novelty": {**norms, "summary": summary, "sizes": np.array([1, 4, 16, 64, 256])},
         "input_relevance": engine["input_relevance"],
         "convergence": engine["convergence"],
-        "adapted": [
-            {**kept, "labels": np.multiply(kept["labels"], 1.0)} for kept in engine["kept"]
-        ],
+        "adapted": [_adaptation_data_1(kept) for kept in engine["kept"]],
     }
+
+
+def _adaptation_data_1(kept: Tree) -> Tree:
+    labels = np.multiply(kept["labels"], 1.0)
+    return {**kept, "labels": labels, "offsets": np.zeros_like(labels)}
 
 
 def _experts_1(experts: Tree) -> Tree:

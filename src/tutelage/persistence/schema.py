@@ -212,6 +212,7 @@ class AdaptationData(Record):
     task: str | None
     labelled: Floats
     labels: Floats
+    offsets: Floats
     unlabelled: Floats
 
 

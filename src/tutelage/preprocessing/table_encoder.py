@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from tutelage.gp.arrays import Array, Indices, require
@@ -33,14 +34,19 @@ class TableEncoder:
         """The inputs of an aligned frame. One warning lists any cells unlike those at `fit`."""
         return self.encoder(self.schema.read(frame, warn=True))
 
+    def offsets(self, frame: pd.DataFrame) -> Array:
+        """What is added to the latent value of each row of an aligned frame."""
+        return np.zeros(len(frame))
+
     def groups(self, frame: pd.DataFrame) -> list[tuple[str | None, Indices]]:
         return read_task_ids(frame, None if self.ignores_task else self.schema.task).groups()
 
     def batches(self, frame: pd.DataFrame) -> list[tuple[Indices, Batch]]:
         """The tasks of an aligned frame, each with the positions of its rows."""
         groups = self.groups(frame)
-        inputs = self.encode(frame)
-        return [
-            (rows, Batch(task, self.sources.get(task), inputs[rows] if groups[1:] else inputs))
-            for task, rows in groups
-        ]
+        inputs, offsets = self.encode(frame), self.offsets(frame)
+        batches = []
+        for task, rows in groups:
+            own = rows if groups[1:] else slice(None)
+            batches.append((rows, Batch(task, self.sources.get(task), inputs[own], offsets[own])))
+        return batches

@@ -37,6 +37,7 @@ class Batch:
     task: str | None  # None for rows with no id, each of which is read alone
     source: int | None  # the task's position among those seen in `fit`, if it was
     inputs: Array
+    offsets: Array  # added to each row's latent value, as a log exposure is
 
 
 def read_task_ids(frame: pd.DataFrame, column: str | None) -> TaskIds:

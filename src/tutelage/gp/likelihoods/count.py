@@ -36,7 +36,7 @@ class Count(NumericLikelihood):
         mode, deviation = _tilted_mode(targets, mean, variance, size)
         nodes = NODES.reshape(-1, *(1,) * mode.ndim)
         latent = mode + deviation * nodes
-        log_density, gradient, curvature = _kernel(targets, latent, size)
+        log_density, gradient, _ = _kernel(targets, latent, size)
         logs = log_density + 0.5 * (nodes**2 - (latent - mean) ** 2 / variance)
         top = logs.max(axis=0)
         masses = WEIGHTS.reshape(nodes.shape) * np.exp(logs - top)

@@ -27,7 +27,7 @@ class Softmax(Likelihood):
         information = probabilities * (1 - probabilities)
         shrink = 1 + information * variance
         gradient, curvature = (chosen - probabilities) / shrink, information / shrink
-        log_normaliser = chosen * np.log(probabilities)
+        log_normaliser = np.where(chosen, np.log(probabilities), 0.0)
         return Tilt(log_normaliser, gradient, curvature, 0.5 * (gradient * gradient - curvature))
 
     def expectation(self, mean: Array, variance: Array) -> Array:

@@ -1,6 +1,7 @@
 """The predictive mixture: for each row, weighted Gaussians over its latent values."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +26,9 @@ class PredictiveMixture:
 
     parts: tuple[Components, ...]
 
+    def __len__(self) -> int:
+        return int(self.parts[0].means.shape[-1])
+
     def expectation(self) -> Array:
         """Of shape (rows, outputs): each class's probability, or one column of means."""
         terms = [
@@ -35,3 +39,13 @@ class PredictiveMixture:
         ]
         total: Array = sum(terms[1:], terms[0])
         return total
+
+
+def with_offsets(
+    mixtures: Iterable[PredictiveMixture], offsets: Array
+) -> Iterator[PredictiveMixture]:
+    """The mixtures of consecutive chunks of rows, with each row's offset added to its latents."""
+    for mixture in mixtures:
+        own, offsets = offsets[: len(mixture)], offsets[len(mixture) :]
+        parts = (replace(part, means=part.means + own) for part in mixture.parts)
+        yield PredictiveMixture(tuple(parts)) if own.any() else mixture

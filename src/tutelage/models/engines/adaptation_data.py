@@ -1,6 +1,6 @@
 """The rows of one task that `adapt` keeps. A row that comes again counts once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,30 +16,32 @@ class AdaptationData:
     task: str | None
     labelled: Array  # (labels, inputs)
     labels: Array
+    offsets: Array  # of the labelled rows
     unlabelled: Array  # (rows, inputs)
 
     def __post_init__(self) -> None:
         require_shapes(
             (self.labelled, "labels inputs"),
             (self.labels, "labels"),
+            (self.offsets, "labels"),
             (self.unlabelled, "rows inputs"),
         )
 
     @classmethod
     def empty(cls, task: str | None, inputs: int) -> "AdaptationData":
-        return cls(task, np.empty((0, inputs)), np.empty(0), np.empty((0, inputs)))
+        return cls(task, np.empty((0, inputs)), np.empty(0), np.empty(0), np.empty((0, inputs)))
 
-    def with_labelled(self, inputs: Array, labels: Array) -> tuple["AdaptationData", int]:
+    def with_labelled(
+        self, inputs: Array, labels: Array, offsets: Array
+    ) -> tuple["AdaptationData", int]:
         """With these rows too, and a count of the old labels that they correct and replace."""
-        old = np.column_stack([self.labelled, self.labels])
-        new = np.column_stack([inputs, labels])
+        old = np.column_stack([self.labelled, self.offsets, self.labels])
+        new = np.column_stack([inputs, offsets, labels])
         others = np.flatnonzero(_absent(old, new))
         others = others[np.argsort(self.labels[others])]  # among equal rows, order must not decide
-        stays = others[_absent(self.labelled[others], inputs[_absent(new, old)])]
-        labelled = np.vstack([self.labelled[stays], inputs])
-        kept = AdaptationData(
-            self.task, labelled, np.append(self.labels[stays], labels), self.unlabelled
-        )
+        stays = others[_absent(old[others, :-1], new[_absent(new, old), :-1])]
+        rows = np.vstack([old[stays], new])
+        kept = replace(self, labelled=rows[:, :-2], offsets=rows[:, -2], labels=rows[:, -1])
         return kept, len(others) - len(stays)
 
     def with_unlabelled(self, inputs: Array, most: int) -> "AdaptationData":
@@ -48,7 +50,7 @@ class AdaptationData:
         identities = _identities(rows)
         lots = np.modf(1e4 * np.abs(np.sin(1e3 * identities.real + identities.imag + 1)))[0]
         sample = rows[np.argsort(lots)[:most]]
-        return AdaptationData(self.task, self.labelled, self.labels, sample)
+        return replace(self, unlabelled=sample)
 
     def beside(self, inputs: Array) -> Array:
         """All that is read together with a batch."""

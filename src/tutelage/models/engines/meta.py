@@ -9,7 +9,7 @@ import numpy as np
 from tutelage.gp.arrays import Array, require, require_shapes
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.mixture.ensemble import Ensemble, Reading
-from tutelage.gp.mixture.predictive import PredictiveMixture
+from tutelage.gp.mixture.predictive import PredictiveMixture, with_offsets
 from tutelage.gp.observations import Observations
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.engines.adaptation_data import AdaptationData
@@ -46,19 +46,19 @@ class MetaEngine:
         data = self.data_of(batch)
         # Rows with no id are read alone, and one row says nothing as a batch.
         inputs = batch.inputs[:1] if batch.task is None else data.beside(batch.inputs)
-        observations = self.observations(data.labels)
+        observations = self.observations(data.labels, data.offsets)
         return self.ensemble.read(
             batch.source, inputs, data.labelled, observations, gating, may_sample=may_sample
         )
 
-    def observations(self, labels: Array) -> Observations:
-        return Observations.of(
-            self.experts.likelihood.targets(labels, len(self.experts.posteriors))
-        )
+    def observations(self, labels: Array, offsets: Array) -> Observations:
+        targets = self.experts.likelihood.targets(labels, len(self.experts.posteriors))
+        return Observations(targets, np.ones(len(labels)), offsets)
 
     def mixtures(self, batch: Batch, gating: str) -> Iterator[PredictiveMixture]:
         """The predictive mixture, for one chunk of rows after another."""
-        return self.ensemble.predict(self.read(batch, gating), batch.inputs)
+        mixtures = self.ensemble.predict(self.read(batch, gating), batch.inputs)
+        return with_offsets(mixtures, batch.offsets)
 
     def expectation(self, batch: Batch, gating: str) -> Array:
         return np.concatenate([mixture.expectation() for mixture in self.mixtures(batch, gating)])

@@ -10,6 +10,7 @@ from tutelage.gp.arrays import Array
 from tutelage.models.engines.adaptation_data import AdaptationData
 from tutelage.models.engines.meta import MetaEngine
 from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import Batch
 
 
 def adapt(table: TableEncoder, engine: MetaEngine, frame: pd.DataFrame, y: Any) -> MetaEngine:
@@ -22,7 +23,7 @@ def adapt(table: TableEncoder, engine: MetaEngine, frame: pd.DataFrame, y: Any) 
                 f"{listed(frame.index[rows].tolist())}. Say which task each row tells about."
             )
         if labels is not None:
-            kept[batch.task] = _with_labels(engine.data_of(batch), batch.inputs, labels[rows])
+            kept[batch.task] = _with_labels(engine.data_of(batch), batch, labels[rows])
         elif batch.source is None:  # a known task has nothing to learn from rows alone
             kept[batch.task] = engine.data_of(batch).with_unlabelled(
                 batch.inputs, engine.ensemble.settings.most_unlabelled
@@ -30,8 +31,8 @@ def adapt(table: TableEncoder, engine: MetaEngine, frame: pd.DataFrame, y: Any) 
     return replace(engine, adapted=tuple(kept.values()))
 
 
-def _with_labels(kept: AdaptationData, inputs: Array, labels: Array) -> AdaptationData:
-    kept, corrected = kept.with_labelled(inputs, labels)
+def _with_labels(kept: AdaptationData, batch: Batch, labels: Array) -> AdaptationData:
+    kept, corrected = kept.with_labelled(batch.inputs, labels, batch.offsets)
     if corrected:
         notice(
             f"Replaced {counted(corrected, 'earlier label')} of task {quoted(kept.task)}, "

@@ -57,12 +57,14 @@ def lesson_scorer(
     # The target is a known task's own expert, or else the model once it has the pool's labels.
     if batch.source is None:
         batch = replace(batch, task=batch.task or "")
-        data, _ = engine.data_of(batch).with_labelled(batch.inputs, labels)
+        data, _ = engine.data_of(batch).with_labelled(batch.inputs, labels, batch.offsets)
         engine = replace(engine, adapted=(data,))
     teacher = replace(engine, ensemble=engine.ensemble.of_kernel())
     target = ClassTarget(experts.likelihood, teacher.expectation(batch, gating).T)
     pool = StudentRows(prior, experts.basis.features(batch.inputs))
-    return LessonScorer(experts.likelihood, pool, engine.observations(labels), pool, target)
+    return LessonScorer(
+        experts.likelihood, pool, engine.observations(labels, batch.offsets), pool, target
+    )
 
 
 def best_rows(scorer: LessonScorer, size: int) -> Indices:
@@ -83,7 +85,7 @@ def student(
 ) -> tuple[TableEncoder, MetaEngine]:
     """A model of one task, whose expert is the start once it has seen these rows."""
     experts = engine.experts
-    observations = engine.observations(table.outcome.read(y, frame.index))
+    observations = engine.observations(table.outcome.read(y, frame.index), table.offsets(frame))
     features = experts.basis.features(table.encode(frame))
     taught = condition(experts.likelihood, _start(experts, start), features, observations).after
     posteriors = tuple(
