@@ -1,15 +1,49 @@
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.model_selection import KFold, LeaveOneGroupOut
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
 
-from tutelage.evaluation.folds import whole_task_folds
-from tutelage.preprocessing.tasks import NO_ID, TaskIds
+from tutelage.evaluation.folds import whole_task_folds, with_labels
+from tutelage.evaluation.rows import Outcome, Rows
+from tutelage.preprocessing.tasks import NO_ID
 
 
-def folds_of(cv, tasks, labels=None):
-    codes = np.array(tasks)
-    labels = np.arange(len(codes)) % 2 if labels is None else np.array(labels)
-    return whole_task_folds(cv, labels, TaskIds(codes, tuple("abcdefg"[: codes.max() + 1])))
+def rows_of(tasks, labels=None, weights=None):
+    every, ones = np.arange(len(tasks)), np.ones(len(tasks))
+    labels = every % 2 if labels is None else np.array(labels)
+    weights = ones if weights is None else np.array(weights, float)
+    return Rows(pd.DataFrame(index=every), every, np.array(tasks), labels, weights, ones)
+
+
+def folds_of(cv, tasks, **columns):
+    names = "abcdefghijkl"[: max(tasks) + 1]
+    return whole_task_folds(cv, rows_of(tasks, **columns), names, Outcome("classes", (0, 1)))
+
+
+def test_weighted_folds_are_those_of_group_k_fold_on_the_copies():
+    rng = np.random.default_rng(0)
+    tasks, weights = rng.integers(12, size=60), rng.integers(1, 9, 60)
+    copies = tasks.repeat(weights)
+    expected = [set(copies[test]) for _, test in GroupKFold(4).split(copies, groups=copies)]
+    assert [set(tasks[fold.test]) for fold in folds_of(None, tasks, weights=weights)] == expected
+
+
+def test_each_task_with_rows_to_spare_gives_that_many_labels_whatever_they_are():
+    tasks = np.repeat([0, 1, 2, 3], [9, 4, 3, 1])
+    folds = folds_of(2, tasks)
+    drawn = with_labels(folds, rows_of(tasks), 3, seed=0)
+    labelled, test = (
+        np.concatenate([getattr(f, part) for f in drawn]) for part in ("labelled", "test")
+    )
+    assert list(np.bincount(tasks[labelled])) == [3, 3]
+    assert sorted([*labelled, *test]) == list(range(13))
+    again = with_labels(folds, rows_of(tasks, labels=np.zeros(17)), 3, seed=0)
+    np.testing.assert_equal(again, drawn)
+    assert list(with_labels(folds, rows_of(tasks), 3, seed=1)[0].labelled) != list(
+        drawn[0].labelled
+    )
+    with pytest.raises(ValueError, match="the largest held-out task has 9 rows"):
+        with_labels(folds, rows_of(tasks), 9, seed=0)
 
 
 @pytest.mark.parametrize(
@@ -20,8 +54,8 @@ def test_each_task_is_held_out_once_and_whole(cv, n_tasks, n_folds):
     tasks = np.repeat(np.arange(n_tasks), 4)
     folds = folds_of(cv, tasks)
     assert len(folds) == n_folds
-    assert sorted(row for _, test in folds for row in test) == list(range(len(tasks)))
-    for train, test in folds:
+    assert sorted(row for fold in folds for row in fold.test) == list(range(len(tasks)))
+    for train, test, _ in folds:
         assert list(train) == [row for row, task in enumerate(tasks) if task not in tasks[test]]
 
 
@@ -34,7 +68,7 @@ def test_each_task_is_held_out_once_and_whole(cv, n_tasks, n_folds):
     ],
 )
 def test_rows_with_no_id_are_in_no_fold_and_shift_no_position(cv):
-    train, test = folds_of(cv, [NO_ID, 0, 0, NO_ID, 1, 1])[0]
+    train, test, _ = folds_of(cv, [NO_ID, 0, 0, NO_ID, 1, 1])[0]
     assert (list(train), list(test)) == ([4, 5], [1, 2])
 
 

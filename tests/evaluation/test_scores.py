@@ -1,14 +1,14 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from tutelage.evaluation.baselines import BASELINES
-from tutelage.evaluation.scores import SCORES, summarise, task_scores
-from tutelage.evaluation.verdict import better_rule, judge
+from tutelage.evaluation.forecasts import LEVELS, LOWER, UPPER, crps
+from tutelage.evaluation.measures import SCORES
+from tutelage.evaluation.scores import row_losses, score_classes
+from tutelage.evaluation.statistics.groups import Groups
 
 
 def scikit_learn_scores(p, y, ranked):
@@ -19,7 +19,6 @@ def scikit_learn_scores(p, y, ranked):
         return np.mean([metric(y == k, p[:, k]) for k in over]) if over else np.nan
 
     return [
-        len(y),
         metrics.log_loss(y, p, labels=classes),
         macro(metrics.mean_squared_error, classes),
         metrics.accuracy_score(y, p.argmax(axis=1)),
@@ -37,63 +36,19 @@ def test_scores_are_scikit_learns_with_ties_and_absent_classes(seed, classes, po
     votes = rng.integers(1, 4, (len(tasks), classes))
     p = votes / votes.sum(axis=1, keepdims=True)
     ranked = range(classes) if positive is None else [positive]
-    expected = [scikit_learn_scores(p[tasks == t], y[tasks == t], ranked) for t in range(4)]
-    np.testing.assert_allclose(task_scores(p, y, tasks, positive), expected)
+    weights = rng.integers(1, 3, len(tasks))
+    copies = (np.flatnonzero(tasks == t).repeat(weights[tasks == t]) for t in range(4))
+    expected = [scikit_learn_scores(p[rows], y[rows], ranked) for rows in copies]
+    scores = score_classes(p, y, Groups(tasks, weights.astype(float)), positive).scores
+    np.testing.assert_allclose(np.transpose([scores[name] for name in SCORES["classes"]]), expected)
 
 
 def test_a_probability_of_zero_is_floored():
-    scores = task_scores(np.array([[1.0, 0.0]]), np.array([1]), np.array([0]), 1)
-    assert scores["log_loss"].item() == pytest.approx(np.log(10_000))
+    assert row_losses(np.array([[1.0, 0.0]]), np.array([1])) == pytest.approx(np.log(10_000))
 
 
-def summary_of(**losses):
-    names = dict(zip(("gp", "logistic", "boosting"), BASELINES, strict=True))
-    stacked = pd.DataFrame(losses).rename(columns=names).stack().rename_axis(["task", "method"])
-    return summarise(pd.DataFrame(dict.fromkeys(SCORES, stacked)), "mixture")
-
-
-OWN = np.array([0.2, 0.9, 0.4, 0.7, 0.3, 0.5])
-WOBBLE = np.array([0.01, -0.01, 0.02, -0.02, 0.0, 0.0])
-WORSE, LEVEL, BETTER = OWN + 0.1 + WOBBLE, OWN + WOBBLE, OWN - 0.1 + WOBBLE
-
-
-def test_the_interval_is_that_of_a_paired_t_test():
-    row = summary_of(mixture=OWN, gp=WORSE).loc["pooled GP"]
-    expected = stats.ttest_rel(WORSE, OWN).confidence_interval()
-    assert row["difference"] == pytest.approx(0.1)
-    assert (row["difference_low"], row["difference_high"]) == pytest.approx(tuple(expected))
-
-
-@pytest.mark.parametrize(
-    ("boosting", "winner", "words"),
-    [
-        (WORSE - 0.05, "mixture", "The model beats every pooled baseline"),
-        (BETTER, "pooled boosting", "pooled boosting beats the model"),
-        (LEVEL, None, "no clear winner"),
-        (OWN, None, "no clear winner"),
-        (WORSE + 0.1 + 30 * WOBBLE, None, "no clear winner"),  # the worst, but not surely so
-    ],
-)
-def test_the_verdict_follows_the_intervals(boosting, winner, words):
-    summary = summary_of(mixture=OWN, gp=WORSE, logistic=WORSE, boosting=boosting)
-    named, verdict = judge(summary, "mixture", 6)
-    assert named == winner
-    assert words in verdict
-    assert f"0.500, against {boosting.mean():.3f} for pooled boosting" in verdict
-
-
-@pytest.mark.parametrize("rival", [WORSE, BETTER])
-def test_four_tasks_name_no_winner_however_clear(rival):
-    others = dict.fromkeys(("batch", "gp", "logistic", "boosting"), rival[:4])
-    summary = summary_of(mixture=OWN[:4], **others)
-    winner, verdict = judge(summary, "mixture", 4)
-    assert winner is None
-    assert "too few" in verdict
-    assert better_rule(summary, "mixture", 4) == []
-
-
-def test_only_a_clearly_better_gating_rule_is_noted():
-    others = {"mixture": OWN, "gp": BETTER, "logistic": WORSE, "boosting": WORSE}
-    (note,) = better_rule(summary_of(**others, batch=BETTER, map=WORSE), "mixture", 6)
-    assert "'batch' beats" in note
-    assert better_rule(summary_of(**others, batch=LEVEL - 0.001), "mixture", 6) == []
+def test_crps_from_the_grid_is_near_a_normals_closed_form():
+    z = np.linspace(-3, 3, 13)
+    exact = z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - 1 / np.sqrt(np.pi)
+    np.testing.assert_allclose(crps(stats.norm.ppf(LEVELS)[None], z), exact, rtol=3e-3)
+    assert LEVELS[[LOWER, UPPER]] == pytest.approx([0.05, 0.95])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tutelage import plots
-from tutelage.plots.canvas import Sheet, grid_size, list_size
+from tutelage.plots.canvas import OwnFigure, grid_size, list_size
 
 
 def clustered(clusters):
@@ -97,7 +97,7 @@ assert settings() == before
 def test_long_names_widen_our_own_figure_and_never_the_callers(ax):
     widths = []
     for name in ("a", "a very long name of a column"):
-        own = Sheet(layout="constrained").add_subplot()
+        own = OwnFigure(layout="constrained").add_subplot()
         drawn(plots.feature_relevance(pd.Series({name: 1.0}), ax=own).yaxis)
         widths.append(own.bbox.width)
     assert widths[1] > 0.95 * widths[0]

@@ -1,6 +1,7 @@
 from base64 import b64decode
 from dataclasses import replace
 from html.parser import HTMLParser
+from io import BytesIO
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,7 +12,8 @@ from tutelage import CMTMCClassifier, report
 from tutelage.report import lessons, page
 from tutelage.teaching import BetaBernoulli, Lesson, teach
 
-FIGURES = {"evaluation": 3, "inspection": 3, "lessons": 1, "demo": 6, "teaching": 3}
+FIGURES = {"evaluation": 8, "inspection": 3, "lessons": 1, "demo": 6, "teaching": 3}
+SVG, CSV = "data:image/svg+xml;", "data:text/csv;"
 
 
 class Parsed(HTMLParser):
@@ -41,8 +43,12 @@ class Parsed(HTMLParser):
             self.rows[-1][-1] += text
 
     def figure_texts(self):
-        images = (b64decode(url.split(",")[1]) for url in self.addresses if url[0] != "#")
+        images = (b64decode(url.split(",")[1]) for url in self.addresses if url.startswith(SVG))
         return [set(ElementTree.fromstring(image).itertext()) for image in images]
+
+    def downloads(self):
+        files = (b64decode(url.split(",")[1]) for url in self.addresses if url.startswith(CSV))
+        return [pd.read_csv(BytesIO(file)) for file in files]
 
     def row(self, first_cell):
         """The first row that starts so, by the first table's header."""
@@ -53,7 +59,7 @@ class Parsed(HTMLParser):
 @pytest.mark.parametrize("kind", FIGURES)
 def test_a_page_needs_no_other_file_and_keeps_text_as_text(pages, site, kind):
     parsed = Parsed(pages[kind])
-    assert all(url.startswith(("data:image/svg+xml;", "#")) for url in parsed.addresses)
+    assert all(url.startswith((SVG, CSV, "#")) for url in parsed.addresses)
     assert len(parsed.figure_texts()) == FIGURES[kind]
     assert not parsed.tags & {"marquee", "script", "link"}
     assert any(site.markup in row for row in parsed.rows)
@@ -69,8 +75,23 @@ def test_the_evaluation_opens_with_its_verdict_and_gives_its_scores(pages, site)
     parsed, scores = Parsed(pages["evaluation"]), site.evaluation.summary.loc["pooled boosting"]
     assert parsed.heading == site.evaluation.verdict
     row = parsed.row("pooled boosting")
-    shown = [float(row[name]) for name in ("log loss", "minus the model's", "AUC")]
-    assert shown == pytest.approx(list(scores[["log_loss", "difference", "auc"]]), abs=5e-4)
+    shown = [float(row[name]) for name in ("log loss", "difference", "AUC")]
+    expected = scores[["log_loss", "weighted_difference", "auc"]]
+    assert shown == pytest.approx(list(expected), abs=5e-4)
+
+
+def test_the_evaluation_explains_every_method_and_score(pages):
+    parsed = Parsed(pages["evaluation"])
+    (_, *columns), *rows = parsed.rows[:9]
+    for term in (*columns, *(row[0] for row in rows)):
+        assert f"<dt>{term}</dt>" in pages["evaluation"]
+
+
+def test_the_evaluations_tables_download_unrounded(pages, site):
+    result = site.evaluation
+    tables = result.summary, result.heterogeneity, result.by_task
+    for found, table in zip(Parsed(pages["evaluation"]).downloads(), tables, strict=True):
+        np.testing.assert_allclose(found[table.columns], table, rtol=1e-12)
 
 
 def test_the_inspection_opens_with_a_novel_task(pages, site):

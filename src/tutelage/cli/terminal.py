@@ -86,7 +86,7 @@ def _write(stream: TextIO | None, lines: Iterable[str]) -> None:
 def _cell(value: Any, digits: int) -> Text:
     value = _plain(value)
     if isinstance(value, float):
-        return Text(f"{value:.{digits}f}")
+        return Text(f"{value:z.{digits}f}")
     if isinstance(value, int) and not isinstance(value, bool):
         return Text(f"{value:,}")
     return Text("-" if value is None else printable(str(value)))

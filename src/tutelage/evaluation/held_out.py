@@ -1,42 +1,38 @@
 """`evaluate`: hold out whole tasks, predict them, score them and say what was found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import clone
 
 from tutelage._progress import shown
-from tutelage._words import listed
-from tutelage.evaluation.folds import Fold, whole_task_folds
-from tutelage.evaluation.notes import data_notes, positive_note
+from tutelage.evaluation.arguments import Study, check_options, read_study
+from tutelage.evaluation.conclusion import conclude
+from tutelage.evaluation.findings import notes
+from tutelage.evaluation.folds import Fold, whole_task_folds, with_labels
 from tutelage.evaluation.predictions import predict_folds
 from tutelage.evaluation.result import Evaluation
-from tutelage.evaluation.scores import summarise, task_scores
-from tutelage.evaluation.verdict import better_rule, judge
-from tutelage.gp.arrays import Array, Indices, require
-from tutelage.models.classifier import TaskClassifier
-from tutelage.preprocessing.frames import as_frame
-from tutelage.preprocessing.labels import Classes, read_labels
-from tutelage.preprocessing.schema import find_task_column
-from tutelage.preprocessing.tasks import TaskIds, read_task_ids
 
 
 def evaluate(
-    model: TaskClassifier[Any],
+    model: Any,
     X: Any,
     y: Any,
     *,
     cv: Any = None,
     pos_label: Any = None,
     n_jobs: int | None = None,
+    sample_weight: Any = None,
+    reading: str = "batch",
+    labels: int = 0,
+    baselines: Mapping[str, Any] | None = None,
 ) -> Evaluation:
-    """Score a model on tasks that it has not seen, beside baselines that pool the tasks.
+    """Validate a model on tasks that it has not seen, beside baselines that pool the tasks.
 
     Parameters
     ----------
-    model : MetaGPClassifier or CMTMCClassifier
+    model : MetaGPClassifier, MetaGPRegressor or CMTMCClassifier
         Its `task` says which column holds the task. Copies are fitted; it is not changed.
     X : pandas or polars frame, or array, of shape (rows, columns)
     y : array-like of shape (rows,)
@@ -44,95 +40,59 @@ def evaluate(
         By default four folds of whole tasks, or as many as there are tasks. A splitter gets the
         tasks as its groups. Folds that split a task are refused.
     pos_label : class, optional
-        The class that AUC and average precision rank against the rest. By default the rarer of
-        two; with more classes, the scores are averaged over them all.
+        The class whose ranking and calibration are measured, against the rest. By default the
+        rarer of two. With more classes and no `pos_label`, AUC and average precision are means
+        over them all, and calibration is that of each row's likeliest class.
     n_jobs : int, optional
         How many fits run at once, through joblib.
+    sample_weight : array-like of shape (rows,), optional
+        A row of weight k counts as k rows in every fit and score, and one of weight 0 is absent.
+    reading : {"batch", "single"}, default="batch"
+        Whether the model reads a held-out task's rows together, or each alone, as on a site's
+        first day.
+    labels : int, default=0
+        How many random rows of each held-out task are labelled, and so not scored. The model
+        adapts to them, and every baseline learns an intercept for the task from them. The model's
+        `random_state` seeds the draw.
+    baselines : dict, optional
+        More methods to compare, by name. An estimator is cloned and fitted in each fold, to X
+        without the task column; wrap one that is already fitted in
+        `sklearn.frozen.FrozenEstimator`. An array holds an existing score's prediction for each
+        row of X: the positive class's probability, a column for each class, or a mean.
 
     Returns
     -------
     Evaluation
-        With `summary`, `by_task`, `verdict` and `notes`.
+        With `findings`, `summary`, `by_task`, `heterogeneity` and every held-out prediction.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from tutelage import MetaGPClassifier, evaluate
+    >>> from tutelage.datasets import make_toy_one
+    >>> X, y = make_toy_one(rows_per_task=40, random_state=0)
+    >>> model = MetaGPClassifier(task="task", random_state=0)
+    >>> result = evaluate(model, X, y, cv=3, baselines={"in use": GaussianNB()})
+    >>> bool(result.summary.loc["in use", "difference"] > 0)
+    True
     """
-    _check_model(model)
-    frame = as_frame(X)
-    given = read_labels(y, frame.index)
-    learned = Classes.learn(given)
-    classes, labels = pd.Index(learned.values).tolist(), learned.encode(given)
-    positive = _positive_class(classes, labels, pos_label)
-    column = find_task_column(frame, model.task)
-    ids = read_task_ids(frame, column)
-    folds = whole_task_folds(cv, labels, ids)
-
+    labels = 0 if labels is None else labels
+    check_options(model, reading, labels)
+    study = read_study(model, X, y, sample_weight, pos_label, reading, baselines)
+    rows, names, plan = study
+    folds = whole_task_folds(cv, rows, names, plan.outcome)
+    held_out = _count_tasks(study, folds)
+    if labels:
+        seed = model.random_state if isinstance(model.random_state, Integral) else 0
+        folds = with_labels(folds, rows, labels, int(seed))
     with shown(getattr(model, "verbose", False)):
-        by_name = clone(model).set_params(task=column)
-        predictions = predict_folds(by_name, frame, labels, folds, n_jobs)
-
-    held_out = _held_out_index(folds, ids)
-    rows = held_out.get_level_values("row")
-    by_task = _score(predictions, labels[rows], held_out, positive)
-    summary = summarise(by_task, model.gating)
-    auc = by_task["auc"].xs(model.gating, level="method")
-    winner, verdict = judge(summary, model.gating, len(auc))
-    return Evaluation(
-        summary=summary,
-        by_task=by_task,
-        verdict=verdict,
-        winner=winner,
-        notes=(
-            positive_note(classes, labels, positive),
-            *data_notes(classes, labels, ids, folds, unranked=auc.isna().sum()),
-            *better_rule(summary, model.gating, len(auc)),
-        ),
-        gating=model.gating,
-        pos_label=None if positive is None else classes[positive],
-        labels=pd.Series(given[rows], held_out, name="label"),
-        probabilities={name: pd.DataFrame(p, held_out, classes) for name, p in predictions.items()},
-    )
+        predictions = predict_folds(plan, rows, folds, n_jobs)
+    preface = [
+        *notes.positive_note(plan.outcome, rows, named=pos_label is not None),
+        *notes.design_notes(reading, labels, dropped=held_out - _count_tasks(study, folds)),
+    ]
+    return conclude(study, folds, predictions, preface)
 
 
-def _check_model(model: object) -> None:
-    if not isinstance(model, TaskClassifier):
-        raise ValueError(
-            f"evaluate takes a MetaGPClassifier or a CMTMCClassifier, not {type(model).__name__}. "
-            "For another estimator, use scikit-learn's cross_validate with GroupKFold."
-        )
-    require(
-        model.task is not None,
-        "evaluate holds out whole tasks, so the model must know their column: "
-        f"{type(model).__name__}(task='site').",
-    )
-
-
-def _positive_class(classes: list[Any], labels: Indices, pos_label: Any) -> int | None:
-    if pos_label is None:
-        counts = np.bincount(labels)
-        return int(counts[1] <= counts[0]) if len(classes) == 2 else None
-    require(
-        pos_label in classes,
-        f"The positive class {pos_label!r} is not among the labels, which are {listed(classes)}.",
-    )
-    return classes.index(pos_label)
-
-
-def _held_out_index(folds: Sequence[Fold], ids: TaskIds) -> pd.MultiIndex:
-    rows = np.concatenate([fold.test for fold in folds])
-    numbers = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-    levels = [range(len(folds)), ids.names, range(len(ids.codes))]
-    return pd.MultiIndex(levels, [numbers, ids.codes[rows], rows], names=["fold", "task", "row"])
-
-
-def _score(
-    predictions: dict[str, Array], labels: Indices, held_out: pd.MultiIndex, positive: int | None
-) -> pd.DataFrame:
-    """Scores by task and method. A task that several folds hold out gets the mean of theirs."""
-    names, (folds, tasks, _) = held_out.levels[1], held_out.codes
-    trials = folds.astype(np.intp) * len(names) + tasks
-    by_trial = {
-        method: task_scores(probabilities, labels, trials, positive)
-        for method, probabilities in predictions.items()
-    }
-    scores = pd.concat({m: s.groupby(s.index % len(names)).mean() for m, s in by_trial.items()})
-    by_task = scores.swaplevel().sort_index(level=0, sort_remaining=False)
-    by_task = by_task.rename(index=dict(enumerate(names)), level=0).rename_axis(["task", "method"])
-    return by_task.astype({"rows": int})
+def _count_tasks(study: Study, folds: Sequence[Fold]) -> int:
+    return len(np.unique(study.rows.tasks[np.concatenate([fold.test for fold in folds])]))

@@ -1,8 +1,9 @@
 """Every method's predictions for the held-out rows of every fold."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,77 +12,182 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from tutelage._progress import track
-from tutelage.evaluation.baselines import PEERS, POOLED_GP, class_probabilities
+from tutelage.evaluation import forecasts
+from tutelage.evaluation.baselines.base import (
+    Baseline,
+    Fitted,
+    Predictor,
+    class_probabilities,
+    cross_fitted,
+    predict_split,
+)
+from tutelage.evaluation.baselines.peers import POOLED_GP, TunedPeer, pooled_peers
 from tutelage.evaluation.folds import Fold
-from tutelage.gp.arrays import Array, Indices
-from tutelage.models.classifier import TaskClassifier
-from tutelage.preprocessing.training import read_training
+from tutelage.evaluation.forecasts import Forecast
+from tutelage.evaluation.rows import Outcome, Rows, Split
+from tutelage.gp.arrays import Array
+from tutelage.preprocessing.encoding import Encoder
+from tutelage.preprocessing.schema import Schema
 
 # This rule draws from the gate's joint posterior over a batch, at a cost cubic in its rows.
 COSTLY_RULE = "joint"
 
+ByMethod = dict[str, Array | Forecast]
+
 
 @dataclass(frozen=True)
-class Split:
-    """All that a worker needs of one fold. Labels are class numbers."""
+class Plan:
+    """What to fit in each fold. The model's `task` is the name of a column."""
 
-    train: pd.DataFrame
-    labels: Indices
-    test: pd.DataFrame
-    n_classes: int
+    model: Any
+    outcome: Outcome
+    reading: str
+    supplied: Mapping[str, Baseline]
+
+    @property
+    def rules(self) -> list[str]:
+        own = self.model.gating
+        return [own, *(rule for rule in self.model.gating_rules if rule not in (own, COSTLY_RULE))]
+
+    @property
+    def pooled(self) -> list[str]:
+        return [POOLED_GP, *pooled_peers(self.outcome)]
 
 
 def predict_folds(
-    model: TaskClassifier[Any],
-    frame: pd.DataFrame,
-    labels: Indices,
-    folds: Sequence[Fold],
-    n_jobs: int | None,
-) -> dict[str, Array]:
-    """Probabilities by method, of shape (held-out rows, classes), one fold after another.
+    plan: Plan, rows: Rows, folds: Sequence[Fold], n_jobs: int | None
+) -> dict[str, pd.DataFrame]:
+    """For each method, the test rows of one fold after another.
 
-    The model's `task` is the name of a column of `frame`.
+    The columns are each class's probability, or `prediction`, `lower`, `upper` and `crps`.
     """
-    fits = (_by_gating_rule, _by_pooled_gp, _by_peers)
-    splits = (_take(frame, labels, fold) for fold in folds)
-    jobs = (delayed(fit)(model, split) for split in splits for fit in fits)
-    results = Parallel(n_jobs, return_as="generator")(jobs)
+    # The user's baselines come first, so that a fault in one shows at once.
+    fits: list[Callable[[Plan, Split], ByMethod]] = [
+        *(partial(_by_supplied, name) for name in plan.supplied),
+        *(_by_gating_rule, _by_pooled_gp, _by_peers),
+    ]
+    splits = (_take(rows, fold) for fold in folds)
+    results = _as_they_come((delayed(fit)(plan, split) for split in splits for fit in fits), n_jobs)
     pieces = defaultdict(list)
-    for result in track(results, "Holding out tasks", total=len(folds) * len(fits)):
-        for method, probabilities in result.items():
-            pieces[method].append(probabilities)
-    return {method: np.concatenate(by_fold) for method, by_fold in pieces.items()}
+    for number, fold in enumerate(track(folds, "Holding out tasks"), start=1):
+        for _ in track(fits, f"Fold {number} of {len(folds)}"):
+            for method, predicted in next(results).items():
+                pieces[method].append(_tabulate(predicted, rows.targets[fold.test]))
+    next(results, None)  # lets joblib finish
+    methods = [*plan.rules, *plan.pooled, *plan.supplied]
+    return {method: pd.concat(pieces[method], ignore_index=True) for method in methods}
 
 
-def _take(frame: pd.DataFrame, labels: Indices, fold: Fold) -> Split:
-    train, test = frame.iloc[fold.train], frame.iloc[fold.test]
-    # A column that only held-out tasks fill teaches nothing, and `fit` could not tell its type.
-    filled = train.columns[train.notna().any()]
-    return Split(train[filled], labels[fold.train], test[filled], int(labels.max()) + 1)
+def _as_they_come(jobs: Iterable[Any], n_jobs: int | None) -> Iterator[ByMethod]:
+    try:
+        parallel = Parallel(n_jobs, return_as="generator")
+    except ValueError:  # the multiprocessing back end returns only a finished list
+        parallel = Parallel(n_jobs)
+    results: Iterable[ByMethod] = parallel(jobs)
+    return iter(results)
 
 
-def _by_gating_rule(model: TaskClassifier[Any], split: Split) -> dict[str, Array]:
-    fitted = clone(model).fit(split.train, split.labels)
-    others = [rule for rule in model.gating_rules if rule not in (model.gating, COSTLY_RULE)]
+def _take(rows: Rows, fold: Fold) -> Split:
+    labelled = rows.take(fold.labelled)
+    labelled = replace(labelled, weights=np.ones(len(labelled)))
+    return Split(rows.take(fold.train), labelled, rows.take(fold.test).unlabelled())
+
+
+def _tabulate(predicted: Array | Forecast, targets: Array) -> pd.DataFrame:
+    if not isinstance(predicted, Forecast):
+        return pd.DataFrame(predicted)
+    mean, quantiles = predicted
+    lower, upper = quantiles[:, [forecasts.LOWER, forecasts.UPPER]].T
+    crps = forecasts.crps(quantiles, targets)
+    return pd.DataFrame({"prediction": mean, "lower": lower, "upper": upper, "crps": crps})
+
+
+def _by_gating_rule(plan: Plan, split: Split) -> ByMethod:
+    train, labelled, test = split
+    columns, task = _filled_columns(train), plan.model.task
+    fitted = clone(plan.model).fit(train.frame[columns], train.targets, **train.weighting)
+    # A class that the training rows lack is one that `adapt` cannot take in.
+    if plan.outcome.kind == "classes":
+        labelled = labelled.take(np.flatnonzero(np.isin(labelled.targets, train.targets)))
+    if len(labelled):
+        fitted = fitted.adapt(labelled.frame[columns], labelled.targets)
+    X = test.frame[columns]
+    if plan.reading == "batch":
+        predict = partial(_predict, X=X, outcome=plan.outcome)
+    elif len(labelled):
+        predict = partial(_predict_one_by_one, X=X, outcome=plan.outcome)
+    else:  # a row with no task id is read alone
+        predict = partial(_predict, X=X.assign(**{task: None}), outcome=plan.outcome)
+    return {rule: predict(fitted.set_params(gating=rule)) for rule in plan.rules}
+
+
+def _predict(fitted: Any, X: pd.DataFrame, outcome: Outcome) -> Array | Forecast:
+    if outcome.kind == "classes":
+        return class_probabilities(fitted, X, len(outcome.classes))
+    return forecasts.forecast(fitted, X)
+
+
+def _predict_one_by_one(fitted: Any, X: pd.DataFrame, outcome: Outcome) -> Array | Forecast:
+    """Each row with its task's labelled rows alone. One call takes a row of every task."""
+    turn = X.groupby(fitted.task, observed=True).cumcount().to_numpy()
+    parts = [_predict(fitted, X[turn == number], outcome) for number in range(turn.max() + 1)]
+    order = np.argsort(np.argsort(turn, kind="stable"))
+    if outcome.kind == "classes":
+        return np.asarray(np.concatenate(parts)[order])
+    return Forecast(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class _PooledModel:
+    """The model with no task column, as a baseline that predicts a mean."""
+
+    model: Any
+
+    def fit(self, train: Rows, outcome: Outcome) -> Fitted:
+        return cross_fitted(partial(self._predictor, outcome=outcome), train, outcome)
+
+    def fit_estimator(self, train: Rows) -> tuple[Any, pd.Index]:
+        """The fitted estimator, and the columns that it reads."""
+        columns = _filled_columns(train).drop(self.model.task)
+        pooled = clone(self.model).set_params(task=None)
+        return pooled.fit(train.frame[columns], train.targets, **train.weighting), columns
+
+    def _predictor(self, train: Rows, outcome: Outcome) -> Predictor:
+        fitted, columns = self.fit_estimator(train)
+        if outcome.kind == "classes":
+            n_classes = len(outcome.classes)
+            return lambda rows: class_probabilities(fitted, rows.frame[columns], n_classes)
+        return lambda rows: fitted.predict(rows.frame[columns])
+
+
+def _by_pooled_gp(plan: Plan, split: Split) -> ByMethod:
+    pooled = _PooledModel(plan.model)
+    if len(split.labelled):
+        return {POOLED_GP: predict_split(pooled, split, plan.outcome)}
+    fitted, columns = pooled.fit_estimator(split.train)
+    return {POOLED_GP: _predict(fitted, split.test.frame[columns], plan.outcome)}
+
+
+def _by_peers(plan: Plan, split: Split) -> ByMethod:
+    """The peers' inputs are encoded as the model's are, from the training rows alone."""
+    exposure = getattr(plan.model, "exposure", None)
+    columns = _filled_columns(split.train).drop([plan.model.task, exposure], errors="ignore")
+    schema = Schema.learn(split.train.frame[columns], True, None, None)
+    encoder = Encoder.learn(schema, schema.read(split.train.frame[columns]))
+
+    def encode(rows: Rows) -> Array:
+        return encoder(schema.read(rows.frame[columns]))
+
     return {
-        rule: class_probabilities(fitted.set_params(gating=rule), split.test, split.n_classes)
-        for rule in (model.gating, *others)
+        name: predict_split(TunedPeer(peer, encode), split, plan.outcome)
+        for name, peer in pooled_peers(plan.outcome).items()
     }
 
 
-def _by_pooled_gp(model: TaskClassifier[Any], split: Split) -> dict[str, Array]:
-    train, test = (rows.drop(columns=model.task) for rows in (split.train, split.test))
-    pooled = clone(model).set_params(task=None).fit(train, split.labels)
-    return {POOLED_GP: class_probabilities(pooled, test, split.n_classes)}
+def _by_supplied(name: str, plan: Plan, split: Split) -> ByMethod:
+    return {name: predict_split(plan.supplied[name], split, plan.outcome)}
 
 
-def _by_peers(model: TaskClassifier[Any], split: Split) -> dict[str, Array]:
-    """The peers read the very inputs that the model does, encoded from the training rows alone."""
-    training = read_training(split.train, split.labels, model.task)
-    test = training.table.encode(split.test)
-    return {
-        name: class_probabilities(
-            peer.fit(training.inputs, split.labels, training.tasks), test, split.n_classes
-        )
-        for name, peer in PEERS.items()
-    }
+def _filled_columns(train: Rows) -> pd.Index:
+    """A column that only held-out tasks fill teaches nothing, and `fit` could not tell its type."""
+    return train.frame.columns[train.frame.notna().any()]

@@ -1,50 +1,58 @@
-"""Scores for each task, and their paired comparison."""
+"""One method's scores and statistics in each task."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from tutelage.evaluation.rows import Outcome, Rows
+from tutelage.evaluation.statistics import calibration
+from tutelage.evaluation.statistics.estimates import Estimates
+from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.statistics.ranking import discrimination
 from tutelage.gp.arrays import Array, Indices, Mask
 
-SCORES = {
-    "log_loss": "log loss",
-    "brier": "Brier score",
-    "accuracy": "accuracy",
-    "auc": "AUC",
-    "average_precision": "average precision",
-}
 # Without a floor, one confident mistake, or a class absent from training, decides the comparison.
 PROBABILITY_FLOOR = 1e-4
-CONFIDENCE = 0.95
 
 
-def task_scores(
-    probabilities: Array, labels: Indices, tasks: Indices, positive: int | None
-) -> pd.DataFrame:
-    """Score each task's rows: a row for each task, a column for each score.
+class Scored(NamedTuple):
+    losses: Array  # of each row: its log loss or CRPS
+    scores: dict[str, Array]  # of each task, as are the statistics
+    statistics: dict[str, Estimates]
 
-    Parameters
-    ----------
-    probabilities : array of shape (rows, classes)
-    labels, tasks : arrays of shape (rows,)
-        Class and task numbers.
-    positive : int or None
-        The class that AUC and average precision rank against the rest. With None, they are
-        averaged over a task's classes. They are missing where a task has nothing to rank.
-    """
-    truth = labels[:, None] == np.arange(probabilities.shape[1])
-    by_row = pd.DataFrame(
-        {
-            "log_loss": row_losses(probabilities, labels),
-            "brier": np.mean((probabilities - truth) ** 2, axis=1),
-            "accuracy": probabilities.argmax(axis=1) == labels,
-        }
-    )
-    ranked = range(probabilities.shape[1]) if positive is None else [positive]
-    ranking = pd.concat(_ranking(probabilities[:, k], truth[:, k], tasks) for k in ranked)
-    by_task = by_row.groupby(tasks)
-    parts = [by_task.size().rename("rows"), by_task.mean(), ranking.groupby(level=0).mean()]
-    return pd.concat(parts, axis=1)
+
+def score(predicted: pd.DataFrame, test: Rows, tasks: Groups, outcome: Outcome) -> Scored:
+    """`predicted` has a row for each row of `test`, in the columns of `predict_folds`."""
+    if outcome.kind == "classes":
+        return score_classes(predicted.to_numpy(), test.targets, tasks, outcome.positive)
+    return _score_forecasts(predicted, test, tasks, outcome)
+
+
+def score_classes(
+    probabilities: Array, labels: Indices, tasks: Groups, positive: int | None
+) -> Scored:
+    """With no positive class, AUC and average precision are means over a task's classes."""
+    classes = range(probabilities.shape[1])
+    losses = row_losses(probabilities, labels)
+    ranked = classes if positive is None else [positive]
+    auc, average_precision = discrimination(probabilities, labels, tasks, ranked)
+    events, risks = events_and_risks(probabilities, labels, positive)
+    scores = {
+        "log_loss": tasks.mean(losses),
+        "brier": tasks.mean(np.mean((probabilities - (labels[:, None] == classes)) ** 2, axis=1)),
+        "accuracy": tasks.mean(probabilities.argmax(axis=1) == labels),
+        "auc": auc.value,
+        "average_precision": average_precision,
+        "observed": tasks.sum(events),
+        "expected": tasks.sum(risks),
+    }
+    statistics = {
+        "auc": auc,
+        "observed_expected": calibration.event_ratio(events, risks, tasks),
+        "calibration_slope": calibration.event_slope(events, risks, tasks),
+    }
+    return Scored(losses, scores, statistics)
 
 
 def row_losses(probabilities: Array, labels: Indices) -> Array:
@@ -53,33 +61,37 @@ def row_losses(probabilities: Array, labels: Indices) -> Array:
     return np.asarray(-np.log(np.maximum(given, PROBABILITY_FLOOR)))
 
 
-def interval_text(method: pd.Series) -> str:
-    """The interval in a row of the summary, as tables and sentences give it."""
-    return f"{method['difference_low']:+.3f} to {method['difference_high']:+.3f}"
+def events_and_risks(
+    probabilities: Array, labels: Indices, positive: int | None
+) -> tuple[Mask, Array]:
+    """Whether each row has the positive class, or else its likeliest, and with what probability."""
+    claimed = probabilities.argmax(axis=1) if positive is None else positive
+    # A sum of weighted experts can pass one by a rounding error.
+    return labels == claimed, np.clip(probabilities[np.arange(len(labels)), claimed], 0, 1)
 
 
-def _ranking(probability: Array, positive: Mask, tasks: Indices) -> pd.DataFrame:
-    """AUC and average precision of every task at once, each a mean over its positive rows."""
-    everyone = pd.Series(probability).groupby(tasks)
-    hits = pd.Series(probability).where(positive).groupby(tasks)
-    negatives = everyone.transform("size") - hits.transform("count")
-    # The negatives that a positive row outranks, ties counting a half (Mann and Whitney).
-    outranked = everyone.rank() - hits.rank()
-    precision = hits.rank("max", ascending=False) / everyone.rank("max", ascending=False)
-    by_row = pd.DataFrame({"auc": outranked / negatives, "average_precision": precision})
-    return by_row.where(negatives > 0).groupby(tasks).mean()
-
-
-def summarise(by_task: pd.DataFrame, reference: str) -> pd.DataFrame:
-    """Average each method over tasks, and set its log loss against the reference method's.
-
-    The interval is Student's, on the differences task by task.
-    """
-    summary = by_task[list(SCORES)].groupby("method", sort=False).mean()
-    losses = by_task["log_loss"].unstack("method")
-    differences = losses.sub(losses[reference], axis=0)
-    margin = stats.t.ppf((1 + CONFIDENCE) / 2, len(losses) - 1) * differences.sem()
-    mean = differences.mean()
-    return summary.assign(
-        difference=mean, difference_low=mean - margin, difference_high=mean + margin
-    )
+def _score_forecasts(
+    predicted: pd.DataFrame, test: Rows, tasks: Groups, outcome: Outcome
+) -> Scored:
+    y = test.targets
+    mean, lower, upper, losses = predicted[["prediction", "lower", "upper", "crps"]].to_numpy().T
+    coverage = calibration.coverage((lower <= y) & (y <= upper), tasks)
+    scores = {
+        "crps": tasks.mean(losses),
+        "rmse": np.sqrt(tasks.mean((y - mean) ** 2)),
+        "mae": tasks.mean(np.abs(y - mean)),
+        "coverage": coverage.value,
+        "width": tasks.mean(upper - lower),
+    }
+    if outcome.kind == "count":
+        scores |= {"observed": tasks.sum(y), "expected": tasks.sum(mean)}
+        statistics = {
+            "observed_expected": calibration.count_ratio(y, mean, tasks),
+            "calibration_slope": calibration.count_slope(y, mean, test.exposure, tasks),
+        }
+    else:
+        statistics = {
+            "mean_error": calibration.mean_error(y, mean, tasks),
+            "calibration_slope": calibration.linear_slope(y, mean, tasks),
+        }
+    return Scored(losses, scores, {**statistics, "coverage": coverage})

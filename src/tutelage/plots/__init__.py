@@ -1,15 +1,19 @@
 """Figures. Each function draws on the Matplotlib axes `ax`, or on new ones, and returns them."""
 
+from tutelage.plots.curves import calibration, decision_curve
+from tutelage.plots.forests import forest
 from tutelage.plots.learners import beliefs
 from tutelage.plots.lessons import impedances, lesson_curve
-from tutelage.plots.scores import calibration, differences, task_scores
+from tutelage.plots.scores import differences, task_scores
 from tutelage.plots.structure import feature_relevance, hinton, responsibilities
 
 __all__ = [
     "beliefs",
     "calibration",
+    "decision_curve",
     "differences",
     "feature_relevance",
+    "forest",
     "hinton",
     "impedances",
     "lesson_curve",

@@ -21,7 +21,7 @@ LETTER_WIDTH = 0.62  # of the font's size, on average
 POINTS_PER_INCH = 72
 
 
-class Sheet(Figure):
+class OwnFigure(Figure):
     """A figure of our own, which takes the size that its plot asks for. A caller's never does."""
 
 
@@ -40,8 +40,8 @@ def axes(ax: Axes | None, size: tuple[float, float] = PLAIN_SIZE) -> Axes:
     if ax is None:
         from matplotlib import pyplot  # only here, for a report needs no window system
 
-        ax = pyplot.figure(FigureClass=Sheet, layout="constrained").add_subplot()
-    if isinstance(ax.figure, Sheet):
+        ax = pyplot.figure(FigureClass=OwnFigure, layout="constrained").add_subplot()
+    if isinstance(ax.figure, OwnFigure):
         ax.figure.set_size_inches(size)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -79,19 +79,25 @@ def name_ticks(axis: Axis, names: Iterable[object]) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: texts.get(round(value), "")))
     axis.set_tick_params(labelsize=points, length=0)
     letters = max(map(len, texts.values()))
-    inches = letters * LETTER_WIDTH * points / POINTS_PER_INCH
+    inches = text_width(texts.values(), points)
     if isinstance(axis, XAxis):
         axis.axes.set_xlim(-0.5, len(texts) - 0.5)
         if len(texts) > CROWDED or letters > 2:
             axis.set_tick_params(labelrotation=90)
-            _make_room(axis.axes, 0, inches)
+            make_room(axis.axes, 0, inches)
     else:
         axis.axes.set_ylim(len(texts) - 0.5, -0.5)
-        _make_room(axis.axes, inches, 0)
+        make_room(axis.axes, inches, 0)
 
 
-def _make_room(ax: Axes, width: float, height: float) -> None:
-    if isinstance(ax.figure, Sheet):
+def text_width(texts: Iterable[str], points: float) -> float:
+    """Roughly the inches that the longest takes."""
+    return max(map(len, texts)) * LETTER_WIDTH * points / POINTS_PER_INCH
+
+
+def make_room(ax: Axes, width: float, height: float) -> None:
+    """Enlarge a figure of our own by so many inches."""
+    if isinstance(ax.figure, OwnFigure):
         ax.figure.set_size_inches(ax.figure.get_size_inches() + np.array([width, height]))
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tutelage.evaluation import Evaluation
-from tutelage.evaluation.baselines import BASELINES
 from tutelage.models.classifier import TaskClassifier
-from tutelage.report.evaluation import score_parts
+from tutelage.report.evaluation import comparison_parts
 from tutelage.report.inspection import data_parts, model_parts
 from tutelage.report.page import render
 
@@ -25,7 +24,7 @@ def demo_page(cases: Sequence[DemoCase]) -> str:
     parts = [
         (
             case,
-            score_parts(case.evaluation),
+            comparison_parts(case.evaluation),
             model_parts(case.model),
             data_parts(case.model, case.X_new),
         )
@@ -45,6 +44,6 @@ def _finding(cases: Sequence[DemoCase]) -> str:
 def _outcome(evaluation: Evaluation) -> str:
     if evaluation.winner is None:
         return "there is no clear winner"
-    if evaluation.winner in BASELINES:
+    if evaluation.winner in evaluation.baselines:
         return f"{evaluation.winner} beats the model"
     return "the model beats every pooled baseline"

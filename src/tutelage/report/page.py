@@ -3,7 +3,7 @@
 import warnings
 from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import Any
 
@@ -13,7 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
 from tutelage._words import counted
-from tutelage.plots.canvas import Sheet
+from tutelage.plots.canvas import OwnFigure
+from tutelage.tables.io.writing import csv_bytes
 
 MOST_ROWS = 1000
 # Text stays text, so the browser's fonts cover every script; and equal figures give equal bytes.
@@ -28,7 +29,7 @@ def chart(plot: Callable[..., Axes], *data: Any, **options: Any) -> str:
     """What a function of `tutelage.plots` draws, as the data URL of an SVG image."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure, svg = Sheet(layout="constrained"), BytesIO()
+        figure, svg = OwnFigure(layout="constrained"), BytesIO()
         plot(*data, **options, ax=figure.add_subplot())
         figure.savefig(svg, format="svg", dpi=200, bbox_inches="tight", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
@@ -45,6 +46,7 @@ class Table:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, floats: str = ".3f") -> "Table":
+        """`floats` is a precision and type, as `format` takes them."""
         shown = frame.head(MOST_ROWS)
         return cls(
             [str(name) for name in frame.columns],
@@ -53,13 +55,23 @@ class Table:
             len(frame) - len(shown),
         )
 
+    @classmethod
+    def of_figures(cls, frame: pd.DataFrame, names: int = 1) -> "Table":
+        """For figures that are already text, after so many columns of names."""
+        return replace(cls.of(frame), numeric=[k >= names for k in range(frame.shape[1])])
+
+
+def csv_url(frame: pd.DataFrame) -> str:
+    """A whole frame, with its index and unrounded, as the data URL of a CSV file."""
+    return f"data:text/csv;base64,{b64encode(csv_bytes(frame.reset_index())).decode()}"
+
 
 def _text(cell: object, floats: str) -> str:
     if isinstance(cell, list | tuple):
         return ", ".join(map(str, cell))
     if pd.isna(cell) is True:
         return ""
-    return format(cell, floats) if isinstance(cell, float) else str(cell)
+    return format(cell, f"z{floats}") if isinstance(cell, float) else str(cell)
 
 
 _TEMPLATES = Environment(

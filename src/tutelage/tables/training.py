@@ -30,6 +30,7 @@ class TrainingSet(NamedTuple):
     y: pd.Series
     task: str  # the name of X's task column
     columns: Sequence[Column]  # each feature's kind and notation, which X's types do not show
+    tables: Sequence[Table]  # with only the rows that X has
 
 
 def training_set(
@@ -60,7 +61,8 @@ def training_set(
     frame = pd.DataFrame(X)
     note_features(frame.drop(columns=task), forced)
     y = labels.dropna().reset_index(drop=True)
-    return TrainingSet(frame, y.astype(int if y.dtype.kind == "i" else object), task, columns)
+    y = y.astype(int if y.dtype.kind == "i" else object)
+    return TrainingSet(frame, y, task, columns, tables)
 
 
 def _read_feature(parts: Parts, as_category: bool) -> tuple[pd.Series, Column]:

@@ -36,7 +36,7 @@ def fit(
     check_outputs(data, model=output)
     with shown():
         tables = read_tables(data, reading)
-        X, y, task, columns = training_set(tables, task, label, ignore or (), category or ())
+        X, y, task, columns, _ = training_set(tables, task, label, ignore or (), category or ())
         fitted = make_model(model, task, gating, seed).fit(X, y)
     remember_reading(fitted, columns, reading)
     fitted.save(output)

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from tutelage._progress import shown, track
 from tutelage.cli import options
-from tutelage.cli.commands.evaluate import evaluation_record
 from tutelage.cli.outputs import check_outputs, write_page
 from tutelage.cli.terminal import say, show_json, show_table
 
@@ -50,6 +49,8 @@ def demo(
 
 
 def _record(outcome: "Outcome") -> dict[str, object]:
+    from tutelage.cli.validation import evaluation_record
+
     return {
         **evaluation_record(outcome.page.evaluation),
         "new_task": outcome.new_task,
@@ -58,12 +59,11 @@ def _record(outcome: "Outcome") -> dict[str, object]:
 
 
 def _show(outcome: "Outcome") -> None:
-    from tutelage.evaluation.baselines import BASELINES
-
     page = outcome.page
     evaluation = page.evaluation
     say(f"{page.name}. {page.description}")
-    scores = evaluation.summary.loc[[evaluation.gating, *BASELINES], ["log_loss", "accuracy"]]
+    methods = [evaluation.gating, *evaluation.baselines]
+    scores = evaluation.summary.loc[methods, ["log_loss", "accuracy"]]
     scores = scores.rename(index={evaluation.gating: "Tutelage"})
     show_table(["on unseen tasks", "log loss", "accuracy"], scores.itertuples())
     say(

@@ -75,6 +75,12 @@ def write_table(
                 _write_text(frame, packed, path, escape, like)
 
 
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """The frame as a CSV file that a spreadsheet opens as UTF-8, and in which it runs nothing."""
+    safe, _ = _escaped(frame.rename(columns=str).apply(_text_unless_numbers))
+    return str(safe.to_csv(index=False, lineterminator="\r\n")).encode("utf-8-sig", "replace")
+
+
 def _write_text(
     frame: pd.DataFrame,
     stream: BinaryIO | gzip.GzipFile,
@@ -88,7 +94,13 @@ def _write_text(
         separator = "\t"
     decimal = (like and like.dialect and decimal_mark(like)) or DecimalMark.POINT
     frame = frame.apply(_text_unless_numbers)
-    (_escaped(frame, path) if escape else frame).to_csv(
+    frame, found = _escaped(frame) if escape else (frame, [])
+    if found:
+        notice(
+            f"{path}: put an apostrophe before {counted(len(found), 'cell')} that a spreadsheet "
+            f"would run as a formula, such as {quoted(found[0])}. --no-escape turns this off."
+        )
+    frame.to_csv(
         stream,
         index=False,
         sep=separator,
@@ -108,8 +120,8 @@ def _text_unless_numbers(column: pd.Series) -> pd.Series:
     return column.astype(TEXT)
 
 
-def _escaped(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Put an apostrophe before each text, the header's too, that a spreadsheet would run."""
+def _escaped(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The frame with an apostrophe before each text that a spreadsheet would run, and those."""
     safe = frame.set_axis(range(frame.shape[1]), axis=1)
     texts = safe.select_dtypes(exclude="number")
     header = pd.Series(frame.columns, dtype=TEXT)
@@ -120,12 +132,7 @@ def _escaped(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
         found += running.tolist()
         for position in texts.columns[running.index.unique()]:
             safe[position] = _with_apostrophes(safe[position])
-    if found:
-        notice(
-            f"{path}: put an apostrophe before {counted(len(found), 'cell')} that a spreadsheet "
-            f"would run as a formula, such as {quoted(found[0])}. --no-escape turns this off."
-        )
-    return safe.set_axis(_with_apostrophes(header), axis=1)
+    return safe.set_axis(_with_apostrophes(header), axis=1), found
 
 
 def _with_apostrophes(text: pd.Series) -> pd.Series:

@@ -1,0 +1,104 @@
+"""An evaluation as the commands give it: existing scores in; text, JSON and predictions out."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tutelage._words import quoted
+from tutelage.cli.terminal import say, show_table
+from tutelage.evaluation import Evaluation
+from tutelage.evaluation.baselines import BASELINES
+from tutelage.evaluation.findings import readable
+from tutelage.evaluation.measures import MEASURES, SCORES
+from tutelage.tables import measurements
+from tutelage.tables.io.writing import check_format, with_columns
+from tutelage.tables.training import TrainingSet
+
+_SHORT = {"Brier score": "Brier", "average precision": "AP"}
+
+
+def read_scores(training: TrainingSet, columns: Sequence[str]) -> dict[str, pd.Series]:
+    """The columns that `--compare` names, as baselines."""
+    if columns and training.y.nunique() > 2:
+        raise ValueError(
+            f"--compare takes one class's probability, but {quoted(training.y.name)} has "
+            f"{training.y.nunique()} classes. In Python, baselines takes a column for each class."
+        )
+    role = measurements.PROBABILITY
+    scores = [measurements.read_measurements(training.tables, name, role) for name in columns]
+    for score in scores:
+        if score.name in (training.y.name, training.task):
+            raise ValueError(f"{quoted(score.name)} is the label or the task, so not a score.")
+    return {score.name: score for score in scores}
+
+
+def check_room(path: Path, rows: int, model: Any, baselines: Mapping[str, Any]) -> None:
+    """Refuse, before any fit, a format that cannot hold every method's predictions."""
+    check_format(path, rows * (len(model.gating_rules) + len(BASELINES) + len(baselines)))
+
+
+def prediction_table(
+    result: Evaluation, training: TrainingSet, carried: Sequence[str]
+) -> pd.DataFrame:
+    """A row for each method and held-out row, with its place in its file and `carried` columns."""
+    index, tables = result.labels.index, training.tables
+    positions = index.get_level_values("row")
+    places = pd.concat(pd.DataFrame({"file": str(t.path), "row": t.cells.index}) for t in tables)
+    rows = places.iloc[positions].reset_index(drop=True)
+    rows = rows.assign(
+        task=index.get_level_values("task"),
+        fold=index.get_level_values("fold"),
+        label=result.labels.to_numpy(),
+    )
+    if result.weights is not None and (result.weights != 1).any():
+        rows["weight"] = result.weights.to_numpy()
+    parts = []
+    for method, predicted in result.predictions.items():
+        probabilities = result.probabilities.get(method, predicted[[]]).add_prefix("p_")
+        added = pd.concat([predicted, probabilities], axis=1).reset_index(drop=True)
+        parts.append(pd.concat([rows.assign(method=method), added], axis=1))
+    table = pd.concat(parts).drop(columns=[] if tables[1:] else "file")
+    own = {name: _cells(training, name).iloc[positions].iloc[table.index] for name in carried}
+    return with_columns(table.reset_index(drop=True), {k: v.array for k, v in own.items()})
+
+
+def _cells(training: TrainingSet, name: str) -> pd.Series:
+    """A column as the files hold it. It is empty in a file that lacks it."""
+    return pd.concat(
+        table.cells[found] if (found := table.find(name)) else pd.Series("", table.cells.index)
+        for table in training.tables
+    )
+
+
+def evaluation_record(result: Evaluation) -> dict[str, Any]:
+    """An evaluation, for `--json`."""
+    return {
+        "verdict": result.verdict,
+        "winner": result.winner,
+        "gating": result.gating,
+        "positive": result.pos_label,
+        "notes": result.notes,
+        "summary": result.summary.reset_index(names="method").to_dict("records"),
+        "by_task": result.by_task.reset_index().to_dict("records"),
+        "findings": result.findings,
+        "outcome": result.outcome,
+        "baselines": result.baselines,
+        "heterogeneity": result.heterogeneity.reset_index().to_dict("records"),
+    }
+
+
+def show(result: Evaluation) -> None:
+    say(*result.findings)
+    summary = readable.summary_table(result).rename(columns=_SHORT)
+    show_table(list(summary), summary.to_numpy())
+    loss = MEASURES[SCORES[result.outcome][0]].name
+    say(
+        f"The difference is a method's {loss} minus the model's, with each task weighted by what "
+        "it can tell. The scores count every task once."
+        + (" AP is average precision." if "AP" in summary else "")
+    )
+    pooled = readable.pooled_table(result, [result.gating]).drop(columns=["method", "τ"])
+    show_table(["the model's", *pooled.columns[1:]], pooled.to_numpy())
+    say(*result.notes)

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from tutelage.evaluation.statistics.estimates import LOG
+from tutelage.evaluation.statistics.pooling import between_variance, overall_ratio, pool
+
+# Estimates, variances, and what metafor 4.8.0 gives for them:
+#   m <- rma(y, v, method = "REML", test = "knha", control = list(threshold = 1e-12))
+#   p <- predict(m, pi.type = "Riley")
+#   c(m$b, m$tau2, p$ci.lb, p$ci.ub, p$pi.lb, p$pi.ub)
+METAFOR = [
+    (
+        [-0.25, 0.02, 0.26, 0.11, -0.08, 0.05, 0.19, -0.14],
+        [0.004, 0.0009, 0.012, 0.02, 0.0025, 0.0004, 0.05, 0.007],
+        [-0.008729648, 0.01788963, -0.1433725, 0.1259132, -0.3644323, 0.346973],
+    ),
+    (
+        [1.31, 0.84, 1.77],
+        [0.03, 0.05, 0.11],
+        [1.264953, 0.121138, 0.1705082, 2.359397, -4.212579, 6.742485],
+    ),
+    (
+        [0.98, 1.04, 0.95, 1.10, 1.01],
+        [0.02, 0.03, 0.015, 0.08, 0.01],
+        [0.9971429, 0, 0.9448231, 1.049463, 0.9371724, 1.057113],
+    ),
+    (
+        [2.4, -0.3, 0.9, 1.1, 1.0, 0.2, 3.1, 0.7, 1.4, 0.95, -1.2, 1.05],
+        [2.1, 0.6, 0.001, 0.004, 0.3, 0.09, 1.5, 0.02, 0.05, 0.0007, 3.2, 0.2],
+        [0.9280184, 0.03652611, 0.6883189, 1.167718, 0.437896, 1.418141],
+    ),
+]
+
+
+@pytest.mark.parametrize(("estimates", "variances", "expected"), METAFOR)
+@pytest.mark.parametrize("unit", [1, 1e-6, 1e6])
+def test_the_pool_is_metafors_in_any_units(estimates, variances, expected, unit):
+    p = pool(unit * np.array(estimates), unit**2 * np.array(variances))
+    found = np.array([p.estimate, p.tau**2 / unit, p.low, p.high, p.new_low, p.new_high]) / unit
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_a_ratio_is_pooled_as_its_log():
+    estimates, variances, (mean, between, *ends) = METAFOR[0]
+    pooled = pool(np.exp(estimates), np.array(variances), LOG)
+    np.testing.assert_allclose(pooled[:6], [*np.exp([mean, *ends]), between**0.5], rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_variance_between_tasks_has_the_greatest_restricted_likelihood(seed):
+    rng = np.random.default_rng(seed)
+    v = np.exp(rng.normal(-3, 2.5, 5))
+    t = rng.standard_t(2, 5) * np.sqrt(v + 0.05)
+
+    def likelihood(between):
+        """The density of the contrasts with the first estimate, which the mean does not enter."""
+        covariance = np.diag(v[1:] + between) + v[0] + between
+        return stats.multivariate_normal.logpdf(t[1:] - t[0], cov=covariance)
+
+    best = max(map(likelihood, [0, *np.geomspace(1e-5, 1e3, 150)]))
+    assert likelihood(between_variance(t, v)) >= best - 1e-9
+
+
+def test_both_intervals_cover_in_simulated_sites():
+    rng, tau, hits = np.random.default_rng(0), 0.3, []
+    for _ in range(1000):
+        v = 4 / rng.integers(50, 800, 20)
+        p = pool(rng.normal(1, np.sqrt(tau**2 + v)), v)
+        new = stats.norm.cdf([p.new_low, p.new_high], 1, tau)
+        hits.append([p.low < 1 < p.high, new[1] - new[0]])
+    assert np.mean(hits, axis=0) == pytest.approx([0.95, 0.95], abs=0.03)
+
+
+@pytest.mark.parametrize(("tasks", "figures"), [(0, 0), (1, 1), (2, 4), (3, 6)])
+def test_missing_tasks_are_counted_and_too_few_give_no_interval(tasks, figures):
+    values = np.array([np.nan, 5.0, *[1.0, 2.0, 4.0][:tasks]])
+    pooled = pool(values, np.array([1.0, np.nan, *[0.1] * tasks]))
+    assert (pooled.tasks, pooled.missing) == (tasks, 2)
+    assert np.isfinite(pooled[:6]).sum() == figures
+
+
+def test_methods_that_predict_alike_differ_by_exactly_nothing():
+    assert pool(np.zeros(4), np.zeros(4)) == (0, 0, 0, 0, 0, 0, 4, 0)
+
+
+def test_the_overall_ratio_covers_where_tasks_are_tiny_and_differ():
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(500):
+        expected = rng.exponential(2, 150)
+        _, low, high = overall_ratio(rng.poisson(expected * rng.gamma(5, 1.2 / 5, 150)), expected)
+        hits.append(low < 1.2 < high)
+    assert 0.92 <= np.mean(hits) <= 0.98

@@ -1,0 +1,207 @@
+"""Each task's discrimination and calibration."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from scipy.special import expit, logit
+from statsmodels.stats.proportion import proportion_confint
+
+from tutelage.evaluation.statistics import calibration
+from tutelage.evaluation.statistics.estimates import LOG, LOGIT
+from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.statistics.pooling import pool
+from tutelage.evaluation.statistics.ranking import discrimination
+
+TASKS = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [25, 60, 200]))
+
+
+def grouped(tasks, weights=None):
+    return Groups(np.asarray(tasks), np.ones(len(tasks)) if weights is None else weights * 1.0)
+
+
+def auc(events, risks, tasks):
+    return discrimination(np.column_stack([1 - risks, risks]), events * 1, tasks, [1])[0]
+
+
+def draw(tasks, seed=0, slope=0.7):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(-0.5, 1.2, len(tasks))
+    return rng.random(len(x)) < expit(slope * x), expit(x)
+
+
+def covered(estimates, truth):
+    return np.mean((estimates.low < truth) & (truth < estimates.high))
+
+
+def test_the_slope_and_its_interval_are_those_of_statsmodels():
+    events, risks = draw(TASKS)
+    found = calibration.event_slope(events, risks, grouped(TASKS))
+    for task in range(3):
+        rows = task == TASKS
+        fit = sm.Logit(events[rows], sm.add_constant(logit(risks[rows]))).fit(disp=0)
+        expected = [fit.params[1], *fit.conf_int()[1], fit.bse[1] ** 2]
+        np.testing.assert_allclose(np.array(found)[:, task], expected, rtol=1e-6)
+
+
+def test_the_slope_is_found_beside_risks_of_zero_and_one():
+    events, risks = draw(TASKS)
+    risks[:6] = [0, 0, 0, 1, 1, 1]
+    x = sm.add_constant(logit(risks.clip(1e-12, 1 - 1e-12)))
+    found = calibration.event_slope(events, risks, grouped(0 * TASKS))
+    assert found.value == pytest.approx(sm.Logit(events, x).fit(disp=0).params[1])
+
+
+def test_observed_over_expected_by_hand():
+    found = calibration.event_ratio(np.arange(10) < 4, np.full(10, 0.25), grouped([0] * 10))
+    margin = np.exp(1.959964 * np.sqrt(0.6 / 4))
+    np.testing.assert_allclose(np.ravel(found), [1.6, 1.6 / margin, 1.6 * margin, 0.15], rtol=1e-6)
+
+
+def test_the_variance_of_auc_is_delongs_from_every_pair():
+    events, risks = draw(TASKS)
+    risks = risks.round(1)
+    found = auc(events, risks, grouped(TASKS))
+    for task in range(3):
+        rows = task == TASKS
+        wins = (np.sign(risks[rows & events][:, None] - risks[rows & ~events]) + 1) / 2
+        variance = stats.sem(wins.mean(axis=0)) ** 2 + stats.sem(wins.mean(axis=1)) ** 2
+        a = wins.mean()
+        assert (found.value[task], found.variance[task]) == pytest.approx(
+            (a, variance / (a * (1 - a)) ** 2)
+        )
+
+
+@pytest.mark.parametrize("ranked", [[1], [0, 1, 2]])
+def test_the_variance_of_auc_is_near_a_bootstraps(ranked):
+    rng, n, draws = np.random.default_rng(0), 150, 1500
+    labels = np.arange(n) % 3
+    scores = rng.normal(size=(n, 3)) + np.eye(3)[labels]
+    found = discrimination(scores, labels, grouped([0] * n), ranked)[0]
+    rows = (3 * rng.integers(n // 3, size=(draws, n)) + labels).ravel()
+    again = discrimination(scores[rows], labels[rows], grouped(np.arange(draws).repeat(n)), ranked)
+    assert found.variance == pytest.approx(np.var(logit(again[0].value)), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("events", "risks", "missing"),
+    [
+        ("0000", [0.1, 0.2, 0.3, 0.4], "auc ratio slope"),
+        ("1111", [0.1, 0.2, 0.3, 0.4], "auc ratio slope"),
+        ("1", [0.3], "auc ratio slope"),
+        ("0011", [0.1, 0.2, 0.3, 0.4], "auc slope"),
+        ("1100", [0.1, 0.2, 0.3, 0.4], "auc slope"),
+        ("0011", [0.1, 0.2, 0.2, 0.4], "slope"),
+        ("0101", [0.3, 0.3, 0.3, 0.3], "auc slope"),
+        ("0010", [0.1, 0.2, 0.3, 0.4], "auc"),
+        ("0101", [0.0, 0.0, 0.0, 0.0], "auc ratio slope"),
+    ],
+)
+@pytest.mark.parametrize("weight", [1, 0.7])
+def test_what_a_task_cannot_give_is_missing_and_counted(events, risks, missing, weight):
+    others, their_risks = draw(TASKS)
+    tasks = np.append(TASKS, [3] * len(risks))
+    events, risks = np.append(others, [e == "1" for e in events]), np.append(their_risks, risks)
+    statistics = {"auc": auc, "ratio": calibration.event_ratio, "slope": calibration.event_slope}
+    for name, statistic in statistics.items():
+        found = statistic(events, risks, grouped(tasks, np.full(len(tasks), weight)))
+        assert not np.isinf(found).any()
+        assert pool(found.value, found.variance).missing == (name in missing), name
+        assert np.isnan(found.low[3]) == (name in missing)
+        assert name == "auc" or np.isnan(found.value[3]) == (name in missing)
+
+
+def test_intervals_for_classes_cover_in_each_task_and_pooled():
+    tasks = grouped(np.arange(2000).repeat(150))
+    events, risks = draw(tasks.codes, slope=1)
+    cases = [
+        (auc, auc(events, risks, grouped(0 * tasks.codes)).value, LOGIT),
+        (calibration.event_ratio, 1, LOG),
+        (calibration.event_slope, 1, None),
+    ]
+    for statistic, truth, scale in cases:
+        found = statistic(events, risks, tasks)
+        assert 0.92 <= covered(found, truth) <= 0.98
+        studies = zip(found.value.reshape(-1, 5), found.variance.reshape(-1, 5), strict=True)
+        pooled = [pool(*study, *filter(None, [scale])) for study in studies]
+        assert 0.92 <= np.mean([p.low < truth < p.high for p in pooled]) <= 0.98
+
+
+def test_numbers_have_the_intervals_of_least_squares_and_wilson():
+    rng = np.random.default_rng(0)
+    means = rng.normal(100, 3, len(TASKS))
+    y, tasks = 0.8 * means + rng.normal(21, 2, len(TASKS)), grouped(TASKS)
+    found = [
+        calibration.mean_error(y, means, tasks),
+        calibration.linear_slope(y, means, tasks),
+        calibration.coverage(y > means, tasks),
+    ]
+    for task in range(3):
+        rows = task == TASKS
+        errors, fit = (y - means)[rows], sm.OLS(y[rows], sm.add_constant(means[rows])).fit()
+        expected = [
+            [errors.mean(), *stats.ttest_1samp(errors, 0).confidence_interval()],
+            [fit.params[1], *fit.conf_int()[1]],
+            [
+                np.mean(errors > 0),
+                *proportion_confint(sum(errors > 0), rows.sum(), method="wilson"),
+            ],
+        ]
+        np.testing.assert_allclose(np.array(found)[:, :3, task], expected)
+
+
+def test_the_pooled_coverage_of_tiny_tasks_is_not_biased():
+    inside = np.random.default_rng(0).random(4000) < 0.9
+    found = calibration.coverage(inside, grouped(np.arange(1000).repeat(4)))
+    assert pool(found.value, found.variance).estimate == pytest.approx(inside.mean())
+
+
+def test_the_slope_of_counts_is_that_of_poisson_regression_with_an_offset():
+    rng = np.random.default_rng(0)
+    rate, exposure = np.exp(rng.normal(size=(2, len(TASKS))))
+    y = rng.poisson(2 * exposure * rate**0.7) * 1.0
+    found = calibration.count_slope(y, rate * exposure, exposure, grouped(TASKS))
+    for task in range(3):
+        rows = task == TASKS
+        x, family = sm.add_constant(np.log(rate[rows])), sm.families.Poisson()
+        fit = sm.GLM(y[rows], x, family, exposure=exposure[rows]).fit()
+        assert found.value[task] == pytest.approx(fit.params[1])
+
+
+def test_counts_with_no_events_or_with_all_at_one_end_give_no_slope():
+    y, means = np.array([0, 0, 0, 0, 0, 5, 0, 2, 0.0]), np.tile([1, 2, 3.0], 3)
+    tasks = grouped(np.arange(3).repeat(3))
+    assert list(np.isnan(calibration.count_ratio(y, means, tasks).value)) == [1, 0, 0]
+    assert list(np.isnan(calibration.count_slope(y, means, np.ones(9), tasks).value)) == [1, 1, 0]
+
+
+@pytest.mark.parametrize("dispersion", [1e-6, 0.8])
+def test_intervals_for_counts_cover_with_overdispersion(dispersion):
+    rng, tasks = np.random.default_rng(0), grouped(np.arange(1000).repeat(80))
+    means = np.exp(rng.normal(1.5, 0.6, 80_000))
+    y = rng.poisson(means * rng.gamma(1 / dispersion, dispersion, 80_000)) * 1.0
+    assert calibration.dispersion(y, means, tasks) == pytest.approx(dispersion, abs=0.04)
+    assert 0.92 <= covered(calibration.count_ratio(y, means, tasks), 1) <= 0.98
+    assert 0.92 <= covered(calibration.count_slope(y, means, np.ones(80_000), tasks), 1) <= 0.98
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        auc,
+        calibration.event_ratio,
+        calibration.event_slope,
+        calibration.mean_error,
+        calibration.linear_slope,
+        calibration.count_ratio,
+        lambda y, means, tasks: calibration.count_slope(y * 1.0, means, np.ones(len(y)), tasks),
+        lambda events, _, tasks: calibration.coverage(events, tasks),
+    ],
+)
+def test_a_weight_is_that_many_copies(statistic):
+    events, risks = draw(TASKS)
+    weights = np.random.default_rng(1).integers(1, 4, len(TASKS))
+    copies = statistic(
+        events.repeat(weights), risks.repeat(weights), grouped(TASKS.repeat(weights))
+    )
+    np.testing.assert_allclose(statistic(events, risks, grouped(TASKS, weights)), copies, rtol=1e-6)
