@@ -15,7 +15,7 @@ def test_the_transform_is_yeo_and_johnsons(power):
 @pytest.mark.parametrize("side", [1, -1])
 def test_a_skewed_column_comes_out_standard_and_in_order(side):
     values = np.sort(side * np.random.default_rng(0).lognormal(size=5000))
-    scaled = Scaling.learn(values)(values)
+    scaled = Scaling.learn(values, np.ones(len(values)))(values)
     assert_allclose([scaled.mean(), scaled.std()], [0, 1], atol=0.02)
     assert abs(stats.skew(scaled)) < abs(stats.skew(values)) / 5
     assert np.all(np.diff(scaled) >= 0)
@@ -23,4 +23,6 @@ def test_a_skewed_column_comes_out_standard_and_in_order(side):
 
 def test_two_values_lie_as_far_apart_however_rare_one_is():
     even, rare = np.resize([3.0, 8.0], 100), np.append(np.full(99, 3.0), 8.0)
-    assert_allclose(Scaling.learn(rare)(even), Scaling.learn(even)(even))
+    assert_allclose(
+        Scaling.learn(rare, np.ones(len(rare)))(even), Scaling.learn(even, np.ones(len(even)))(even)
+    )

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
@@ -11,6 +10,7 @@ from sklearn.metrics import accuracy_score
 from tutelage.gp.arrays import Array
 from tutelage.models.base import E, TaskEstimator
 from tutelage.preprocessing.labels import Classes, read_labels
+from tutelage.preprocessing.weights import weighted_rows
 
 
 class TaskClassifier(ClassifierMixin, TaskEstimator[E]):  # type: ignore[misc]
@@ -57,15 +57,17 @@ class TaskClassifier(ClassifierMixin, TaskEstimator[E]):  # type: ignore[misc]
         X : frame or array of shape (rows, columns)
         y : array-like of shape (rows,)
         sample_weight : array-like of shape (rows,), optional
+            Rows of no weight are absent: they are neither scored nor read with their task.
 
         Returns
         -------
         float
         """
-        best = self.predict_proba(X).argmax(axis=1)
-        labels = read_labels(y, pd.RangeIndex(len(best)))
+        frame, labels, weights = weighted_rows(self._align(X), y, sample_weight)
+        best = self.predict_proba(frame).argmax(axis=1)
+        labels = read_labels(labels, frame.index)
         truth = self._classes.encode(labels, strict=False)
-        return float(accuracy_score(truth, best, sample_weight=sample_weight))
+        return float(accuracy_score(truth, best, sample_weight=weights))
 
     @property
     def classes_(self) -> NDArray[Any]:

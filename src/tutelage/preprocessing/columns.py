@@ -53,8 +53,8 @@ class Column:
     notation: Notation = field(default_factory=Notation)
 
     @classmethod
-    def learn(cls, cells: pd.Series, tasks: Indices) -> "Column":
-        """From a column's cells at `fit`, and each row's task."""
+    def learn(cls, cells: pd.Series, tasks: Indices, weights: Array) -> "Column":
+        """From a column's cells at `fit`, and each row's task and weight."""
         kind, notation = kind_of(cells), Notation()
         if pd.api.types.infer_dtype(cells).startswith("timedelta"):
             notation = Notation(times.HOURS_MINUTES)
@@ -62,7 +62,7 @@ class Column:
         if kind == "category" or cells.isna().all():
             codes, texts = text_codes(cells)
             if (found := _ordered_values(cells, texts)) is None:
-                return cls._learn_levels(cells, codes, texts, tasks)
+                return cls._learn_levels(cells, codes, texts, tasks, weights)
             kind, notation = found
         margin = DATE_MARGIN if kind == "date" else 0.0
         seen = Range.learn(as_numbers(cells, kind, notation), tasks, margin)
@@ -70,15 +70,15 @@ class Column:
 
     @classmethod
     def _learn_levels(
-        cls, cells: pd.Series, codes: Indices, texts: list[str], tasks: Indices
+        cls, cells: pd.Series, codes: Indices, texts: list[str], tasks: Indices, weights: Array
     ) -> "Column":
         if texts and isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
             declared = tuple(dict.fromkeys(filter(None, map(as_text, cells.dtype.categories))))
             if len(declared) <= MOST_REMEMBERED:
                 return cls(cells.name, "category", declared, ordered=True, closed=True)
-        counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+        counts = np.bincount(codes + 1, weights, len(texts) + 1)[1:]
         # Past the limit, a text that comes once is an id or a remark, and can teach nothing.
-        least = 1 if len(texts) <= MOST_LEVELS else 2
+        least = 0 if len(texts) <= MOST_LEVELS else 2
         ranked = sorted((-n, text) for n, text in zip(counts, texts, strict=True) if n >= least)
         levels = tuple(sorted(text for _, text in ranked[:MOST_LEVELS]))
         # The share of rows in categories that come once estimates the chance of a new one.

@@ -37,15 +37,16 @@ class Encoder:
         require(self.inputs, "there are no inputs")
 
     @classmethod
-    def learn(cls, schema: Schema, values: Array) -> "Encoder":
+    def learn(cls, schema: Schema, values: Array, weights: Array) -> "Encoder":
         inputs: list[Input] = []
         for position, column in enumerate(schema.columns):
-            present = values[~np.isnan(values[:, position]), position]
+            filled = ~np.isnan(values[:, position])
+            present = values[filled, position]
             if present.size and present.min() < present.max():
                 if column.kind == "category" and not column.ordered:
                     inputs += [Input(position, level=level) for level in range(len(column.levels))]
                 else:
-                    inputs.append(Input(position, Scaling.learn(present)))
+                    inputs.append(Input(position, Scaling.learn(present, weights[filled])))
             if 0 < present.size < len(values):
                 inputs.append(Input(position, height=TWO_VALUE_GAP))
         limits.require_at_most(

@@ -82,8 +82,8 @@ class Classes:
         return positions
 
 
-def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:
-    """One label for each of the rows, none of them missing."""
+def as_labels(y: Any, rows: int) -> NDArray[Any]:
+    """Whatever is given as y, as an array with one entry for each row."""
     require(y is not None, "The model requires y to be passed, but the target y is None.")
     labels: NDArray[Any] = np.asarray(y)
     # In a list of words a NaN would turn into "nan"; text of variable width cannot be saved.
@@ -91,8 +91,14 @@ def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:
         labels = np.array(y, dtype=object)
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
-    require(len(labels) == len(rows), f"X has {len(rows)} rows, but y has {len(labels)} labels.")
+    require(len(labels) == rows, f"X has {rows} rows, but y has {len(labels)} labels.")
     require(labels.dtype.kind != "c", "Complex data not supported: y holds some.")
+    return labels
+
+
+def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:
+    """One label for each of the rows, none of them missing."""
+    labels = as_labels(y, len(rows))
     codes, given = pd.factorize(labels)
     missing = np.array([*(_is_blank(value) for value in given), True])[codes]
     if missing.any():

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from tutelage.gp.arrays import Array, require
-from tutelage.gp.sampling import spread_sample
+from tutelage.preprocessing.weights import spaced_copies
 
 Parameter = float | Array  # of one column, or of each
 
@@ -30,12 +30,13 @@ class Scaling:
         require(POWERS[0] <= self.power <= POWERS[-1], "a column's power is out of range")
 
     @classmethod
-    def learn(cls, present: Array) -> "Scaling":
+    def learn(cls, present: Array, weights: Array) -> "Scaling":
         """From a column's values, which are not all equal and not missing."""
         low, high = float(present.min()), float(present.max())
         if np.all((present == low) | (present == high)):
             return cls(low / 2 + high / 2, (high - low) / TWO_VALUE_GAP)
-        sample = spread_sample(present[:, None], SAMPLE_ROWS)[:, 0]
+        order = np.argsort(present)
+        sample = present[order[spaced_copies(weights[order], SAMPLE_ROWS)]]
         centre = float(np.median(sample))
         # The typical distance of those that differ: outliers and many zeros hardly move it.
         distances = np.abs(sample[sample != centre] - centre)

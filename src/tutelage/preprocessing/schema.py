@@ -36,14 +36,16 @@ class Schema:
         require(self.task is None or self.task in self.names, "the task column is not listed")
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame, named: bool, task: str | None, label: Any) -> "Schema":
+    def learn(
+        cls, frame: pd.DataFrame, weights: Array, named: bool, task: str | None, label: Any
+    ) -> "Schema":
         features = [name for name in frame.columns if name != task]
         require(features, "X has no feature columns: it needs at least one beside the task.")
         limits.require_at_most(
             len(features), limits.FEATURES, "columns", "Select or compress them."
         )
         tasks = np.zeros(len(frame), dtype=np.intp) if task is None else text_codes(frame[task])[0]
-        columns = tuple(Column.learn(frame[name], tasks) for name in features)
+        columns = tuple(Column.learn(frame[name], tasks, weights) for name in features)
         return cls(
             tuple(frame.columns), named, task, None if label is None else str(label), columns
         )

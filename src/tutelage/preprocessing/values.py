@@ -102,6 +102,21 @@ def as_numbers(cells: pd.Series, kind: Kind, notation: Notation) -> Array:
     return np.where(sizes < SMALLEST, 0.0, numbers)
 
 
+def required_numbers(cells: pd.Series, what: str) -> Array:
+    """The values of a column that may have no gaps. `what` names one, as "a weight" does."""
+    numbers: Array
+    if kind_of(cells) == "number" or cells.dtype.kind in "biuf":
+        numbers = _quantities(cells).to_numpy(dtype=float, na_value=np.nan, copy=True)
+    else:
+        text = cells.astype(object).map(lambda cell: int(cell) if isinstance(cell, bool) else cell)
+        numbers = pd.to_numeric(text.map(str), errors="coerce").to_numpy(dtype=float, copy=True)
+    refuse_cells(cells, cells.isna().to_numpy(), f"but every row needs {what}")
+    refuse_cells(cells, np.isnan(numbers), f"but {what} must be a number")
+    refuse_cells(cells, np.isinf(numbers), f"but {what} cannot be infinite")
+    refuse_cells(cells, np.abs(numbers) > LARGEST, f"but {what} cannot be past {LARGEST:g}")
+    return numbers
+
+
 def refuse_cells(cells: pd.Series, faulty: Mask, fault: str) -> None:
     """Raise an error that names the column and the first faulty row, if there is one."""
     if faulty.any():

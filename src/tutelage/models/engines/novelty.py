@@ -14,6 +14,7 @@ from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.sampling import chunks
 from tutelage.models.engines.task_summaries import RowSummary
 from tutelage.preprocessing.training import Training
+from tutelage.preprocessing.weights import random_copies
 
 SIZES = np.array([1, 4, 16, 64, 256])  # of batch, at which the limits are calibrated
 MOST_HELD_OUT = 96
@@ -65,8 +66,9 @@ class NoveltyTest:
         cls, training: Training, positions: list[Indices], rng: np.random.Generator
     ) -> "NoveltyTest":
         """`positions` holds the positions of each source's rows."""
-        samples = [rng.permutation(rows)[: SIZES[-1]] for rows in positions]
-        summary = RowSummary.learn(training.table.schema, training.values)
+        weights = training.weights
+        samples = [rows[random_copies(weights[rows], SIZES[-1], rng)] for rows in positions]
+        summary = RowSummary.learn(training.table.schema, training.values, weights)
         frequencies = embedding.draw_frequencies(training.inputs, rng)
         embeddings = np.array(
             [_running(embedding.embed(training.inputs[rows], frequencies)) for rows in samples]

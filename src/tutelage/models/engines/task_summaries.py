@@ -27,17 +27,20 @@ class RowSummary:
         require(np.isin(self.coded_columns, np.arange(len(self.means))).all(), "no such column")
 
     @classmethod
-    def learn(cls, schema: Schema, values: Array) -> "RowSummary":
+    def learn(cls, schema: Schema, values: Array, weights: Array) -> "RowSummary":
         means, inverse_deviations = np.zeros((2, len(schema.columns)))
         coded: list[tuple[int, int]] = []
         for position, column in enumerate(schema.columns):
-            present = values[~np.isnan(values[:, position]), position]
+            filled = ~np.isnan(values[:, position])
+            present, own = values[filled, position], weights[filled]
             if column.kind == "category":
                 coded += [(position, code) for code in range(OTHER, len(column.levels))]
             elif present.size and present.min() < present.max():
                 unit = np.abs(present).max()  # so that no square overflows or vanishes
-                means[position] = unit * np.mean(present / unit)
-                inverse_deviations[position] = 1 / unit / np.std(present / unit)
+                mean = np.average(present / unit, weights=own)
+                variance = np.average((present / unit - mean) ** 2, weights=own)
+                means[position] = unit * mean
+                inverse_deviations[position] = 1 / unit / np.sqrt(variance)
         coded_columns, codes = np.array(coded, dtype=np.intp).reshape(-1, 2).T
         return cls(means, inverse_deviations, coded_columns, codes)
 

@@ -93,7 +93,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from labelled rows of one or more tasks.
 
         Parameters
@@ -103,13 +103,15 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
             Features may be missing.
         y : array-like of shape (rows,)
             Two or more classes, of any type.
+        sample_weight : array-like of shape (rows,), optional
+            A weight of k means k copies of the row, and 0 means that the row is absent.
 
         Returns
         -------
         self
         """
         self._check_parameters()
-        return self._fit(read_training(X, y, self.task))
+        return self._fit(read_training(X, y, self.task, sample_weight).merged())
 
     def _likelihood(self, training: Training) -> Likelihood:
         return Probit()
