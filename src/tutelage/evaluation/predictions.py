@@ -172,8 +172,8 @@ def _by_peers(plan: Plan, split: Split) -> ByMethod:
     """The peers' inputs are encoded as the model's are, from the training rows alone."""
     exposure = getattr(plan.model, "exposure", None)
     columns = _filled_columns(split.train).drop([plan.model.task, exposure], errors="ignore")
-    schema = Schema.learn(split.train.frame[columns], True, None, None)
-    encoder = Encoder.learn(schema, schema.read(split.train.frame[columns]))
+    schema = Schema.learn(split.train.frame[columns], split.train.weights, True, None, None)
+    encoder = Encoder.learn(schema, schema.read(split.train.frame[columns]), split.train.weights)
 
     def encode(rows: Rows) -> Array:
         return encoder(schema.read(rows.frame[columns]))
