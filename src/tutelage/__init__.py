@@ -1,4 +1,4 @@
-"""Learn from related groups of data, classify a group never seen, and teach what was learned."""
+"""Learn from related groups of data, predict at a group never seen, and teach what was learned."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,13 +8,15 @@ if TYPE_CHECKING:
     from tutelage.models.cmtmc import CMTMCClassifier
     from tutelage.models.loading import load
     from tutelage.models.meta_gp.classifier import MetaGPClassifier
+    from tutelage.models.meta_gp.regressor import MetaGPRegressor
 
-__all__ = ["CMTMCClassifier", "MetaGPClassifier", "evaluate", "load"]
+__all__ = ["CMTMCClassifier", "MetaGPClassifier", "MetaGPRegressor", "evaluate", "load"]
 
 # Names load on first use, so that `tutelage --help` does not wait for scikit-learn.
 _HOMES = {
     "CMTMCClassifier": "tutelage.models.cmtmc",
     "MetaGPClassifier": "tutelage.models.meta_gp.classifier",
+    "MetaGPRegressor": "tutelage.models.meta_gp.regressor",
     "evaluate": "tutelage.evaluation",
     "load": "tutelage.models.loading",
 }

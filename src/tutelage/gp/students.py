@@ -1,8 +1,8 @@
 """A Gaussian process as the student of a lesson, scored for the search over a pool of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.linalg import add_to_diagonal, row_dots
+from tutelage.gp.mixture.predictive import PredictiveMixture
+from tutelage.gp.mixture.quantiles import MergedMixture
 from tutelage.gp.observations import Observations
 from tutelage.gp.prior.basis import Features
 
@@ -79,6 +81,42 @@ class ClassTarget:
             wanted * up.gradient + (1 - wanted) * down.gradient,
             wanted * up.curvature + (1 - wanted) * down.curvature,
         )
+
+
+@dataclass(frozen=True)
+class NumberTarget:
+    """Predictions as normals on the latent scale, where a count's noise is that of its log."""
+
+    means: Array  # (rows,), without the offsets
+    variances: Array  # with the noise
+    student_noise: Array
+
+    @classmethod
+    def of(
+        cls, mixtures: Iterable[PredictiveMixture], offsets: Array, start: Gaussians
+    ) -> "NumberTarget":
+        """The normals with the moments of these mixtures, which have the offsets in them."""
+        moments = []
+        for merged in map(MergedMixture.of, mixtures):
+            noise = partial(merged.likelihood.noise, mean := merged.average(merged.means))
+            spread = merged.average(merged.variances + merged.means**2) - mean**2
+            variance = np.maximum(spread, 0.0) + noise(merged.average(merged.dispersions))
+            moments.append([mean, variance, noise(start.dispersions)])
+        means, variances, student_noise = np.concatenate(moments, axis=1)
+        return cls(means - offsets, variances, student_noise)
+
+    def __getitem__(self, rows: Indices) -> "NumberTarget":
+        return NumberTarget(self.means[rows], self.variances[rows], self.student_noise[rows])
+
+    def divergence(self, means: Array, variances: Array) -> Array:
+        believed = variances[0] + self.student_noise
+        ratio = self.variances / believed
+        total: Array = 0.5 * ((means[0] - self.means) ** 2 / believed + ratio - 1 - np.log(ratio))
+        return total
+
+    def derivatives(self, means: Array, variances: Array) -> tuple[Array, Array]:
+        precisions = 1 / (variances + self.student_noise)
+        return (self.means - means) * precisions, precisions
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,7 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
 
 
 def _require_within_reach(training: Training) -> None:
-    classes = len(training.table.outcome.values)
+    classes = len(np.unique(training.labels))
     require(
         classes == 2,
         f"Only binary classification is supported by the published model, and the labels hold "

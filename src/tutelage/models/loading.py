@@ -4,13 +4,15 @@ import os
 
 from tutelage.models.cmtmc import CMTMCClassifier
 from tutelage.models.meta_gp.classifier import MetaGPClassifier
+from tutelage.models.meta_gp.regressor import MetaGPRegressor
 from tutelage.models.records import from_record
 from tutelage.persistence.archive import open_model
 
-Model = CMTMCClassifier | MetaGPClassifier
+Model = CMTMCClassifier | MetaGPClassifier | MetaGPRegressor
 _ESTIMATORS: dict[str, type[Model]] = {
     "CMTMCClassifier": CMTMCClassifier,
     "MetaGPClassifier": MetaGPClassifier,
+    "MetaGPRegressor": MetaGPRegressor,
 }
 
 

@@ -12,6 +12,8 @@ from tutelage.gp.coupled.posterior import CoupledPosterior
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.posterior import Posterior
+from tutelage.gp.likelihoods.count import Count
+from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.mixture.context import Context
 from tutelage.gp.mixture.ensemble import Ensemble
@@ -33,6 +35,8 @@ from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.encoding import Encoder, Input
 from tutelage.preprocessing.familiar import Range
 from tutelage.preprocessing.labels import Classes
+from tutelage.preprocessing.outcomes.counts import Counts
+from tutelage.preprocessing.outcomes.numbers import Numbers
 from tutelage.preprocessing.scaling import Scaling
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
@@ -54,6 +58,7 @@ HELD: dict[type[Record], Held] = {
     schema.Columns: Held(Schema, {"features": "columns"}),
     schema.Context: Held(Context),
     schema.Convergence: Held(Convergence),
+    schema.Counts: Held(Counts),
     schema.CoupledEngine: Held(CoupledEngine),
     schema.CoupledPosterior: Held(CoupledPosterior),
     schema.Dispersions: Held(Dispersions),
@@ -67,7 +72,10 @@ HELD: dict[type[Record], Held] = {
     schema.MemberWeights: Held(MemberWeights),
     schema.MetaEngine: Held(MetaEngine),
     schema.Notation: Held(Notation),
+    schema.NegativeBinomial: Held(Count),
+    schema.Normal: Held(Normal),
     schema.Novelty: Held(NoveltyTest),
+    schema.Numbers: Held(Numbers),
     schema.Posterior: Held(Posterior),
     schema.PredictionSettings: Held(PredictionSettings),
     schema.Probit: Held(Probit),

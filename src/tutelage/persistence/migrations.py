@@ -82,7 +82,7 @@ def _from_1_to_2(model: Tree) -> Tree:
 
 
 def _table_1(vocabulary: Tree) -> Tree:
-    columns = {**vocabulary["schema"]}
+    columns: Tree = {**vocabulary["schema"], "exposure": None}
     columns["features"] = [{**column, **_COLUMN_1} for column in columns.pop("columns")]
     return {
         "columns": columns,

@@ -55,6 +55,7 @@ class Columns(Record):
     label: str | None
     features: list[Column]
     missing: list[str]
+    exposure: str | None
 
 
 class Scaling(Record):
@@ -82,11 +83,25 @@ class Classes(Record):
     values: UserLabels
 
 
+class Numbers(Record):
+    kind: Literal["numbers"]
+    centre: float
+    spread: float
+    power: float
+    mean: Annotated[float, Field(ge=-1e9, le=1e9)]
+    deviation: Annotated[float, Field(gt=0, le=1e9)]
+
+
+class Counts(Record):
+    kind: Literal["counts"]
+    log_rate: Annotated[float, Field(ge=-1e3, le=1e3)]
+
+
 class Table(Record):
     columns: Columns
     encoder: Encoder
     tasks: list[str]
-    outcome: Classes
+    outcome: Annotated[Classes | Numbers | Counts, Field(discriminator="kind")]
     ignores_task: bool
 
 
@@ -109,6 +124,16 @@ class Probit(Record):
     kind: Literal["probit"]
 
 
+class Normal(Record):
+    kind: Literal["normal"]
+    tail: Positive
+
+
+class NegativeBinomial(Record):
+    kind: Literal["count"]
+    tail: Positive
+
+
 class TaskCovariance(Record):
     loadings: Floats
     private: Floats
@@ -128,7 +153,7 @@ class Dispersions(Record):
 
 class Experts(Record):
     basis: KernelBasis
-    likelihood: Probit
+    likelihood: Annotated[Probit | Normal | NegativeBinomial, Field(discriminator="kind")]
     posteriors: list[Posterior]
     dispersions: Dispersions
 

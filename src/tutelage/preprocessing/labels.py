@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from math import isinf
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from sklearn.utils import column_or_1d
 from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
+from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.preprocessing.text_matching import match
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
@@ -22,6 +24,8 @@ MOST_FRACTIONAL_CLASSES = 10
 
 @dataclass(frozen=True)
 class Classes:
+    likelihood_type: ClassVar[type] = Probit
+
     values: NDArray[Any]
 
     def __post_init__(self) -> None:
@@ -37,7 +41,7 @@ class Classes:
             require(
                 len(values) <= min(MOST_FRACTIONAL_CLASSES, len(labels) / 2),
                 f"Unknown label type: continuous. The labels take {len(values)} values, such as "
-                f"{listed(values[:3].tolist())}. Cut them into classes first.",
+                f"{listed(values[:3].tolist())}. Use MetaGPRegressor, or cut them into classes.",
             )
         require(
             len(values) > 1,
@@ -53,6 +57,10 @@ class Classes:
 
     def read(self, y: Any, rows: pd.Index) -> Array:
         return self.encode(read_labels(y, rows)).astype(float)
+
+    def expectation(self, mixture: PredictiveMixture) -> Array:
+        """Each class's probability, of shape (rows, classes)."""
+        return mixture.expectation()
 
     def allows(self, encoded: Array) -> bool:
         return bool(np.isin(encoded, np.arange(len(self.values))).all())
@@ -107,6 +115,11 @@ def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:
             f"rows: {listed(rows[missing].tolist())}. Drop those rows, or label them."
         )
     return labels
+
+
+def label_cells(y: Any, rows: pd.Index, name: object = None) -> pd.Series:
+    """The labels as a column, by whose name and rows an error can point at one."""
+    return pd.Series(as_labels(y, len(rows)), rows, name=name or getattr(y, "name", None) or "y")
 
 
 def _is_blank(label: Any) -> bool:

@@ -29,31 +29,39 @@ class Schema:
     label: str | None
     columns: tuple[Column, ...]  # the features
     missing: tuple[str, ...] = ()  # what `tutelage fit` was told marks a missing cell
+    exposure: str | None = None  # the column that multiplies an expected count
 
     def __post_init__(self) -> None:
-        features = [name for name in self.names if name != self.task]
+        features = [name for name in self.names if name not in (self.task, self.exposure)]
         require(features == [column.name for column in self.columns], "the columns disagree")
         require(self.task is None or self.task in self.names, "the task column is not listed")
+        others = [name for name in self.names if name != self.task]
+        require(self.exposure in (None, *others), "the exposure column is not listed")
 
     @classmethod
     def learn(
-        cls, frame: pd.DataFrame, weights: Array, named: bool, task: str | None, label: Any
+        cls,
+        frame: pd.DataFrame,
+        weights: Array,
+        named: bool,
+        task: str | None,
+        label: Any,
+        exposure: str | None = None,
     ) -> "Schema":
-        features = [name for name in frame.columns if name != task]
+        features = [name for name in frame.columns if name not in (task, exposure)]
         require(features, "X has no feature columns: it needs at least one beside the task.")
         limits.require_at_most(
             len(features), limits.FEATURES, "columns", "Select or compress them."
         )
         tasks = np.zeros(len(frame), dtype=np.intp) if task is None else text_codes(frame[task])[0]
         columns = tuple(Column.learn(frame[name], tasks, weights) for name in features)
-        return cls(
-            tuple(frame.columns), named, task, None if label is None else str(label), columns
-        )
+        label = None if label is None else str(label)
+        return cls(tuple(frame.columns), named, task, label, columns, exposure=exposure)
 
     def align(self, X: Any, owner: str, *, needs_task: bool = True) -> pd.DataFrame:
         """X as a frame with the columns of `fit`: by name if both have names, else by position."""
         frame = as_frame(X, least_rows=0)
-        features = self._reader.names
+        features = [name for name in self.names if name != self.task]  # and any exposure
         if self.named and is_frame(X):
             given = frame.columns.tolist()
             if needs_task and self.task is not None and self.task not in given:
@@ -62,6 +70,11 @@ class Schema:
                     f"from. If all are from one new task: X.assign(**{{{self.task!r}: 'new'}})."
                     + _renaming_hint(self.task, given)
                 )
+            require(
+                self.exposure in (None, *given),
+                f"X has no exposure column {self.exposure!r}. Add each row's exposure; with 1, "
+                "the predictions are rates.",
+            )
             _require_same_columns(features, [name for name in given if name != self.task])
             return frame
         width = frame.shape[1]
@@ -97,23 +110,30 @@ class Schema:
 
 def find_task_column(frame: pd.DataFrame, task: object) -> str | None:
     """The name of the column that `task` gives by name or by position."""
+    return _find_column(frame, "task", task, " Add one that says where each row comes from.")
+
+
+def find_exposure_column(frame: pd.DataFrame, exposure: object) -> str | None:
+    return _find_column(frame, "exposure", exposure, "")
+
+
+def _find_column(frame: pd.DataFrame, role: str, given: object, advice: str) -> str | None:
     names = list(frame.columns)
-    if task is None:
+    if given is None:
         return None
-    if isinstance(task, Integral) and not isinstance(task, bool):
-        position = int(task)
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        position = int(given)
         require(
             -len(names) <= position < len(names),
-            f"task={position} is a position, but X has only {len(names)} columns.",
+            f"{role}={position} is a position, but X has only {len(names)} columns.",
         )
         return str(names[position])
-    if not isinstance(task, str):
-        raise ValueError(f"task must be a column's name or position, or None, not {task!r}.")
-    if task not in names:
-        advice = _renaming_hint(task, names) or _suggestion(task, names)
-        advice = advice or " Add one that says where each row comes from."
-        raise ValueError(f"X has no task column {task!r}; it has {listed(names)}.{advice}")
-    return task
+    if not isinstance(given, str):
+        raise ValueError(f"{role} must be a column's name or position, or None, not {given!r}.")
+    if given not in names:
+        advice = _renaming_hint(given, names, role) or _suggestion(given, names) or advice
+        raise ValueError(f"X has no {role} column {given!r}; it has {listed(names)}.{advice}")
+    return given
 
 
 def _require_same_columns(expected: list[str], given: list[str]) -> None:
@@ -128,14 +148,14 @@ def _require_same_columns(expected: list[str], given: list[str]) -> None:
     raise ValueError(" ".join(["The columns of X differ from those at fit.", *faults]))
 
 
-def _renaming_hint(task: str, names: list[str]) -> str:
+def _renaming_hint(column: str, names: list[str], role: str = "task") -> str:
     """A ColumnTransformer puts its step's name and two underscores before each column's."""
-    renamed = next((name for name in names if name.endswith(f"__{task}")), None)
+    renamed = next((name for name in names if name.endswith(f"__{column}")), None)
     if renamed is None:
         return ""
     return (
         f" A ColumnTransformer seems to have renamed it {renamed!r}: give the transformer "
-        f"verbose_feature_names_out=False, or the model task={renamed!r}."
+        f"verbose_feature_names_out=False, or the model {role}={renamed!r}."
     )
 
 

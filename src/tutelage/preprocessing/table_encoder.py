@@ -9,8 +9,12 @@ import pandas as pd
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.labels import Classes
+from tutelage.preprocessing.outcomes.counts import Counts, read_log_exposures
+from tutelage.preprocessing.outcomes.numbers import Numbers
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.tasks import Batch, read_task_ids
+
+Outcome = Classes | Numbers | Counts
 
 
 @dataclass(frozen=True)
@@ -18,13 +22,15 @@ class TableEncoder:
     schema: Schema
     encoder: Encoder
     tasks: tuple[str, ...]
-    outcome: Classes
+    outcome: Outcome
     ignores_task: bool = False  # true of a student, to which all rows are of its one task
 
     def __post_init__(self) -> None:
         columns = self.encoder.columns
         require(0 <= columns.min() <= columns.max() < len(self.schema.columns), "no such column")
         require(len(self.sources) == len(self.tasks) > 0, "the tasks are not distinct")
+        is_count = isinstance(self.outcome, Counts)
+        require(self.schema.exposure is None or is_count, "only a count has an exposure")
 
     @cached_property
     def sources(self) -> dict[str | None, int]:
@@ -36,7 +42,12 @@ class TableEncoder:
 
     def offsets(self, frame: pd.DataFrame) -> Array:
         """What is added to the latent value of each row of an aligned frame."""
-        return np.zeros(len(frame))
+        offsets = np.full(
+            len(frame), self.outcome.log_rate if isinstance(self.outcome, Counts) else 0.0
+        )
+        if self.schema.exposure is not None:
+            offsets += read_log_exposures(frame[self.schema.exposure])
+        return offsets
 
     def groups(self, frame: pd.DataFrame) -> list[tuple[str | None, Indices]]:
         return read_task_ids(frame, None if self.ignores_task else self.schema.task).groups()

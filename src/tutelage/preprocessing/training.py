@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tutelage import _limits as limits
 from tutelage._words import listed, notice
@@ -12,9 +13,12 @@ from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.sampling import chunks, fingerprints
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.frames import as_frame, is_frame
-from tutelage.preprocessing.labels import Classes, read_labels
-from tutelage.preprocessing.schema import Schema, find_task_column
-from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.labels import Classes, label_cells, read_labels
+from tutelage.preprocessing.outcomes.counts import Counts
+from tutelage.preprocessing.outcomes.numbers import Numbers
+from tutelage.preprocessing.outcomes.skew import learn_numbers
+from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column
+from tutelage.preprocessing.table_encoder import Outcome, TableEncoder
 from tutelage.preprocessing.tasks import NO_ID, TaskIds, read_task_ids
 from tutelage.preprocessing.weights import weighted_rows
 
@@ -63,22 +67,68 @@ class Training:
 
 
 def read_training(X: Any, y: Any, task: object, sample_weight: Any = None) -> Training:
-    """Rows of no weight are left out."""
-    frame, labels, weights = weighted_rows(as_frame(X), y, sample_weight)
-    _notice_light_weights(weights)
-    classes = Classes.learn(read_labels(labels, frame.index))
-    if isinstance(task, str) and not is_frame(X):
-        raise ValueError(f"task={task!r} is a name, but X is an array. Give the column's position.")
-    column = find_task_column(frame, task)
-    ids = _read_sources(frame, column)
-    schema = Schema.learn(frame, weights, is_frame(X), column, getattr(y, "name", None) or None)
-    values = schema.read(frame)
-    encoder = Encoder.learn(schema, values, weights)
-    table = TableEncoder(schema, encoder, ids.names, classes)
-    labels = classes.read(labels, frame.index)
-    return Training(
-        table, values, encoder(values), ids.codes, labels, weights, table.offsets(frame)
+    """A table of classes, in its own order, without the rows of no weight."""
+    given = _Given.read(X, y, sample_weight)
+    classes = Classes.learn(read_labels(given.labels, given.frame.index))
+    return given.encoded(classes, classes.read(given.labels, given.frame.index), task)
+
+
+def read_numbers(X: Any, y: Any, task: object, sample_weight: Any) -> Training:
+    """A table of measurements, merged."""
+    given = _Given.read(X, y, sample_weight)
+    raw = given.encoded(Numbers(), Numbers.values(given.cells), task).merged()
+    outcome = learn_numbers(raw.labels, raw.inputs, raw.tasks, raw.weights)
+    return replace(
+        raw, table=replace(raw.table, outcome=outcome), labels=outcome.encode(raw.labels)
     )
+
+
+def read_counts(X: Any, y: Any, task: object, exposure: object, sample_weight: Any) -> Training:
+    """A table of counts, merged."""
+    given = _Given.read(X, y, sample_weight)
+    raw = given.encoded(Counts(), Counts.values(given.cells), task, exposure).merged()
+    outcome = Counts.learn(raw.labels, raw.offsets, raw.weights)
+    offsets = raw.offsets + outcome.log_rate
+    return replace(raw, table=replace(raw.table, outcome=outcome), offsets=offsets)
+
+
+@dataclass(frozen=True)
+class _Given:
+    """The rows that have any weight, as they came."""
+
+    frame: pd.DataFrame
+    labels: NDArray[Any]
+    weights: Array
+    named: bool  # false where X was an array
+    label_name: object
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any) -> "_Given":
+        frame, labels, weights = weighted_rows(as_frame(X), y, sample_weight)
+        _notice_light_weights(weights)
+        return cls(frame, labels, weights, is_frame(X), getattr(y, "name", None) or None)
+
+    @property
+    def cells(self) -> pd.Series:
+        return label_cells(self.labels, self.frame.index, self.label_name)
+
+    def encoded(
+        self, outcome: Outcome, labels: Array, task: object, exposure: object = None
+    ) -> Training:
+        frame, weights = self.frame, self.weights
+        for role, name in (("task", task), ("exposure", exposure)):
+            require(
+                self.named or not isinstance(name, str),
+                f"{role}={name!r} is a name, but X is an array. Give the column's position.",
+            )
+        task, exposure = find_task_column(frame, task), find_exposure_column(frame, exposure)
+        require(task is None or task != exposure, f"{task!r} cannot be both task and exposure.")
+        ids = _read_sources(frame, task)
+        schema = Schema.learn(frame, weights, self.named, task, self.label_name, exposure)
+        values = schema.read(frame)
+        table = TableEncoder(schema, Encoder.learn(schema, values, weights), ids.names, outcome)
+        offsets = table.offsets(frame)
+        return Training(table, values, table.encoder(values), ids.codes, labels, weights, offsets)
 
 
 def _read_sources(frame: pd.DataFrame, column: str | None) -> TaskIds:

@@ -78,9 +78,17 @@ class Likelihood(ABC):
 class NumericLikelihood(Likelihood):
     """One whose outcomes are ordered, and come from a single latent function."""
 
+    discrete: ClassVar[bool] = False  # whether outcomes are whole numbers
+
     @abstractmethod
     def cdf(self, values: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
         """The probability of an outcome up to each value, for f ~ N(mean, variance)."""
+
+    @abstractmethod
+    def bracket(
+        self, levels: Array, mean: Array, variance: Array, dispersion: Array
+    ) -> tuple[Array, Array]:
+        """Values between which each quantile lies. If `discrete`, it lies above the first."""
 
     @abstractmethod
     def noise(self, mean: Array, dispersion: Array) -> Array:

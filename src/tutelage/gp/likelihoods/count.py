@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import betainc, digamma, expit, gammaln, ndtr
+from scipy.special import betainc, digamma, expit, gammaln, ndtr, xlogy
 
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.base import NumericLikelihood, Tilt
@@ -22,13 +22,23 @@ MODE_STEPS, MODE_TOLERANCE, LONGEST_STEP = 30, 1e-2, 2.0  # the tolerance is in 
 
 @dataclass(frozen=True)
 class Count(NumericLikelihood):
+    """A count whose deviance is within `tail`² has the exact site.
+
+    Beyond that the log probability falls with the log of the deviance, so that one wild count moves
+    neither the function nor the dispersion far.
+    """
+
     damping = 0.8
     dispersion_range = (1e-6, 30.0)
+    discrete = True
+
+    tail: float = 6.0
 
     def at_point(self, targets: Array, latent: Array, dispersion: Array) -> Tilt:
         size = 1 / dispersion
         log_density, gradient, curvature = _kernel(targets, latent, size)
-        return Tilt(log_density + _log_coefficient(targets, size), gradient, curvature, np.zeros(1))
+        exact = Tilt(log_density, gradient, curvature, 0.5 * (gradient * gradient - curvature))
+        return self._with_tails(exact, targets, size)
 
     def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt:
         size, variance = 1 / dispersion, np.maximum(variance, LEAST_VARIANCE)
@@ -52,18 +62,30 @@ class Count(NumericLikelihood):
         precision = np.maximum(-covariance, 0.0) / tilted_variance
         second = precision / (1 + precision * variance)
 
-        # ∂ log p / ∂ log α = −r (ψ(y + r) − ψ(r) − log(1 + μ / r)) + ∂ log p / ∂f, where r = 1 / α.
+        # With r = 1 / α, the kernel's derivative in log α is r log(1 + μ / r) plus that in f.
         log_odds = np.logaddexp(0.0, latent - np.log(size))
-        expected = (masses * (size * log_odds + gradient)).sum(axis=0)
-        in_dispersion = expected - size * (digamma(targets + size) - digamma(size))
+        in_dispersion = (masses * (size * log_odds + gradient)).sum(axis=0)
         information = 0.5 * (dispersion / (self.noise(mean, dispersion) + variance)) ** 2
+        in_variance = 0.5 * (first * first - second)
+        exact = Tilt(log_normaliser, first, second, in_variance, in_dispersion, information)
+        return self._with_tails(exact, targets, size)
+
+    def _with_tails(self, exact: Tilt, targets: Array, size: Array) -> Tilt:
+        """From the tilt of `_kernel`, that of the whole likelihood."""
+        # The kernel's peak, at μ = y, and the derivative of that in log α.
+        peak_gradient = size * np.log1p(targets / size)
+        peak = xlogy(targets, targets / (targets + size)) - peak_gradient
+        deviance = 2 * (peak - exact.log_normaliser)
+        excess = np.maximum(deviance / self.tail**2, 1.0)
+        softened = peak - 0.5 * np.minimum(deviance, self.tail**2) * (1 + np.log(excess))
+        in_dispersion = peak_gradient + (exact.dispersion_gradient - peak_gradient) / excess
         return Tilt(
-            log_normaliser + _log_coefficient(targets, size),
-            first,
-            second,
-            0.5 * (first * first - second),
-            in_dispersion,
-            information,
+            softened + _log_coefficient(targets, size),
+            exact.gradient / excess,
+            exact.curvature / excess,
+            exact.variance_gradient / excess,
+            in_dispersion - size * (digamma(targets + size) - digamma(size)),
+            exact.dispersion_information,
         )
 
     def expectation(self, mean: Array, variance: Array) -> Array:
@@ -74,6 +96,17 @@ class Count(NumericLikelihood):
 
     def noise(self, mean: Array, dispersion: Array) -> Array:
         return dispersion + np.exp(-np.clip(mean, -LARGEST_LOG, LARGEST_LOG))
+
+    def bracket(
+        self, levels: Array, mean: Array, variance: Array, dispersion: Array
+    ) -> tuple[Array, Array]:
+        """By Cantelli's inequality, up to a power of two so that bisections share their steps."""
+        expected = self.expectation(mean, variance)
+        relative = (1 + dispersion) * np.exp(np.minimum(variance, LARGEST_LOG)) - 1
+        deviation = np.sqrt(expected + relative * expected**2)
+        bound = expected + deviation * np.sqrt(levels / (1 - levels))
+        high = 2 ** np.minimum(np.ceil(np.log2(bound + 2)), 52) - 1
+        return np.full(high.shape, -1.0), high
 
     def cdf(self, values: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
         """y ≤ k just when f + log(G / r) < log T, for gamma variables G of shape r and T of k + 1.

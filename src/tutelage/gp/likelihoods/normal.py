@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.base import NumericLikelihood, Tilt
@@ -53,3 +53,9 @@ class Normal(NumericLikelihood):
     def cdf(self, values: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
         below: Array = ndtr((values - mean) / np.sqrt(variance + dispersion))
         return below
+
+    def bracket(
+        self, levels: Array, mean: Array, variance: Array, dispersion: Array
+    ) -> tuple[Array, Array]:
+        quantiles = mean + ndtri(levels) * np.sqrt(variance + dispersion)
+        return quantiles, quantiles

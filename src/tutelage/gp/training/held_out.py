@@ -55,7 +55,8 @@ class HeldOutExperts:
         _, gaussians = active_experts(experts, even, PredictionSettings())
         moments = gaussians.at(fit.basis.features(fit.inputs[rows]))
         targets = fit.observations[rows].for_components().targets
-        return np.exp(fit.likelihood.log_density(targets, *moments, gaussians.dispersions)).T
+        dispersions = gaussians.dispersions[:, None]
+        return np.exp(fit.likelihood.log_density(targets, *moments, dispersions)).T
 
 
 def choose(fits: list[KernelFit], gate: Gate, rng: np.random.Generator) -> Choice:

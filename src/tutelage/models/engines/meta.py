@@ -29,6 +29,9 @@ class MetaEngine:
     def require_fits(self, table: TableEncoder) -> None:
         inputs, outcome = len(table.encoder.inputs), table.outcome
         self.ensemble.require_sizes(inputs, len(table.tasks), outcome.latents)
+        likelihoods = [member.experts.likelihood for member in self.ensemble.members]
+        suits = all(isinstance(each, outcome.likelihood_type) for each in likelihoods)
+        require(suits, "the likelihood does not suit the outcome")
         require_shapes(
             (self.input_relevance, "inputs"),
             (self.novelty.frequencies, "inputs frequencies"),

@@ -18,11 +18,14 @@ from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.students import (
     ClassTarget,
     LessonScorer,
+    NumberTarget,
     StudentRows,
+    Target,
     blank_start,
     population_start,
 )
 from tutelage.models.engines.meta import MetaEngine
+from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import ONLY_TASK
 from tutelage.teaching.solvers.pool.search import Search
@@ -60,7 +63,11 @@ def lesson_scorer(
         data, _ = engine.data_of(batch).with_labelled(batch.inputs, labels, batch.offsets)
         engine = replace(engine, adapted=(data,))
     teacher = replace(engine, ensemble=engine.ensemble.of_kernel())
-    target = ClassTarget(experts.likelihood, teacher.expectation(batch, gating).T)
+    target: Target
+    if isinstance(table.outcome, Classes):
+        target = ClassTarget(experts.likelihood, teacher.expectation(batch, gating).T)
+    else:
+        target = NumberTarget.of(teacher.mixtures(batch, gating), batch.offsets, prior)
     pool = StudentRows(prior, experts.basis.features(batch.inputs))
     return LessonScorer(
         experts.likelihood, pool, engine.observations(labels, batch.offsets), pool, target
