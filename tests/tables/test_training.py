@@ -60,7 +60,6 @@ def test_rows_without_a_label_are_counted(labels):
     [
         (["u", "u"], "one class only, 'u'"),
         (["", ""], "holds no labels"),
-        ([f"{i / 7:.2f}" for i in range(30)], "continuous: it takes 30 values"),
         ([f"c{i}" for i in range(101)], "101 classes.*limit is 100"),
     ],
 )
@@ -69,10 +68,10 @@ def test_labels_that_cannot_be_learned(labels, cells, message):
         labels(cells)
 
 
-def test_whole_measurements_are_continuous_too(table):
+def test_whole_measurements_are_numbers(table):
     text = "age,x\n" + "".join(f"{20 + i % 40},1\n" for i in range(70))
-    with pytest.raises(ValueError, match="'age' is continuous"):
-        training_set([table(text)], None, "age")
+    with pytest.warns(UserWarning, match="'age' takes 40 values, and is read as a number"):
+        assert training_set([table(text)], None, "age").outcome == "number"
 
 
 def test_too_many_tasks_or_columns_are_refused(table, monkeypatch):

@@ -9,18 +9,50 @@ from typing import TYPE_CHECKING, Any
 import tutelage
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.cli.options import ModelName
-from tutelage.tables.options import ReadOptions
+from tutelage.tables.options import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:
     from tutelage.preprocessing.columns import Column
     from tutelage.tables.rows import Rows
+    from tutelage.tables.training import TrainingSet
 
 
-def make_model(name: ModelName, task: str, gating: str | None, seed: int) -> Any:
-    """An unfitted estimator, with its defaults wherever the user is silent."""
-    kind = tutelage.CMTMCClassifier if name == ModelName.CMTMC else tutelage.MetaGPClassifier
-    model = kind(task=task, random_state=seed)
-    return with_gating(model, gating)
+def make_model(name: ModelName, training: "TrainingSet", gating: str | None, seed: int) -> Any:
+    """An unfitted estimator of this outcome, with its defaults wherever the user is silent."""
+    model: Any
+    if name == ModelName.CMTMC:
+        _check_published(training)
+        model = tutelage.CMTMCClassifier()
+    elif training.outcome == OutcomeKind.CLASSES:
+        model = tutelage.MetaGPClassifier()
+    else:
+        family = "count" if training.outcome == OutcomeKind.COUNT else "normal"
+        model = tutelage.MetaGPRegressor(family=family, exposure=training.exposure)
+    return with_gating(model.set_params(task=training.task, random_state=seed), gating)
+
+
+def _check_published(training: "TrainingSet") -> None:
+    advice = "Use the default model: leave out --model cmtmc."
+    if training.outcome != OutcomeKind.CLASSES:
+        raise ValueError(
+            f"The published model takes two classes, but {quoted(training.y.name)} is continuous "
+            f"or a count. {advice}"
+        )
+    if training.weights is not None:
+        raise ValueError(f"The published model takes no weights. {advice}")
+
+
+def outcome_of(model: Any) -> OutcomeKind:
+    if not hasattr(model, "family"):
+        return OutcomeKind.CLASSES
+    return OutcomeKind.COUNT if model.family == "count" else OutcomeKind.NUMBER
+
+
+def labels_of(model: Any) -> Any:
+    """What a fitted model's labels may be, as `Rows.labelled` takes it."""
+    from tutelage.tables.labels import ROLES
+
+    return ROLES.get(outcome_of(model)) or model.classes_
 
 
 def with_gating(model: Any, gating: str | None) -> Any:
@@ -81,19 +113,30 @@ def outline(model: Any) -> dict[str, Any]:
         "converged": model.converged_,
         "task_column": schema.task,
         "label_column": schema.label,
-        "classes": model.classes_,
+        "outcome": outcome_of(model).value,
+        "exposure_column": schema.exposure,
+        "classes": getattr(model, "classes_", None),
         "tasks": model.tasks_,
         "features": {column.name: column.kind for column in schema.columns},
     }
 
 
 def describe(model: Any) -> list[str]:
-    """What a fitted model knows, a line each for its tasks, classes and features."""
+    """What a fitted model knows, a line each for its tasks, outcome and features."""
     columns = model.schema_.columns
     kinds = Counter(column.kind for column in columns)
     mix = ", ".join(f"{count:,} read as {kind}" for kind, count in kinds.items())
     return [
         f"{counted(len(model.tasks_), 'task')}: {listed(model.tasks_)}",
-        f"{counted(len(model.classes_), 'class')}: {listed(model.classes_)}",
+        _describe_outcome(model),
         f"{counted(len(columns), 'feature')}: {mix}",
     ]
+
+
+def _describe_outcome(model: Any) -> str:
+    schema, outcome = model.schema_, outcome_of(model)
+    if outcome == OutcomeKind.CLASSES:
+        return f"{counted(len(model.classes_), 'class')}: {listed(model.classes_)}"
+    name = f" {quoted(schema.label)}" if schema.label else ""
+    exposure = f", with the exposure {quoted(schema.exposure)}" if schema.exposure else ""
+    return f"The outcome{name} is a {outcome}{exposure}"

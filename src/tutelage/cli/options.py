@@ -7,9 +7,9 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
-from tutelage.tables.options import DateOrder, DecimalMark, ReadOptions
+from tutelage.tables.options import DateOrder, DecimalMark, OutcomeKind, ReadOptions
 
 
 class ModelName(StrEnum):
@@ -25,12 +25,27 @@ def _reading(text: str, *names: str, **more: Any) -> Any:
     return Option(*names, help=text, show_default=False, rich_help_panel="Reading files", **more)
 
 
+def _inside_0_and_1(value: float) -> float:
+    if not 0 < value < 1:
+        raise BadParameter(f"it must lie strictly between 0 and 1, as 0.9 does, not {value:g}.")
+    return value
+
+
 DATA_HELP = "CSV, TSV, xlsx, Parquet, Stata or SPSS files. A file with no task column is one task."
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
 Task = Annotated[str | None, _column("The column that says which site or group a row is from.")]
-Label = Annotated[str, _column("The column that holds each row's class.")]
+Label = Annotated[str, _column("The column that holds each row's class, number or count.")]
+Outcome = Annotated[
+    OutcomeKind | None,
+    Option(
+        help="What the label is. By default classes, unless it is plainly a measurement.",
+        show_default=False,
+    ),
+]
+Exposure = Annotated[str | None, _column("For counts, the column of time or population at risk.")]
+Weight = Annotated[str | None, _column("The column of weights: k means k copies of the row.")]
 OtherTask = Annotated[str | None, _column("The task column, if it had another name at fit.")]
 OtherLabel = Annotated[str | None, _column("The label column, if it had another name at fit.")]
 Ignore = Annotated[list[str] | None, _column("Leave out a column, such as an id. Repeatable.")]
@@ -39,6 +54,9 @@ Category = Annotated[list[str] | None, _column("Read a column as categories. Rep
 Model = Annotated[ModelName, Option(help="The default model, or the published one.")]
 Gating = Annotated[
     str | None, Option(metavar="RULE", help="How experts are mixed, if not the model's default.")
+]
+Coverage = Annotated[
+    float, Option(metavar="P", callback=_inside_0_and_1, help="The chance that an interval holds.")
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
 Jobs = Annotated[int, Option(metavar="N", help="Parallel workers; -1 for one a core.")]

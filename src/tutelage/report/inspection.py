@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from tutelage import plots
-from tutelage._words import NO_ID_NAME, counted, listed
-from tutelage.models.classifier import TaskClassifier
+from tutelage._words import NO_ID_NAME, counted, listed, quoted
+from tutelage.models.base import TaskEstimator
 from tutelage.plots.structure import MOST_SQUARES, cluster_order, neighbours
 from tutelage.report.page import Table, chart, render
 
 
-def inspection_page(model: TaskClassifier[Any], X: Any = None, *, name: str | None = None) -> str:
+def inspection_page(model: TaskEstimator[Any], X: Any = None, *, name: str | None = None) -> str:
     """With `X`, the page opens with the diagnosis of its tasks. `name` names the model."""
     return render("inspection", name=name, model=model_parts(model), data=data_parts(model, X))
 
 
-def model_parts(model: TaskClassifier[Any]) -> dict[str, Any]:
+def model_parts(model: TaskEstimator[Any]) -> dict[str, Any]:
     correlation, relevance = model.task_correlation_, model.feature_relevance_
     parts = {
         "finding": _describe(model),
@@ -36,7 +36,7 @@ def model_parts(model: TaskClassifier[Any]) -> dict[str, Any]:
     return parts
 
 
-def data_parts(model: TaskClassifier[Any], X: Any) -> dict[str, Any] | None:
+def data_parts(model: TaskEstimator[Any], X: Any) -> dict[str, Any] | None:
     if X is None:
         return None
     weights = model.responsibilities(X).iloc[:, cluster_order(model.task_correlation_)]
@@ -51,12 +51,22 @@ def data_parts(model: TaskClassifier[Any], X: Any) -> dict[str, Any] | None:
     }
 
 
-def _describe(model: TaskClassifier[Any]) -> str:
+def _describe(model: TaskEstimator[Any]) -> str:
     leading = model.feature_relevance_.nlargest(3)
     leading = leading[leading >= leading.max() / 4]
     return (
-        f"This model tells {len(model.classes_)} classes apart, having learned from "
+        f"This model {_job(model)}, having learned from "
         f"{counted(len(model.tasks_), 'task')}. It leans most on {listed(leading.index)}."
+    )
+
+
+def _job(model: TaskEstimator[Any]) -> str:
+    if hasattr(model, "classes_"):
+        return f"tells {len(model.classes_)} classes apart"
+    schema, kind = model.schema_, "count" if model.family == "count" else "number"
+    what = f"the {kind} {quoted(schema.label)}" if schema.label else f"a {kind}"
+    return f"predicts {what}" + (
+        f" from the exposure {quoted(schema.exposure)}" if schema.exposure else ""
     )
 
 

@@ -1,4 +1,4 @@
-"""The label column: the classes that it holds, or those of a model that it spells."""
+"""The label column: its kind, the classes or numbers that it holds, and a model's classes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,16 +10,56 @@ from tutelage._words import counted, listed, notice, quoted, suggestion
 from tutelage.preprocessing.labels import MOST_FRACTIONAL_CLASSES
 from tutelage.preprocessing.notation.numbers import looks_like_number
 from tutelage.preprocessing.text_matching import WHOLE_NUMBER, match
+from tutelage.tables.measurements import COUNT, NUMBER, read_measurements
+from tutelage.tables.options import OutcomeKind
 from tutelage.tables.parsing.missing import DOUBTFUL, is_literal, is_missing_name, is_missing_value
 from tutelage.tables.parsing.spelling import unify
 from tutelage.tables.table import Parts, Table, joined_text
 
 # Whole numbers are a measurement if they take more values than this, and some only once.
 MOST_NUMBERED_CLASSES = 20
+# More numbered classes than this may be a measurement, and get a note.
+MOST_PLAIN_CLASSES = 5
 
 _INTEGER = "(?:0|-?[1-9][0-9]{0,17})"
 _FRACTION = r"[.,][0-9]*[1-9]"
 _ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false"})
+
+
+ROLES = {OutcomeKind.NUMBER: NUMBER, OutcomeKind.COUNT: COUNT}
+
+
+def infer_outcome(parts: Parts) -> OutcomeKind:
+    """Numbers are classes if they are few and recur. A doubtful choice gets a note."""
+    text = joined_text(parts)
+    counts = text[~is_missing_value(text, parts[0][0].options)].value_counts()
+    values = counts.index.to_series()
+    if counts.empty or looks_like_number(values).mean() < 0.9:
+        return OutcomeKind.CLASSES
+    if fractional := values.str.contains(_FRACTION).any():
+        continuous = len(counts) > min(MOST_FRACTIONAL_CLASSES, counts.sum() / 2)
+    else:
+        continuous = len(counts) > MOST_NUMBERED_CLASSES and counts.min() == 1
+    takes = f"The label {quoted(text.name)} takes {len(counts):,} values"
+    if continuous or len(counts) > limits.CLASSES:
+        if values.str.fullmatch("[0-9]+").all():
+            notice(f"{takes}, and is read as a number. If it counts events, give --outcome count.")
+        return OutcomeKind.NUMBER
+    if len(counts) > (2 if fractional else MOST_PLAIN_CLASSES):
+        notice(
+            f"{takes}, which are read as classes. If it is a measurement or a count, give "
+            "--outcome number or --outcome count."
+        )
+    return OutcomeKind.CLASSES
+
+
+def learn_numbers(parts: Parts, outcome: OutcomeKind) -> pd.Series:
+    """The numbers or counts of all the rows, NaN where there is none."""
+    tables = [table for table, _ in parts]
+    values = read_measurements(tables, parts[0][1], ROLES[outcome], gaps=True)
+    if values.isna().all():
+        raise ValueError(f"{_where(parts)} holds no labels.")
+    return values
 
 
 def learn_labels(parts: Parts) -> pd.Series:
@@ -29,14 +69,12 @@ def learn_labels(parts: Parts) -> pd.Series:
     text = text.mask(is_missing_name(text, options))
     if not is_literal(options):
         text = text.mask(text.isin(_markers(parts, text.dropna().drop_duplicates())))
-    where = f"{', '.join(str(table.path) for table, _ in parts[:3])}, column {quoted(text.name)}"
-    _check_not_continuous(text.dropna(), where)
     whole = text.str.replace(WHOLE_NUMBER, r"\1", regex=True)
     if whole.dropna().str.fullmatch(_INTEGER).all():
         text = whole.astype("Int64")
     else:
         text = unify(text, options.match_case)
-    _check_classes(text.value_counts(), where)
+    _check_classes(text.value_counts(), _where(parts))
     return text
 
 
@@ -90,21 +128,8 @@ def _marks_a_missing_number(table: Table, label: str, word: str) -> bool:
     )
 
 
-def _check_not_continuous(text: pd.Series, where: str) -> None:
-    counts = text.value_counts()
-    values = counts.index.to_series()
-    if counts.empty or looks_like_number(values).mean() < 0.9:
-        return
-    if values.str.contains(_FRACTION).any():
-        continuous = len(counts) > min(MOST_FRACTIONAL_CLASSES, len(text) / 2)
-    else:
-        continuous = len(counts) > MOST_NUMBERED_CLASSES and counts.min() == 1
-    if continuous:
-        raise ValueError(
-            f"{where} is continuous: it takes {len(counts):,} values, such as "
-            f"{listed(values.head(3))}. A label is a class. Name another column with --label, or "
-            "cut this one into bands."
-        )
+def _where(parts: Parts) -> str:
+    return f"{', '.join(str(table.path) for table, _ in parts[:3])}, column {quoted(parts[0][1])}"
 
 
 def _check_classes(counts: pd.Series, where: str) -> None:

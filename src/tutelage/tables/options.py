@@ -10,6 +10,12 @@ class DecimalMark(StrEnum):
     COMMA = ","
 
 
+class OutcomeKind(StrEnum):
+    CLASSES = "classes"
+    NUMBER = "number"
+    COUNT = "count"
+
+
 class DateOrder(StrEnum):
     DAY_FIRST = "day-first"
     MONTH_FIRST = "month-first"

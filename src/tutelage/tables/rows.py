@@ -13,6 +13,7 @@ from tutelage.preprocessing.familiar import unfamiliar_message
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.text_matching import fold, match
 from tutelage.tables.labels import known_labels
+from tutelage.tables.measurements import EXPOSURE, Role, read_measurements
 from tutelage.tables.parsing.columns import read_column
 from tutelage.tables.parsing.decimal_marks import decimal_mark
 from tutelage.tables.parsing.numbers import exact_numbers, has_codes
@@ -47,19 +48,25 @@ class Rows:
         return frame
 
     def labelled(self, classes: Any, label: str | None) -> tuple[pd.DataFrame, pd.Series]:
-        """The rows of X that have a label, and those labels as the model's classes."""
+        """The rows of X that have a label, and those labels.
+
+        `classes` holds the model's classes or, where its labels are numbers, their `Role`.
+        """
         label = label or self.schema.label
         if label is None:
             raise ValueError("The model does not know the label's column. Name it with --label.")
-        columns = [known_labels(table, table.require(label), classes) for table in self.tables]
-        codes = pd.concat(columns, ignore_index=True)
-        codes = codes[codes >= 0]
+        if isinstance(classes, Role):
+            y = read_measurements(self.tables, label, classes, gaps=True).dropna()
+        else:
+            columns = [known_labels(table, table.require(label), classes) for table in self.tables]
+            codes = pd.concat(columns, ignore_index=True).loc[lambda codes: codes >= 0]
+            y = pd.Series(classes[codes], codes.index)
         files = ", ".join(str(table.path) for table in self.tables)
-        if codes.empty:
+        if y.empty:
             raise ValueError(f"No row of {files} has a label. Fill in some of {quoted(label)}.")
-        if len(codes) < len(self.X):
-            notice(f"{files}: {len(codes):,} of {counted(len(self.X), 'row')} have a label.")
-        return self.X.loc[codes.index], pd.Series(classes[codes], codes.index, name=label)
+        if len(y) < len(self.X):
+            notice(f"{files}: {len(y):,} of {counted(len(self.X), 'row')} have a label.")
+        return self.X.loc[y.index], y.rename(label)
 
     def _numbers(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
         """The model's number columns, and those others of text files that lose nothing by it."""
@@ -70,6 +77,8 @@ class Rows:
             stored = cells.dtype.kind in "iuf" or holds_durations(cells)
             if not stored and self.X[column.name].dtype.kind == "f" and not has_codes(cells):
                 numbers[cells.name] = self.X[column.name]
+        if self.schema.exposure is not None:
+            numbers[first.require(self.schema.exposure)] = self.X[self.schema.exposure]
         if all(table.dialect for table in self.tables):
             for name in first.beside([*self.schema.names, self.task or ""]):
                 if name in frame and (exact := exact_numbers(frame[name], first)) is not None:
@@ -99,11 +108,14 @@ def match_rows(
     if needed := match(ignore, features):
         notice(f"The model reads {listed(needed.values())} despite --ignore. Ignore it at fit.")
     for table in tables:
-        _check_columns(table, features, task, [*ignore, *filter(None, [schema.label, task])])
+        others = [*ignore, *filter(None, [schema.label, schema.exposure, task])]
+        _check_columns(table, features, task, others)
     X = {schema.task: read_tasks(tables, task, known_tasks)} if task else {}
     for column in track(schema.columns, "Reading columns"):
         parts = [(table, table.require(column.name)) for table in tables]
         X[column.name] = read_column(parts, column)
+    if schema.exposure is not None:
+        X[schema.exposure] = read_measurements(tables, schema.exposure, EXPOSURE)
     frame = pd.DataFrame(X)[list(schema.names)]
     _warn_of_blank_rows(tables, frame[features].isna().all(axis=1))
     _warn_of_unfamiliar(tables, schema, frame)

@@ -10,13 +10,15 @@ from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.values import is_nested
-from tutelage.tables.labels import learn_labels
+from tutelage.tables.labels import infer_outcome, learn_labels, learn_numbers
+from tutelage.tables.measurements import EXPOSURE, WEIGHT, read_measurements
 from tutelage.tables.notes import (
     looks_like_id,
     note_features,
     note_similar_names,
     note_value_labels,
 )
+from tutelage.tables.options import OutcomeKind
 from tutelage.tables.parsing.columns import learn_column
 from tutelage.tables.parsing.missing import is_missing_name
 from tutelage.tables.table import UNNAMED, Parts, Table, by_table
@@ -31,6 +33,9 @@ class TrainingSet(NamedTuple):
     task: str  # the name of X's task column
     columns: Sequence[Column]  # each feature's kind and notation, which X's types do not show
     tables: Sequence[Table]  # with only the rows that X has
+    outcome: OutcomeKind
+    exposure: str | None  # the name of X's exposure column
+    weights: pd.Series | None
 
 
 def training_set(
@@ -39,11 +44,27 @@ def training_set(
     label: str,
     ignore: Sequence[str] = (),
     categories: Sequence[str] = (),
+    *,
+    outcome: OutcomeKind | None = None,
+    exposure: str | None = None,
+    weight: str | None = None,
 ) -> TrainingSet:
-    """Type the columns of the rows that have a label. `categories` are not to be inferred."""
-    labels = learn_labels([(table, table.require(label)) for table in tables])
+    """Type the columns of the rows that have a label and any weight.
+
+    `categories` are not to be inferred. An `exposure` implies that the outcome is a count.
+    """
+    _check_roles(tables[0], task=task, label=label, exposure=exposure, weight=weight)
+    if exposure and outcome not in (None, OutcomeKind.COUNT):
+        raise ValueError(
+            f"--exposure multiplies a count, so it cannot go with --outcome {outcome}."
+        )
+    tables = _weighted(tables, weight) if weight else tables
+    parts: Parts = [(table, table.require(label)) for table in tables]
+    outcome = OutcomeKind.COUNT if exposure else outcome or infer_outcome(parts)
+    is_classes = outcome == OutcomeKind.CLASSES
+    labels = learn_labels(parts) if is_classes else learn_numbers(parts, outcome)
     tables = _labelled(tables, labels.notna(), label)
-    ignored = [_spelt(tables, name) for name in ignore]
+    ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight]))]
     task = _task_name(tables, task, label, ignored)
     forced = {_spelt(tables, name) for name in categories}
     X = {task: read_tasks(tables, task)}
@@ -61,8 +82,30 @@ def training_set(
     frame = pd.DataFrame(X)
     note_features(frame.drop(columns=task), forced)
     y = labels.dropna().reset_index(drop=True)
-    y = y.astype(int if y.dtype.kind == "i" else object)
-    return TrainingSet(frame, y, task, columns, tables)
+    if is_classes:
+        y = y.astype(int if y.dtype.kind == "i" else object)
+    if exposure:
+        exposures = read_measurements(tables, exposure, EXPOSURE)
+        frame[exposure := str(exposures.name)] = exposures
+    weights = read_measurements(tables, weight, WEIGHT) if weight else None
+    return TrainingSet(frame, y, task, columns, tables, outcome, exposure, weights)
+
+
+def _check_roles(table: Table, **names: str | None) -> None:
+    roles: dict[str, str] = {}
+    for role, name in names.items():
+        column = name and table.find(name)
+        if column and roles.setdefault(column, role) != role:
+            raise ValueError(f"{quoted(column)} cannot be both the {roles[column]} and the {role}.")
+
+
+def _weighted(tables: Sequence[Table], weight: str) -> list[Table]:
+    """The tables without their rows of no weight."""
+    present = by_table(tables, read_measurements(tables, weight, WEIGHT, gaps=True) != 0)
+    kept = [table.rows(rows) for table, rows in zip(tables, present, strict=True) if rows.any()]
+    if not kept:
+        raise ValueError(f"Every weight in {quoted(weight)} is zero, which leaves no rows.")
+    return kept
 
 
 def _read_feature(parts: Parts, as_category: bool) -> tuple[pd.Series, Column]:

@@ -48,6 +48,6 @@ def test_refusals_name_the_place_and_the_fix(refusal, sources):
     assert "typo.csv, row 2, column 'age': '6o'" in refusal(f"fit typo.csv {FIT}")
     assert "gone.csv: No such file" in refusal(f"fit gone.csv {FIT}")
     assert "Did you mean 'outcome'" in refusal(f"fit sources.csv {FIT} --label outcom")
-    assert "continuous" in refusal(f"fit sources.csv {FIT} --label dose")
+    assert "continuous" in refusal(f"fit sources.csv {FIT} --label dose --model cmtmc")
     assert "'mixture'" in refusal(f"fit sources.csv {FIT} --gating joint")
     assert "the default model" in refusal(f"fit three.csv {FIT} --model cmtmc")

@@ -82,7 +82,7 @@ def evaluate(
         tables = read_tables(data, reading)
         training = training_set(tables, task, label, [*ignore, *compare], category or ())
         X, y = training.X, training.y
-        estimator = make_model(model, training.task, gating, seed)
+        estimator = make_model(model, training, gating, seed)
         baselines = validation.read_scores(training, compare)
         if predictions:
             validation.check_room(predictions, len(X), estimator, baselines)

@@ -21,6 +21,9 @@ def fit(
     task: options.Task = None,
     label: options.Label,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    outcome: options.Outcome = None,
+    exposure: options.Exposure = None,
+    weight: options.Weight = None,
     ignore: options.Ignore = None,
     category: options.Category = None,
     model: options.Model = options.ModelName.META_GP,
@@ -36,9 +39,19 @@ def fit(
     check_outputs(data, model=output)
     with shown():
         tables = read_tables(data, reading)
-        X, y, task, columns, _ = training_set(tables, task, label, ignore or (), category or ())
-        fitted = make_model(model, task, gating, seed).fit(X, y)
-    remember_reading(fitted, columns, reading)
+        training = training_set(
+            tables,
+            task,
+            label,
+            ignore or (),
+            category or (),
+            outcome=outcome,
+            exposure=exposure,
+            weight=weight,
+        )
+        X, weights = training.X, {"sample_weight": training.weights} if weight else {}
+        fitted = make_model(model, training, gating, seed).fit(X, training.y, **weights)
+    remember_reading(fitted, training.columns, reading)
     fitted.save(output)
     if as_json:
         show_json({**outline(fitted), "rows": len(X), "output": output})

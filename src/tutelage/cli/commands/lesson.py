@@ -10,7 +10,7 @@ import tutelage
 from tutelage._progress import shown, track
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.cli import options
-from tutelage.cli.models import read_rows, require_ability
+from tutelage.cli.models import labels_of, read_rows, require_ability
 from tutelage.cli.outputs import check_outputs, title, write_page
 from tutelage.cli.terminal import MOST_ROWS, say, show_json, show_table
 from tutelage.tables.options import ReadOptions
@@ -56,7 +56,7 @@ def lesson(
     require_ability(model, "lesson", "A lesson")
     with shown():
         rows = read_rows(model, data, reading, task, ignore)
-        X, y = rows.labelled(model.classes_, label)
+        X, y = rows.labelled(labels_of(model), label)
         written = rows.as_written(is_typed(output))
         taught = [
             _teach(model, name, X.loc[pool], y.loc[pool], written, size, start.value)

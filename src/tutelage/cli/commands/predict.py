@@ -1,4 +1,4 @@
-"""`tutelage predict`: the input rows, with a prediction and each class's probability."""
+"""`tutelage predict`: the input rows, with a prediction and its probabilities or interval."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,10 +12,10 @@ from tutelage._words import counted
 from tutelage.cli import options
 from tutelage.cli.cluster import workers
 from tutelage.cli.commands.diagnosis import diagnose, show_statuses
-from tutelage.cli.models import read_rows, require_ability, with_gating
+from tutelage.cli.models import labels_of, outcome_of, read_rows, require_ability, with_gating
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.options import ReadOptions
+from tutelage.tables.options import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +33,7 @@ def predict(
         list[Path] | None,
         Option(metavar="FILE", help="Adapt first to this file's labelled rows. It may be DATA."),
     ] = None,
+    coverage: options.Coverage = 0.9,
     task: options.OtherTask = None,
     label: options.OtherLabel = None,
     ignore: options.NotTask = None,
@@ -43,7 +44,7 @@ def predict(
     as_json: options.AsJson = False,
     reading: ReadOptions,
 ) -> None:
-    """Classify rows of known and new tasks, and say which tasks are novel."""
+    """Predict rows of known and new tasks, and say which tasks are novel."""
     from tutelage.tables.io.writing import check_format, is_typed, with_columns, write_table
 
     check_outputs([model_file, *data, *(labelled or ())], table=output)
@@ -57,7 +58,7 @@ def predict(
             model = _adapted(model, rows, labelled, label, ignore or ())
         if "n_jobs" in model.get_params():
             model.set_params(n_jobs=n_jobs)
-        added = predictions(model, rows.X)
+        added = predictions(model, rows.X, coverage)
         tasks = diagnose(model, rows.X)
     frame = with_columns(rows.as_written(is_typed(output)), added)
     write_table(frame, output, escape=escape, like=rows.tables[0])
@@ -68,8 +69,12 @@ def predict(
         say(f"Wrote {counted(len(frame), 'row')} to {output}")
 
 
-def predictions(model: Any, X: "pd.DataFrame") -> dict[str, Any]:
+def predictions(model: Any, X: "pd.DataFrame", coverage: float = 0.9) -> dict[str, Any]:
     """The columns that `predict` adds."""
+    if (outcome := outcome_of(model)) != OutcomeKind.CLASSES:
+        ends = model.predict_interval(X, coverage)
+        lower, upper = ends.astype(int if outcome == OutcomeKind.COUNT else float).T
+        return {"prediction": model.predict(X), "lower": lower, "upper": upper}
     probabilities = model.predict_proba(X)
     return {
         "prediction": model.classes_[probabilities.argmax(axis=1)],
@@ -88,4 +93,4 @@ def _adapted(
     others = [file for path, file in given.items() if path not in already]
     tables = [table for path, table in already.items() if path in given]
     tables += read_tables(others, rows.tables[0].options)
-    return model.adapt(*labels_for(rows, tables, model.classes_, label, ignore))
+    return model.adapt(*labels_for(rows, tables, labels_of(model), label, ignore))
