@@ -11,18 +11,23 @@ import numpy as np
 from tutelage.gp.coupled.posterior import CoupledPosterior
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.population import Population
 from tutelage.gp.inference.posterior import Posterior
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.mixture.context import Context
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.members import Member, MemberWeights
 from tutelage.gp.mixture.settings import PredictionSettings
+from tutelage.gp.prior.additive_basis import AdditiveBasis, AdditiveTerms
 from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.prior.thresholds import Thresholds
+from tutelage.gp.prior.tree_basis import TreeBasis, Trees
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.engines.adaptation_data import AdaptationData
 from tutelage.models.engines.coupled import CoupledEngine
@@ -53,6 +58,8 @@ class Held:
 
 HELD: dict[type[Record], Held] = {
     schema.AdaptationData: Held(AdaptationData),
+    schema.AdditiveBasis: Held(AdditiveBasis),
+    schema.AdditiveTerms: Held(AdditiveTerms),
     schema.Classes: Held(Classes),
     schema.Column: Held(Column),
     schema.Columns: Held(Schema, {"features": "columns"}),
@@ -66,6 +73,7 @@ HELD: dict[type[Record], Held] = {
     schema.Ensemble: Held(Ensemble),
     schema.Experts: Held(Experts),
     schema.Gate: Held(Gate),
+    schema.Gaussians: Held(Gaussians),
     schema.Input: Held(Input),
     schema.KernelBasis: Held(KernelBasis),
     schema.Member: Held(Member),
@@ -76,15 +84,19 @@ HELD: dict[type[Record], Held] = {
     schema.Normal: Held(Normal),
     schema.Novelty: Held(NoveltyTest),
     schema.Numbers: Held(Numbers),
+    schema.Population: Held(Population),
     schema.Posterior: Held(Posterior),
     schema.PredictionSettings: Held(PredictionSettings),
     schema.Probit: Held(Probit),
     schema.Range: Held(Range),
     schema.RowSummary: Held(RowSummary),
     schema.Scaling: Held(Scaling),
+    schema.Softmax: Held(Softmax),
     schema.Table: Held(TableEncoder, {"columns": "schema"}),
     schema.TaskCovariance: Held(TaskCovariance),
     schema.Thresholds: Held(Thresholds),
+    schema.TreeBasis: Held(TreeBasis),
+    schema.Trees: Held(Trees),
 }
 _RECORDS = {held.by: record for record, held in HELD.items()}
 

@@ -55,6 +55,8 @@ _SETTINGS_1 = {
     "most_conditioned": 128,
     "least_conditioned": 8,
     "conditioning_work": 20_000,
+    "evidence_power": 0.0,
+    "tempering_labels": 1.0,
     "ep_tolerance": 1e-3,
     "ep_sweeps": 50,
     "most_unlabelled": 1_024,
@@ -103,13 +105,15 @@ def _engine_1(engine: Tree) -> Tree:
         weights = np.array([1 - context["weight"], context["weight"]], dtype=float)
     if gate is not None:
         none = {"inputs": np.empty(0, dtype=np.int64), "cuts": np.empty(0)}
-        gate = {**gate, "basis": _basis_1(gate["basis"], none)}
+        gate = {**gate, "basis": _basis_1(gate["basis"], none), "temperature": 1.0}
+    # All the weight is the gated experts', and a row alone has no context.
+    batch, alone = (np.outer(own, [1.0, 0.0]) for own in (weights, np.eye(len(weights))[0]))
     summary = {**norms.pop("profiler"), "farthest": 12.0, "share_height": 4.0}
     return {
         "kind": "meta-gp",
         "ensemble": {
-            "members": members,
-            "weights": {"known": weights, "batch": weights, "alone": np.eye(len(weights))[0]},
+            "members": [{**member, "population": None} for member in members],
+            "weights": {"known": weights, "batch": batch, "alone": alone},
             "gate": gate,
             "settings": _SETTINGS_1,
         },
@@ -129,7 +133,7 @@ def _experts_1(experts: Tree) -> Tree:
     tasks = len(experts["posteriors"][0]["means"])
     return {
         "basis": _basis_1(experts["basis"], experts["steps"]),
-        "likelihood": {"kind": "probit"},
+        "likelihood": {"kind": "probit", "sharpness": 1.0},
         "posteriors": experts["posteriors"],
         "dispersions": {"logs": np.zeros(tasks), "centre": 0.0, "spread": 0.0},
     }

@@ -120,8 +120,41 @@ class KernelBasis(Record):
     jitter: Annotated[float, Field(ge=1e-8, le=1)]
 
 
+class AdditiveTerms(Record):
+    linear: Integers
+    stepped: Integers
+    knots: Floats
+    widths: Floats
+
+
+class AdditiveBasis(Record):
+    kind: Literal["additive"]
+    terms: AdditiveTerms
+    means: Floats
+    projection: Floats
+    intercept_scale: Positive
+
+
+class Trees(Record):
+    inputs: Integers
+    cuts: Floats
+    leaves: Floats
+
+
+class TreeBasis(Record):
+    kind: Literal["trees"]
+    trees: Trees
+    intercept_scale: Positive
+    score_scale: Positive
+
+
 class Probit(Record):
     kind: Literal["probit"]
+    sharpness: Annotated[float, Field(ge=0.1, le=10)]
+
+
+class Softmax(Record):
+    kind: Literal["softmax"]
 
 
 class Normal(Record):
@@ -152,8 +185,8 @@ class Dispersions(Record):
 
 
 class Experts(Record):
-    basis: KernelBasis
-    likelihood: Annotated[Probit | Normal | NegativeBinomial, Field(discriminator="kind")]
+    basis: Annotated[KernelBasis | AdditiveBasis | TreeBasis, Field(discriminator="kind")]
+    likelihood: Annotated[Probit | Softmax | Normal | NegativeBinomial, Field(discriminator="kind")]
     posteriors: list[Posterior]
     dispersions: Dispersions
 
@@ -163,9 +196,23 @@ class Context(Record):
     centres: Floats
 
 
+class Gaussians(Record):
+    means: Floats
+    covariances: Floats
+    groups: Integers
+    amplitudes: Floats
+    dispersions: Floats
+
+
+class Population(Record):
+    gaussians: Gaussians
+    log_weights: Floats
+
+
 class Member(Record):
     experts: Experts
     context: Context | None
+    population: Population | None
 
 
 class MemberWeights(Record):
@@ -178,6 +225,7 @@ class Gate(Record):
     basis: KernelBasis
     weights: Floats
     prior_rows: Positive
+    temperature: Share
 
 
 class PredictionSettings(Record):
@@ -198,6 +246,8 @@ class PredictionSettings(Record):
     most_conditioned: Count
     least_conditioned: Count
     conditioning_work: Count
+    evidence_power: Share
+    tempering_labels: Positive
     ep_tolerance: Share
     ep_sweeps: Steps
     most_unlabelled: Count

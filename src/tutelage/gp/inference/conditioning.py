@@ -28,6 +28,7 @@ class Update:
     shifts: Array  # z̄
     covariances: Array  # C
     log_evidence: Array  # (components,)
+    cavities: tuple[Array, Array]  # each row's latent mean and variance, without its own label
 
     @property
     def means(self) -> Array:
@@ -92,4 +93,5 @@ def condition(
 
     z, C, log_integral = sweep.posterior
     log_evidence = (log_integral + sweep.match.log_evidence.sum(axis=-1)).sum(axis=0)
-    return Update(gaussians, (VU @ whitener)[:, gaussians.groups], z, C, log_evidence)
+    cavities = sweep.match.cavity_mean, sweep.match.cavity_variance
+    return Update(gaussians, (VU @ whitener)[:, gaussians.groups], z, C, log_evidence, cavities)

@@ -41,10 +41,24 @@ class Posterior:
 
 
 @dataclass(frozen=True)
+class SharedWeights:
+    """The posterior of the weights u_k that all tasks share."""
+
+    means: Array  # (rank, basis)
+    blocks: Array  # (rank², basis²): Cov(u_k, u_l)
+
+    def combined(self, pairs: Array) -> Array:
+        """Σ_kl pairs_kl Cov(u_k, u_l), for each of some matrices of shape (rank, rank)."""
+        size = self.means.shape[1]
+        return (pairs.reshape(len(pairs), -1) @ self.blocks).reshape(-1, size, size)
+
+
+@dataclass(frozen=True)
 class Solution:
     """A posterior, with the log integral of the sites and its gradients in the prior."""
 
     posterior: Posterior
+    shared: SharedWeights
     log_integral: float
     loadings_gradient: Array  # (tasks, rank)
     loadings_curvature: Array  # (tasks, rank, rank), with the shared weights' posterior held
@@ -99,6 +113,7 @@ def solve(prior: TaskCovariance, sums: SiteSums) -> Solution:
 
     return Solution(
         Posterior(prior, means, covariances),
+        SharedWeights(shared, shared_blocks),
         0.5 * (float(np.vdot(b, means)) - log_determinant),
         alpha @ shared.T - times(T, B),
         curvature,

@@ -70,6 +70,10 @@ class Likelihood(ABC):
         """Where EP starts, for a row whose prior is N(mean, variance)."""
         return self.tilt(targets, mean, variance, dispersion).site(mean, variance)
 
+    def calibrations(self, latents: int) -> "list[Likelihood]":
+        """Versions that infer alike but predict differently, for held-out rows to choose among."""
+        return [self]
+
     def blocks(self, latents: int) -> list[slice]:
         """The sets of latent functions that can be inferred apart."""
         return [slice(None)] if self.coupled else [slice(k, k + 1) for k in range(latents)]

@@ -12,11 +12,18 @@ from tutelage.gp.observations import Observations
 LEAST_PROBABILITY = 1e-12  # so that normalising never divides by zero, and no log loss is infinite
 # About what a label says of a latent value that is undecided.
 FIRST_PRECISION, FIRST_SHIFT = 0.5, 0.8
+SHARPNESSES = 1.15 ** np.arange(-1, 7)
 
 
 @dataclass(frozen=True)
 class Probit(Likelihood):
     damping = 0.7
+
+    # With many classes, their probabilities are raised to this power before they are normalised.
+    sharpness: float = 1.0
+
+    def calibrations(self, latents: int) -> list[Likelihood]:
+        return [Probit(float(power)) for power in SHARPNESSES] if latents > 1 else [self]
 
     def targets(self, labels: Array, latents: int) -> Array:
         return signs_of(labels, max(latents, 2))
@@ -34,6 +41,8 @@ class Probit(Likelihood):
         probabilities = probability(mean, variance)
         if len(probabilities) == 1:
             probabilities = np.concatenate([1 - probabilities, probabilities])
+        elif self.sharpness != 1:
+            probabilities = (probabilities / (probabilities.max(axis=0) + 1e-300)) ** self.sharpness
         np.maximum(probabilities, LEAST_PROBABILITY, out=probabilities)
         probabilities /= probabilities.sum(axis=0)
         return probabilities

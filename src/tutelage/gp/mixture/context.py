@@ -22,10 +22,14 @@ class Context:
         return np.hstack([inputs, centred])
 
 
-def centre_of(measurements: Array, prior_rows: float) -> Array:
+def centre_of(measurements: Array, prior_rows: float, weights: Array | None = None) -> Array:
     """The median, shrunk toward zero."""
-    rows = len(measurements)
-    centre: Array = np.median(measurements, axis=0) * rows / (rows + prior_rows)
+    if weights is None or np.ptp(weights) == 0:
+        median = np.median(measurements, axis=0)
+    else:
+        median = np.quantile(measurements, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    rows = len(measurements) if weights is None else weights.sum()
+    centre: Array = median * rows / (rows + prior_rows)
     return centre
 
 

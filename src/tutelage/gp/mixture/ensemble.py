@@ -4,42 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import softmax
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.arrays import Array, require, require_shapes
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.mixture import selection
 from tutelage.gp.mixture.context import centre_of, trust
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.gating import BATCH_RULES, read_batch, weigh_rows
-from tutelage.gp.mixture.members import Member, MemberWeights
+from tutelage.gp.mixture.members import Member, MemberWeights, as_gated
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
+from tutelage.gp.mixture.reading import ActiveExperts, Reading, reweighed
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.observations import Observations
 from tutelage.gp.sampling import chunks, spread_sample
 
 LEAST_CHUNK = 256
-
-
-@dataclass(frozen=True)
-class ActiveExperts:
-    """One member's experts, as they stand for one task."""
-
-    member: int
-    weight: float
-    centre: Array  # the task's, if the member has context
-    sources: Indices  # (components,)
-    log_weights: Array  # (components,)
-    gaussians: Gaussians
-
-
-@dataclass(frozen=True)
-class Reading:
-    """All that was made of a task. Given this, a row's prediction depends on that row alone."""
-
-    rule: str
-    active: tuple[ActiveExperts, ...]
 
 
 @dataclass(frozen=True)
@@ -54,16 +34,24 @@ class Ensemble:
         require((self.gate is None) == (tasks == 1), "the gate does not suit the tasks")
         if self.gate is not None:
             self.gate.require_sizes(inputs, tasks)
-        for member in self.members:
+        for member, needed in zip(self.members, self.weights.has_population, strict=True):
             member.require_sizes(inputs, tasks, latents)
+            require(member.population or not needed, "a population is missing")
 
     @property
     def sources(self) -> int:
         return self.members[0].experts.sources
 
+    @property
+    def context_weight(self) -> float:
+        """Of the weight that the kernel's members have in a large batch, the share with context."""
+        weights = self.weights.batch.sum(axis=1)
+        context = weights @ [member.context is not None for member in self.members]
+        return float(context / (context + weights[0]))
+
     def of_kernel(self) -> "Ensemble":
-        """With its first member alone."""
-        return replace(self, members=self.members[:1], weights=MemberWeights(*np.ones((3, 1))))
+        """With the experts of its first member alone."""
+        return replace(self, members=self.members[:1], weights=MemberWeights.of_one())
 
     def of_one_task(self, experts: Experts) -> "Ensemble":
         return replace(self.of_kernel(), members=(Member(experts),), gate=None)
@@ -85,57 +73,79 @@ class Ensemble:
         log_weights = self._log_weights(source, rule, sample)
         if may_sample and rule in BATCH_RULES and not len(labelled):
             log_weights = selection.sample_sources(self.members[0].experts, log_weights, settings)
-        known = source is not None
-        new_weights = self.weights.of_new_task(trust(len(inputs), settings.fading_rows))
-        weights = self.weights.known if known else new_weights
+        weights = self.member_weights(source, gating, len(inputs))
 
-        active = []
-        for index in np.flatnonzero(weights).tolist():
-            member, own = self.members[index], log_weights
-            experts, centre = member.experts, self._centre(member, source, sample)
-            if len(labelled):
-                features = member.features(labelled, centre)
-                sources = selection.shortlist(experts, own, features, observations, settings)
-                before = (
-                    experts.exactly(sources) if known else selection.perturbed(experts, sources)
-                )
-                after, log_evidence = selection.conditioned(
-                    experts.likelihood, before, features, observations, settings
-                )
-                own = log_softmax(own[sources] + log_evidence)
-                kept = np.flatnonzero(own > np.log(settings.least_weight))
-                parts = sources[kept], own[kept], after[kept]
+        unlabelled, scored = [], []
+        for index in np.flatnonzero(weights.any(axis=1)).tolist():
+            member, centre = self.members[index], self._centre(index, source, sample)
+            experts, (gated, fresh) = member.experts, weights[index].tolist()
+            features = member.features(labelled, centre) if len(labelled) else None
+            parts = []
+            if gated:
+                if features is None:
+                    sources, gaussians = selection.active_experts(experts, log_weights, settings)
+                else:
+                    sources, gaussians = selection.to_condition(
+                        experts, log_weights, features, observations, settings, new=source is None
+                    )
+                own = log_weights[sources]
+                parts.append(ActiveExperts(index, gated, centre, sources, own, gaussians))
+            if fresh and member.population is not None:
+                whole = np.arange(0), member.population.log_weights, member.population.gaussians
+                parts.append(ActiveExperts(index, fresh, centre, *whole))
+            if features is None:
+                unlabelled += parts
             else:
-                sources, gaussians = selection.active_experts(experts, own, settings)
-                parts = sources, own[sources], gaussians
-            active.append(ActiveExperts(index, float(weights[index]), centre, *parts))
-        return Reading(rule, tuple(active))
+                given = experts.likelihood, features, observations, settings
+                scored += [part.conditioned(*given) for part in parts]
+        return Reading(rule, tuple(unlabelled) or reweighed(scored, len(labelled), settings))
+
+    def member_weights(self, source: int | None, gating: str, rows: int) -> Array:
+        """Before any labels, of shape (members, 2).
+
+        Under every rule but "mixture", a new task is a blend of the known ones and nothing else.
+        """
+        known = self.weights.known
+        if source is not None:
+            return as_gated(known)
+        batch, alone = self.weights.batch, self.weights.alone
+        if gating != "mixture":
+            plain = known * [member.context is None for member in self.members]
+            plain = plain / plain.sum() if plain.any() else np.eye(len(known))[0]
+            batch, alone = as_gated(known), as_gated(plain)
+        share = trust(rows, self.settings.fading_rows)
+        return share * batch + (1 - share) * alone
 
     def predict(self, reading: Reading, inputs: Array) -> Iterator[PredictiveMixture]:
         """The mixture for each chunk of the rows."""
+        centres = {active.member: active.centre for active in reading.active}
         for rows, weights in self._row_weights(reading, inputs):
+            features = {k: self.members[k].features(inputs[rows], at) for k, at in centres.items()}
             parts = []
             for active, own in zip(reading.active, weights, strict=True):
-                member, gaussians = self.members[active.member], active.gaussians
-                moments = gaussians.at(member.features(inputs[rows], active.centre))
-                dispersions = gaussians.dispersions[:, None]
-                parts.append(Components(member.experts.likelihood, own, *moments, dispersions))
+                likelihood = self.members[active.member].experts.likelihood
+                moments = active.gaussians.at(features[active.member])
+                dispersions = active.gaussians.dispersions[:, None]
+                parts.append(Components(likelihood, own, *moments, dispersions))
             yield PredictiveMixture(tuple(parts))
 
     def source_weights(self, reading: Reading, inputs: Array) -> Array:
-        """Each source's weight, averaged over the rows."""
+        """Each source's share of the gated experts' weight, averaged over the rows."""
         totals = np.zeros(self.sources)
         for _, weights in self._row_weights(reading, inputs):
             for active, own in zip(reading.active, weights, strict=True):
-                totals[active.sources] += own.sum(axis=1)
-        return totals / len(inputs)
+                if active.gated:
+                    totals[active.sources] += own.sum(axis=1)
+        shares: Array = totals / totals.sum()
+        return shares
 
-    def _centre(self, member: Member, source: int | None, sample: Array) -> Array:
-        if member.context is None:
+    def _centre(self, member: int, source: int | None, sample: Array) -> Array:
+        context = self.members[member].context
+        if context is None:
             return np.empty(0)
         if source is None:
-            return centre_of(sample[:, member.context.measured], self.settings.median_prior_rows)
-        centre: Array = member.context.centres[source]
+            return centre_of(sample[:, context.measured], self.settings.median_prior_rows)
+        centre: Array = context.centres[source]
         return centre
 
     def _log_weights(self, source: int | None, rule: str, sample: Array) -> Array:
@@ -148,7 +158,7 @@ class Ensemble:
         return read_batch(rule, self.gate.log_ratios(sample), self.gate.prior_rows, settings)
 
     def _row_weights(self, reading: Reading, inputs: Array) -> Iterator[tuple[slice, list[Array]]]:
-        """Chunks of rows, with each member's weights there, of shape (components, rows)."""
+        """Chunks of rows, with each part's weights there, of shape (components, rows)."""
         used = np.unique(np.concatenate([active.sources for active in reading.active]))
         gate = self.gate[used] if self.gate is not None and len(used) > 1 else None
         experts = self.members[0].experts
@@ -158,6 +168,10 @@ class Ensemble:
             log_ratios = np.zeros((count, 1)) if gate is None else gate.log_ratios(inputs[rows])
             weights = []
             for active in reading.active:
-                own = log_ratios[:, np.searchsorted(used, active.sources)]
-                weights.append(active.weight * weigh_rows(reading.rule, active.log_weights, own).T)
+                if active.gated:
+                    own = log_ratios[:, np.searchsorted(used, active.sources)]
+                    shares = weigh_rows(reading.rule, active.log_weights, own).T
+                else:
+                    shares = np.repeat(softmax(active.log_weights)[:, None], count, axis=1)
+                weights.append(active.weight * shares)
             yield rows, weights

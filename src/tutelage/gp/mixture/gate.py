@@ -29,6 +29,7 @@ class Gate:
     basis: KernelBasis
     weights: Array  # (basis, sources)
     prior_rows: float = 1.0  # the weight of the mixture rule's prior of equal proportions
+    temperature: float = 1.0  # multiplies the log ratios: at zero, inputs say nothing
 
     def __post_init__(self) -> None:
         require_shapes((self.weights, "basis sources"), basis=self.basis.size)
@@ -42,12 +43,13 @@ class Gate:
         return replace(self, weights=self.weights[:, sources])
 
     def log_ratios(self, inputs: Array) -> Array:
-        """log p(x | source) − log p(x), of shape (rows, sources)."""
-        return self.basis.features(inputs).phi @ self.weights
+        """log p(x | source) − log p(x), tempered, of shape (rows, sources)."""
+        return self.temperature * (self.basis.features(inputs).phi @ self.weights)
 
 
-def fit_gate(inputs: Array, task_rows: TaskRows, rng: np.random.Generator) -> Gate:
-    pool = inputs[even_sample(task_rows.tasks, POOL_ROWS, rng)]
+def fit_gate(inputs: Array, task_rows: TaskRows, weights: Array, rng: np.random.Generator) -> Gate:
+    pooled = even_sample(task_rows.tasks, POOL_ROWS, rng)
+    pool = inputs[pooled]
     # A feature can identify a task and say nothing of the label, so the gate has its own kernel.
     log_scales = np.full(inputs.shape[1], initial_log_scale(pool))
     basis = KernelBasis(choose_inducing_points(pool, log_scales, POINTS, rng), log_scales, 1.0)
@@ -56,12 +58,15 @@ def fit_gate(inputs: Array, task_rows: TaskRows, rng: np.random.Generator) -> Ga
         return basis.features(rows).phi[:, :-1].astype(float)
 
     samples = [rng.permutation(rows)[:MOST_ROWS] for rows in task_rows.positions()]
-    means = np.array([features(inputs[rows]).mean(axis=0) for rows in samples])
-    counts = np.array([len(rows) for rows in samples])
-    return Gate(basis, _tilt_pool(features(pool), means, counts).T)
+    means = np.array([np.average(features(inputs[s]), 0, weights[s]) for s in samples])
+    counts = np.minimum(task_rows.totals(weights), MOST_ROWS)
+    # Weights count within a source only.
+    typical = task_rows.totals(weights) / np.bincount(task_rows.tasks)
+    masses = weights[pooled] / typical[task_rows.tasks[pooled]]
+    return Gate(basis, _tilt_pool(features(pool), masses / masses.sum(), means, counts).T)
 
 
-def _tilt_pool(pool: Array, means: Array, counts: Indices) -> Array:
+def _tilt_pool(pool: Array, masses: Array, means: Array, counts: Array) -> Array:
     """Each source's weights and, last, its intercept, at the mode of their posterior."""
     # In the pool's principal axes the Hessian at zero is diagonal, so it is cheap to whiten by.
     centre = pool.mean(axis=0)
@@ -71,31 +76,32 @@ def _tilt_pool(pool: Array, means: Array, counts: Indices) -> Array:
 
     def whitened(vector: Array) -> tuple[float, Array]:
         value, gradient = negative_log_posterior(
-            vector.reshape(units.shape) * units, pool, means, counts
+            vector.reshape(units.shape) * units, pool, masses, means, counts
         )
         return value, (gradient * units).ravel()
 
     options = {"maxiter": ITERATIONS}
     best = minimize(whitened, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
     weights = best.x.reshape(units.shape) * units
-    intercepts = -_normalise(weights, pool)[0] - weights @ (centre @ axes)
+    intercepts = -_normalise(weights, pool, masses)[0] - weights @ (centre @ axes)
     return np.column_stack([weights @ axes.T, intercepts])
 
 
 def negative_log_posterior(
-    weights: Array, pool: Array, means: Array, counts: Indices
+    weights: Array, pool: Array, masses: Array, means: Array, counts: Array
 ) -> tuple[float, Array]:
     """Σ_j n_j (log Z_j − w_jᵀφ̄_j) + |w_j|² / 2a², and its gradient."""
-    log_normalisers, expected = _normalise(weights, pool)
+    log_normalisers, expected = _normalise(weights, pool, masses)
     misfit = counts @ (log_normalisers - (weights * means).sum(axis=1))
     gradient = counts[:, None] * (expected - means) + weights / AMPLITUDE**2
     return float(misfit + 0.5 * np.vdot(weights, weights) / AMPLITUDE**2), gradient
 
 
-def _normalise(weights: Array, pool: Array) -> tuple[Array, Array]:
+def _normalise(weights: Array, pool: Array, masses: Array) -> tuple[Array, Array]:
     """log Z_j = log mean exp(w_jᵀφ) over the pool, and the mean φ of the pool so tilted."""
     tilts = weights.astype(pool.dtype) @ pool.T
     top = tilts.max(axis=1, keepdims=True)
     np.exp(np.maximum(tilts - top, LOWEST_EXPONENT, out=tilts), out=tilts)
+    tilts *= masses.astype(pool.dtype)
     totals = tilts.sum(axis=1, keepdims=True)
-    return (top + np.log(totals / len(pool), dtype=float))[:, 0], tilts @ pool / totals
+    return (top + np.log(totals, dtype=float))[:, 0], tilts @ pool / totals

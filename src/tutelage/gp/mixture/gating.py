@@ -7,7 +7,8 @@ in an array of shape (rows, sources). A rule first reads the batch, then weighs 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from tutelage.gp.arrays import Array
+from tutelage.gp.arrays import Array, Mask
+from tutelage.gp.linalg import times
 from tutelage.gp.mixture.settings import PredictionSettings
 
 BATCH_RULES = ("mixture", "batch")  # those that read rows together
@@ -45,16 +46,28 @@ def weigh_rows(rule: str, log_weights: Array, log_ratios: Array) -> Array:
 
 
 def blend_proportions(
-    log_ratios: Array, prior_rows: float, settings: PredictionSettings = DEFAULTS
+    log_ratios: Array,
+    prior_rows: Array | float,
+    settings: PredictionSettings = DEFAULTS,
+    present: Mask | None = None,
 ) -> Array:
-    """The proportions π in which a blend of the sources best explains the rows, by EM."""
-    rows, sources = log_ratios.shape
-    ratios = np.exp(log_ratios - log_ratios.max(axis=1, keepdims=True))
-    proportions = np.full(sources, 1 / sources, dtype=ratios.dtype)
+    """The proportions π in which a blend of the sources best explains the rows, by EM.
+
+    Leading axes hold batches that are read apart, and `present` says which rows each really has.
+    """
+    sources, dtype = log_ratios.shape[-1], log_ratios.dtype
+    ratios = np.exp(log_ratios - log_ratios.max(axis=-1, keepdims=True))
+    counted = np.ones(log_ratios.shape[:-1], dtype) if present is None else present.astype(dtype)
+    prior = np.asarray(prior_rows, dtype)[..., None]
+    total = counted.sum(axis=-1, keepdims=True) + prior
+    proportions = np.full((*total.shape[:-1], sources), 1 / sources, dtype)
+    moving = np.ones(total.shape, dtype=bool)
     for _ in range(settings.em_steps):
         # Σ_i R_ij, where R_ij ∝ π_j ℓ_j(x_i).
-        counts = proportions * ((1 / (ratios @ proportions)) @ ratios)
-        previous, proportions = proportions, (counts + prior_rows / sources) / (rows + prior_rows)
-        if np.abs(proportions - previous).sum() < settings.em_tolerance:
+        counts = proportions * times(ratios.mT, counted / times(ratios, proportions))
+        change = moving * ((counts + prior / sources) / total - proportions)
+        proportions += change
+        moving = np.abs(change).sum(axis=-1, keepdims=True) >= settings.em_tolerance
+        if not moving.any():
             break
     return proportions

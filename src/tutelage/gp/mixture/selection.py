@@ -48,6 +48,20 @@ def sample_sources(experts: Experts, log_weights: Array, settings: PredictionSet
     return thinned
 
 
+def to_condition(
+    experts: Experts,
+    log_weights: Array,
+    features: Features,
+    observations: Observations,
+    settings: PredictionSettings,
+    *,
+    new: bool,
+) -> tuple[Indices, Gaussians]:
+    """The sources whose experts will see a task's labels, and those experts beforehand."""
+    sources = shortlist(experts, log_weights, features, observations, settings)
+    return sources, perturbed(experts, sources) if new else experts.exactly(sources)
+
+
 def shortlist(
     experts: Experts,
     log_weights: Array,
@@ -91,8 +105,12 @@ def conditioned(
     features: Features,
     observations: Observations,
     settings: PredictionSettings,
-) -> tuple[Gaussians, Array]:
-    """The components once they have seen the labels, and each one's log evidence."""
+) -> tuple[Gaussians, Array, Array]:
+    """The components once they have seen the labels, and two log scores of each.
+
+    The first is its evidence. The second can be compared between likelihoods: one class against the
+    rest counts a label many times, so with many classes it is the labels' leave-one-out density.
+    """
     updates = [
         condition(
             likelihood,
@@ -111,4 +129,10 @@ def conditioned(
         covariances=np.concatenate([block.covariances for block in blocks]),
         groups=blocks[0].groups,
     )
-    return after, np.sum([update.log_evidence for update in updates], axis=0)
+    log_evidence = np.sum([update.log_evidence for update in updates], axis=0)
+    if len(gaussians.means) == 1:
+        return after, log_evidence, log_evidence
+    means, variances = np.concatenate([update.cavities for update in updates], axis=1)
+    targets, dispersions = observations.for_components().targets, gaussians.dispersions[:, None]
+    left_out = likelihood.log_density(targets, means, variances, dispersions)
+    return after, log_evidence, left_out @ observations.weights

@@ -39,6 +39,9 @@ class PredictionSettings:
     most_conditioned: int = 128
     least_conditioned: int = 8
     conditioning_work: int = 20_000
+    # They reweigh the members by their evidence to this power, which falls past so many labels.
+    evidence_power: float = 1.0
+    tempering_labels: float = 20.0
     ep_tolerance: float = conditioning.TOLERANCE
     ep_sweeps: int = conditioning.MOST_SWEEPS
 

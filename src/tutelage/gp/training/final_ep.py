@@ -5,14 +5,13 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import propagate
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.multi_task import joint_posterior
-from tutelage.gp.inference.posterior import Posterior, Solution
+from tutelage.gp.inference.population import FreshTask
+from tutelage.gp.inference.posterior import Solution
 from tutelage.gp.inference.sites import Marginals, Sites
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations, TaskRows
@@ -22,8 +21,8 @@ from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.sources import Sources
 
-# On a sweep's root-mean-square change to the predictions, over the labels' standard deviation.
-TOLERANCE = 6e-3
+# On a sweep's root-mean-square change to the latent values, in units of one label's noise.
+TOLERANCE = 5e-3
 LOADING_SWEEPS = 3
 
 
@@ -39,7 +38,7 @@ class Convergence:
 
 def fit_experts(
     fit: Optimiser[Any], basis: Basis, sources: Sources, sampled: Indices, most_sweeps: int
-) -> tuple[Experts, Convergence]:
+) -> tuple[Experts, FreshTask, Convergence]:
     """Every source's expert in this basis, from a fit to a sample of the tasks `sampled`."""
     likelihood, rows, observations = fit.likelihood, sources.rows, sources.observations
     blocks = likelihood.blocks(len(fit.latents))
@@ -76,9 +75,11 @@ def fit_experts(
         )
         for block, (priors, sites) in zip(blocks, starts, strict=True)
     ]
-    posteriors = tuple(posterior for block, _ in results for posterior in block)
+    solutions = [solution for block, _ in results for solution in block]
+    posteriors = tuple(solution.posterior for solution in solutions)
+    fresh = FreshTask.of([p.prior for p in posteriors], [s.shared for s in solutions])
     convergence = Convergence.of_all([outcome for _, outcome in results])
-    return Experts(basis, likelihood, posteriors, dispersions), convergence
+    return Experts(basis, likelihood, posteriors, dispersions), fresh, convergence
 
 
 def converge(
@@ -91,18 +92,18 @@ def converge(
     sites: Sites,
     most_sweeps: int,
     tolerance: float = TOLERANCE,
-) -> tuple[list[Posterior], Convergence]:
+) -> tuple[list[Solution], Convergence]:
     model = partial(joint_posterior, features, rows, priors, dispersions)
-    before: Array | float = np.inf
-    share = (np.count_nonzero(observations.targets > 0) + 1) / (len(observations) + 2)
+    before: Array | float = 0.0
+    shares = observations.weights / observations.weights.sum()
     for count, sweep in enumerate(propagate(likelihood, observations, sites, model), 1):
-        at = sweep.marginals
-        now = likelihood.expectation(at.mean, at.variance + at.noise)
-        converged = bool(np.mean((now - before) ** 2) < tolerance**2 * share * (1 - share))
+        now = sweep.marginals.mean
+        changes = (now - before) ** 2 * sweep.sites.precision
+        converged = count > 1 and bool(changes.mean(axis=0) @ shares < tolerance**2)
         if converged or count == most_sweeps:
             break
         before = now
-    return [solution.posterior for solution in sweep.posterior], Convergence(converged, count)
+    return sweep.posterior, Convergence(converged, count)
 
 
 def fit_loadings(

@@ -1,95 +1,130 @@
-"""Two choices made on source tasks held out in turn: how far to trust the gate, and the context.
+"""What is chosen on held-out sources: the gate's trust, each population's spread, and the weights.
 
-Holding tasks out needs no refit: drop their sites and their columns of the gate, and solve again.
+Every member predicts the same rows of tasks that it has not seen, as it would a new task's.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.inference.multi_task import sum_sites
-from tutelage.gp.inference.posterior import SiteSums, solve
+from tutelage.gp.inference.population import FreshTask
+from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.linalg import row_dots
 from tutelage.gp.mixture.gate import Gate
-from tutelage.gp.mixture.gating import read_batch, weigh_rows
+from tutelage.gp.mixture.gating import blend_proportions
 from tutelage.gp.mixture.selection import active_experts
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.training.kernel_fit import KernelFit
+from tutelage.gp.observations import TaskRows
+from tutelage.gp.training.sample_fit import SampleFit
+from tutelage.gp.training.stacking import Resamples
 
 FOLDS = 4
-MOST_TASKS = 48  # that are scored
-MOST_ROWS = 100  # of each
-PRIOR_ROWS = np.array([1.0, 8.0, 64.0, 512.0, 4096.0])
-WEIGHTS = np.linspace(0.0, 1.0, 11)
-RESAMPLES = 200
-PRIOR_TASKS = 1.0  # the context's weight is shrunk toward a half as if by this many tasks
-LEAST_WEIGHT = 0.05  # below this, context does not repay its cost
+# About so many rows are scored, within these bounds for each task.
+SCORED_ROWS, LEAST_ROWS, MOST_ROWS = 6_000, 24, 200
+MOST_GATED = 48  # sources that stand for all in a fold
+TEMPERATURES, PRIOR_ROWS = np.array([1.0, 0.5, 0.25, 0.0]), np.array([1.0, 32.0, 1024.0])
+LEAST_TEMPERATURE = 0.02  # so that the gate still ranks the sources
+WIDENINGS = np.array([0.5, 1.0, 2.0, 4.0])
+SETTINGS = PredictionSettings(few_sources=1, heavy_weight=0.6)
 
 
 @dataclass(frozen=True)
-class Choice:
-    prior_rows: float  # of the mixture rule
-    context_weight: float
+class Fold:
+    sources: Indices
+    gated: Indices  # positions in `sources`
+    rows: Indices  # those scored, task by task
+    present: Mask  # (tasks, most rows): where they lie when each task has a line of its own
+
+
+def draw_folds(task_rows: TaskRows, rng: np.random.Generator) -> list[Fold]:
+    positions, tasks = task_rows.positions(), rng.permutation(task_rows.count)
+    each = int(np.clip(SCORED_ROWS // task_rows.count, LEAST_ROWS, MOST_ROWS))
+    sizes = np.minimum(np.bincount(task_rows.tasks), each)
+    scored = tasks[np.cumsum(sizes[tasks]) <= SCORED_ROWS]
+    folds = []
+    for held_out in np.array_split(scored, min(FOLDS, len(scored))):
+        sources = np.setdiff1d(tasks, held_out)
+        gated = np.sort(rng.permutation(len(sources))[:MOST_GATED])
+        rows = np.concatenate([rng.permutation(positions[task])[:each] for task in held_out])
+        present = np.arange(sizes[held_out].max()) < sizes[held_out, None]
+        folds.append(Fold(sources, gated, rows, present))
+    return folds
 
 
 @dataclass(frozen=True)
-class HeldOutExperts:
-    """One set of experts, ready to be solved again without some tasks."""
-
-    fit: KernelFit
-    sums: list[SiteSums]
+class HeldOutMember:
+    fit: SampleFit
+    folds: list[Fold]
+    solved: list[tuple[Experts, FreshTask]]  # for each fold, without its tasks
 
     @classmethod
-    def of(cls, fit: KernelFit) -> "HeldOutExperts":
-        phi, weights = fit.basis.features(fit.inputs).phi, fit.observations.weights
-        return cls(fit, [sum_sites(phi, fit.rows, s.sites.weighted(weights)) for s in fit.latents])
+    def of(cls, fit: SampleFit, folds: list[Fold]) -> "HeldOutMember":
+        return cls(fit, folds, [fit.given(fold.sources) for fold in folds])
 
-    def densities(self, sources: Indices, rows: Indices) -> Array:
-        """Of each row's label by each source's expert, had no other task been seen."""
-        fit, pairs = self.fit, zip(self.fit.priors, self.sums, strict=True)
-        posteriors = tuple(solve(prior[sources], sums[sources]).posterior for prior, sums in pairs)
-        experts = Experts(fit.basis, fit.likelihood, posteriors, fit.dispersions[sources])
-        even = np.full(len(sources), -np.log(len(sources)))
-        _, gaussians = active_experts(experts, even, PredictionSettings())
-        moments = gaussians.at(fit.basis.features(fit.inputs[rows]))
-        targets = fit.observations[rows].for_components().targets
-        dispersions = gaussians.dispersions[:, None]
-        return np.exp(fit.likelihood.log_density(targets, *moments, dispersions)).T
+    def population_densities(self, likelihoods: list[Likelihood], widenings: Array) -> Array:
+        """The log density of each scored label, of shape (likelihoods, widenings, rows)."""
+        results = []
+        for fold, (experts, fresh) in zip(self.folds, self.solved, strict=True):
+            features, observations = self.fit.features[fold.rows], self.fit.at(fold.rows)
+            population = fresh.population(experts.dispersions, 0.0)
+            means, doubts = population.gaussians.at(features)
+            spreads = row_dots(features.phi @ fresh.spreads, features.phi)[:, None]
+            levels = population.gaussians.dispersions[:, None]
+            logs = [
+                likelihood.log_density(
+                    observations.targets, means + observations.offsets, doubts + k * spreads, levels
+                )
+                for likelihood, k in product(likelihoods, widenings)
+            ]
+            results.append(np.logaddexp.reduce(logs + population.log_weights[:, None], axis=1))
+        return np.hstack(results).reshape(len(likelihoods), len(widenings), -1)
 
-
-def choose(fits: list[KernelFit], gate: Gate, rng: np.random.Generator) -> Choice:
-    """`fits` holds the one without context and then, if there is one, the one with it."""
-    losses = np.array(list(_task_losses(fits, gate, rng)))
-    # The best choice on a few tasks is mostly noise, so average it over resamples of the tasks.
-    shares = rng.dirichlet(np.ones(len(losses)), RESAMPLES)
-    best = (shares @ losses.reshape(len(losses), -1)).argmin(axis=1)
-    priors, weights = np.unravel_index(best, losses.shape[1:])
-    weight = np.average([WEIGHTS[weights].mean(), 0.5], weights=[len(losses), PRIOR_TASKS])
-    return Choice(
-        float(np.exp(np.log(PRIOR_ROWS[priors]).mean())),
-        float(weight) if len(fits) > 1 and weight >= LEAST_WEIGHT else 0.0,
-    )
-
-
-def _task_losses(fits: list[KernelFit], gate: Gate, rng: np.random.Generator) -> Iterator[Array]:
-    """Each held-out task's log loss, of shape (prior rows, weights)."""
-    sets, task_rows = [HeldOutExperts.of(fit) for fit in fits], fits[0].rows
-    positions, tasks = task_rows.positions(), rng.permutation(task_rows.count)
-    for held_out in np.array_split(tasks[:MOST_TASKS], min(FOLDS, task_rows.count)):
-        sources = np.setdiff1d(tasks, held_out)
-        rows = np.concatenate([rng.permutation(positions[task])[:MOST_ROWS] for task in held_out])
-        log_ratios = gate[sources].log_ratios(fits[0].inputs[rows])
-        densities = np.array([experts.densities(sources, rows) for experts in sets])
-        for task in held_out:
-            own = task_rows.tasks[rows] == task
-            yield np.array([_losses(densities[:, own], log_ratios[own], n) for n in PRIOR_ROWS])
+    def expert_densities(self, likelihood: Likelihood) -> list[Array]:
+        """For each fold, each label's density by each gated source's expert: (rows, sources)."""
+        results = []
+        for fold, (experts, _) in zip(self.folds, self.solved, strict=True):
+            even = np.full(experts.sources, -np.inf)
+            even[fold.gated] = -np.log(len(fold.gated))
+            gaussians = active_experts(experts, even, SETTINGS)[1]
+            means, variances = gaussians.at(self.fit.features[fold.rows])
+            observations = self.fit.at(fold.rows)
+            moments = means + observations.offsets, variances, gaussians.dispersions[:, None]
+            results.append(np.exp(likelihood.log_density(observations.targets, *moments)).T)
+        return results
 
 
-def _losses(densities: Array, log_ratios: Array, prior_rows: float) -> Array:
-    weights = weigh_rows("mixture", read_batch("mixture", log_ratios, prior_rows), log_ratios)
-    gated = (densities * weights).sum(axis=2)
-    blends = np.outer(1 - WEIGHTS, gated[0]) + np.outer(WEIGHTS, gated[-1])
-    losses: Array = -np.log(blends).mean(axis=1)
-    return losses
+@dataclass(frozen=True)
+class HeldOutGate:
+    folds: list[Fold]
+    log_ratios: list[Array]  # for each fold, (rows, sources)
+
+    @classmethod
+    def of(cls, gate: Gate, inputs: Array, folds: list[Fold]) -> "HeldOutGate":
+        ratios = [gate[fold.sources[fold.gated]].log_ratios(inputs[fold.rows]) for fold in folds]
+        return cls(folds, [ratio.astype(np.float32) for ratio in ratios])
+
+    def tuned(self, gate: Gate, densities: list[Array], resamples: Resamples) -> Gate:
+        """With the temperature and the prior under which these experts predict best."""
+        logs = [self.gated(densities, temperature, PRIOR_ROWS) for temperature in TEMPERATURES]
+        options = np.array(list(product(TEMPERATURES, np.log(PRIOR_ROWS))))
+        temperature, log_rows = resamples.average_best(np.vstack(logs), options).tolist()
+        temperature = max(temperature, LEAST_TEMPERATURE)
+        return replace(gate, temperature=temperature, prior_rows=float(np.exp(log_rows)))
+
+    def gated(self, densities: list[Array], temperature: float, prior_rows: Array | None) -> Array:
+        """Log densities by the mixture rule, of shape (priors, rows). With None, rows are alone."""
+        results = []
+        for fold, log_ratios, own in zip(self.folds, self.log_ratios, densities, strict=True):
+            tempered = temperature * log_ratios
+            weights = np.exp(tempered - tempered.max(axis=1, keepdims=True))[None]
+            if prior_rows is not None:
+                lines = np.zeros((*fold.present.shape, own.shape[1]), np.float32)
+                lines[fold.present] = tempered
+                proportions = blend_proportions(lines, prior_rows[:, None], present=fold.present)
+                weights = weights * proportions[:, np.nonzero(fold.present)[0]]
+            results.append(row_dots(weights, own) / weights.sum(axis=-1))
+        logs: Array = np.log(np.hstack(results) + np.finfo(float).tiny)
+        return logs

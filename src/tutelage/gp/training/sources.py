@@ -25,6 +25,7 @@ class Sources:
 @dataclass(frozen=True)
 class Sample(Sources):
     tasks: Indices  # the position of each of its tasks among all the sources
+    positions: Indices  # likewise, of its rows
 
     @classmethod
     def draw(cls, sources: Sources, rng: np.random.Generator) -> "Sample":
@@ -37,4 +38,4 @@ class Sample(Sources):
         chosen = np.flatnonzero(np.isin(of_row, tasks))
         chosen = chosen[even_sample(of_row[chosen], size, rng)]
         rows = TaskRows(np.searchsorted(tasks, of_row[chosen]), len(tasks))
-        return cls(sources.inputs[chosen], rows, sources.observations[chosen], tasks)
+        return cls(sources.inputs[chosen], rows, sources.observations[chosen], tasks, chosen)

@@ -8,8 +8,9 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, require, require_shapes
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.mixture.ensemble import Ensemble, Reading
+from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.predictive import PredictiveMixture, with_offsets
+from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.observations import Observations
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.engines.adaptation_data import AdaptationData

@@ -133,7 +133,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
     @property
     def context_weight_(self) -> float:
         ensemble = self._fitted._engine.ensemble
-        return float(ensemble.weights.batch @ [m.context is not None for m in ensemble.members])
+        return ensemble.context_weight
 
     def _lesson_scorer(self, X: Any, y: Any, size: int, start: str) -> LessonScorer:
         frame = self._align(X)

@@ -1,0 +1,160 @@
+"""Gradient boosting of scikit-learn's regression trees, under any of our likelihoods.
+
+One ensemble is fitted without each fold of the sources. They grow in step, and stop when their loss
+on the folds that they never saw stops falling. scikit-learn's own boosters take no offsets, and the
+fast one has no public way to read its trees.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import DecisionTreeRegressor
+
+from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.prior.tree_basis import Trees
+from tutelage.gp.training.sources import Sample, Sources
+
+FOLDS = 3
+DEPTH = 5
+RATE = 0.12
+MOST_ROUNDS, PATIENCE = 200, 10
+LEAST_GAIN = 5e-4  # in the held-out log loss of a row, over the rounds of patience
+ROW_SHARE, INPUT_SHARE = 0.6, 0.4  # that each tree and each split draws
+LEAST_LEAF = 8
+PRIOR_ROWS = 8.0  # a leaf is shrunk toward zero by so many typical rows
+SPLITTER = "best"
+
+
+LEVEL_ROWS = 24  # of each source, on which its level is compared
+NO_FOLD = -1
+
+
+@dataclass(frozen=True)
+class Boosted:
+    ensembles: list[Trees]
+    folds: Indices  # (sources,): the ensemble that never saw each, or NO_FOLD
+    scores: Array  # (rows of the sample, latents), each by the ensemble that never saw it
+
+    def held_out_scores(self, sources: Sources, sample: Sample) -> Array:
+        """The same for all the rows."""
+        folds = np.maximum(self.folds, 0)[sources.rows.tasks]
+        folds[sample.positions] = NO_FOLD
+        scores = np.empty((len(folds), self.scores.shape[1]), np.float32)
+        scores[sample.positions] = self.scores
+        for fold, trees in enumerate(self.ensembles):
+            scores[folds == fold] = trees.total(sources.inputs[folds == fold])
+        return scores
+
+    def memorised(self, sources: Sources) -> Array:
+        """How far the ensembles' mean lies above the one that never saw each source, on its rows."""
+        own = [rows[:: -(-len(rows) // LEVEL_ROWS)] for rows in sources.rows.positions()]
+        rows = np.concatenate(own)
+        scores = np.array([trees.total(sources.inputs[rows]) for trees in self.ensembles])
+        folds = self.folds[sources.rows.tasks[rows]]
+        gaps = scores.mean(axis=0) - scores[folds, np.arange(len(rows))]
+        gaps[folds == NO_FOLD] = 0.0
+        sizes = np.array([len(part) for part in own])
+        means: Array = np.add.reduceat(gaps, np.cumsum(sizes) - sizes) / sizes[:, None]
+        return means
+
+
+@dataclass
+class _Growing:
+    held_out: Mask  # (rows,)
+    scores: Array  # (latents, rows)
+    trees: list[tuple[Indices, Array, Array]]
+
+    def first(self, rounds: int, baseline: Array) -> Trees:
+        inputs, cuts, leaves = (np.array(part) for part in zip(*self.trees[:rounds], strict=True))
+        leaves[0] += baseline[:, 0]
+        return Trees(inputs, cuts.astype(np.float32), leaves.astype(np.float32))
+
+
+def fit_trees(
+    likelihood: Likelihood, sample: Sample, sources: int, dispersion: Array, rng: np.random.Generator
+) -> Boosted:
+    task_folds, row_folds = _draw_folds(sample, sources, rng)
+    observations, inputs = sample.observations, np.asfortranarray(sample.inputs)
+    baseline = likelihood.baseline(observations, 0.0)
+    start = baseline + np.zeros(observations.targets.shape)
+    ensembles = [_Growing(row_folds == k, start.copy(), []) for k in range(row_folds.max() + 1)]
+    state = np.random.RandomState(rng.integers(2**32))
+    shares = observations.weights / observations.weights.sum()
+
+    losses: list[float] = []
+    held_out_scores = best_scores = start.copy()
+    with config_context(skip_parameter_validation=True):
+        while len(losses) <= PATIENCE or min(losses[:-PATIENCE]) - min(losses) > LEAST_GAIN:
+            held_out_scores = start.copy()
+            for ensemble in ensembles:
+                _add_tree(ensemble, likelihood, sample, inputs, dispersion, state)
+                held_out_scores[:, ensemble.held_out] = ensemble.scores[:, ensemble.held_out]
+            latent = held_out_scores + observations.offsets
+            fit = likelihood.at_point(observations.targets, latent, dispersion)
+            losses.append(-float(fit.log_normaliser.sum(axis=0) @ shares))
+            if losses[-1] == min(losses):
+                best_scores = held_out_scores
+            if len(losses) == MOST_ROUNDS:
+                break
+
+    rounds = int(np.argmin(losses)) + 1
+    kept = [ensemble.first(rounds, baseline) for ensemble in ensembles]
+    return Boosted(kept, task_folds, best_scores.T.astype(np.float32))
+
+
+def _draw_folds(sample: Sample, sources: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """The fold of each source, and of each row of the sample. A lone source's rows are dealt out."""
+    if sources == 1:
+        return np.array([NO_FOLD]), rng.permutation(len(sample.inputs)) % FOLDS
+    folds = np.arange(sources) % min(FOLDS, sources)
+    sizes = np.bincount(sample.rows.tasks) + rng.random(sample.rows.count)
+    folds[sample.tasks[np.argsort(-sizes)]] = np.arange(sample.rows.count) % FOLDS
+    return folds, folds[sample.tasks][sample.rows.tasks]
+
+
+def _add_tree(
+    ensemble: _Growing,
+    likelihood: Likelihood,
+    sample: Sample,
+    inputs: Array,
+    dispersion: Array,
+    state: np.random.RandomState,
+) -> None:
+    """Split on the gradients of some rows, and take a Newton step in each leaf."""
+    seen = np.flatnonzero(~ensemble.held_out)
+    observations = sample.observations[seen]
+    latent = ensemble.scores[:, seen] + observations.offsets
+    fit = likelihood.at_point(observations.targets, latent, dispersion)
+    drawn = state.random_sample(len(seen)) < ROW_SHARE
+    drawn[0] = True
+    tree = DecisionTreeRegressor(
+        splitter=SPLITTER,
+        max_depth=DEPTH,
+        min_samples_leaf=LEAST_LEAF,
+        max_features=int(np.ceil(INPUT_SHARE * inputs.shape[1])),
+        random_state=state,
+    )
+    tree.fit(inputs[seen[drawn]], fit.gradient.T[drawn], observations.weights[drawn], check_input=False)
+    nodes, count = tree.apply(sample.inputs, check_input=False), tree.tree_.node_count
+
+    def totals(values: Array) -> Array:
+        return np.array([np.bincount(nodes[seen], observations.weights * v, count) for v in values])
+
+    prior = PRIOR_ROWS * np.average(fit.curvature, axis=1, weights=observations.weights)[:, None]
+    values = RATE * totals(fit.gradient) / (totals(fit.curvature) + prior + np.finfo(float).eps)
+    ensemble.scores += values[:, nodes]
+    ensemble.trees.append(_completed(tree.tree_, values.T))
+
+
+def _completed(tree: Any, values: Array) -> tuple[Indices, Array, Array]:
+    """As a complete tree. Below an early leaf, both children are that leaf again."""
+    is_leaf, own = tree.children_left < 0, np.arange(tree.node_count)
+    children = np.where(is_leaf, own, [tree.children_left, tree.children_right]).T
+    levels = [own[:1]]
+    for _ in range(DEPTH):
+        levels.append(children[levels[-1]].ravel())
+    inner = np.concatenate(levels[:-1])
+    return np.maximum(tree.feature[inner], 0), tree.threshold[inner], values[levels[-1]]
