@@ -102,7 +102,9 @@ def test_a_category_first_seen_at_predict_lies_between_the_known_ones():
 
 
 def test_a_gap_first_seen_at_predict_reads_as_a_typical_value():
-    assert fit(TABLE, HIGH).predict_proba(TABLE[:1].assign(x=np.nan)) == pytest.approx(0.5, abs=0.2)
+    rows = TABLE[:3].assign(task=0, x=[37, np.nan, 42])
+    below, gap, above = fit(TABLE, HIGH).predict_proba(rows)[:, 1]
+    assert below < gap < above
 
 
 def test_a_column_of_names_that_never_recur_is_left_out():

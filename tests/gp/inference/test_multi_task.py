@@ -58,7 +58,7 @@ def fitted(problem, most_sweeps=200, tolerance=1e-9, observations=None):
         problem.basis.features(problem.inputs),
         Sites.at_baseline(Probit(), observations, 1.0),
     )
-    (posterior,), convergence = converge(
+    (solution,), convergence = converge(
         Probit(),
         observations,
         features,
@@ -69,7 +69,7 @@ def fitted(problem, most_sweeps=200, tolerance=1e-9, observations=None):
         most_sweeps,
         tolerance,
     )[:2]
-    return posterior, convergence
+    return solution.posterior, convergence
 
 
 def latent(problem, inputs, tasks, **options):

@@ -40,8 +40,8 @@ def fan(sources, classes, rng):
     observations = Observations.of(signs_of(labels_of(inputs, angles[tasks], classes), classes))
     sites, unused = Sites.at_baseline(Probit(), observations, 1.0), Dispersions.initial(sources)
     priors, features = [prior] * len(observations.targets), basis.features(inputs)
-    posteriors = converge(Probit(), observations, features, layout, priors, unused, sites, 20)[0]
-    return Experts(basis, Probit(), tuple(posteriors), unused), angles
+    solutions = converge(Probit(), observations, features, layout, priors, unused, sites, 20)[0]
+    return Experts(basis, Probit(), tuple(s.posterior for s in solutions), unused), angles
 
 
 def blend(experts, gaussians, weights, inputs):
@@ -141,7 +141,7 @@ def test_the_evidence_of_one_label_is_its_predicted_probability(rng):
     row = np.array([[0.2, 1.5]])
     chances = exact_blend(experts, np.repeat(row, 5, axis=0), np.eye(5))[:, 1]
     given = experts.basis.features(row), Observations.of(np.ones((1, 1))), SETTINGS
-    _, log_evidence = selection.conditioned(Probit(), experts.exactly(np.arange(5)), *given)
+    _, log_evidence, _ = selection.conditioned(Probit(), experts.exactly(np.arange(5)), *given)
     assert_allclose(np.exp(log_evidence), chances, atol=2e-3)
 
 
@@ -159,7 +159,7 @@ def test_with_a_shortlist_labels_overrule_a_mistaken_gate_as_if_every_expert_saw
     )
 
     def loss(sources):
-        after, log_evidence = selection.conditioned(
+        after, log_evidence, _ = selection.conditioned(
             Probit(), selection.perturbed(experts, sources), *given
         )
         weights = np.tile(softmax(log_weights[sources] + log_evidence), (300, 1))

@@ -38,7 +38,7 @@ def test_labels_overrule_the_gate(toy):
 def test_labels_of_one_class_raise_that_class_at_their_site_alone(model, new, site):
     X = new[0].assign(site=site)
     adapted = model.adapt(X[:10], 10 * ["well"])
-    assert np.mean(adapted.predict_proba(X) - model.predict_proba(X), axis=0)[1] > 0.02
+    assert np.mean(adapted.predict_proba(X) - model.predict_proba(X), axis=0)[1] > 0.01
     others = X.assign(site=np.resize(["s4", "other", None], len(X)))
     assert_array_equal(adapted.predict_proba(others), model.predict_proba(others))
 

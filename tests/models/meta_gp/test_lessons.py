@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -19,9 +20,11 @@ starts = pytest.mark.parametrize("start", ["blank", "population"])
 
 @pytest.fixture(scope="module", params=[2, 3], ids="{} classes".format)
 def plain(request, clinics):
-    """A model without context, whose own predictions are a lesson's target, and a pool."""
+    """A model of the kernel's experts alone, whose own predictions are a lesson's target, and a pool."""
     X, y = clinics(list("pqrs"), 50, 2, ("a", "b", "c")[: request.param])
-    return MetaGPClassifier("site", context=False, random_state=0).fit(X, y), X[:50], y[:50]
+    model = MetaGPClassifier("site", random_state=0).fit(X, y)
+    model._engine = replace(model._engine, ensemble=model._engine.ensemble.of_kernel())
+    return model, X[:50], y[:50]
 
 
 def divergence(target, student, X):

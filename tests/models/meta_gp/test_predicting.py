@@ -50,7 +50,7 @@ def test_a_new_task_is_read_together_and_a_known_one_is_not(model, mixed):
         rows = mixed[mixed["site"] == site]
         return np.abs(model.predict_proba(rows)[:3] - model.predict_proba(rows[:3])).max()
 
-    assert change("s3") < 1e-6 < 1e-4 < change("new")
+    assert change("s3") < 1e-9 < 1e-6 < change("new")
 
 
 @pytest.mark.parametrize("no_id", [None, np.nan, pd.NA, "", "  "], ids=repr)

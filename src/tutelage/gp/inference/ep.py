@@ -1,8 +1,9 @@
 """The loop of parallel expectation propagation, for any likelihood and any Gaussian model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Generic, TypeVar
 
 from tutelage.gp.inference.sites import Marginals, Match, Sites, match_moments
@@ -37,15 +38,15 @@ def propagate(
     observations: Observations,
     sites: Sites,
     posterior_of: Callable[[Sites], tuple[P, Marginals]],
-    first_step: float | None = None,
+    steps: Iterable[float] = (),
 ) -> Iterator[Sweep[P]]:
     """Sweeps without end: the caller says when they have converged.
 
-    `posterior_of` solves the model under sites that are already weighted.
+    `posterior_of` solves the model under sites that are already weighted. `steps` are the shares
+    of the first updates that are taken; the likelihood's damping follows them.
     """
-    step = first_step or likelihood.damping
-    while True:
+    for step in chain(steps, repeat(likelihood.damping)):
         solved = posterior_of(sites.weighted(observations.weights))
         sweep = Sweep(likelihood, observations, sites, *solved, step)
         yield sweep
-        sites, step = sweep.next_sites, likelihood.damping
+        sites = sweep.next_sites

@@ -43,7 +43,9 @@ class ActiveExperts:
         log_weights = log_softmax(self.log_weights + log_evidence)
         kept = np.flatnonzero(log_weights > np.log(settings.least_weight))
         sources = self.sources[kept] if self.gated else self.sources
-        active = replace(self, sources=sources, log_weights=log_weights[kept], gaussians=after[kept])
+        active = replace(
+            self, sources=sources, log_weights=log_weights[kept], gaussians=after[kept]
+        )
         return active, float(logsumexp(self.log_weights + log_scores))
 
 

@@ -29,11 +29,12 @@ class LinearBasis:
         return replace(self, intercept_scale=float(np.exp(parameters[0])))
 
     def log_prior_gradient(self, inputs: Array) -> Array:
-        return (INTERCEPT - self.parameters) / INTERCEPT_SD**2
+        gradient: Array = (INTERCEPT - self.parameters) / INTERCEPT_SD**2
+        return gradient
 
     def differentiate(self, inputs: Array) -> tuple[Features, Callable[[Array], Array]]:
         def pull_back(gradient: Array) -> Array:
-            return self.intercept_scale * gradient[:, -1:].sum(axis=0, dtype=np.float64)
+            return np.array([self.intercept_scale * gradient[:, -1].sum(dtype=np.float64)])
 
         return self.features(inputs), pull_back
 

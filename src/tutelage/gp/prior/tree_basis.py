@@ -24,14 +24,21 @@ class Trees:
 
     def __post_init__(self) -> None:
         require_shapes(
-            (self.inputs, "trees nodes"), (self.cuts, "trees nodes"), (self.leaves, "trees leaves latents")
+            (self.inputs, "trees nodes"),
+            (self.cuts, "trees nodes"),
+            (self.leaves, "trees leaves latents"),
         )
         leaves = self.leaves.shape[1]
-        require(leaves == self.cuts.shape[1] + 1 == 2 ** (leaves.bit_length() - 1), "a tree is not whole")
+        require(
+            leaves == self.cuts.shape[1] + 1 == 2 ** (leaves.bit_length() - 1),
+            "a tree is not whole",
+        )
 
     @classmethod
     def mean(cls, ensembles: "list[Trees]") -> "Trees":
-        parts = zip(*((e.inputs, e.cuts, e.leaves / len(ensembles)) for e in ensembles), strict=True)
+        parts = zip(
+            *((e.inputs, e.cuts, e.leaves / len(ensembles)) for e in ensembles), strict=True
+        )
         return cls(*(np.concatenate(part) for part in parts))
 
     def __len__(self) -> int:

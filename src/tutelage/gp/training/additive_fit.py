@@ -5,7 +5,7 @@ The kernel's sites stand in for the labels, which makes this a ridge regression 
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place
 from tutelage.gp.observations import TaskRows
@@ -84,7 +84,7 @@ def _sums(values: Array, rows: TaskRows, sites: Sites) -> tuple[Array, Array]:
     return gram[:-1, :-1] - np.outer(gain, gram[-1, :-1]), shift[:-1] - gain * shift[-1]
 
 
-def _prior_variances(grams: Array, shifts: Array, groups: Indices, is_step: Array) -> Array:
+def _prior_variances(grams: Array, shifts: Array, groups: Indices, is_step: Mask) -> Array:
     """MacKay's updates: a group's variance is its weights' squares over their effective number."""
     kinds = np.zeros(groups.max() + 1, dtype=np.intp)
     kinds[groups] = is_step
@@ -98,7 +98,9 @@ def _prior_variances(grams: Array, shifts: Array, groups: Indices, is_step: Arra
         squares = np.bincount(groups, (weights**2).sum(axis=0))
         numbers = np.bincount(groups, (1 - np.einsum("kaa->ka", covariances)).sum(axis=0))
         # The geometric mean, so that one strong input does not loosen all the others.
-        logs = np.log((squares + PRIOR_WEIGHTS[kinds] * variances) / (numbers + PRIOR_WEIGHTS[kinds]))
+        logs = np.log(
+            (squares + PRIOR_WEIGHTS[kinds] * variances) / (numbers + PRIOR_WEIGHTS[kinds])
+        )
         common = np.exp(np.bincount(kinds, logs) / np.maximum(np.bincount(kinds), 1))[kinds]
         variances = (squares + PRIOR_WEIGHTS[kinds] * common) / (numbers + PRIOR_WEIGHTS[kinds])
         variances = np.maximum(variances, LEAST_VARIANCE)

@@ -67,7 +67,9 @@ def blend_for_sources(
     kernels = [k for k, candidate in enumerate(candidates) if candidate.has_kernel]
     experts = [members[k].expert_densities(likelihoods[k]) for k in kernels]
     gates = HeldOutGate.of(gate[sample.tasks], sample.inputs, folds)
-    gate = gates.tuned(gate, [sum(fold) for fold in zip(*experts, strict=True)], resamples)
+    gate = gates.tuned(
+        gate, [np.mean(fold, axis=0) for fold in zip(*experts, strict=True)], resamples
+    )
 
     def stacked(allowed: Mask, prior_rows: Array | None) -> Array:
         logs = np.full((len(candidates), 2, len(rows)), np.nan)
@@ -78,7 +80,9 @@ def blend_for_sources(
         weights = np.zeros(used.shape)
         weights[used] = _pruned(resamples.stack(logs[used]))
         if not weights[:, GATED].any():
-            weights[max(np.flatnonzero(used[:, GATED]), key=lambda k: weights[k].sum()), GATED] = LEAST_GATED
+            weights[max(np.flatnonzero(used[:, GATED]), key=lambda k: weights[k].sum()), GATED] = (
+                LEAST_GATED
+            )
         shares: Array = weights / weights.sum()
         return shares
 
@@ -106,7 +110,7 @@ def _population(member: HeldOutMember, resamples: Resamples) -> tuple[Likelihood
 
 
 def _calibrated(fit: SampleFit, log_densities: Array, resamples: Resamples) -> Likelihood:
-    best = resamples.average_best(log_densities, np.arange(len(log_densities)))
+    best = resamples.average_best(log_densities, np.arange(len(log_densities), dtype=float))
     return fit.calibrations[round(float(best))]
 
 

@@ -23,6 +23,7 @@ from tutelage.gp.training.sources import Sources
 
 # On a sweep's root-mean-square change to the latent values, in units of one label's noise.
 TOLERANCE = 5e-3
+STEADY_SWEEPS = 8
 LOADING_SWEEPS = 3
 
 
@@ -96,9 +97,11 @@ def converge(
     model = partial(joint_posterior, features, rows, priors, dispersions)
     before: Array | float = 0.0
     shares = observations.weights / observations.weights.sum()
-    for count, sweep in enumerate(propagate(likelihood, observations, sites, model), 1):
+    # Parallel updates can swing for ever where labels are nearly certain. Shorter steps end that.
+    steps = (likelihood.damping / (1 + k // STEADY_SWEEPS) for k in range(most_sweeps))
+    for count, sweep in enumerate(propagate(likelihood, observations, sites, model, steps), 1):
         now = sweep.marginals.mean
-        changes = (now - before) ** 2 * sweep.sites.precision
+        changes = ((now - before) * likelihood.damping / sweep.step) ** 2 * sweep.sites.precision
         converged = count > 1 and bool(changes.mean(axis=0) @ shares < tolerance**2)
         if converged or count == most_sweeps:
             break
@@ -120,7 +123,7 @@ def fit_loadings(
         return joint_posterior(features, rows, [p.prior() for p in parameters], dispersions, sites)
 
     sites = Sites.at_baseline(likelihood, observations, dispersions.values[rows.tasks])
-    for sweep in islice(propagate(likelihood, observations, sites, model, 1.0), LOADING_SWEEPS):
+    for sweep in islice(propagate(likelihood, observations, sites, model, [1.0]), LOADING_SWEEPS):
         parameters = [
             old.with_best_loadings(solution.loadings_gradient, solution.loadings_curvature)
             for old, solution in zip(parameters, sweep.posterior, strict=True)

@@ -38,13 +38,20 @@ class SampleFit:
                 own = slice(latent, latent + 1)
                 observations = fit.observations.for_latents(own)
                 priors[own], found = fit_loadings(
-                    fit.likelihood, observations, features, fit.rows, [state.parameters], fit.dispersions
+                    fit.likelihood,
+                    observations,
+                    features,
+                    fit.rows,
+                    [state.parameters],
+                    fit.dispersions,
                 )
                 sites.precision[own], sites.shift[own] = found.precision, found.shift
         model = partial(joint_posterior, features, fit.rows, priors, fit.dispersions)
         cavities = next(propagate(fit.likelihood, fit.observations, sites, model)).match
         weighted: Sites = sites.weighted(fit.observations.weights)
-        sums = [sum_sites(features.phi, fit.rows, weighted.for_latents(k)) for k in range(len(priors))]
+        sums = [
+            sum_sites(features.phi, fit.rows, weighted.for_latents(k)) for k in range(len(priors))
+        ]
         return cls(fit, features, priors, sums, cavities)
 
     @property
@@ -65,7 +72,9 @@ class SampleFit:
     def given(self, sources: Indices) -> tuple[Experts, FreshTask]:
         """The experts and the population, had no other task been seen."""
         fit, priors = self.optimiser, [prior[sources] for prior in self.priors]
-        solved = [solve(prior, sums[sources]) for prior, sums in zip(priors, self.sums, strict=True)]
+        solved = [
+            solve(prior, sums[sources]) for prior, sums in zip(priors, self.sums, strict=True)
+        ]
         posteriors = tuple(solution.posterior for solution in solved)
         experts = Experts(fit.basis, fit.likelihood, posteriors, fit.dispersions[sources])
         return experts, FreshTask.of(priors, [solution.shared for solution in solved])

@@ -49,7 +49,7 @@ class Boosted:
         return scores
 
     def memorised(self, sources: Sources) -> Array:
-        """How far the ensembles' mean lies above the one that never saw each source, on its rows."""
+        """For each source, how far the ensembles' mean lies above the one that never saw it."""
         own = [rows[:: -(-len(rows) // LEVEL_ROWS)] for rows in sources.rows.positions()]
         rows = np.concatenate(own)
         scores = np.array([trees.total(sources.inputs[rows]) for trees in self.ensembles])
@@ -74,7 +74,11 @@ class _Growing:
 
 
 def fit_trees(
-    likelihood: Likelihood, sample: Sample, sources: int, dispersion: Array, rng: np.random.Generator
+    likelihood: Likelihood,
+    sample: Sample,
+    sources: int,
+    dispersion: Array,
+    rng: np.random.Generator,
 ) -> Boosted:
     task_folds, row_folds = _draw_folds(sample, sources, rng)
     observations, inputs = sample.observations, np.asfortranarray(sample.inputs)
@@ -106,7 +110,7 @@ def fit_trees(
 
 
 def _draw_folds(sample: Sample, sources: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """The fold of each source, and of each row of the sample. A lone source's rows are dealt out."""
+    """The fold of each source, and of each row of the sample. A lone source is cut by row."""
     if sources == 1:
         return np.array([NO_FOLD]), rng.permutation(len(sample.inputs)) % FOLDS
     folds = np.arange(sources) % min(FOLDS, sources)
@@ -137,7 +141,9 @@ def _add_tree(
         max_features=int(np.ceil(INPUT_SHARE * inputs.shape[1])),
         random_state=state,
     )
-    tree.fit(inputs[seen[drawn]], fit.gradient.T[drawn], observations.weights[drawn], check_input=False)
+    tree.fit(
+        inputs[seen[drawn]], fit.gradient.T[drawn], observations.weights[drawn], check_input=False
+    )
     nodes, count = tree.apply(sample.inputs, check_input=False), tree.tree_.node_count
 
     def totals(values: Array) -> Array:

@@ -59,7 +59,9 @@ class AdditiveMember:
     additive: AdditiveBasis
 
     @classmethod
-    def learn(cls, kernel: KernelFit, measured: Indices, rng: np.random.Generator) -> "AdditiveMember":
+    def learn(
+        cls, kernel: KernelFit, measured: Indices, rng: np.random.Generator
+    ) -> "AdditiveMember":
         sites = kernel.sites.weighted(kernel.observations.weights)
         given = kernel.inputs, kernel.rows, sites, measured, input_relevance(kernel)
         additive, amplitude = fit_additive_basis(*given)
@@ -118,7 +120,9 @@ def _likelihood(kernel: KernelFit) -> Likelihood:
 def _optimised(
     kernel: KernelFit, inputs: Array, basis: Any, amplitude: float, rng: np.random.Generator
 ) -> Optimiser[Any]:
-    fit = Optimiser.start(_likelihood(kernel), inputs, kernel.rows, kernel.observations, basis, 1, rng)
+    fit = Optimiser.start(
+        _likelihood(kernel), inputs, kernel.rows, kernel.observations, basis, 1, rng
+    )
     for state, learned in zip(fit.latents, kernel.latents, strict=True):
         state.parameters = state.parameters.with_common(np.log([amplitude, FIRST_PRIVATE]))
         if fit.likelihood is kernel.likelihood:
