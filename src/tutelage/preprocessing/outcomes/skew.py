@@ -20,7 +20,7 @@ LEAST_ROWS = 20  # with fewer, none is set aside and nothing is unskewed
 POWERS = (0.0, 0.25, 0.5, 0.75)
 # A candidate is linear up to this quantile of the distances from the outcome's short end.
 LINEAR_SHARES = np.array([0.005, 0.03, 0.15, 0.5, 0.9])
-MOST_INPUTS, BUMPS = 48, 48  # of the mixed model's features
+MOST_INPUTS, BUMPS = 32, 48  # of the mixed model's features
 TASK_VARIANCES = (0.0, 0.3, 3.0, 30.0)  # over the noise's
 FEATURE_VARIANCES = 10.0 ** np.arange(-4, 5)  # likewise
 
@@ -38,8 +38,8 @@ def learn_numbers(values: Array, inputs: Array, tasks: Indices, weights: Array) 
     usual = values[rows]
     candidates = [Numbers(float(np.median(usual)), float(np.ptp(usual)))]
     if wild:
-        candidates += _for_a_long_tail(usual, values.min(), 1)
-        candidates += _for_a_long_tail(usual, values.max(), -1)
+        candidates += _for_a_long_tail(usual, values, 1)
+        candidates += _for_a_long_tail(usual, values, -1)
     candidates = [_standardised(candidate, usual) for candidate in candidates]
     encoded = np.column_stack([candidate.encode(usual) for candidate in candidates])
     scores = _log_evidence(encoded, _features(inputs[rows]), tasks[rows])
@@ -48,10 +48,11 @@ def learn_numbers(values: Array, inputs: Array, tasks: Indices, weights: Array) 
     return candidates[int(np.argmax(scores))]
 
 
-def _for_a_long_tail(usual: Array, extreme: float, side: int) -> list[Numbers]:
+def _for_a_long_tail(usual: Array, values: Array, side: int) -> list[Numbers]:
     """Shifted powers that draw in the upper tail, or with a `side` of −1 the lower one."""
     facing = side * usual
-    end = max(side * extreme, 2 * facing.min() - np.median(facing))  # unless the extreme is wild
+    fence = 2 * facing.min() - np.median(facing)
+    end = np.min(side * values, where=side * values >= fence, initial=np.inf)  # of all but the wild
     distances = facing[facing > end] - end
     # Many equal values at the end would reward a slope there without limit.
     shares = LINEAR_SHARES[np.mean(facing <= end) / 2 <= LINEAR_SHARES]
@@ -82,7 +83,7 @@ def _features(inputs: Array) -> Array:
     centres = centred[order[:: len(order) // BUMPS + 1]]
     squares = (centred**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1) - 2 * centred @ centres.T
     bumps = np.exp(-squares / max(squares.mean() / 2, 1e-12))
-    features = np.hstack([centred, np.abs(centred), bumps])
+    features = np.hstack([centred, np.abs(centred), centred**2, bumps])
     features -= features.mean(axis=0)
     return features
 

@@ -1,0 +1,105 @@
+"""What inference relies on, for every likelihood."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from tutelage.gp.likelihoods.count import Count
+from tutelage.gp.likelihoods.normal import Normal
+from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.observations import Observations
+
+# Each likelihood with some labels. The last of the numbers and of the counts is wild.
+LABELS = {
+    Probit(): np.array([0.0, 1, 1, 0, 1]),
+    Normal(): np.array([-1.2, 0, 0.4, 2.5, 60]),
+    Count(): np.array([0.0, 1, 3, 12, 40_000]),
+}
+BELIEF = np.array([0.4, np.log(0.3), np.log(0.2)])  # mean, log variance and log dispersion
+
+
+@pytest.fixture(params=LABELS, ids=lambda likelihood: type(likelihood).__name__)
+def likelihood(request):
+    return request.param
+
+
+@pytest.fixture(params=[Normal(), Count()], ids=["Normal", "Count"])
+def numeric(request):
+    return request.param
+
+
+def spread(belief, rows=5):
+    mean, log_variance, log_dispersion = belief[:, None, None] * np.ones(rows)
+    return mean, np.exp(log_variance), np.exp(log_dispersion)
+
+
+def tilt(likelihood, belief=BELIEF):
+    return likelihood.tilt(likelihood.targets(LABELS[likelihood], 1), *spread(belief))
+
+
+@pytest.mark.parametrize("row", range(5))
+def test_gradients_agree_with_central_differences(likelihood, row, differences):
+    found = tilt(likelihood)
+    in_dispersion = np.broadcast_to(found.dispersion_gradient, (1, 5))
+    gradients = [found.gradient, found.variance_gradient * np.exp(BELIEF[1]), in_dispersion]
+    expected = differences(lambda at: tilt(likelihood, at).log_normaliser[0, row], BELIEF)
+    assert_allclose(np.array(gradients)[:, 0, row], expected, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_the_curvature_is_the_second_derivative_unless_the_label_is_wild(
+    likelihood, row, differences
+):
+    second = differences(lambda at: tilt(likelihood, at).gradient[0, row], BELIEF)[0]
+    assert tilt(likelihood).curvature[0, row] == pytest.approx(-second, rel=1e-4)
+
+
+@pytest.mark.parametrize("mean", [-30.0, 0.0, 30.0])
+@pytest.mark.parametrize("variance", [1e-9, 1.0, 100.0])
+def test_sites_are_finite_and_never_negative(likelihood, mean, variance):
+    belief = np.array([mean, np.log(variance), np.log(1e-3)])
+    precision, shift = tilt(likelihood, belief).site(mean, variance)
+    assert np.isfinite([precision, shift]).all()
+    assert precision.min() >= 0
+
+
+def test_a_known_latent_value_is_the_limit_of_a_narrow_belief(likelihood):
+    belief = np.array([0.4, -16.0, -1.0])
+    mean, _, dispersion = spread(belief)
+    point = likelihood.at_point(likelihood.targets(LABELS[likelihood], 1), mean, dispersion)
+    for name in ("log_normaliser", "gradient", "curvature"):
+        assert_allclose(getattr(point, name), getattr(tilt(likelihood, belief), name), rtol=1e-2)
+
+
+def test_a_row_does_not_depend_on_the_others(likelihood):
+    targets = likelihood.targets(LABELS[likelihood], 1)
+    alone = [likelihood.tilt(targets[:, [i]], *spread(BELIEF, 1)).gradient for i in range(5)]
+    assert_allclose(np.hstack(alone), tilt(likelihood).gradient, rtol=1e-12)
+
+
+def test_the_baseline_has_one_mean_for_each_latent(likelihood):
+    observations = Observations.of(likelihood.targets(LABELS[likelihood], 1))
+    assert likelihood.baseline(observations, 0.5).shape == (1, 1)
+
+
+def test_the_density_sums_to_the_cdf_and_to_the_mean(numeric):
+    step = 1.0 if numeric.discrete else 1e-3
+    values = np.arange(0.0, 300) if numeric.discrete else np.arange(-6, 6, step)
+    belief = spread(BELIEF, len(values))
+    exact = type(numeric)(tail=1e3)
+    masses = step * np.exp(exact.log_density(values[None], *belief))
+    assert_allclose(numeric.cdf(values, *belief)[0], masses.cumsum(), atol=5e-4)
+    assert masses @ values == pytest.approx(numeric.expectation(*belief[:2])[0, 0], rel=1e-4)
+
+
+def test_the_bracket_holds_the_quantile(numeric):
+    levels, belief = np.array([1e-4, 0.05, 0.5, 0.95, 0.9999]), spread(BELIEF)
+    low, high = numeric.bracket(levels, *belief)
+    assert (numeric.cdf(high, *belief) >= levels - 1e-12).all()
+    assert (low < 0).all() if numeric.discrete else np.allclose(numeric.cdf(low, *belief), levels)
+
+
+def test_the_wilder_a_label_the_less_it_pulls(numeric):
+    found = numeric.tilt(np.array([[1e3, 1e5, 1e7, 1e9]]), *spread(BELIEF, 4))
+    assert (np.diff(found.gradient) < 0).all()
+    assert found.dispersion_gradient.max() <= numeric.tail**2 / 2
