@@ -63,13 +63,24 @@ def test_a_count_follows_its_exposure_in_any_units(peer, rows_of):
     np.testing.assert_allclose(fit(peer, other, COUNT).predict(other), fitted.predict(rows))
 
 
-def test_shared_trees_are_no_weaker_than_a_tree_for_each_class():
-    rng = np.random.default_rng(0)
+def clouds(rng):
     y = rng.integers(8, size=1200)
-    x = 1.2 * rng.normal(size=(8, 5))[y] + rng.normal(size=(1200, 5))
+    return 1.2 * rng.normal(size=(8, 5))[y] + rng.normal(size=(1200, 5)), y
+
+
+def sharp_rules(rng):
+    x = rng.normal(size=(1200, 5))
+    y = 4 * (x[:, 0] > 0.3) + np.digitize(x[:, 1] * np.sign(x[:, 2]), [-0.7, 0, 0.7])
+    return x, np.where(rng.random(1200) < 0.1, rng.integers(8, size=1200), y)
+
+
+@pytest.mark.parametrize("draw", [clouds, sharp_rules])
+def test_shared_trees_are_no_weaker_than_a_tree_for_each_class(draw):
+    x, y = draw(np.random.default_rng(0))
     own = HistGradientBoostingClassifier(**BOOSTING, max_iter=40).fit(x[:400], y[:400])
     best = min(log_loss(y[400:], p) for p in own.staged_predict_proba(x[400:]))
-    shared = SharedTrees()
-    for shared.max_iter in (20, 40):
+    shared, losses = SharedTrees(), []
+    for shared.max_iter in (20, 40, 80, 160):  # the other has 320 trees
         shared.fit(x[:400], y[:400], np.ones(400))
-    assert log_loss(y[400:], shared.predict_proba(x[400:])) < best
+        losses.append(log_loss(y[400:], shared.predict_proba(x[400:])))
+    assert min(losses) < best

@@ -50,12 +50,14 @@ class Sample(NamedTuple):
 class Peer:
     """An estimator with one setting to tune, whose `settings` run from simple to flexible.
 
-    `refit` fits an estimator at a setting, starting from its fit at the one before.
+    `refit` fits an estimator at a setting, starting from its fit at the one before. Tuning
+    ends at a setting that lowers the loss by less than the share `least_gain`.
     """
 
     new: Callable[[], Any]
     refit: Callable[[Any, Any, Sample], Any]
     settings: Sequence[Any]
+    least_gain: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -106,9 +108,11 @@ def tune(
             by_fold.append(_predict(peer.refit(estimator, setting, train), test.X, outcome))
             losses = _LOSSES[outcome.kind](by_fold[-1], test.y)
             loss += float(np.average(losses, weights=test.sample_weight))
-        if best[1] and loss >= least:
+        if loss < least or not best[1]:
+            best = setting, by_fold
+        if loss >= (1 - peer.least_gain) * least:
             break
-        best, least = (setting, by_fold), loss
+        least = loss
     return best
 
 
@@ -118,7 +122,7 @@ def pooled_peers(outcome: Outcome) -> dict[str, Peer]:
         many = len(outcome.classes) > MOST_CLASSES_WITH_OWN_TREES
         return {
             "pooled logistic regression": Peer(_logistic, _penalised, INVERSE_PENALTIES),
-            POOLED_BOOSTING: Peer(SharedTrees, _grown, SHARED_TREES)
+            POOLED_BOOSTING: Peer(SharedTrees, _grown, SHARED_TREES, least_gain=0.01)
             if many
             else Peer(lambda: HistGradientBoostingClassifier(**BOOSTING), _grown, TREES),
         }

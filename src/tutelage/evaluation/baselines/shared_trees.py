@@ -7,15 +7,18 @@ times as long, and each tree learns from the few rows of one class.
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csc_array
 from scipy.special import softmax
 from sklearn import config_context
-from sklearn.tree import ExtraTreeRegressor
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 from tutelage.gp.arrays import Array, Indices
 
 LEARNING_RATE = 0.2
-LEAVES, LEAST_ROWS, FEATURE_SHARE, L2 = 15, 20, 0.5, 1.0
+LEAVES, LEAST_ROWS, FEATURE_SHARE, L2 = 15, 10, 0.5, 1.0
+SPLIT_ROWS = 500  # a sample of so many chooses a tree's splits; all rows set its leaves
+LEAST_ERROR = 1e-6
+# The best thresholds find sharp rules, and random ones follow smooth boundaries at less cost.
+KINDS = (DecisionTreeRegressor, ExtraTreeRegressor, ExtraTreeRegressor)
 
 
 class SharedTrees:
@@ -30,36 +33,44 @@ class SharedTrees:
         self._random = np.random.RandomState(0)
 
     def fit(self, X: Array, y: Indices, sample_weight: Array) -> Self:
-        X = np.asfortranarray(X, dtype=np.float32)
+        X = np.ascontiguousarray(X, dtype=np.float32)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self._start = np.log(np.bincount(codes, sample_weight))
-        truth, scores, rows = np.eye(len(self.classes_))[codes], self._scores(X), np.arange(len(X))
+        truth = np.eye(len(self.classes_), dtype=np.float32)[codes]
+        if not self._trees:
+            self._start = np.log(np.bincount(codes, sample_weight), dtype=np.float32)
+            self._fitted = self._scores(X)
         while len(self._trees) < self.max_iter:
-            p = softmax(scores, axis=1)
+            p = softmax(self._fitted, axis=1)
             gradient = truth - p
             tree = self._grow(X, gradient, sample_weight)
-            leaves = tree.apply(X, check_input=False)
-            members = csc_array((sample_weight, leaves, np.append(rows, len(X))))
+            leaves = tree.apply(X)
+            members = np.zeros((tree.node_count, len(X)), dtype=np.float32)
+            members[leaves, np.arange(len(X))] = sample_weight
             steps = LEARNING_RATE * (members @ gradient) / (members @ (p * (1 - p)) + L2)
-            scores += steps[leaves]
+            self._fitted += steps[leaves]
             self._trees.append((tree, steps))
         return self
 
     def predict_proba(self, X: Array) -> Array:
-        return np.asarray(softmax(self._scores(np.asarray(X, dtype=np.float32)), axis=1))
+        scores = self._scores(np.ascontiguousarray(X, dtype=np.float32))
+        return np.asarray(softmax(scores.astype(float), axis=1))
 
     def _grow(self, X: Array, gradient: Array, weights: Array) -> Any:
-        tree = ExtraTreeRegressor(
+        """Split on a sample, drawn by weight times error so that well-fitted rows cost nothing."""
+        errors = np.linalg.norm(gradient, axis=1) + LEAST_ERROR
+        mass = np.cumsum(weights * errors)
+        rows = np.searchsorted(mass, mass[-1] * self._random.random_sample(SPLIT_ROWS))
+        tree = KINDS[len(self._trees) % len(KINDS)](
             max_leaf_nodes=LEAVES,
-            min_weight_fraction_leaf=min(LEAST_ROWS / len(X), 1 / LEAVES),
+            min_samples_leaf=LEAST_ROWS,
             max_features=FEATURE_SHARE,
             random_state=self._random,
         )
         with config_context(skip_parameter_validation=True):
-            return tree.fit(X, gradient, weights, check_input=False)
+            return tree.fit(X[rows], gradient[rows] / errors[rows, None], check_input=False).tree_
 
     def _scores(self, X: Array) -> Array:
         scores = np.tile(self._start, (len(X), 1))
         for tree, steps in self._trees:
-            scores += steps[tree.apply(X, check_input=False)]
+            scores += steps[tree.apply(X)]
         return scores
