@@ -3,7 +3,10 @@
 After X. Zhu, "Machine Teaching for Bayesian Learners in the Exponential Family", NIPS 2013.
 """
 
-from tutelage.teaching.api import impedance, random_impedances, teach
+from tutelage.teaching.api import impedance, random_impedances, teach, teach_in_groups
+from tutelage.teaching.classroom.groups import GroupLessons
+from tutelage.teaching.classroom.lesson import ClassLesson
+from tutelage.teaching.classroom.room import Classroom
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.efforts import Separation
 from tutelage.teaching.learner import Learner
@@ -23,12 +26,15 @@ from tutelage.teaching.lesson import Lesson
 __all__ = [
     "BayesianRegression",
     "BetaBernoulli",
+    "ClassLesson",
+    "Classroom",
     "ConceptClass",
     "DirichletCategorical",
     "Domain",
     "ExponentialFamily",
     "GammaExponential",
     "GammaPoisson",
+    "GroupLessons",
     "Learner",
     "Lesson",
     "ModelChoice",
@@ -40,5 +46,6 @@ __all__ = [
     "impedance",
     "random_impedances",
     "teach",
+    "teach_in_groups",
     "teaching_dimension",
 ]

@@ -8,12 +8,17 @@ from numpy.typing import ArrayLike
 
 from tutelage.teaching import arguments, capacity, checks, combinations
 from tutelage.teaching.arrays import Array, count, take
+from tutelage.teaching.classroom import lesson as class_lesson
+from tutelage.teaching.classroom.groups import GroupLessons, best_groups
+from tutelage.teaching.classroom.room import Classroom
 from tutelage.teaching.learner import Learner, Teachable
 from tutelage.teaching.lesson import Lesson
 from tutelage.teaching.problem import CONFIDENCE, Problem
 from tutelage.teaching.solvers import dispatch
 
 Seed = int | np.random.Generator | None
+
+TIME_LIMIT = 60.0
 
 
 def teach(
@@ -30,7 +35,7 @@ def teach(
     words: int | None = None,
     pool: Any = None,
     method: Literal["auto", "two_step"] = "auto",
-    time_limit: float | None = 60.0,
+    time_limit: float | None = TIME_LIMIT,
     random_state: Seed = 0,
 ) -> Lesson:
     """The examples with the least impedance: −log p(target | examples) + effort.
@@ -67,6 +72,7 @@ def teach(
     Returns
     -------
     Lesson
+        For a `Classroom` it is a `ClassLesson`, which has each pupil's figures too.
 
     Raises
     ------
@@ -99,7 +105,52 @@ def teach(
     )
     combinations.require_supported(problem, method)
     combinations.require_optimum(problem, method)
+    if isinstance(learner, Classroom):
+        return class_lesson.replay(problem, method, dispatch.solve(problem, method))
     return dispatch.best_lesson(problem, method)
+
+
+def teach_in_groups(classroom: Classroom, target: Any, groups: int, **options: Any) -> GroupLessons:
+    """Split a class into groups, and find a lesson for each.
+
+    A pupil's impedance is its loss plus the effort of its own group's lesson. The split makes the
+    weighted mean of those least, or the largest, as the class's goal says. One group is the same
+    as `teach`, and more are never worse.
+
+    Parameters
+    ----------
+    classroom : Classroom
+    target
+        As for `teach`.
+    groups : int
+        The most groups. There are fewer if more would not help.
+    **options
+        Those of `teach`, except `loss`. They hold for each lesson, and `time_limit` for the whole.
+
+    Returns
+    -------
+    GroupLessons
+
+    Examples
+    --------
+    >>> from tutelage.teaching import BetaBernoulli, Classroom, teach, teach_in_groups
+    >>> room = Classroom([BetaBernoulli(1, 9), BetaBernoulli(9, 1), BetaBernoulli(2, 9)])
+    >>> round(teach(room, 0.5, size=8).impedance, 3)
+    0.425
+    >>> round(teach_in_groups(room, 0.5, 2, size=8).impedance, 3)
+    -1.206
+    """
+    if not isinstance(classroom, Classroom):
+        raise ValueError("classroom must be a Classroom. For one learner, call teach.")
+    if options.get("loss") is not None:
+        raise ValueError("Groups are ranked by their pupils' own losses. Leave out loss.")
+    if not (most := int(checks.wholes(groups, "groups", 0))):
+        raise ValueError("groups must be at least 1.")
+    method = options.pop("method", "auto")
+    problem = arguments.make_problem(classroom, target, **{"time_limit": TIME_LIMIT, **options})
+    combinations.require_supported(problem, method)
+    combinations.require_optimum(problem, method)
+    return best_groups(problem, method, most)
 
 
 def impedance(

@@ -43,7 +43,8 @@ def make_problem(
         target = learner.check_target(target)
     pool = None if pool is None else standard_examples(learner, pool, "pool")
     costs = _costs(cost, pool)
-    seconds = math.inf if time_limit is None else time_limit
+    limit = math.inf if time_limit is None else time_limit
+    seconds = float(_not_negative(limit, "time_limit", 0, infinite=True))
     return Problem(
         learner=learner,
         teachable=isinstance(learner, Teachable),
@@ -59,7 +60,8 @@ def make_problem(
         word_cost=float(_not_negative(word_cost, "word_cost", 0)),
         words=None if words is None else _number_of("words", words, "words"),
         pool=pool,
-        deadline=time.monotonic() + float(_not_negative(seconds, "time_limit", 0, infinite=True)),
+        time_limit=seconds,
+        deadline=time.monotonic() + seconds,
         seed=_seed(random_state),
     )
 

@@ -38,3 +38,9 @@ def earlier_totals(groups: Array, amounts: Array) -> Array:
     totals: Array = np.empty_like(before)
     totals[order] = before - before[np.searchsorted(ordered, ordered)]
     return totals
+
+
+def interleaved(counts: Array) -> Array:
+    """Category numbers, of which every prefix is in about the proportions of the whole."""
+    places = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in counts])
+    return np.repeat(np.arange(len(counts)), counts)[np.argsort(places, kind="stable")]

@@ -9,6 +9,7 @@ import numpy as np
 
 from tutelage.teaching.arrays import Array, count
 from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers.pool import lower_bound
 
 
 @runtime_checkable
@@ -152,6 +153,10 @@ class Teachable(ABC):
     def choose(self, problem: Problem) -> SolverResult | None:
         """The best rows of a pool at one cost for all, if this learner has an exact way."""
         return None
+
+    def relax_pool(self, problem: Problem, chosen: list[int], best: float) -> tuple[Array, float]:
+        """A weight for each row of the pool, and a lower bound, from rows that score `best`."""
+        return lower_bound.relax(problem, chosen, best)
 
     def loss_within(self, target: Any, within: float) -> float:
         """−log of the mass near the target. With `fewest`, it serves the option `within`."""

@@ -55,6 +55,7 @@ class Problem:
     word_cost: float = 0.0
     words: int | None = None
     pool: Any = None
+    time_limit: float = math.inf
     deadline: float = math.inf
     seed: int = 0
 
@@ -118,6 +119,7 @@ class Problem:
         indices = np.asarray(indices, dtype=np.intp)
         return SolverResult(take(self.pool, indices), bound, proved, indices)
 
+    @np.errstate(all="ignore")
     def replay(self, solution: SolverResult) -> Lesson:
         """Show the examples to the learner, and record what happens."""
         examples = solution.examples

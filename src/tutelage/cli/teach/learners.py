@@ -18,7 +18,9 @@ from tutelage.teaching.learners.base.finite import FiniteLearner
 LEARNERS: dict[str, type[Teachable]] = {
     name: kind
     for name, kind in inspect.getmembers(teaching, inspect.isclass)
-    if issubclass(kind, Teachable) and not inspect.isabstract(kind)
+    if issubclass(kind, Teachable)
+    and not inspect.isabstract(kind)
+    and kind is not teaching.Classroom
 }
 _TARGET_PARTS = {"NormalInverseWishart": ("mean", "cov"), "NaiveBayes": ("classes", "words")}
 

@@ -61,6 +61,7 @@ class ModelChoice(FiniteLearner):
             "the number of models": len(self.models),
             "the shape of an example": self.domain.shape,
             "whether they are discrete": self.domain.integer,
+            "bounds": (self.domain.low.tolist(), self.domain.high.tolist()),
         }
 
     def check_examples(self, examples: Any, name: str) -> Array:
@@ -81,11 +82,6 @@ class ModelChoice(FiniteLearner):
         return truncation.frozen(self.models[target], self.domain, size, rng)
 
     def solve(self, problem: Problem) -> SolverResult:
-        if not np.isfinite([self.domain.low, self.domain.high]).all():
-            raise ValueError(
-                "Without bounds there may be no best lesson, since points further out can teach "
-                "more at the same cost. Give the learner finite bounds, or give a pool."
-            )
         return model_points.best_points(problem)
 
 

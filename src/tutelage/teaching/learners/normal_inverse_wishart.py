@@ -83,9 +83,10 @@ class NormalInverseWishart(Conjugate):
         return np.append(weighted.sum(axis=0), weighted.T @ x)
 
     def plain_sums(self, n: float, s: Array) -> Array:
-        first, second = self._split(s)
-        cross = np.outer(first + n * self.mean / 2, self.mean)
-        return np.append(first + n * self.mean, second + cross + cross.T)
+        return self._shifted(n, s, self.mean)
+
+    def own_sums(self, n: Any, s: Array, other: Self) -> Array:
+        return self._shifted(n, s, other.mean - self.mean)
 
     def recounted(self, s: Array, extra: float) -> Array:
         return s + extra * self.total(np.zeros((1, len(self.mean))))
@@ -172,6 +173,13 @@ class NormalInverseWishart(Conjugate):
     def _split(self, s: Array) -> tuple[Array, Array]:
         d = self.mean.shape[-1]
         return s[..., :d], s[..., d:].reshape(*s.shape[:-1], d, d)
+
+    def _shifted(self, n: Any, s: Array, shift: Array) -> Array:
+        """The statistics of the same n points, each moved by `shift`."""
+        (first, second), moved = self._split(s), np.asarray(n)[..., None] * shift
+        cross = (first + moved / 2)[..., :, None] * shift[..., None, :]
+        second = (second + cross + cross.mT).reshape(*cross.shape[:-2], -1)
+        return np.concatenate([first + moved, second], axis=-1)
 
     def _updated(self, n: Array, s: Array) -> tuple[Array, Array]:
         first, second = self._split(s)

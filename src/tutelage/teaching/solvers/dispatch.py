@@ -11,11 +11,10 @@ from tutelage.teaching.solvers.pool.selection import choose
 
 
 def best_lesson(problem: Problem, method: str) -> Lesson:
-    # Solvers evaluate the loss at the edges of a family, where it is rightly infinite.
-    with np.errstate(all="ignore"):
-        return problem.replay(solve(problem, method))
+    return problem.replay(solve(problem, method))
 
 
+@np.errstate(all="ignore")  # solvers try the edges of a family, where the loss is rightly infinite
 def solve(problem: Problem, method: str = "auto") -> SolverResult:
     problem = with_fastest_learner(problem)
     result: SolverResult

@@ -17,7 +17,7 @@ from tutelage.teaching.solvers.numerics import descend
 Losses = Callable[[Array], tuple[Array, Array]]
 
 # SLSQP's work is cubic in the variables. With more than this, the maximum is smoothed instead.
-_SLSQP_VARIABLES = 150
+_SLSQP_VARIABLES, _ROUGH_SLSQP_VARIABLES = 150, 20
 _TEMPERATURES = (1.0, 0.1, 1e-2, 1e-3, 1e-4)
 _ROUNDS, _PUPILS_PER_ROUND = 20, 10
 _TIE = 1e-7
@@ -53,7 +53,7 @@ class Goal:
         down = partial(descend, problem, low=box[0], high=box[1], rough=rough)
         if not self.worst:
             return down(partial(self._mean, losses), start), self.weights
-        if start.size <= _SLSQP_VARIABLES and not rough:
+        if start.size <= (_ROUGH_SLSQP_VARIABLES if rough else _SLSQP_VARIABLES):
             point = _minimise_largest(problem, losses, start, *box)
             return point, _multipliers(losses, point, *box)
         for temperature in _TEMPERATURES[: 2 if rough else None]:

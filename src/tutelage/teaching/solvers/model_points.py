@@ -6,7 +6,7 @@ bound is claimed only where the grid holds every possible example, or the models
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from scipy.stats import norm, qmc
 
 from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array, take
+from tutelage.teaching.domain import Domain
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.example_descent import DRAWS, descend_examples
 from tutelage.teaching.solvers.numerics import log_share_loss
@@ -35,8 +36,23 @@ def best_points(problem: Problem) -> SolverResult:
     gridded = replace(problem, pool=_grid(problem))
     slack = _slack(learner, gridded.pool)
     solution = _against_one(gridded) if len(learner.models) == 2 else _against_many(gridded, slack)
-    # The loss is never negative.
-    least = min(learner.loss(problem.target), problem.cost)
+    return _with_what_is_known(problem, solution, slack)
+
+
+def best_points_for_class(problem: Problem, pupils: Sequence[Any]) -> SolverResult:
+    """The best of the first pupil's grid. Only a grid of every possible example gives a proof."""
+    domain = pupils[0].domain
+    gridded = replace(problem, pool=_grid(replace(problem, learner=pupils[0])))
+    rows, bound, proved = _search_grid(gridded, domain)
+    slack = 0 if domain.cardinality <= capacity.SUBSETS else math.inf
+    return _with_what_is_known(
+        problem, SolverResult(take(gridded.pool, rows), bound, proved), slack
+    )
+
+
+def _with_what_is_known(problem: Problem, solution: SolverResult, slack: float) -> SolverResult:
+    """If nothing is known off the grid, the only bound is that the loss is never negative."""
+    least = min(problem.learner.loss(problem.target), problem.cost)
     bound = least if problem.size is None else problem.cost * problem.size
     if slack < math.inf:
         return replace(solution, bound=max(bound, solution.bound))
@@ -68,12 +84,20 @@ def _best_copies(a: float, b: float, cost: float) -> int:
 
 
 def _against_many(problem: Problem, slack: float) -> SolverResult:
-    """Round the best real weights on the grid, swap while that helps, and refine."""
+    rows, bound, proved = _search_grid(problem, problem.learner.domain, slack)
+    points = _refine(problem, take(problem.pool, rows), partial(_loss_and_gradient, problem))
+    return SolverResult(points, bound, proved)
+
+
+def _search_grid(
+    problem: Problem, domain: Domain, slack: float = 0
+) -> tuple[list[int], float, bool]:
+    """Round the best real weights, and swap while that helps: rows, a bound, and if proved."""
     scorer, size = PoolScorer(problem), problem.size
     starts = [[int(np.argmin(scorer.after_adding([])))] * (size or 0)]
     value = scorer.objective(starts[0])
     weights, _ = lower_bound.relax(problem, starts[0], value, _longest(problem, value))
-    capacity.require_room(weights.sum(), problem.learner.domain.width)
+    capacity.require_room(weights.sum(), domain.width)
     copies = np.diff(np.floor(np.cumsum(weights) + 0.5), prepend=0).astype(int)
     if size in (None, copies.sum()):
         starts.append(np.repeat(np.arange(len(copies)), copies).tolist())
@@ -83,10 +107,9 @@ def _against_many(problem: Problem, slack: float) -> SolverResult:
     value, proved = scorer.objective(best), False
     most = _longest(problem, value)
     _, bound = lower_bound.relax(problem, best, value, most)
-    if problem.learner.domain.integer or not most:
+    if domain.integer or not most:
         best, proved = enumerate_if_few(scorer, best, most, repeats=True)
-    points = _refine(problem, take(problem.pool, best), partial(_loss_and_gradient, problem))
-    return SolverResult(points, bound - most * slack if slack < math.inf else -math.inf, proved)
+    return best, bound - most * slack if slack < math.inf else -math.inf, proved
 
 
 def _longest(problem: Problem, impedance: float) -> int:
@@ -125,6 +148,11 @@ def _refine(
 def _grid(problem: Problem) -> Array:
     """Points that the target allows: all over the bounds, and more where each model has mass."""
     learner, domain = problem.learner, problem.learner.domain
+    if not np.isfinite([domain.low, domain.high]).all():
+        raise ValueError(
+            "Without bounds there may be no best lesson, since points further out can teach "
+            "more at the same cost. Give the learner finite bounds, or give a pool."
+        )
     if domain.cardinality <= capacity.SUBSETS:
         points = domain.values()
     else:

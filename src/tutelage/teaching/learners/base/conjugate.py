@@ -59,6 +59,10 @@ class Conjugate(Teachable):
         """The s that has the same `plain_sums` when n is larger by `extra`."""
         return s
 
+    def own_sums(self, n: Any, s: Array, other: Self) -> Array:
+        """This learner's s for examples that gave `other`, a learner of the same kind, this s."""
+        return s
+
     def statistic_range(self) -> tuple[Array, Array]:
         """A box that holds the statistics of any one example, found by evaluating examples.
 

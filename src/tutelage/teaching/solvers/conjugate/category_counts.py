@@ -46,6 +46,14 @@ class Allocation:
         order, changes = replace(self, caps=np.minimum(self.caps, size))._below(self._height(size))
         return order[:size], changes[: size + 1]
 
+    def up_to(self, ceiling: float, cost: float) -> tuple[Array, Array]:
+        """As `first`, out to a size past which the change plus the effort is above the ceiling."""
+        order, changes = self._worth_their_cost(cost, "examples")
+        most = np.broadcast_to(self.caps, self.alpha.shape).sum()
+        while changes[-1] + cost * len(order) < ceiling and len(order) < most:
+            order, changes = self.first(int(min(2 * len(order) + 1, most)))
+        return order, changes
+
     def _height(self, size: int) -> float:
         """A level with at least `size` counts below it."""
         enough = np.log(self.alpha + size + 1) - np.log(self.target)
@@ -135,14 +143,16 @@ def choose_rows(problem: Problem, alpha: Array, target: Array) -> SolverResult:
     """The best lesson in a pool of category numbers, which only caps each category's counts."""
     caps = np.bincount(problem.pool, minlength=len(alpha))
     order, _ = Allocation(alpha, target, caps).best(problem.size, problem.cost)
-    return replace(rows_of_categories(problem, order), proved=True)
+    return rows_of_categories(problem, order, proved=True)
 
 
-def rows_of_categories(problem: Problem, order: Array) -> SolverResult:
+def rows_of_categories(
+    problem: Problem, order: Array, bound: float = -np.inf, proved: bool = False
+) -> SolverResult:
     """Distinct rows of a pool of category numbers that hold these categories, in this order."""
     caps = np.bincount(problem.pool)
     places = (np.cumsum(caps) - caps)[order] + earlier_totals(order, np.ones_like(order))
-    return problem.rows(np.argsort(problem.pool, kind="stable")[places])
+    return problem.rows(np.argsort(problem.pool, kind="stable")[places], bound, proved)
 
 
 def real_counts(alpha: Array, target: Array, n: float) -> Array:

@@ -51,7 +51,7 @@ def best_documents(problem: Problem, priors: Priors) -> SolverResult:
         priors.class_alphas, priors.weights, problem.target[0], bonus=-np.array(changes)
     )
     labels, _ = classes.best(problem.size, problem.cost)
-    return SolverResult(_distribute(labels, words, target.shape[1]), proved=True)
+    return SolverResult(distribute(labels, words, target.shape[1]), proved=True)
 
 
 def require_documents(size: int | None, words: int, vocabulary: int) -> None:
@@ -96,7 +96,7 @@ def _with_a_word_budget(
     least = min([best, *(bound for _, _, bound in branches)])
     of_prior = priors.weights @ dirichlet_loss(priors.word_alphas, problem.target[1]).sum(axis=1)
     bound = least + float(of_prior) + problem.word_cost * budget
-    return SolverResult(_distribute(lesson[0], words, width), bound, proved=not branches)
+    return SolverResult(distribute(lesson[0], words, width), bound, proved=not branches)
 
 
 def _labels(problem: Problem, priors: Priors, required: Array) -> tuple[Array, float]:
@@ -108,7 +108,7 @@ def _labels(problem: Problem, priors: Priors, required: Array) -> tuple[Array, f
     return np.append(np.flatnonzero(required), more), float(value)
 
 
-def _distribute(labels: Array, words: Sequence[Array], vocabulary: int) -> tuple[Array, Array]:
+def distribute(labels: Array, words: Sequence[Array], vocabulary: int) -> tuple[Array, Array]:
     """Spread each class's words evenly over its documents."""
     capacity.require_room(len(labels), vocabulary, "documents")
     counts = np.zeros((len(labels), vocabulary), dtype=np.int64)

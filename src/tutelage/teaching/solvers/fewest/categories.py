@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tutelage.teaching import capacity
-from tutelage.teaching.arrays import Array, blocks
+from tutelage.teaching.arrays import Array, blocks, interleaved
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.conjugate.category_counts import allocation, rows_of_categories
 from tutelage.teaching.solvers.fewest import masses
@@ -41,19 +41,13 @@ def fewest(problem: Problem, alphas: Array, goal: Goal) -> SolverResult:
     counts, at_least, proved = search.prove(first, search.find(first))
     if counts is None:
         raise not_enough(problem, min(search.scores.values()), proved=False)
-    order = _interleaved(counts)
+    order = interleaved(counts)
     losses = np.empty(len(order))
     for block in blocks(len(order), alphas.size):
         seen = np.bincount(order[: block.start], minlength=len(counts))
         losses[block] = search.losses(seen + np.cumsum(np.eye(len(counts))[order[block]], axis=0))
     result = SolverResult(order) if problem.pool is None else rows_of_categories(problem, order)
     return with_caution(problem, replace(result, proved=proved, losses=losses), at_least)
-
-
-def _interleaved(counts: Array) -> Array:
-    """Category numbers, of which every prefix is in about the proportions of the whole."""
-    places = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in counts])
-    return np.repeat(np.arange(len(counts)), counts)[np.argsort(places, kind="stable")]
 
 
 @dataclass(frozen=True)
@@ -183,7 +177,7 @@ class _Search:
         return counts
 
     def _moves(self, counts: Array, stride: int) -> tuple[list[Array], bool]:
-        """The best moves of `stride` counts by the summed marginal losses, and whether one helps."""
+        """The moves of `stride` counts that most lower the marginal losses, and if one helps."""
         n = int(counts.sum())
         amounts = np.clip(counts + np.array([[-stride], [0], [stride]]), 0, n)
         fewer, here, more = self._marginal_losses(amounts, n)

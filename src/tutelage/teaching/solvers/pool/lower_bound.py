@@ -8,12 +8,12 @@ by projected gradient steps of Barzilai and Borwein's length.
 import math
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
 
 from tutelage.teaching.arrays import Array, count, take
-from tutelage.teaching.learner import Teachable
 from tutelage.teaching.problem import Problem, beats
 
 _STEPS = 200
@@ -57,10 +57,9 @@ def relax(
     return weights, float(bound)
 
 
-def _posterior(problem: Problem, weights: Array) -> Teachable:
+def _posterior(problem: Problem, weights: Array) -> Any:
     used = np.flatnonzero(weights > 0)
-    learner: Teachable = problem.learner
-    return learner.absorb(take(problem.pool, used), weights[used])
+    return problem.learner.absorb(take(problem.pool, used), weights[used])
 
 
 def _value(problem: Problem, weights: Array) -> float:
@@ -69,11 +68,9 @@ def _value(problem: Problem, weights: Array) -> float:
 
 def _gradient(problem: Problem, weights: Array) -> Array | None:
     gradient = _posterior(problem, weights).loss_gradient(problem.target, problem.pool)
-    return (
-        None
-        if gradient is None or not np.isfinite(gradient).all()
-        else gradient + problem.pool_costs
-    )
+    if gradient is None or not np.isfinite(gradient).all():
+        return None
+    return np.asarray(gradient + problem.pool_costs)
 
 
 def _least_of_tangent(gradient: Array, size: int | None, most: int | None) -> float:

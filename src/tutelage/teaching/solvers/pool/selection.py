@@ -10,9 +10,7 @@ import numpy as np
 from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array, count, take
 from tutelage.teaching.efforts import Separation
-from tutelage.teaching.learner import Teachable
 from tutelage.teaching.problem import Problem, SolverResult, beats
-from tutelage.teaching.solvers.pool import lower_bound
 from tutelage.teaching.solvers.pool.search import Search
 
 
@@ -47,8 +45,9 @@ class PoolScorer:
 def choose(problem: Problem) -> SolverResult:
     """The best rows of the pool, each at most once, in teaching order."""
     linear = problem.default_loss and problem.effort is None
-    learner: Teachable = problem.learner
-    if linear and problem.row_costs is None and (exact := learner.choose(problem)):
+    one_cost = linear and problem.row_costs is None
+    exact: SolverResult | None = problem.learner.choose(problem) if one_cost else None
+    if exact:
         return exact
     scorer, rows = PoolScorer(problem), count(problem.pool)
     search = Search(scorer, deadline=problem.deadline)
@@ -70,7 +69,7 @@ def choose(problem: Problem) -> SolverResult:
 def _with_a_bound(problem: Problem, search: Search, chosen: list[int]) -> tuple[list[int], float]:
     """The bound's heaviest rows are a second start, which often escapes a local minimum."""
     value = search.scorer.objective(chosen)
-    weights, bound = lower_bound.relax(problem, chosen, value)
+    weights, bound = problem.learner.relax_pool(problem, chosen, value)
     if bound == -math.inf or not beats(bound, value):
         return chosen, bound
     heaviest = np.argsort(-weights, kind="stable")[: problem.size or round(weights.sum())]

@@ -14,9 +14,10 @@ import numpy as np
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.goal import ONE_LEARNER, Goal
+from tutelage.teaching.solvers.regression import tangent
 from tutelage.teaching.solvers.regression.ball import Ball
 from tutelage.teaching.solvers.regression.box import Box
-from tutelage.teaching.solvers.sizes import SizeResult, best_over_sizes
+from tutelage.teaching.solvers.sizes import SizeResult, best_over_sizes, least_size
 
 Rows = tuple[Array, Array]
 
@@ -30,6 +31,7 @@ _VERY_FEW_ROWS = 4
 _CHANGES = 24
 _RESTARTS = 8
 _LEAST_GAIN = 1e-4
+_ROUNDING = 1e-12
 
 
 def best_design(problem: Problem, pupils: Sequence[Any], goal: Goal = ONE_LEARNER) -> SolverResult:
@@ -43,9 +45,14 @@ def best_design(problem: Problem, pupils: Sequence[Any], goal: Goal = ONE_LEARNE
         )
     design, nothing = _Design(problem, pupils, goal), first.check_examples([], "examples")
     found = best_over_sizes(problem, design.relaxed, design.at_size, nothing, len(first.mean) + 1)
-    if found.proved or not _VERY_FEW_ROWS < len(found.examples[1]) <= _FEW_ROWS:
+    if found.proved:
         return found
-    return SolverResult(design.search(found.examples), found.bound)
+    examples, bound = found.examples, max(found.bound, design.bound_from_tangents())
+    if _VERY_FEW_ROWS < len(examples[1]) <= _FEW_ROWS and beats(
+        bound, problem.impedance_of(examples)
+    ):
+        examples = design.search(examples)
+    return SolverResult(examples, max(bound, design.bound_from_tangents()))
 
 
 class _Design:
@@ -65,6 +72,7 @@ class _Design:
             goal.weights @ self.noise_vars,
         )
         self.alone = len(pupils) == 1
+        self.tangents: list[tangent.Line] = []
 
     def relaxed(self, n: float) -> float:
         """The least loss if r were zero and rows could be fractions."""
@@ -90,6 +98,19 @@ class _Design:
         if beats(bound, self._loss(best)) and n <= _VERY_FEW_ROWS:
             best = self.search(best)
         return SizeResult(self._loss(best), bound, lambda: best)
+
+    def bound_from_tangents(self) -> float:
+        """On the impedance at any allowed size, from every lesson that has been polished."""
+        problem = self.problem
+
+        def bound(n: float) -> float:
+            lines = (line.intercept + line.slope * n for line in self.tangents)
+            return max([self._ball_bound(n, self.region.width), *lines]) + problem.cost * n
+
+        if problem.size is not None:
+            return bound(problem.size)
+        n = least_size(bound, self.region.width + 1)
+        return min(bound(math.floor(n)), bound(math.ceil(n)))
 
     def search(self, best: Rows) -> Rows:
         """Escape a local minimum: descend from random lessons, and from changes to the best.
@@ -151,14 +172,34 @@ class _Design:
         y = X @ self.problem.target + np.linalg.lstsq(X.T, wanted)[0]
         return X, np.clip(y, -self.max_response, self.max_response)
 
+    def _evened(self, X: Array, y: Array) -> Rows:
+        """Only Xᵀy matters, so put the responses on a line if that keeps them within bounds."""
+        even = X @ np.linalg.lstsq(X, y)[0]
+        return X, even if np.abs(even).max() <= self.max_response else y
+
     def _loss(self, lesson: Rows) -> float:
         return float(self.goal.combine(self._losses(*lesson)[0]))
+
+    def _posteriors(self, X: Array, y: Array) -> tuple[Array, Array]:
+        """Each pupil's P and r."""
+        noise, residuals = self.noise_vars[:, None], X @ self.problem.target - y
+        return self.precisions + X.T @ X / noise[:, None], self.prior_r + X.T @ residuals / noise
+
+    def _add_tangents(self, lesson: Rows, weights: Array) -> None:
+        P, r = self._posteriors(*lesson)
+        covs, priors = (
+            np.linalg.inv(P),
+            tangent.Priors(self.precisions, self.prior_r, self.noise_vars),
+        )
+        misses = -np.vecdot(covs, r[:, None])
+        self.tangents += tangent.lines(
+            priors, weights, misses, covs, self.problem.target, self.region, self.max_response
+        )
 
     def _losses(self, X: Array, y: Array) -> tuple[Array, Array, Array]:
         """Each pupil's loss, and its gradients in X and in y."""
         noise, target = self.noise_vars[:, None, None], self.problem.target
-        P, residuals = self.precisions + X.T @ X / noise, X @ target - y
-        r = self.prior_r + X.T @ residuals / noise[:, 0]
+        (P, r), residuals = self._posteriors(X, y), X @ target - y
         cov = np.linalg.inv(P)
         miss = np.vecdot(cov, r[:, None])
         losses = (np.vecdot(r, miss) - np.linalg.slogdet(P / math.tau)[1]) / 2
@@ -181,5 +222,9 @@ class _Design:
         z, low, high = self.region.variables(X)
         limit = self.max_response / unit
         box = np.append(-limit, low), np.append(limit, high)
-        z, _ = self.goal.minimise(self.problem, losses, np.c_[y / unit, z], *box, rough=rough)
-        return self.region.rows(z[:, 1:])[0], unit * z[:, 0]
+        z, weights = self.goal.minimise(self.problem, losses, np.c_[y / unit, z], *box, rough=rough)
+        z = np.select([np.abs(z - end) < _ROUNDING for end in box], box, z)
+        end = self._evened(self.region.rows(z[:, 1:])[0], unit * z[:, 0])
+        if not rough:
+            self._add_tangents(end, weights)
+        return end

@@ -1,0 +1,1 @@
+"""What a class of pupils needs beyond the solvers for one learner, mostly for its worst pupil."""
