@@ -1,7 +1,9 @@
 """One feature column: the kind and categories that `fit` finds, and the reading of later cells."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,9 @@ from tutelage.preprocessing.familiar import Range, Unfamiliar, has_closed_levels
 from tutelage.preprocessing.notation import dates, times
 from tutelage.preprocessing.text_matching import match_levels
 from tutelage.preprocessing.values import (
+    LARGEST,
     MOST_NUMBERED_LEVELS,
+    SMALLEST,
     Kind,
     Notation,
     as_numbers,
@@ -20,6 +24,7 @@ from tutelage.preprocessing.values import (
     is_converted,
     is_nested,
     kind_of,
+    seconds_of,
     seconds_since_1970,
     text_codes,
 )
@@ -32,6 +37,7 @@ MOST_REMEMBERED = 1_000
 # Later rows usually have later dates, so no date is far out within this many seconds.
 DATE_MARGIN = 20 * times.YEAR
 
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?"
 # What text may really hold: its shape, and the function of pandas that converts it.
 _MEASUREMENTS = {
@@ -56,7 +62,7 @@ class Column:
     def learn(cls, cells: pd.Series, tasks: Indices, weights: Array) -> "Column":
         """From a column's cells at `fit`, and each row's task and weight."""
         kind, notation = kind_of(cells), Notation()
-        if pd.api.types.infer_dtype(cells).startswith("timedelta"):
+        if kind == "number" and pd.api.types.infer_dtype(cells).startswith("timedelta"):
             notation = Notation(times.HOURS_MINUTES)
         # An empty column has no type to go by, and a category without levels can read any cell.
         if kind == "category" or cells.isna().all():
@@ -101,13 +107,32 @@ class Column:
         if self.kind != "category":
             return as_numbers(cells, self.kind, self.notation), None
         codes, texts = text_codes(cells)
-        pairs = match_levels(texts, self.positions, converted=is_converted(cells))
+        pairs = {text: text for text in texts if text in self.positions}
+        if len(pairs) < len(texts):
+            pairs = match_levels(texts, self.positions, converted=is_converted(cells))
         unknown = np.nan if self.ordered else OTHER
         found = [self.positions[pairs[text]] if text in pairs else unknown for text in texts]
         values = np.append(found, np.nan)[codes]
         if len(pairs) == len(texts) or not self.closed:
             return values, None
         return values, np.append([text not in pairs for text in texts], False)[codes]
+
+    def plain_value(self, cell: Any, markers: Collection[float] = ()) -> float | None:
+        """What `read` gives for one cell, or None if it needs parsing, matching or an error."""
+        if cell is None or cell is pd.NA or cell is pd.NaT:
+            return np.nan
+        is_number = isinstance(cell, _NUMBERS) and not isinstance(cell, np.timedelta64)
+        if is_number and (cell != cell or cell in markers):
+            return np.nan
+        if self.kind == "category":
+            # Past 2**53, a float may be a whole number that lost its last digits.
+            is_exact = isinstance(cell, str) or (is_number and abs(float(cell)) < 2**53)
+            return self.positions.get(as_text(cell)) if is_exact else None
+        if self.kind == "date" and isinstance(cell, pd.Timestamp):
+            return float(seconds_of(cell.to_datetime64()))
+        if self.kind == "number" and is_number and abs(float(cell)) <= LARGEST:
+            return float(cell) if abs(float(cell)) >= SMALLEST else 0.0
+        return None
 
     def unfamiliar(self, cells: pd.Series, marked: Mask) -> Unfamiliar:
         """The finding that the marked cells are new categories, or numbers far out."""

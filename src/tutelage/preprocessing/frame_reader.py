@@ -1,7 +1,7 @@
 """All the feature columns of a frame as one array.
 
-A call to pandas costs tens of microseconds, so plain columns are read together. Any other column
-goes to `Column.read`, which gives the same values and words the errors.
+A call to pandas costs tens of microseconds, so plain cells and columns are read together. Any
+other column goes to `Column.read`, which gives the same values and words the errors.
 """
 
 from collections.abc import Sequence
@@ -38,7 +38,8 @@ class FrameReader:
         """Values of shape (rows, columns) and, if `check`, the cells unlike any at `fit`."""
         values = np.empty((len(frame), len(self.columns)), order="F")
         marked: dict[int, Mask] = {}
-        for j in self._read_plain(frame, values):
+        read_plain = self._read_cells if len(frame) <= FEW_ROWS else self._read_blocks
+        for j in read_plain(frame, values):
             cells = without_markers(frame[self.names[j]], self.markers)
             values[:, j], new = self.columns[j].read(cells)
             if new is not None:
@@ -52,48 +53,40 @@ class FrameReader:
             self.columns[j].unfamiliar(frame[self.names[j]], marked[j]) for j in sorted(marked)
         ]
 
-    def _read_plain(self, frame: pd.DataFrame, values: Array) -> list[int]:
-        """Fill in the columns that need no parsing, and return the positions of the others."""
-        places = {name: place for place, name in enumerate(frame.columns.tolist())}
-        dtypes = frame.dtypes.tolist()
-        objects = frame.to_numpy(object) if len(frame) <= FEW_ROWS else None
-        numeric, others = [], []
-        for j, column in enumerate(self.columns):
-            place = places[column.name]
-            if column.kind == "number" and self._is_plain(dtypes[place]):
-                numeric.append(j)
-            elif objects is not None and (codes := self._look_up(column, objects[:, place])):
-                values[:, j] = codes
-            else:
-                others.append(j)
-        step = CHUNK_CELLS // max(len(frame), 1) + 1
-        for chunk in (numeric[start : start + step] for start in range(0, len(numeric), step)):
-            taken = [places[self.names[j]] for j in chunk]
-            block = frame.iloc[:, taken].to_numpy() if objects is None else objects[:, taken]
-            numbers = block.astype(float)
-            if self.markers:
-                numbers[np.isin(numbers, marked_numbers(self.markers))] = np.nan
+    def _read_cells(self, frame: pd.DataFrame, values: Array) -> list[int]:
+        """Fill in the columns whose cells need no parsing, and return the others' positions."""
+        rows = [frame.iloc[0].tolist()] if len(frame) == 1 else frame.to_numpy(object).tolist()
+        places, markers = self._places(frame), marked_numbers(self.markers).tolist()
+        read = [
+            [
+                c.plain_value(row[place], markers)
+                for place, c in zip(places, self.columns, strict=True)
+            ]
+            for row in rows
+        ]
+        values[:] = np.array(read, dtype=float).reshape(values.shape)
+        return sorted({j for row in read for j, value in enumerate(row) if value is None})
+
+    def _read_blocks(self, frame: pd.DataFrame, values: Array) -> list[int]:
+        """Fill in the columns of stored numbers, and return the others' positions."""
+        places, dtypes = self._places(frame), frame.dtypes.tolist()
+        is_stored = np.array([_is_numeric(dtypes[place]) for place in places])
+        is_plain = is_stored & [column.kind == "number" for column in self.columns]
+        plain, step = np.flatnonzero(is_plain), CHUNK_CELLS // len(frame) + 1
+        for chunk in np.split(plain, range(step, len(plain), step)):
+            numbers = frame.iloc[:, np.take(places, chunk)].to_numpy(float, copy=True)
+            numbers[np.isin(numbers, marked_numbers(self.markers))] = np.nan
             sizes = np.abs(numbers)
             numbers[sizes < SMALLEST] = 0.0
             values[:, chunk] = numbers
-            others += [chunk[k] for k in np.flatnonzero((sizes > LARGEST).any(axis=0))]
-        return sorted(others)
+            is_plain[chunk] = ~(sizes > LARGEST).any(axis=0)
+        return [j for j, done in enumerate(is_plain) if not done]
 
-    @staticmethod
-    def _is_plain(dtype: Any) -> bool:
-        return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+    def _places(self, frame: pd.DataFrame) -> list[int]:
+        """Each feature's position in the frame."""
+        places = {name: place for place, name in enumerate(frame.columns.tolist())}
+        return [places[name] for name in self.names]
 
-    def _look_up(self, column: Column, cells: Any) -> list[float] | None:
-        """Positions among a column's levels, if each cell is missing or is spelt as at `fit`.
 
-        None of the levels is a marker of missing cells, since those were taken out at `fit`.
-        """
-        codes: list[float] = []
-        for cell in cells:
-            if cell is None or cell is pd.NA or (isinstance(cell, float) and cell != cell):
-                codes.append(np.nan)
-            elif isinstance(cell, str | int) and str(cell) in column.positions:
-                codes.append(column.positions[str(cell)])
-            else:
-                return None
-        return codes
+def _is_numeric(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"

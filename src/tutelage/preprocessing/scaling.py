@@ -44,7 +44,7 @@ class Scaling:
             return cls(centre, high - low)
         spread = 1.5 * float(np.median(distances))
         z = _bounded(sample, centre, spread)
-        candidates = [yeo_johnson(z, power) for power in POWERS]
+        candidates = yeo_johnson(z, POWERS[:, None])
         # The normal log likelihood of each candidate, with its Jacobian.
         jacobian = (POWERS - 1) * np.mean(np.sign(z) * np.log1p(np.abs(z)))
         best = int(np.argmax(jacobian - np.log(np.std(candidates, axis=1))))

@@ -86,8 +86,9 @@ def text_codes(cells: pd.Series) -> tuple[Indices, list[str]]:
         codes, values = pd.factorize(cells)
     except TypeError:  # lists and the like, which cannot be hashed
         codes, values = pd.factorize(cells.map(str, na_action="ignore"))
-    merged, texts = pd.factorize(np.array([as_text(v) or None for v in values], dtype=object))
-    return np.append(merged, -1)[codes], list(texts)
+    texts: dict[str, int] = {}
+    merged = [texts.setdefault(t, len(texts)) if t else -1 for t in map(as_text, values.tolist())]
+    return np.array([*merged, -1], dtype=np.intp)[codes], list(texts)
 
 
 def as_numbers(cells: pd.Series, kind: Kind, notation: Notation) -> Array:
@@ -135,11 +136,16 @@ def seconds_since_1970(cells: pd.Series) -> pd.Series:
     return (moments - pd.Timestamp(0, unit="s", tz="UTC").as_unit("s")).dt.total_seconds()
 
 
+def seconds_of(moments: Any) -> Array:
+    """NumPy's dates as seconds since 1970."""
+    return np.asarray((moments - _EPOCH) / _SECOND)
+
+
 def _stored_numbers(cells: pd.Series, kind: Kind) -> Array | None:
     """The values of a NumPy column whose type is of this kind, which needs no parsing."""
     stored = cells.dtype.kind if isinstance(cells.dtype, np.dtype) else "O"
     if stored == "M" and kind == "date":
-        return np.asarray((cells.to_numpy() - _EPOCH) / _SECOND)
+        return seconds_of(cells.to_numpy())
     if stored == "m" and kind != "date":
         return np.asarray(cells.to_numpy() / _SECOND)
     return np.asarray(cells, dtype=float) if stored in "iufb" and kind == "number" else None
@@ -177,7 +183,7 @@ def _quantities(cells: pd.Series) -> pd.Series:
 def _parse_text(text: pd.Series, kind: Kind, notation: Notation) -> Array:
     """Text in the notation of `fit`, NaN where it is in another."""
     if kind == "date":
-        return np.asarray((parse_dates(text, notation.date_order).to_numpy() - _EPOCH) / _SECOND)
+        return seconds_of(parse_dates(text, notation.date_order).to_numpy())
     if kind == "time" or notation.unit in DURATION_UNITS:
         return parse_seconds(text, notation.unit)
     numbers, unit = np.full(len(text), np.nan), notation.unit or ""

@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from tutelage._words import counted, listed, notice, quoted
+from tutelage.gp.arrays import Array
 from tutelage.preprocessing.text_matching import fold
 from tutelage.tables.parsing.kinds import MOST_CODES
 from tutelage.tables.table import Table
@@ -29,14 +31,16 @@ def note_features(features: pd.DataFrame, declared_categories: Collection[str]) 
     """Note the columns that are empty, constant, ids, or measurements taken for categories."""
     empty, constant = [], []
     for name, values in features.items():
-        filled = values.dropna()
-        if filled.empty:
+        codes, distinct = values.array.factorize()
+        if not len(distinct):
             empty.append(name)
-        elif len(filled) == len(values) and (filled == filled.iloc[0]).all():
+        elif not codes.any():
             constant.append(name)
+        elif len(distinct) <= MOST_CODES:
+            continue
         elif name not in declared_categories and looks_like_measurement(values):
             notice(
-                f"Column {quoted(name)} is read as categories, such as {quoted(filled.iloc[0])}. "
+                f"Column {quoted(name)} is read as categories, such as {quoted(distinct[0])}. "
                 "If it is a measurement, move the unit from its cells to its name."
             )
         elif looks_like_id(values):
@@ -78,20 +82,25 @@ def note_value_labels(table: Table, name: str) -> None:
 
 def looks_like_id(values: pd.Series) -> bool:
     """Whether the values name or count the rows, and measure nothing."""
-    filled = values.dropna()
-    if len(filled) < FEWEST_ROWS_FOR_AN_ID or values.dtype.kind in "mM":
+    if values.dtype.kind == "f":
+        numbers = values.to_numpy(float)
+        return _are_serial_numbers(numbers[~np.isnan(numbers)], str(values.name))
+    rows = values.count()
+    if rows < FEWEST_ROWS_FOR_AN_ID or values.dtype.kind in "mM":
         return False
-    if values.dtype.kind != "f":
-        return bool(filled.nunique() > 0.9 * len(filled))
-    if (filled % 1 != 0).any():
+    return bool(values.nunique() > 0.9 * rows)
+
+
+def _are_serial_numbers(filled: Array, name: str) -> bool:
+    if len(filled) < FEWEST_ROWS_FOR_AN_ID or (filled % 1 != 0).any():
         return False
-    count, name = filled.nunique(), str(values.name)
-    if (count > MOST_CODES and _ID_NAME.search(name)) or (filled.diff() == 1).mean() > 0.9:
+    count, steps = len(np.unique(filled)), np.diff(filled)
+    if (count > MOST_CODES and _ID_NAME.search(name)) or (steps == 1).mean() > 0.9:
         return True
     low, high = filled.min(), filled.max()
     is_dense = high - low < 1.1 * len(filled)
     has_one_length = low >= 10 ** (FEWEST_ID_DIGITS - 1) and len(f"{low:.0f}") == len(f"{high:.0f}")
-    is_rising = filled.is_monotonic_increasing and high - low < MOST_ID_STEP * len(filled)
+    is_rising = steps.min() >= 0 and high - low < MOST_ID_STEP * len(filled)
     is_serial = is_dense or is_rising or (has_one_length and (filled % 10 != 0).mean() > 0.5)
     return bool(count > 0.9 * len(filled) and (is_serial or _COUNTER_NAME.search(name)))
 

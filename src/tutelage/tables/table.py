@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tutelage._words import listed, nearest, quoted
@@ -58,10 +60,18 @@ class Table:
     def _by_form(self) -> dict[Hashable, str]:
         return by_form(self.names)
 
+    @cached_property
+    def _columns(self) -> dict[str, pd.Series]:
+        return dict(self.cells.items())
+
+    def column(self, name: str) -> pd.Series:
+        """As `cells[name]`, which is too slow to repeat for each of thousands of columns."""
+        return self._columns[name]
+
     def text(self, name: str) -> pd.Series:
         """A column as trimmed text, with "" for an empty cell."""
         if name not in self._texts:
-            self._texts[name] = as_text(self.cells[name])
+            self._texts[name] = as_text(self.column(name))
         return self._texts[name]
 
     def rows(self, kept: NDArray[Any]) -> "Table":
@@ -106,7 +116,13 @@ Parts = Sequence[tuple[Table, str]]
 def joined_text(parts: Parts) -> pd.Series:
     """The column's text through all the files, named as the first spells it."""
     texts = [table.text(name) for table, name in parts]
-    return pd.concat(texts, ignore_index=True).rename(parts[0][1])
+    return joined(texts, parts[0][1])
+
+
+def joined(columns: Sequence[pd.Series], name: str) -> pd.Series:
+    """Columns end to end, with their rows numbered from 0."""
+    whole = pd.concat(columns) if columns[1:] else columns[0]
+    return pd.Series(whole.array, name=name, dtype=whole.dtype, copy=False)
 
 
 def by_table(tables: Sequence[Table], values: pd.Series) -> list[NDArray[Any]]:
@@ -136,7 +152,8 @@ def as_text(cells: pd.Series) -> pd.Series:
         text = cells.astype(TEXT).str.removesuffix(".0").replace("nan", "")
     else:
         text = cells.astype(TEXT)
-    return text.fillna("").str.strip(_PADDING)
+    trimmed = pc.utf8_trim(pc.fill_null(pa.array(text.array), ""), _PADDING)
+    return pd.Series(pd.array(trimmed, TEXT), cells.index, name=cells.name, copy=False)
 
 
 def cell_text(value: object) -> str:

@@ -3,8 +3,11 @@
 import re
 from contextlib import suppress
 from datetime import date
+from functools import cache
 
 import pandas as pd
+
+from tutelage.preprocessing.notation.patterns import fullmatch
 
 YEAR = "[12][0-9]{3}"
 # A date that ends in its year, and so may have its day or its month first.
@@ -68,8 +71,13 @@ _PARTIAL = [
 
 
 def _fits(text: pd.Series, *spellings: str) -> pd.Series:
+    return fullmatch(text, _any_of(spellings))
+
+
+@cache
+def _any_of(spellings: tuple[str, ...]) -> str:
     unnamed = re.sub(r"\?P<\w+>", "?:", "|".join(spellings))
-    return text.str.fullmatch(f"(?i)(?:{unnamed})").astype(bool)
+    return f"(?i:{unnamed})"
 
 
 def looks_like_date(text: pd.Series) -> pd.Series:
@@ -80,6 +88,8 @@ def looks_like_date(text: pd.Series) -> pd.Series:
 def looks_like_partial_date(text: pd.Series) -> pd.Series:
     """Whether each text is a month, quarter, week or the like. A year alone is not counted."""
     fits = _fits(text, *_PARTIAL_SPELLINGS, *_YEARLESS_SPELLINGS)
+    if not fits.any():
+        return fits
     real = [spelling for spelling in text[fits].unique() if _first_day(spelling)]
     return text.isin(real)
 

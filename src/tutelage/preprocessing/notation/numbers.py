@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tutelage.gp.arrays import Array
+from tutelage.preprocessing.notation.patterns import fullmatch
 
 _GROUPING = "' ’\xa0\u2009\u202f"
 _CURRENCY = "$€£¥₹"
@@ -25,7 +27,7 @@ _GRAMMARS = {mark: _grammar(mark, thousands) for mark, thousands in _THOUSANDS.i
 def looks_like_number(text: pd.Series, mark: str | None = None) -> pd.Series:
     """Whether each text is a number with this decimal mark or, by default, with either."""
     grammar = _GRAMMARS[mark] if mark else "|".join(_GRAMMARS.values())
-    return text.str.fullmatch(f"(?:{grammar})").astype(bool)
+    return fullmatch(text, grammar)
 
 
 def units_of(text: pd.Series) -> pd.Series:
@@ -42,5 +44,7 @@ def parse_numbers(text: pd.Series, mark: str, unit: str = "") -> Array:
 
 
 def to_floats(text: pd.Series) -> Array:
-    """Plainly written numbers, correctly rounded. Any other text raises `pyarrow.ArrowInvalid`."""
-    return np.asarray(pa.array(text).cast(pa.float64()))
+    """Plainly written numbers, and NaN for "". Any other text raises `pyarrow.ArrowInvalid`."""
+    cells = pa.array(text.array)
+    filled = pc.if_else(pc.equal(cells, ""), None, cells)
+    return np.asarray(filled.cast(pa.float64()))

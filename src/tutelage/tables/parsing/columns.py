@@ -21,7 +21,7 @@ from tutelage.tables.parsing.parsed import Parsed
 from tutelage.tables.parsing.spelling import unify
 from tutelage.tables.parsing.times import as_durations, read_seconds
 from tutelage.tables.parsing.units import check_unit
-from tutelage.tables.table import Parts, Table, as_text, joined_text
+from tutelage.tables.table import Parts, Table, as_text, joined, joined_text
 
 
 def learn_column(parts: Parts, as_category: bool = False) -> tuple[pd.Series, Column]:
@@ -77,7 +77,7 @@ def _holds_plain_numbers(table: Table, name: str) -> bool:
 
 
 def _joined(parsed: Sequence[Parsed], column: Column) -> pd.Series:
-    values = pd.concat([part.values for part in parsed], ignore_index=True).rename(column.name)
+    values = joined([part.values for part in parsed], column.name)
     return (
         as_durations(values) if column.kind == "time" or _is_duration(column.notation) else values
     )
@@ -103,11 +103,11 @@ def _shared(notations: Sequence[Notation]) -> Notation:
 
 def _read_categories(parts: Parts, levels: Collection[str] = ()) -> pd.Series:
     options = parts[0][0].options
-    text = pd.concat([_category_text(*part, levels) for part in parts], ignore_index=True)
-    missing = is_missing_category(text, options) & ~text.isin(list(levels))
-    text = text.mask(missing).rename(parts[0][1])
-    stored = all(table.cells[name].dtype.kind in "iuf" for table, name in parts)
-    texts = text.dropna().unique().tolist() if levels else []
+    text = joined([_category_text(*part, levels) for part in parts], parts[0][1])
+    if (missing := is_missing_category(text, options)).any():
+        text = text.mask(missing & ~text.isin(list(levels)))
+    stored = all(table.column(name).dtype.kind in "iuf" for table, name in parts)
+    texts = text.array.factorize()[1].tolist() if levels else []
     known = match_levels(texts, levels, options.match_case, converted=stored)
     return unify(text, options.match_case, known)
 
@@ -124,11 +124,10 @@ def _category_text(table: Table, name: str, levels: Collection[str]) -> pd.Serie
 
 def _as_categorical(parts: Parts, text: pd.Series) -> pd.Series:
     """The type tells the model that codes are categories, and keeps a declared order."""
-    dtypes = [table.cells[name].dtype for table, name in parts]
+    dtypes = [table.column(name).dtype for table, name in parts]
     ordered = (dtype.categories for dtype in dtypes if getattr(dtype, "ordered", False))
-    found = text.dropna().unique().tolist()
     for categories in ordered:
         declared = as_text(categories.to_series()).drop_duplicates().tolist()
-        if set(found) <= set(declared):
+        if set(text.dropna().unique()) <= set(declared):
             return text.astype(pd.CategoricalDtype(declared, ordered=True))
     return text.astype("category")

@@ -1,5 +1,6 @@
 """A column of dates, without ever guessing between day and month."""
 
+import numpy as np
 import pandas as pd
 
 from tutelage._words import counted, notice, quoted
@@ -30,7 +31,7 @@ def read_dates(table: Table, name: str, advice: str = "", learned: str | None = 
 
     `advice` ends the error for any other cell. `learned` is the order of day and month at `fit`.
     """
-    cells = table.cells[name]
+    cells = table.column(name)
     if isinstance(cells.dtype, pd.PeriodDtype):
         return Parsed(cells.dt.to_timestamp().astype("datetime64[us]"), Notation())
     text = table.text(name)
@@ -52,6 +53,8 @@ def _leading_numbers(text: pd.Series) -> pd.DataFrame:
     """The first two numbers of each date that ends in its year."""
     plain = without_weekday(text[looks_like_date(text)])
     plain = plain[plain.str.match(YEAR_LAST).astype(bool)]
+    if plain.empty:
+        return pd.DataFrame(np.empty((0, 2)))
     spellings = plain.drop_duplicates()
     numbers = spellings.str.extract(YEAR_LAST).astype(float).set_axis(spellings)
     return numbers.reindex(plain).set_axis(plain.index)
@@ -85,6 +88,8 @@ def _order(table: Table, name: str, leading: pd.DataFrame, learned: str | None) 
 
 def _check_short_years(table: Table, name: str, text: pd.Series, dates: pd.Series) -> None:
     short = ~text.str.contains(YEAR).astype(bool)
+    if not short.any():
+        return
     if (ahead := short & (dates.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD)).any():
         raise table.fault(name, ahead, "could be in either of two centuries. Write years in full.")
     partial = text[short][lambda cells: ~looks_like_date(cells)]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tutelage.preprocessing.notation import dates, times
 from tutelage.preprocessing.notation.numbers import looks_like_number
+from tutelage.preprocessing.notation.patterns import count_matches, fullmatch
 from tutelage.preprocessing.values import Kind
 from tutelage.tables.parsing.missing import is_missing_value
 from tutelage.tables.parsing.numbers import PADDED, plain_numbers
@@ -28,22 +29,26 @@ def infer_kind(parts: Parts) -> Kind | Literal["duration"]:
     if stored := _stored_kind(parts):
         return stored
     text = joined_text(parts)
-    if any(plain_numbers(*part) is None for part in parts):
-        text = text[~is_missing_value(text, parts[0][0].options)]
-        if not _is_meant(text, looks_like_number(text)):
-            return _kind_of_text(text)
-        if (~looks_like_number(text)).any() and _are_dates(text):  # mostly years alone
-            return "date"
+    if all(plain_numbers(*part) is not None for part in parts):
+        return _kind_of_digits(text)
+    text = text[~is_missing_value(text, parts[0][0].options).to_numpy()]
+    is_number = looks_like_number(text)
+    if len(text) and not is_number.any() and not count_matches(text, "[0-9]"):
+        return "category"
+    if not _is_meant(text, is_number):
+        return _kind_of_text(text)
+    if not is_number.all() and _are_dates(text):  # mostly years alone
+        return "date"
     return _kind_of_digits(text)
 
 
 def _stored_kind(parts: Parts) -> Kind | Literal["duration"] | None:
-    dtypes = [table.cells[name].dtype for table, name in parts]
+    dtypes = [table.column(name).dtype for table, name in parts]
     if all(dtype.kind in "iuf" for dtype in dtypes):
         return "number"
     if all(isinstance(dtype, pd.PeriodDtype) for dtype in dtypes):
         return "date"
-    if any(holds_durations(table.cells[name]) for table, name in parts):
+    if any(holds_durations(table.column(name)) for table, name in parts):
         return "duration"
     if labelled := [part for part in parts if part[1] in part[0].codes]:
         return "category" if all(_is_mostly_labelled(*part) for part in labelled) else "number"
@@ -59,10 +64,10 @@ def _is_mostly_labelled(table: Table, name: str) -> bool:
 
 def _kind_of_digits(text: pd.Series) -> Kind:
     """Whole numbers with leading zeros, like 007, are codes. A stray 065 is read as 65."""
-    if text.str.match(PADDED).sum() <= max(1, TYPO_SHARE * len(text)):
+    if count_matches(text, f"^{PADDED}") <= max(1, TYPO_SHARE * len(text)):
         return "number"
     text = text[text != ""]
-    if text.str.fullmatch(_MONTH_POINT_YEAR).all():
+    if fullmatch(text, _MONTH_POINT_YEAR).all():
         return "date"
     if times.are_military_times(text.unique().tolist()):
         return "time"

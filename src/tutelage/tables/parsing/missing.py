@@ -2,7 +2,10 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tutelage.preprocessing.markers import are_markers
 from tutelage.tables.options import ReadOptions
@@ -38,7 +41,8 @@ def is_literal(options: ReadOptions) -> bool:
 
 
 def _among(text: pd.Series, usual: Collection[str], options: ReadOptions) -> pd.Series:
-    missing = text.str.lower().isin(list(usual))
+    found = pc.is_in(pc.utf8_lower(pa.array(text.array)), pa.array(list(usual)))
+    missing = pd.Series(np.asarray(found), text.index)
     if options.missing:
         distinct = text.dropna().unique()
         missing |= text.isin(distinct[are_markers(distinct.tolist(), options.missing)])

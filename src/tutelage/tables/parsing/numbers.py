@@ -42,7 +42,7 @@ def parse_number_column(
     table: Table, name: str, advice: str = "", learned: Column | None = None
 ) -> Parsed:
     """As `read_numbers`, with the notation. `learned` may settle a decimal mark that is open."""
-    cells, markers = table.cells[name], tuple(table.options.missing or ())
+    cells, markers = table.column(name), tuple(table.options.missing or ())
     if holds_durations(cells):
         return Parsed(read_seconds(table, name, HOURS_MINUTES), Notation(HOURS_MINUTES))
     had_commas = learned is not None and learned.notation.decimal == DecimalMark.COMMA
@@ -71,14 +71,14 @@ def parse_number_column(
 
 def plain_numbers(table: Table, name: str) -> np.ndarray | None:
     """The values of a column of stored or plainly written numbers; None if it needs more care."""
-    cells = table.cells[name]
+    cells = table.column(name)
     if table.options.missing:
         return None
     if cells.dtype.kind in "iuf":
         return np.asarray(cells, dtype=float)
     if has_points(table):
         with suppress(pa.ArrowInvalid):
-            return to_floats(table.text(name).replace("", None))
+            return to_floats(table.text(name))
     return None
 
 
@@ -114,7 +114,7 @@ def _parse_cells(
     """Parse a column in which a workbook may store some cells as numbers and some as text."""
     text = table.text(name)
     present = ~is_missing_value(text, table.options).to_numpy(bool)
-    written = present & is_text(table.cells[name])
+    written = present & is_text(table.column(name))
     stored = present & ~written
     numbers, notation = np.full(len(text), np.nan), Notation()
     numbers[stored] = to_floats(text[stored])

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+import numpy as np
 import pandas as pd
 
 from tutelage._words import notice, quoted
@@ -10,8 +11,10 @@ from tutelage.preprocessing.text_matching import TRUTHS, fold, match
 
 def unify(text: pd.Series, match_case: bool, known: Mapping[str, str] | None = None) -> pd.Series:
     """Give each value the spelling that `known` pairs it with, or else its commonest."""
-    spellings = text.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
-    spellings = spellings.tolist()
+    codes, distinct = text.array.factorize()
+    spellings = np.array(distinct)[
+        np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+    ].tolist()
     kept = dict(known or match(spellings, _truths_among(spellings), match_case))
     commonest: dict[str, str] = {}
     for spelling in spellings:

@@ -21,7 +21,7 @@ def holds_durations(cells: pd.Series) -> bool:
 
 def read_seconds(table: Table, name: str, unit: str | None, advice: str = "") -> pd.Series:
     """Durations in one of `DURATION_UNITS`, or else times of day. NaN is missing."""
-    cells = table.cells[name]
+    cells = table.column(name)
     if cells.dtype.kind == "m":
         return cells.dt.total_seconds().astype(float)
     text = table.text(name)
