@@ -7,12 +7,13 @@ import numpy as np
 
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import propagate
-from tutelage.gp.inference.multi_task import joint_posterior, row_moments, sum_sites
+from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.probit import Probit
-from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.observations import Observations
 from tutelage.gp.prior.basis import Features
 from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.task_rows import TaskRows
 
 PRODUCT_SIDE = 2000
 TASK_ROWS = 1000
@@ -23,8 +24,8 @@ GIGA = 1e9
 def sweep_rates(tasks, size, dtype):
     """Rates in the given precision, on random features of `size` basis functions.
 
-    Only the products over rows count as arithmetic: N m² in `sum_sites`, which is symmetric,
-    and 2 N m² in `row_moments`. The whole sweep also spends time on the sites and the posterior.
+    Only the products over rows count as arithmetic: N m² for the sites' sums, which are symmetric,
+    and 2 N m² for the rows' variances. The sweep also spends time on the sites and the posterior.
     """
     rng, rows = np.random.default_rng(0), tasks * TASK_ROWS
     phi = rng.normal(0, size**-0.5, (rows, size)).astype(dtype)
@@ -34,11 +35,6 @@ def sweep_rates(tasks, size, dtype):
     sites = Sites(np.full((1, rows), 0.5), 0.5 * observations.targets)
     prior = TaskCovariance(rng.normal(size=(tasks, RANK)), np.ones(tasks))
     model = partial(joint_posterior, features, layout, [prior], Dispersions.initial(tasks))
-    (solved,), _ = model(sites)
-
-    def over_rows():
-        sum_sites(phi, layout, sites.for_latents(0))
-        row_moments(phi, layout, solved.posterior)
 
     def whole():
         return next(propagate(Probit(), observations, sites, model)).next_sites
@@ -48,7 +44,6 @@ def sweep_rates(tasks, size, dtype):
     operations = 3 * rows * size**2
     return {
         "Matrix product, GFLOP/s": machine / GIGA,
-        "Share reached by the passes over rows": _rate(over_rows, operations) / machine,
         "Share reached by the whole sweep": _rate(whole, operations) / machine,
     }
 

@@ -3,9 +3,10 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.observations import Observations
 from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.task_rows import TaskRows
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,18 @@ from scipy.linalg import lapack
 
 from tutelage.gp.arrays import Array
 
+SMALL = 20
+
 
 def invert_in_place(stack: Array) -> Array:
     """Replace each float64 matrix of a C-ordered stack by its inverse; return the log determinants.
 
-    NumPy's batched inverse knows nothing of symmetry, and takes over twice as long.
+    NumPy's batched inverse knows nothing of symmetry, so it is faster only for small matrices.
     """
-    if not stack.size:
-        return np.zeros(stack.shape[:-2])
+    if stack.shape[-1] <= SMALL:
+        roots = np.linalg.cholesky(stack).diagonal(axis1=-2, axis2=-1)
+        stack[...] = np.linalg.inv(stack)
+        return np.asarray(2 * np.log(roots).sum(axis=-1))
     diagonals = np.empty(stack.shape[:-1])
     upper = np.triu(np.ones(stack.shape[-2:], dtype=bool), 1)
     for index in np.ndindex(stack.shape[:-2]):

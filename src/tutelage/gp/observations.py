@@ -1,14 +1,10 @@
-"""Labels as inference sees them, and where each task's rows lie."""
+"""Labels as inference sees them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.sampling import chunks
 
 
 @dataclass(frozen=True)
@@ -35,27 +31,3 @@ class Observations:
     def for_components(self) -> "Observations":
         """With targets that broadcast against arrays of shape (latents, components, rows)."""
         return replace(self, targets=self.targets[:, None])
-
-
-@dataclass(frozen=True)
-class TaskRows:
-    """The task of each row, for rows that are sorted by task."""
-
-    tasks: Indices  # (rows,), ascending
-    count: int  # of tasks, some of which may have no rows
-
-    def blocks(self, width: int) -> Iterator[tuple[int, slice]]:
-        """Runs of one task's rows, none too long for the cache."""
-        for task, (start, stop) in enumerate(self._spans):
-            for rows in chunks(stop - start, width):
-                yield task, slice(start + rows.start, start + rows.stop)
-
-    def positions(self) -> list[Indices]:
-        return [np.arange(start, stop) for start, stop in self._spans]
-
-    def totals(self, values: Array) -> Array:
-        return np.bincount(self.tasks, values, self.count).astype(float)
-
-    @cached_property
-    def _spans(self) -> list[tuple[int, int]]:
-        return list(pairwise(np.searchsorted(self.tasks, np.arange(self.count + 1)).tolist()))

@@ -34,7 +34,7 @@ def population_start(experts: Experts) -> Gaussians:
     means, covariances = [], []
     for posterior in experts.posteriors:
         apart = posterior.means - posterior.means.mean(axis=0)
-        covariance = posterior.covariances.mean(axis=0, dtype=float) + apart.T @ apart / len(apart)
+        covariance = posterior.mean_covariance() + apart.T @ apart / len(apart)
         add_to_diagonal(covariance, float(posterior.prior.private.mean()) / len(apart))
         means.append(posterior.means.mean(axis=0))
         covariances.append(covariance)

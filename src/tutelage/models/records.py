@@ -13,7 +13,7 @@ from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.population import Population
-from tutelage.gp.inference.posterior import Posterior
+from tutelage.gp.inference.posterior import Covariances, Posterior
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.likelihoods.probit import Probit
@@ -68,6 +68,7 @@ HELD: dict[type[Record], Held] = {
     schema.Counts: Held(Counts),
     schema.CoupledEngine: Held(CoupledEngine),
     schema.CoupledPosterior: Held(CoupledPosterior),
+    schema.Covariances: Held(Covariances),
     schema.Dispersions: Held(Dispersions),
     schema.Encoder: Held(Encoder),
     schema.Ensemble: Held(Ensemble),

@@ -134,9 +134,21 @@ def _experts_1(experts: Tree) -> Tree:
     return {
         "basis": _basis_1(experts["basis"], experts["steps"]),
         "likelihood": {"kind": "probit", "sharpness": 1.0},
-        "posteriors": experts["posteriors"],
+        "posteriors": [_posterior_1(posterior) for posterior in experts["posteriors"]],
         "dispersions": {"logs": np.zeros(tasks), "centre": 0.0, "spread": 0.0},
     }
+
+
+def _posterior_1(posterior: Tree) -> Tree:
+    """Every covariance was held whole."""
+    tasks, size = np.shape(posterior["means"])
+    covariances = {
+        "ranks": np.zeros(tasks, dtype=np.int64),
+        "whole": posterior["covariances"],
+        "factors": np.empty((0, size)),
+        "shared": np.empty((0, size * size)),
+    }
+    return {**posterior, "covariances": covariances}
 
 
 def _basis_1(basis: Tree, steps: Tree) -> Tree:

@@ -172,10 +172,17 @@ class TaskCovariance(Record):
     private: Floats
 
 
+class Covariances(Record):
+    ranks: Integers
+    whole: Floats
+    factors: Floats
+    shared: Floats
+
+
 class Posterior(Record):
     prior: TaskCovariance
     means: Floats
-    covariances: Floats
+    covariances: Covariances
 
 
 class Dispersions(Record):

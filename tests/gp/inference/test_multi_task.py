@@ -1,6 +1,8 @@
 """Parallel EP in the basis, against textbook EP on the whole kernel matrix and integration."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,15 +13,17 @@ from sklearn.gaussian_process.kernels import RBF
 
 from tutelage.gp import sampling
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.ep import propagate
 from tutelage.gp.inference.evidence import evidence
-from tutelage.gp.inference.multi_task import row_moments
+from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.probit import Probit
-from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.observations import Observations
 from tutelage.gp.prior.hyperpriors import TaskParameters
 from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.prior.task_covariance import TaskCovariance
-from tutelage.gp.training.final_ep import converge
+from tutelage.gp.task_rows import TaskRows
 
 UNUSED = Dispersions.initial(4)
 
@@ -51,32 +55,20 @@ def dense_ep(K, signs):
     return V @ nu, V.diagonal(), log_heights.sum() + sites.logpdf(nu[:n] / tau[:n])
 
 
-def fitted(problem, most_sweeps=200, tolerance=1e-9, observations=None):
-    """The posterior, and how EP converged."""
-    observations = observations or problem.observations
-    features, sites = (
-        problem.basis.features(problem.inputs),
-        Sites.at_baseline(Probit(), observations, 1.0),
-    )
-    (solution,), convergence = converge(
-        Probit(),
-        observations,
-        features,
-        problem.rows,
-        [problem.prior],
-        UNUSED,
-        sites,
-        most_sweeps,
-        tolerance,
-    )[:2]
-    return solution.posterior, convergence
+def fitted(problem, sweeps=40):
+    phi = (features := problem.basis.features(problem.inputs)).phi
+    sites = Sites.at_baseline(Probit(), problem.observations, 1.0)
+    model = partial(joint_posterior, features, problem.rows, [problem.prior], UNUSED)
+    *_, last = islice(propagate(Probit(), problem.observations, sites, model), sweeps)
+    system = last.posterior[0].system
+    return system.posterior(phi, system.sums(phi).solve())
 
 
 def latent(problem, inputs, tasks, **options):
     """Each row's mean and whole variance, under its own task's expert."""
-    posterior, features = fitted(problem, **options)[0], problem.basis.features(inputs)
-    mean, variance = row_moments(features.phi, TaskRows(tasks, problem.rows.count), posterior)
-    return mean, variance + features.unexplained * problem.prior.variances[tasks]
+    experts = Experts(problem.basis, Probit(), (fitted(problem, **options),), UNUSED)
+    moments = experts.exactly(np.arange(4)).at(problem.basis.features(inputs))
+    return np.array(moments)[:, 0, tasks, np.arange(len(tasks))]
 
 
 def converged(problem, *others, weights=1.0):
@@ -190,7 +182,7 @@ def test_single_precision_gives_the_probabilities_of_double(large):
     chances = []
     for precision in (np.float32, np.float64):
         cast = replace(large, inputs=large.inputs.astype(precision))
-        means, variances = latent(cast, large.inputs, cast.rows.tasks, most_sweeps=20)
+        means, variances = latent(cast, large.inputs, cast.rows.tasks, sweeps=20)
         chances.append(norm.cdf(means / np.sqrt(1 + variances)))
     assert_allclose(*chances, atol=2e-3)
 
@@ -206,15 +198,8 @@ def test_single_precision_gives_the_gradients_of_double(large):
 
 
 def test_chunks_change_nothing(large, monkeypatch):
-    whole = fitted(large, most_sweeps=2)[0]
+    whole, every = fitted(large, sweeps=2), np.arange(4)
     monkeypatch.setattr(sampling, "CHUNK_CELLS", 1)
-    pieces = fitted(large, most_sweeps=2)[0]
+    pieces = fitted(replace(large, rows=replace(large.rows)), sweeps=2)
     assert_allclose(pieces.means, whole.means, atol=1e-7)
-    assert_allclose(pieces.covariances, whole.covariances, atol=1e-7)
-
-
-def test_it_says_whether_it_converged(problem):
-    early, late = fitted(problem, most_sweeps=3)[1], fitted(problem)[1]
-    assert (early.converged, early.iterations) == (False, 3)
-    assert late.converged
-    assert 3 < late.iterations < 200
+    assert_allclose(pieces.covariances_of(every), whole.covariances_of(every), atol=1e-7)

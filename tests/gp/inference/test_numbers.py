@@ -14,7 +14,8 @@ from tutelage.gp.inference.multi_task import row_moments
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.normal import Normal
-from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.observations import Observations
+from tutelage.gp.task_rows import TaskRows
 
 NOISES = np.array([0.2, 0.5, 1.0, 0.3])
 

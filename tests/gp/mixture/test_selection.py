@@ -1,5 +1,8 @@
 """Chosen experts, against a loop over every expert."""
 
+from functools import partial
+from itertools import islice
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,17 +10,19 @@ from scipy.special import log_softmax, softmax
 from scipy.stats import norm
 
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.ep import propagate
 from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.probit import Probit, signs_of
 from tutelage.gp.mixture import selection
 from tutelage.gp.mixture.gating import RULES, read_batch, weigh_rows
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.observations import Observations
 from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.prior.task_covariance import TaskCovariance
-from tutelage.gp.training.final_ep import converge
+from tutelage.gp.task_rows import TaskRows
 
 SETTINGS = PredictionSettings()
 
@@ -40,8 +45,11 @@ def fan(sources, classes, rng):
     observations = Observations.of(signs_of(labels_of(inputs, angles[tasks], classes), classes))
     sites, unused = Sites.at_baseline(Probit(), observations, 1.0), Dispersions.initial(sources)
     priors, features = [prior] * len(observations.targets), basis.features(inputs)
-    solutions = converge(Probit(), observations, features, layout, priors, unused, sites, 20)[0]
-    return Experts(basis, Probit(), tuple(s.posterior for s in solutions), unused), angles
+    model = partial(joint_posterior, features, layout, priors, unused)
+    *_, last = islice(propagate(Probit(), observations, sites, model), 6)
+    systems, phi = [joint.system for joint in last.posterior], features.phi
+    posteriors = tuple(system.posterior(phi, system.sums(phi).solve()) for system in systems)
+    return Experts(basis, Probit(), posteriors, unused), angles
 
 
 def blend(experts, gaussians, weights, inputs):
@@ -66,7 +74,9 @@ def exact_blend(experts, inputs, weights):
     for j in range(experts.sources):
         chances = []
         for posterior in experts.posteriors:
-            variance = np.diag(features.phi @ posterior.covariances[j] @ features.phi.T)
+            variance = np.diag(
+                features.phi @ posterior.covariances_of(np.array([j]))[0] @ features.phi.T
+            )
             variance = variance + features.unexplained * posterior.prior.variances[j]
             chances.append(norm.cdf(features.phi @ posterior.means[j] / np.sqrt(1 + variance)))
         chances = np.array([1 - chances[0], chances[0]] if len(chances) == 1 else chances)

@@ -20,7 +20,7 @@ starts = pytest.mark.parametrize("start", ["blank", "population"])
 
 @pytest.fixture(scope="module", params=[2, 3], ids="{} classes".format)
 def plain(request, clinics):
-    """A model of the kernel's experts alone, whose own predictions are a lesson's target, and a pool."""
+    """A model of the kernel's experts alone, which are a lesson's target, and a pool."""
     X, y = clinics(list("pqrs"), 50, 2, ("a", "b", "c")[: request.param])
     model = MetaGPClassifier("site", random_state=0).fit(X, y)
     model._engine = replace(model._engine, ensemble=model._engine.ensemble.of_kernel())

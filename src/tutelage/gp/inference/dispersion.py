@@ -7,8 +7,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.inference.ep import Sweep
-from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.observations import TaskRows
+from tutelage.gp.task_rows import TaskRows
 
 # The prior on the centre, in logs. It matters only where the labels say next to nothing.
 CENTRE, CENTRE_SD = float(np.log(0.3)), 3.0
@@ -55,29 +54,31 @@ class Dispersions:
             return np.exp([self.centre]), np.ones(1)
         return np.exp(self.centre + self.spread * NODES), NODE_WEIGHTS
 
-    def improved(self, sweep: Sweep[Any], rows: TaskRows) -> "Dispersions":
+    def improved(
+        self, sweep: Sweep[Any], rows: TaskRows, *, prior_fixed: bool = False
+    ) -> "Dispersions":
         """One step of Fisher scoring on the evidence."""
         if sweep.likelihood.dispersion_range is None:
             return self
         tilt, weights = sweep.match.tilt, sweep.observations.weights
         gradient = rows.totals(weights * np.ravel(tilt.dispersion_gradient))
-        information = rows.totals(weights * np.ravel(tilt.dispersion_information))
-        return self.stepped(sweep.likelihood, gradient, information)
-
-    def stepped(self, likelihood: Likelihood, gradient: Array, information: Array) -> "Dispersions":
-        """The step, from each task's total gradient and information."""
-        assert likelihood.dispersion_range is not None
-        low, high = np.log(likelihood.dispersion_range)
+        information = np.maximum(rows.totals(weights * np.ravel(tilt.dispersion_information)), 1e-9)
         # Alone, each task would move to `own`, with this information as its precision.
-        information = np.maximum(information, 1e-9)
         own = self.logs + gradient / information
-        variance = min(_variance_between(own, information), MOST_SPREAD**2)
-        precisions = 1 / (1 / information + variance)
-        centre = (precisions @ own + CENTRE / CENTRE_SD**2) / (precisions.sum() + CENTRE_SD**-2)
-        shrunk = centre + variance * precisions * (own - centre)
+        centre, spread = (self.centre, self.spread) if prior_fixed else _prior_of(own, information)
+        shrunk = centre + (own - centre) * spread**2 / (1 / information + spread**2)
         old, new = np.append(self.logs, self.centre), np.append(shrunk, centre)
-        new = np.clip(np.clip(new, old - LONGEST_STEP, old + LONGEST_STEP), low, high)
-        return Dispersions(new[:-1], float(new[-1]), float(np.sqrt(variance)))
+        new = np.clip(new, old - LONGEST_STEP, old + LONGEST_STEP)
+        new = np.clip(new, *np.log(sweep.likelihood.dispersion_range))
+        return Dispersions(new[:-1], float(new[-1]), spread)
+
+
+def _prior_of(estimates: Array, information: Array) -> tuple[float, float]:
+    """The centre and the spread."""
+    variance = min(_variance_between(estimates, information), MOST_SPREAD**2)
+    precisions = 1 / (1 / information + variance)
+    centre = (precisions @ estimates + CENTRE / CENTRE_SD**2) / (precisions.sum() + CENTRE_SD**-2)
+    return float(centre), float(np.sqrt(variance))
 
 
 def _variance_between(estimates: Array, precisions: Array) -> float:

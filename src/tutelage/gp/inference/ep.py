@@ -1,9 +1,8 @@
 """The loop of parallel expectation propagation, for any likelihood and any Gaussian model."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, repeat
 from typing import Generic, TypeVar
 
 from tutelage.gp.inference.sites import Marginals, Match, Sites, match_moments
@@ -38,15 +37,13 @@ def propagate(
     observations: Observations,
     sites: Sites,
     posterior_of: Callable[[Sites], tuple[P, Marginals]],
-    steps: Iterable[float] = (),
 ) -> Iterator[Sweep[P]]:
     """Sweeps without end: the caller says when they have converged.
 
-    `posterior_of` solves the model under sites that are already weighted. `steps` are the shares
-    of the first updates that are taken; the likelihood's damping follows them.
+    `posterior_of` solves the model under sites that are already weighted.
     """
-    for step in chain(steps, repeat(likelihood.damping)):
+    while True:
         solved = posterior_of(sites.weighted(observations.weights))
-        sweep = Sweep(likelihood, observations, sites, *solved, step)
+        sweep = Sweep(likelihood, observations, sites, *solved, likelihood.damping)
         yield sweep
         sites = sweep.next_sites

@@ -12,19 +12,19 @@ import numpy as np
 from tutelage.gp.arrays import Array
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sweep, propagate
-from tutelage.gp.inference.multi_task import joint_posterior
-from tutelage.gp.inference.posterior import Solution
+from tutelage.gp.inference.multi_task import Joint, joint_posterior
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.observations import Observations, TaskRows
+from tutelage.gp.observations import Observations
 from tutelage.gp.prior.basis import Features
 from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.task_rows import TaskRows
 
 
 @dataclass(frozen=True)
 class Evidence:
     log_evidence: float
-    sweep: Sweep[list[Solution]]
+    sweep: Sweep[list[Joint]]
     phi_gradient: Array  # (rows, basis)
     loadings_gradients: Sequence[Array]  # for each latent, (tasks, rank)
     private_gradients: Sequence[Array]  # for each latent, (tasks,)
@@ -48,7 +48,8 @@ def evidence(
     in_noises = observations.weights * sweep.match.tilt.variance_gradient
     in_unexplained = np.zeros(len(features))
     in_loadings, in_private = [], []
-    for prior, solution, in_noise in zip(priors, sweep.posterior, in_noises, strict=True):
+    solutions = [joint.solution for joint in sweep.posterior]
+    for prior, solution, in_noise in zip(priors, solutions, in_noises, strict=True):
         in_unexplained += in_noise * prior.variances[rows.tasks]
         in_variances = rows.totals(in_noise * features.unexplained)
         in_loadings.append(solution.loadings_gradient + 2 * prior.loadings * in_variances[:, None])

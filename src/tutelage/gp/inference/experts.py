@@ -42,16 +42,16 @@ class Experts:
     def gaussians(self, sources: Indices, groups: Indices, averaged: list[Indices]) -> Gaussians:
         """Some experts. Those of group g share the mean covariance of the sources `averaged[g]`."""
         covariances = [
-            [posterior.covariances[group].mean(axis=0, dtype=float) for group in averaged]
+            [posterior.covariances_of(group).mean(axis=0) for group in averaged]
             for posterior in self.posteriors
         ]
-        return Gaussians(
-            np.array([posterior.means[sources] for posterior in self.posteriors]),
-            np.array(covariances),
-            groups,
-            self.amplitudes[:, sources],
-            self.dispersions.values[sources],
-        )
+        return self._with_covariances(sources, groups, np.array(covariances))
 
     def exactly(self, sources: Indices) -> Gaussians:
-        return self.gaussians(sources, np.arange(len(sources)), list(sources[:, None]))
+        covariances = [posterior.covariances_of(sources) for posterior in self.posteriors]
+        return self._with_covariances(sources, np.arange(len(sources)), np.array(covariances))
+
+    def _with_covariances(self, sources: Indices, groups: Indices, covariances: Array) -> Gaussians:
+        means = np.array([posterior.means[sources] for posterior in self.posteriors])
+        amplitudes, dispersions = self.amplitudes[:, sources], self.dispersions.values[sources]
+        return Gaussians(means, covariances, groups, amplitudes, dispersions)

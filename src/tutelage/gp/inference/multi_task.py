@@ -1,20 +1,168 @@
-"""The sources' joint model as EP needs it: from sites to the posterior, and back to each row."""
+"""The sources' joint model as EP needs it, in time linear in the tasks.
 
-from collections.abc import Sequence
+Each task's private weights are integrated out, the shared weights are solved for, and the result
+is substituted back into each task and row.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from tutelage.gp.arrays import Array
+from tutelage.gp.arrays import Array, Mask
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.posterior import Posterior, SiteSums, Solution, solve
+from tutelage.gp.inference.elimination import Eliminated, LargeTasks, SmallTasks, eliminate
+from tutelage.gp.inference.posterior import Covariances, Posterior
+from tutelage.gp.inference.shared import SharedSums, SharedWeights, loading_pairs
 from tutelage.gp.inference.sites import Marginals, Sites
-from tutelage.gp.linalg import row_dots
-from tutelage.gp.observations import TaskRows
+from tutelage.gp.linalg import row_dots, times
 from tutelage.gp.prior.basis import Features
 from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.task_rows import TaskRows
 
-# Past this precision of one site, or of a task's together, sums need double precision.
-SHARP_SITE, SHARP_TASK = 100.0, 1e5
+
+@dataclass(frozen=True)
+class Solution:
+    """One latent function's posterior at the rows, and the evidence's gradients in its prior."""
+
+    mean: Array  # (rows,): φᵀμ_j, each row under its own task's expert
+    variance: Array  # φᵀV_jφ
+    means: Array  # (tasks, basis): μ_j
+    loadings_gradient: Array  # (tasks, rank)
+    loadings_curvature: Array  # (tasks, rank, rank), with the shared weights' posterior held
+    private_gradient: Array  # (tasks,)
+
+
+@dataclass(frozen=True)
+class TaskSystem:
+    """One latent function of some tasks, with their private weights integrated out."""
+
+    prior: TaskCovariance
+    parts: tuple[Eliminated, ...]
+
+    @classmethod
+    def of(cls, phi: Array, rows: TaskRows, prior: TaskCovariance, sites: Sites) -> "TaskSystem":
+        """From weighted sites."""
+        information = rows.totals(sites.precision) * prior.variances * (1 + float(phi[0, -1]) ** 2)
+        parts = (
+            eliminate(group, phi, sites, prior.private[group.tasks], information[group.tasks])
+            for group in rows.groups(phi.shape[1])
+        )
+        return cls(prior, tuple(parts))
+
+    @property
+    def has_small_tasks(self) -> bool:
+        """Only then does `posterior` use φ."""
+        return any(isinstance(part, SmallTasks) for part in self.parts)
+
+    def sums(self, phi: Array, included: Mask | None = None) -> SharedSums:
+        """Of all the tasks, or as if only those included had been seen."""
+        loadings, size = self.prior.loadings, phi.shape[1]
+        counted = np.ones(len(loadings)) if included is None else included
+        precision = np.zeros((loadings.shape[1] ** 2, size * size))
+        shift, log_determinant = np.zeros((loadings.shape[1], size)), 0.0
+        for part in self.parts:
+            tasks, A = part.group.tasks, part.precisions(phi)
+            B = loadings[tasks] * counted[tasks, None]
+            precision += loading_pairs(B).astype(A.dtype).T @ A.reshape(len(B), -1)
+            shift += B.T @ part.shifts
+            log_determinant += float(counted[tasks] @ part.log_determinants)
+        return SharedSums(precision, shift, log_determinant)
+
+    def solution(
+        self, phi: Array, shared: SharedWeights, gradient: tuple[Sites, Array] | None = None
+    ) -> Solution:
+        """If given, the array has added to it the gradient in φ of those sites' log integral."""
+        (tasks, rank), u = self.prior.loadings.shape, shared.means
+        mean, variance = np.empty(len(phi)), np.empty(len(phi))
+        found = Solution(
+            mean,
+            variance,
+            np.empty((tasks, phi.shape[1])),
+            np.empty((tasks, rank)),
+            np.empty((tasks, rank, rank)),
+            np.empty(tasks),
+        )
+        for part, A, C, alpha, means in self._substituted(phi, shared):
+            products, sandwich = part.substitute(phi, A, C)
+            for piece, own, product in products:
+                own_means = means[piece.tasks].astype(A.dtype)
+                piece.put(mean, times(own, own_means))
+                piece.put(variance, np.maximum(row_dots(product, own), 0.0))
+                if gradient is not None:
+                    # ∂/∂φ_i = (ν_i − τ_i f_i) μ_j − τ_i V_j φ_i, at a fixed ρ_i.
+                    sites, total = gradient
+                    tau = piece.take(sites.precision)
+                    residual = (piece.take(sites.shift) - tau * piece.take(mean)).astype(A.dtype)
+                    product *= -tau.astype(A.dtype)[..., None]
+                    product += residual[..., None] * own_means[:, None]
+                    product += piece.take(total)
+                    piece.put(total, product)
+
+            # T_jkl = tr(Ã_j Cov(u_k, u_l)), and the curvature adds ū_kᵀ Ã_j ū_l.
+            at, blocks = part.group.tasks, shared.blocks.astype(A.dtype, copy=False)
+            T = (A.reshape(len(at), -1) @ blocks.T).reshape(-1, rank, rank)
+            found.means[at] = means
+            found.loadings_gradient[at] = alpha @ u.T - times(T, self.prior.loadings[at])
+            found.loadings_curvature[at] = T + u @ (A @ u.T.astype(A.dtype))
+            # ∂/∂d_j = ½ (|α_j|² − tr Ã_j + tr(Ã_j C_j Ã_j)).
+            trace = np.einsum("jaa->j", A, dtype=float)
+            found.private_gradient[at] = 0.5 * (row_dots(alpha, alpha) - trace + sandwich)
+        return found
+
+    def posterior(self, phi: Array, shared: SharedWeights) -> Posterior:
+        parts = []
+        for part, _, C, _, means in self._substituted(phi, shared):
+            if isinstance(part, SmallTasks):
+                # Only A_j = FᵀF matters, so the factor that is kept is not the rows themselves.
+                F = np.asarray(np.linalg.qr(part.factors(phi), mode="r"))
+                ranks = np.maximum(part.group.sizes, 1)
+                factors = F[np.arange(F.shape[1]) < ranks[:, None]]
+                held = Covariances(ranks, C[:0], factors, shared.blocks)
+            else:
+                assert isinstance(part, LargeTasks)
+                held = Covariances.all_whole(part.covariances(C)[0])
+            parts.append(Posterior(self.prior[part.group.tasks], means, held))
+        return Posterior.joined(parts, np.concatenate([part.group.tasks for part in self.parts]))
+
+    def _substituted(
+        self, phi: Array, shared: SharedWeights
+    ) -> Iterator[tuple[Eliminated, Array, Array, Array, Array]]:
+        """Each part with its Ã, C, α and μ.
+
+        The shared part c = Σ_k B_k u_k has the covariance C. Then α = S b − Ã c̄ and μ = c̄ + d α.
+        """
+        for part in self.parts:
+            A, B = part.precisions(phi), self.prior.loadings[part.group.tasks]
+            common = B @ shared.means
+            alpha = part.shifts - times(A, common.astype(A.dtype))
+            C = shared.combined(loading_pairs(B).astype(A.dtype))
+            yield part, A, C, alpha, common + part.private[..., 0] * alpha
+
+
+def marginals(
+    features: Features,
+    rows: TaskRows,
+    priors: Sequence[TaskCovariance],
+    dispersions: Dispersions,
+    solutions: Sequence[Solution],
+) -> Marginals:
+    return Marginals(
+        np.array([solution.mean for solution in solutions]),
+        np.array([solution.variance for solution in solutions]),
+        features.unexplained * np.array([prior.variances[rows.tasks] for prior in priors]),
+        dispersions.values[rows.tasks],
+        0.0 if features.prior_means is None else features.prior_means,
+    )
+
+
+@dataclass(frozen=True)
+class Joint:
+    """One latent function, solved for all the tasks at once."""
+
+    system: TaskSystem
+    solution: Solution
+    log_integral: float  # of the sites, under the prior
 
 
 def joint_posterior(
@@ -24,55 +172,19 @@ def joint_posterior(
     dispersions: Dispersions,
     sites: Sites,
     phi_gradient: Array | None = None,
-) -> tuple[list[Solution], Marginals]:
+) -> tuple[list[Joint], Marginals]:
     """Solve for each latent function under weighted sites.
 
     If given, `phi_gradient` has added to it the gradient in φ of the sites' log integral.
     """
-    solutions, moments = [], []
+    phi, joints = features.phi, []
     for latent, prior in enumerate(priors):
         own = sites.for_latents(latent)
-        solutions.append(solve(prior, sum_sites(features.phi, rows, own)))
-        moments.append(row_moments(features.phi, rows, solutions[-1].posterior, own, phi_gradient))
-    mean, variance = np.swapaxes(moments, 0, 1)
-    noise = features.unexplained * np.array([prior.variances[rows.tasks] for prior in priors])
-    prior_mean = 0.0 if features.prior_means is None else features.prior_means
-    return solutions, Marginals(mean, variance, noise, dispersions.values[rows.tasks], prior_mean)
-
-
-def sum_sites(phi: Array, rows: TaskRows, sites: Sites) -> SiteSums:
-    """Each task's A_j and b_j, in the precision of φ unless the sites need more."""
-    size = phi.shape[1]
-    sharp = sites.precision.max() > SHARP_SITE or rows.totals(sites.precision).max() > SHARP_TASK
-    dtype = np.float64 if sharp else phi.dtype
-    precisions, shifts = np.zeros((rows.count, size, size), dtype), np.zeros((rows.count, size))
-    roots, nu = np.sqrt(sites.precision).astype(dtype), sites.shift.astype(dtype)
-    for task, block in rows.blocks(size):
-        weighted = phi[block] * roots[block, None]
-        precisions[task] += weighted.T @ weighted  # symmetric, so BLAS does half the work
-        shifts[task] += nu[block] @ phi[block]
-    return SiteSums(precisions, shifts)
-
-
-def row_moments(
-    phi: Array,
-    rows: TaskRows,
-    posterior: Posterior,
-    sites: Sites | None = None,
-    phi_gradient: Array | None = None,
-) -> tuple[Array, Array]:
-    """φᵀμ_j and φᵀV_jφ, each row under its own task's expert."""
-    mean, variance = np.empty(len(phi)), np.empty(len(phi))
-    dtype = np.result_type(phi, posterior.covariances)
-    means = posterior.means.astype(dtype)
-    for task, block in rows.blocks(phi.shape[1]):
-        product = phi[block] @ posterior.covariances[task]
-        mean[block], variance[block] = phi[block] @ means[task], row_dots(product, phi[block])
-        if phi_gradient is not None and sites is not None:
-            # ∂/∂φ_i = (ν_i − τ_i f_i) μ_j − τ_i V_j φ_i, at a fixed ρ_i.
-            tau = sites.precision[block]
-            product *= tau.astype(dtype)[:, None]
-            phi_gradient[block] -= product
-            residual = (sites.shift[block] - tau * mean[block]).astype(dtype)
-            phi_gradient[block] += residual[:, None] * means[task]
-    return mean, np.maximum(variance, 0.0)
+        system = TaskSystem.of(phi, rows, prior, own)
+        shared = system.sums(phi).solve()
+        solution = system.solution(
+            phi, shared, None if phi_gradient is None else (own, phi_gradient)
+        )
+        log_integral = 0.5 * (float(own.shift @ solution.mean) - shared.log_determinant)
+        joints.append(Joint(system, solution, log_integral))
+    return joints, marginals(features, rows, priors, dispersions, [j.solution for j in joints])

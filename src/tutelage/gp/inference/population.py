@@ -8,7 +8,7 @@ import numpy as np
 from tutelage.gp.arrays import Array, require_shapes
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.inference.posterior import SharedWeights
+from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.prior.task_covariance import TaskCovariance
 

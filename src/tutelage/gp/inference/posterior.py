@@ -1,121 +1,129 @@
-"""The joint Gaussian posterior over every task's weights, in time linear in the tasks."""
+"""Each task's posterior over the weights of one latent function."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, require_shapes
-from tutelage.gp.linalg import add_to_diagonal, invert_in_place, row_dots, times
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.inference.shared import loading_pairs
+from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.sampling import chunks
 
+WHOLE = 0  # the rank of a task whose covariance is held whole
+
 
 @dataclass(frozen=True)
-class SiteSums:
-    """All that each task's sites say of its weights: exp(bᵀw − ½ wᵀA w)."""
+class Covariances:
+    """A large task's is held whole. A small task's takes less room as a factor F of A = FᵀF.
 
-    precisions: Array  # A_j = Φ_jᵀ diag(τ) Φ_j, (tasks, basis, basis)
-    shifts: Array  # b_j = Φ_jᵀ ν, (tasks, basis)
+    Then V = d S + S C S, where S = (I + d A)⁻¹ and C = Σ_kl B_k B_l Cov(u_k, u_l).
+    """
 
-    def __getitem__(self, tasks: Indices) -> "SiteSums":
-        return SiteSums(self.precisions[tasks], self.shifts[tasks])
+    ranks: Indices  # (tasks,): the rows of each task's factor, or WHOLE
+    whole: Array  # (large tasks, basis, basis)
+    factors: Array  # (sum of the ranks, basis)
+    shared: Array  # (rank², basis²): Cov(u_k, u_l). It has no rows if no task needs it
+
+    def __post_init__(self) -> None:
+        require(self.ranks.ndim == 1 and self.ranks.min(initial=0) >= 0, "a rank is negative")
+        require_shapes(
+            (self.whole, "large basis basis"),
+            (self.factors, "rows basis"),
+            large=int(np.count_nonzero(self.ranks == WHOLE)),
+            rows=int(self.ranks.sum()),
+        )
+
+    @classmethod
+    def all_whole(cls, whole: Array) -> "Covariances":
+        size = whole.shape[-1]
+        none = np.empty((0, size), whole.dtype), np.empty((0, size * size))
+        return cls(np.full(len(whole), WHOLE), whole, *none)
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Covariances]", order: Indices) -> "Covariances":
+        """Of the tasks of all the parts, which `order` sorts."""
+        ranks = np.concatenate([part.ranks for part in parts])
+        places = np.argsort(order)
+        large = places[ranks == WHOLE]
+        whole = np.empty(
+            (len(large), *parts[0].whole.shape[1:]), np.result_type(*(p.whole for p in parts))
+        )
+        slots = np.split(np.argsort(np.argsort(large)), np.cumsum([len(p.whole) for p in parts]))
+        for part, own in zip(parts, slots, strict=False):
+            whole[own] = part.whole
+        factors = np.concatenate([part.factors for part in parts])
+        factors = factors[np.argsort(np.repeat(places, ranks), kind="stable")]
+        return cls(ranks[order], whole, factors, max((part.shared for part in parts), key=len))
+
+    @cached_property
+    def places(self) -> Indices:
+        """Each task's position in `whole`, or its first row in `factors`."""
+        large = self.ranks == WHOLE
+        return np.where(large, np.cumsum(large) - 1, np.cumsum(self.ranks) - self.ranks)
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """Each task's expert for one class: w_j ~ N(μ_j, V_j)."""
+    """Each task's expert: w_j ~ N(μ_j, V_j)."""
 
     prior: TaskCovariance
     means: Array  # (tasks, basis)
-    covariances: Array  # (tasks, basis, basis)
+    covariances: Covariances
 
     def __post_init__(self) -> None:
+        held = self.covariances
         require_shapes(
             (self.prior.private, "tasks"),
             (self.means, "tasks basis"),
-            (self.covariances, "tasks basis basis"),
+            (held.ranks, "tasks"),
+            (held.factors, "rows basis"),
+        )
+        wanted = self.prior.loadings.shape[1] ** 2, self.means.shape[1] ** 2
+        require(not held.ranks.any() or held.shared.shape == wanted, "a covariance is missing")
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Posterior]", tasks: Indices) -> "Posterior":
+        """`tasks` holds the position in the result of each task of each part in turn."""
+        order = np.argsort(tasks)
+        loadings = np.concatenate([part.prior.loadings for part in parts])
+        private = np.concatenate([part.prior.private for part in parts])
+        return cls(
+            TaskCovariance(loadings, private)[order],
+            np.concatenate([part.means for part in parts])[order],
+            Covariances.joined([part.covariances for part in parts], order),
         )
 
-    def __getitem__(self, tasks: Indices) -> "Posterior":
-        return Posterior(self.prior[tasks], self.means[tasks], self.covariances[tasks])
+    def covariances_of(self, tasks: Indices) -> Array:
+        """V_j, in double precision."""
+        held, size = self.covariances, self.means.shape[1]
+        large, result = held.ranks[tasks] == WHOLE, np.empty((len(tasks), size, size))
+        result[large] = held.whole[held.places[tasks[large]]]
+        if not large.all():
+            result[~large] = self._from_factors(tasks[~large])
+        return result
 
+    def mean_covariance(self) -> Array:
+        tasks, size = self.means.shape
+        parts = (np.arange(tasks)[part] for part in chunks(tasks, size * size))
+        mean: Array = np.sum([self.covariances_of(part).sum(axis=0) / tasks for part in parts], 0)
+        return mean
 
-@dataclass(frozen=True)
-class SharedWeights:
-    """The posterior of the weights u_k that all tasks share."""
-
-    means: Array  # (rank, basis)
-    blocks: Array  # (rank², basis²): Cov(u_k, u_l)
-
-    def combined(self, pairs: Array) -> Array:
-        """Σ_kl pairs_kl Cov(u_k, u_l), for each of some matrices of shape (rank, rank)."""
-        size = self.means.shape[1]
-        return (pairs.reshape(len(pairs), -1) @ self.blocks).reshape(-1, size, size)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A posterior, with the log integral of the sites and its gradients in the prior."""
-
-    posterior: Posterior
-    shared: SharedWeights
-    log_integral: float
-    loadings_gradient: Array  # (tasks, rank)
-    loadings_curvature: Array  # (tasks, rank, rank), with the shared weights' posterior held
-    private_gradient: Array  # (tasks,)
-
-
-def solve(prior: TaskCovariance, sums: SiteSums) -> Solution:
-    """Integrate out each task's private weights e_j, and then solve for the shared u."""
-    B, d, b = prior.loadings, prior.private, sums.shifts
-    (tasks, size), rank = b.shape, B.shape[1]
-
-    # S_j = (I + d_j A_j)⁻¹. Since Ã_j = A_j S_j = (I − S_j) / d_j, no Ã_j is ever formed.
-    S = d[:, None, None] * sums.precisions
-    add_to_diagonal(S, 1.0)
-    log_determinant = float(invert_in_place(S).sum())
-    flat_S = S.reshape(tasks, -1)
-
-    # P = I + Σ_j (B_j B_jᵀ) ⊗ Ã_j and ū = P⁻¹ Σ_j B_j ⊗ (S_j b_j).
-    pairs = (B[:, :, None] * B[:, None, :]).reshape(tasks, -1)
-    weights = pairs / d[:, None]
-    blocks = -(weights.T @ flat_S).reshape(-1, size, size)
-    add_to_diagonal(blocks, weights.sum(axis=0)[:, None])
-    P = blocks.reshape(rank, rank, size, size).swapaxes(1, 2).reshape(1, rank * size, -1).copy()
-    add_to_diagonal(P, 1.0)
-    log_determinant += float(invert_in_place(P).sum())
-    shared = (P[0] @ (B.T @ times(S, b)).ravel()).reshape(rank, size)
-    shared_blocks = P.reshape(rank, size, rank, size).swapaxes(1, 2).reshape(rank * rank, -1)
-
-    # μ_j = S_j (c̄_j + d_j b_j), and α_j = b_j − A_j μ_j is also (μ_j − c̄_j) / d_j.
-    common = B @ shared
-    means = times(S, common + d[:, None] * b)
-    alpha = (means - common) / d[:, None]
-
-    # T_jkl = tr(Ã_j Cov(u_k, u_l)), and the curvature adds ū_kᵀ Ã_j ū_l.
-    traces = shared_blocks[:, :: size + 1].sum(axis=1)
-    T = ((traces - flat_S @ shared_blocks.T) / d[:, None]).reshape(tasks, rank, rank)
-    curvature = T + (shared @ shared.T - shared @ (S @ shared.T)) / d[:, None, None]
-
-    # V_j = d_j S_j + S_j C_j S_j, where C_j = Cov(c_j).
-    covariances = np.empty(S.shape, sums.precisions.dtype)
-    twice_shrunk = np.empty(tasks)  # tr(S_j C_j S_j)
-    for j in chunks(tasks, size * size, least=1):
-        CS = (pairs[j] @ shared_blocks).reshape(-1, size, size) @ S[j]
-        twice_shrunk[j] = row_dots(flat_S[j], CS.reshape(len(CS), -1))
-        add_to_diagonal(CS, d[j, None])
-        covariances[j] = S[j] @ CS
-
-    # ∂/∂d_j = ½ (|α_j|² − tr Ã_j + tr(Ã_j C_j Ã_j)).
-    shrunk_trace = (size - flat_S[:, :: size + 1].sum(axis=1)) / d
-    sandwich = (twice_shrunk - pairs @ traces) / d**2 + 2 * row_dots(B, times(T, B)) / d
-    private_gradient = 0.5 * (row_dots(alpha, alpha) - shrunk_trace + sandwich)
-
-    return Solution(
-        Posterior(prior, means, covariances),
-        SharedWeights(shared, shared_blocks),
-        0.5 * (float(np.vdot(b, means)) - log_determinant),
-        alpha @ shared.T - times(T, B),
-        curvature,
-        private_gradient,
-    )
+    def _from_factors(self, tasks: Indices) -> Array:
+        held, size = self.covariances, self.means.shape[1]
+        rows = np.arange(held.ranks[tasks].max())
+        present = rows < held.ranks[tasks, None]
+        F = held.factors[(held.places[tasks, None] + rows) * present].astype(float)
+        F *= present[..., None]
+        d = self.prior.private[tasks, None, None]
+        # S = I − Fᵀ G, where G = (I / d + F Fᵀ)⁻¹ F.
+        inner = F @ F.mT
+        add_to_diagonal(inner, 1 / d[..., 0])
+        G = np.linalg.solve(inner, F)
+        V: Array = (loading_pairs(self.prior.loadings[tasks]) @ held.shared).reshape(-1, size, size)
+        V -= (V @ F.mT) @ G
+        add_to_diagonal(V, d[..., 0])
+        V -= F.mT @ (G @ V)
+        return V

@@ -11,11 +11,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
-from tutelage.gp.observations import TaskRows
 from tutelage.gp.prior.hyperpriors import initial_log_scale
 from tutelage.gp.prior.kernel import LOWEST_EXPONENT
 from tutelage.gp.prior.kernel_basis import KernelBasis, choose_inducing_points
 from tutelage.gp.sampling import even_sample
+from tutelage.gp.task_rows import TaskRows
 
 POINTS = 95
 AMPLITUDE = 1.25  # the prior deviation of g_j

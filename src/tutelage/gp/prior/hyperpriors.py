@@ -84,10 +84,13 @@ class TaskParameters:
     def log_prior(self) -> tuple[float, Array]:
         sds = np.array([SHARED_SD, PRIVATE_SD])
         common = (self.common - [SHARED, PRIVATE]) / sds
-        apart, variances = self.own[:, 0] / TASK_PRIVATE_SD, self._loading_variances
+        apart, variances = self.own[:, 0] / TASK_PRIVATE_SD, self.loading_variances
         value = -0.5 * (common @ common + apart @ apart) - len(apart) * np.log(variances).sum()
         own_gradient = -self.own / np.append(TASK_PRIVATE_SD**2, variances)
         return float(value), np.append(-common / sds, own_gradient)
+
+    def __getitem__(self, tasks: Indices) -> "TaskParameters":
+        return TaskParameters(np.append(self.common, self.own[tasks]), self.rank)
 
     def widened(self, positions: Indices, tasks: int) -> "TaskParameters":
         """For more tasks, of which ours are at these positions. The others start as typical."""
@@ -95,16 +98,21 @@ class TaskParameters:
         own[positions] = self.own
         return TaskParameters(np.append(self.common, own), self.rank)
 
-    def with_best_loadings(self, gradient: Array, curvature: Array) -> "TaskParameters":
-        """One EM step: given the shared weights' posterior, each β_j has a quadratic objective."""
+    def with_best_loadings(
+        self, gradient: Array, curvature: Array, variances: Array
+    ) -> "TaskParameters":
+        """One EM step: given the shared weights' posterior, each β_j has a quadratic objective.
+
+        `variances` are those of the prior on each column.
+        """
         own = self.own.copy()
-        total = gradient[:, 1:] - own[:, 1:] / self._loading_variances
-        hessian = curvature[:, 1:, 1:] + np.diag(1 / self._loading_variances)
+        total = gradient[:, 1:] - own[:, 1:] / variances
+        hessian = curvature[:, 1:, 1:] + np.diag(1 / variances)
         own[:, 1:] += np.linalg.solve(hessian, total[..., None])[..., 0]
         return TaskParameters(np.append(self.common, own), self.rank)
 
     @property
-    def _loading_variances(self) -> Array:
+    def loading_variances(self) -> Array:
         """Of the normal prior whose gradient in each column is now that of the Student's t."""
         variances: Array = 0.5 * (LOADING_SD**2 + np.mean(self.own[:, 1:] ** 2, axis=0))
         return variances

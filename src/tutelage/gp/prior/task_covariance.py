@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
 from tutelage.gp.linalg import row_dots
 
 
@@ -19,7 +19,7 @@ class TaskCovariance:
         require_shapes((self.loadings, "tasks rank"), (self.private, "tasks"))
         require(np.all(self.private > 0), "a task's variance is not positive")
 
-    def __getitem__(self, tasks: Indices) -> "TaskCovariance":
+    def __getitem__(self, tasks: Indices | Mask) -> "TaskCovariance":
         return TaskCovariance(self.loadings[tasks], self.private[tasks])
 
     @property

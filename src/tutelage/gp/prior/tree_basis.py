@@ -8,7 +8,7 @@ from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.prior.basis import Features
 from tutelage.gp.prior.linear_basis import SCORE_SCALE, ScoreBasis
 
-CHUNK_CELLS = 2**15  # rows times trees; the working arrays then stay in the nearest cache
+CHUNK_ROWS, CHUNK_CELLS = 2_048, 2**14  # the cells are rows times trees
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Trees:
             (self.leaves, "trees leaves latents"),
         )
         leaves = self.leaves.shape[1]
+        require(leaves <= 256, "a tree is too deep")
         require(
             leaves == self.cuts.shape[1] + 1 == 2 ** (leaves.bit_length() - 1),
             "a tree is not whole",
@@ -46,20 +47,33 @@ class Trees:
 
     def total(self, inputs: Array) -> Array:
         """The sum of the trees at each row, of shape (rows, latents)."""
-        trees, nodes = self.cuts.shape
-        values = self.leaves.reshape(trees * (nodes + 1), -1)
-        roots, step = np.arange(trees) * nodes, max(1, CHUNK_CELLS // trees)
-        totals = np.empty((len(inputs), values.shape[1]))
-        for start in range(0, len(inputs), step):
-            part = np.ascontiguousarray(inputs[start : start + step], dtype=np.float32)
-            row_starts = np.arange(0, part.size, part.shape[1])[:, None]
-            at, back = np.tile(roots, (len(part), 1)), 1 - roots
-            for _ in range(nodes.bit_length()):
-                above = part.take(row_starts + self.inputs.take(at)) > self.cuts.take(at)
-                at += at + back + above
-            at += np.arange(trees) - nodes
-            totals[start : start + step] = values.take(at, axis=0).sum(axis=1, dtype=np.float64)
+        totals = np.zeros((len(inputs), self.leaves.shape[2]))
+        for start in range(0, len(inputs), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            columns = np.ascontiguousarray(inputs[rows].T, dtype=np.float32)
+            step = CHUNK_CELLS // columns.shape[1]
+            for trees in (slice(first, first + step) for first in range(0, len(self), step)):
+                values = self.leaves[trees]
+                reached = self._leaves_reached(columns, trees)
+                reached = reached + values.shape[1] * np.arange(len(values))[:, None]
+                found = values.reshape(-1, values.shape[2]).take(reached, axis=0)
+                totals[rows] += found.sum(axis=0, dtype=np.float64)
         return totals
+
+    def _leaves_reached(self, columns: Array, trees: slice) -> Indices:
+        """Of shape (trees, rows). Testing every node at once is faster than following each path."""
+        above = columns[self.inputs[trees].T] > self.cuts[trees].T[..., None]
+        levels = [
+            above[2**depth - 1 : 2 ** (depth + 1) - 1] for depth in range(len(above).bit_length())
+        ]
+        reached = np.zeros(above.shape[1:], np.uint8)
+        while levels:
+            turn, *below = levels
+            reached += reached + turn[0].view(np.uint8)
+            # Keep, of each deeper level, the half that lies under the child taken.
+            halves = ((level[: len(level) // 2], level[len(level) // 2 :]) for level in below)
+            levels = [first ^ ((first ^ second) & turn) for first, second in halves]
+        return reached
 
 
 @dataclass(frozen=True)

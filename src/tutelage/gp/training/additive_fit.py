@@ -8,9 +8,9 @@ import numpy as np
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place
-from tutelage.gp.observations import TaskRows
 from tutelage.gp.prior.additive_basis import AdditiveBasis, AdditiveTerms
 from tutelage.gp.sampling import chunks
+from tutelage.gp.task_rows import TaskRows
 
 STEPS = 8  # in each measured input
 LEAST_VALUES = 4  # that an input must take to have steps

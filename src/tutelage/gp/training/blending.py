@@ -11,7 +11,7 @@ from tutelage.gp.mixture.members import GATED, POPULATION, MemberWeights, as_gat
 from tutelage.gp.training import held_out
 from tutelage.gp.training.held_out import HeldOutGate, HeldOutMember
 from tutelage.gp.training.sample_fit import SampleFit
-from tutelage.gp.training.sources import Sample
+from tutelage.gp.training.sources import Sources
 from tutelage.gp.training.stacking import Resamples
 
 LEAST_WEIGHT = 0.04  # below this, a member does not repay its cost
@@ -37,7 +37,7 @@ class Blend:
 
 
 def blend_for_one_source(
-    candidates: list[Candidate], sample: Sample, rng: np.random.Generator
+    candidates: list[Candidate], sample: Sources, rng: np.random.Generator
 ) -> Blend:
     rows, resamples = _known_rows(sample, rng)
     likelihoods = []
@@ -52,7 +52,7 @@ def blend_for_one_source(
 
 def blend_for_sources(
     candidates: list[Candidate],
-    sample: Sample,
+    sample: Sources,
     gate: Gate,
     rng: np.random.Generator,
     *,
@@ -114,7 +114,7 @@ def _calibrated(fit: SampleFit, log_densities: Array, resamples: Resamples) -> L
     return fit.calibrations[round(float(best))]
 
 
-def _known_rows(sample: Sample, rng: np.random.Generator) -> tuple[Indices, Resamples]:
+def _known_rows(sample: Sources, rng: np.random.Generator) -> tuple[Indices, Resamples]:
     rows = rng.permutation(len(sample.inputs))[: held_out.SCORED_ROWS]
     groups = np.arange(len(rows)) % ROW_GROUPS
     return rows, Resamples.draw(groups, sample.observations.weights[rows], rng)

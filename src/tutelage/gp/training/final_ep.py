@@ -1,30 +1,41 @@
-"""EP over all rows, to its fixed point, once the hyperparameters are learned."""
+"""EP over all rows, to its fixed point, once the hyperparameters are learned.
 
-from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+The sweeps are sharded by task. A shard keeps its rows and sites, sends the sums of the shared
+system, and gets that system's solution back.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add, attrgetter, methodcaller
 from typing import Any
+
+import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.ep import propagate
-from tutelage.gp.inference.experts import Experts
-from tutelage.gp.inference.multi_task import joint_posterior
+from tutelage.gp.inference.ep import Sweep
+from tutelage.gp.inference.multi_task import TaskSystem, marginals
 from tutelage.gp.inference.population import FreshTask
-from tutelage.gp.inference.posterior import Solution
-from tutelage.gp.inference.sites import Marginals, Sites
+from tutelage.gp.inference.posterior import Posterior
+from tutelage.gp.inference.shared import SharedSums, SharedWeights
+from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.observations import Observations, TaskRows
-from tutelage.gp.prior.basis import Basis, Features
+from tutelage.gp.prior.basis import Features
 from tutelage.gp.prior.hyperpriors import TaskParameters
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.training.optimiser import Optimiser
+from tutelage.gp.training.shards import Shards
 from tutelage.gp.training.sources import Sources
 
-# On a sweep's root-mean-square change to the latent values, in units of one label's noise.
-TOLERANCE = 5e-3
+# A sweep's mean square change to the latent values must fall below the first of these times one
+# label's noise, plus the second times the posterior's own variance.
+TOLERANCES = 2.5e-5, 4e-3
+# Parallel updates can swing for ever where labels are nearly certain. Shorter steps end that.
 STEADY_SWEEPS = 8
-LOADING_SWEEPS = 3
+LEARNING_SWEEPS = 2
+FEATURE_BYTES = 2**27  # if the features of all rows take more, each sweep computes them anew
+
+FeatureMap = Callable[[Sources], Features]
 
 
 @dataclass(frozen=True)
@@ -37,95 +48,156 @@ class Convergence:
         return cls(all(part.converged for part in parts), max(part.iterations for part in parts))
 
 
-def fit_experts(
-    fit: Optimiser[Any], basis: Basis, sources: Sources, sampled: Indices, most_sweeps: int
-) -> tuple[Experts, FreshTask, Convergence]:
-    """Every source's expert in this basis, from a fit to a sample of the tasks `sampled`."""
-    likelihood, rows, observations = fit.likelihood, sources.rows, sources.observations
-    blocks = likelihood.blocks(len(fit.latents))
-    dispersions = fit.dispersions.widened(sampled, rows.count)
-    saw_all = len(fit.inputs) == len(sources.inputs)
-    if saw_all and all(state.posterior for state in fit.latents):
-        starts = [(fit.priors[block], fit.sites.for_latents(block)) for block in blocks]
-    else:
-        rough = fit.basis.features(sources.inputs)
-        parameters = [state.parameters.widened(sampled, rows.count) for state in fit.latents]
-        starts = [
-            fit_loadings(
-                likelihood,
-                observations.for_latents(block),
-                rough,
-                rows,
-                parameters[block],
-                dispersions,
-            )
-            for block in blocks
-        ]
-        del rough
-    features = basis.features(sources.inputs)
-    results = [
-        converge(
-            likelihood,
-            observations.for_latents(block),
-            features,
-            rows,
-            priors,
-            dispersions,
-            sites,
-            most_sweeps,
+@dataclass(frozen=True)
+class Start:
+    """What was learned on the sample, for all the sources."""
+
+    likelihood: Likelihood
+    parameters: list[TaskParameters]  # for each latent
+    loading_variances: list[Array]
+    dispersions: Dispersions
+    sites: Sites | None = None  # if the sample holds every row
+
+    @classmethod
+    def of(cls, fit: Optimiser[Any], sampled: Indices, tasks: int, rows: int) -> "Start":
+        """From a fit to the tasks `sampled`, of so many tasks and rows in all."""
+        return cls(
+            fit.likelihood,
+            [state.parameters.widened(sampled, tasks) for state in fit.latents],
+            [state.parameters.loading_variances for state in fit.latents],
+            fit.dispersions.widened(sampled, tasks),
+            fit.sites if len(fit.inputs) == rows else None,
         )
-        for block, (priors, sites) in zip(blocks, starts, strict=True)
-    ]
-    solutions = [solution for block, _ in results for solution in block]
-    posteriors = tuple(solution.posterior for solution in solutions)
-    fresh = FreshTask.of([p.prior for p in posteriors], [s.shared for s in solutions])
-    convergence = Convergence.of_all([outcome for _, outcome in results])
-    return Experts(basis, likelihood, posteriors, dispersions), fresh, convergence
 
 
-def converge(
-    likelihood: Likelihood,
-    observations: Observations,
-    features: Features,
-    rows: TaskRows,
-    priors: list[TaskCovariance],
-    dispersions: Dispersions,
-    sites: Sites,
+@dataclass(frozen=True)
+class Fitted:
+    posteriors: tuple[Posterior, ...]
+    dispersions: Dispersions
+    fresh: FreshTask
+    convergence: Convergence
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Some sources, with their private weights integrated out under the current sites."""
+
+    sources: Sources
+    likelihood: Likelihood
+    parameters: list[TaskParameters]
+    dispersions: Dispersions
+    sites: Sites
+    feature_map: FeatureMap | None = None
+    features: Features | None = None  # if they are small enough to keep
+    systems: tuple[TaskSystem, ...] = ()
+    sums: tuple[SharedSums, ...] = ()
+    means: Array | None = None  # of the latent values, in the last sweep
+    excess: float = np.inf  # of that sweep's change over the tolerance, summed over rows
+
+    @classmethod
+    def of(cls, sources: Sources, start: Start) -> "Shard":
+        dispersions, sites = start.dispersions[sources.tasks], start.sites
+        if sites is None:
+            of_rows = dispersions.values[sources.rows.tasks]
+            sites = Sites.at_baseline(start.likelihood, sources.observations, of_rows)
+        else:
+            sites = Sites(sites.precision[:, sources.positions], sites.shift[:, sources.positions])
+        parameters = [own[sources.tasks] for own in start.parameters]
+        return cls(sources, start.likelihood, parameters, dispersions, sites)
+
+    def in_basis(self, feature_map: FeatureMap, all_rows: int) -> "Shard":
+        features = feature_map(self.sources)
+        kept = features if features.phi[0].nbytes * all_rows <= FEATURE_BYTES else None
+        return replace(self, feature_map=feature_map, features=kept)._eliminated(features)
+
+    def swept(
+        self, shared: list[SharedWeights], step: float, priors: list[Array] | None
+    ) -> "Shard":
+        """After one update of the sites. Given the priors' variances, loadings move too."""
+        features, rows, observations = (
+            self._features(),
+            self.sources.rows,
+            self.sources.observations,
+        )
+        pairs = zip(self.systems, shared, strict=True)
+        solutions = [system.solution(features.phi, own) for system, own in pairs]
+        at = marginals(features, rows, [s.prior for s in self.systems], self.dispersions, solutions)
+        sweep = Sweep(self.likelihood, observations, self.sites, None, at, step)
+        after = replace(self, sites=sweep.next_sites, means=at.mean, excess=self._excess(sweep))
+        if priors is not None:
+            parameters = [
+                own.with_best_loadings(found.loadings_gradient, found.loadings_curvature, variances)
+                for own, found, variances in zip(self.parameters, solutions, priors, strict=True)
+            ]
+            dispersions = self.dispersions.improved(sweep, rows, prior_fixed=True)
+            after = replace(after, parameters=parameters, dispersions=dispersions)
+        return after._eliminated(features)
+
+    def result(self, shared: list[SharedWeights]) -> tuple[Indices, list[Posterior], Array]:
+        phi = self._features().phi if self.systems[0].has_small_tasks else np.empty((0, 0))
+        pairs = zip(self.systems, shared, strict=True)
+        posteriors = [system.posterior(phi, own) for system, own in pairs]
+        return self.sources.tasks, posteriors, self.dispersions.logs
+
+    def _features(self) -> Features:
+        assert self.feature_map is not None
+        return self.feature_map(self.sources) if self.features is None else self.features
+
+    def _eliminated(self, features: Features) -> "Shard":
+        sites, rows = self.sites.weighted(self.sources.observations.weights), self.sources.rows
+        systems = tuple(
+            TaskSystem.of(features.phi, rows, own.prior(), sites.for_latents(latent))
+            for latent, own in enumerate(self.parameters)
+        )
+        return replace(self, systems=systems, sums=tuple(s.sums(features.phi) for s in systems))
+
+    def _excess(self, sweep: Sweep[Any]) -> float:
+        if self.means is None:
+            return np.inf
+        at, (in_noise, in_variance) = sweep.marginals, TOLERANCES
+        changes = ((at.mean - self.means) * self.likelihood.damping / sweep.step) ** 2
+        excesses = self.sites.precision * (changes - in_variance * at.variance) - in_noise
+        return float(excesses.mean(axis=0) @ sweep.observations.weights)
+
+
+def fit_experts(
+    sources: Shards[Sources],
+    start: Start,
+    feature_maps: tuple[FeatureMap, FeatureMap],
+    rows: int,
     most_sweeps: int,
-    tolerance: float = TOLERANCE,
-) -> tuple[list[Solution], Convergence]:
-    model = partial(joint_posterior, features, rows, priors, dispersions)
-    before: Array | float = 0.0
-    shares = observations.weights / observations.weights.sum()
-    # Parallel updates can swing for ever where labels are nearly certain. Shorter steps end that.
-    steps = (likelihood.damping / (1 + k // STEADY_SWEEPS) for k in range(most_sweeps))
-    for count, sweep in enumerate(propagate(likelihood, observations, sites, model, steps), 1):
-        now = sweep.marginals.mean
-        changes = ((now - before) * likelihood.damping / sweep.step) ** 2 * sweep.sites.precision
-        converged = count > 1 and bool(changes.mean(axis=0) @ shares < tolerance**2)
-        if converged or count == most_sweeps:
+) -> Fitted:
+    """Every source's expert, in the basis of the second map.
+
+    Where the sample left rows out, the first map, which is cheaper, finds each task's own
+    parameters and the first sites.
+    """
+    damping, (rough, final) = start.likelihood.damping, feature_maps
+    shards = sources.map(partial(Shard.of, start=start))
+    if start.sites is None:
+        shards = shards.map(methodcaller("in_basis", rough, rows))
+        for step in [1.0, *[damping] * (LEARNING_SWEEPS - 1)]:
+            shards = shards.map(
+                methodcaller("swept", _solved(shards), step, start.loading_variances)
+            )
+    if start.sites is not None or final is not rough:
+        shards = shards.map(methodcaller("in_basis", final, rows))
+    for count in range(1, most_sweeps + 1):
+        step = damping / (1 + (count - 1) // STEADY_SWEEPS)
+        shards = shards.map(methodcaller("swept", _solved(shards), step, None))
+        if converged := sum(shards.collect(attrgetter("excess"))) < 0:
             break
-        before = now
-    return sweep.posterior, Convergence(converged, count)
+
+    shared = _solved(shards)
+    tasks, parts, logs = zip(*shards.collect(methodcaller("result", shared)), strict=True)
+    del shards
+    positions = np.concatenate(tasks)
+    posteriors = tuple(Posterior.joined(own, positions) for own in zip(*parts, strict=True))
+    dispersions = replace(start.dispersions, logs=np.concatenate(logs)[np.argsort(positions)])
+    fresh = FreshTask.of([posterior.prior for posterior in posteriors], shared)
+    return Fitted(posteriors, dispersions, fresh, Convergence(converged, count))
 
 
-def fit_loadings(
-    likelihood: Likelihood,
-    observations: Observations,
-    features: Features,
-    rows: TaskRows,
-    parameters: list[TaskParameters],
-    dispersions: Dispersions,
-) -> tuple[list[TaskCovariance], Sites]:
-    """Sites for every row and loadings for every task, where the optimiser saw only a sample."""
-
-    def model(sites: Sites) -> tuple[list[Solution], Marginals]:
-        return joint_posterior(features, rows, [p.prior() for p in parameters], dispersions, sites)
-
-    sites = Sites.at_baseline(likelihood, observations, dispersions.values[rows.tasks])
-    for sweep in islice(propagate(likelihood, observations, sites, model, [1.0]), LOADING_SWEEPS):
-        parameters = [
-            old.with_best_loadings(solution.loadings_gradient, solution.loadings_curvature)
-            for old, solution in zip(parameters, sweep.posterior, strict=True)
-        ]
-    return [p.prior() for p in parameters], sweep.next_sites
+def _solved(shards: Shards[Shard]) -> list[SharedWeights]:
+    totals = reduce(lambda a, b: tuple(map(add, a, b)), shards.collect(attrgetter("sums")))
+    return [total.solve() for total in totals]

@@ -9,15 +9,13 @@ from itertools import product
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.population import FreshTask
+from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.linalg import row_dots
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.gating import blend_proportions
-from tutelage.gp.mixture.selection import active_experts
-from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.observations import TaskRows
+from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.sample_fit import SampleFit
 from tutelage.gp.training.stacking import Resamples
 
@@ -28,13 +26,13 @@ MOST_GATED = 48  # sources that stand for all in a fold
 TEMPERATURES, PRIOR_ROWS = np.array([1.0, 0.5, 0.25, 0.0]), np.array([1.0, 32.0, 1024.0])
 LEAST_TEMPERATURE = 0.02  # so that the gate still ranks the sources
 WIDENINGS = np.array([0.5, 1.0, 2.0, 4.0])
-SETTINGS = PredictionSettings(few_sources=1, heavy_weight=0.6)
+AVERAGED = 8
 
 
 @dataclass(frozen=True)
 class Fold:
-    sources: Indices
-    gated: Indices  # positions in `sources`
+    sources: Mask  # the tasks that are not held out
+    gated: Indices  # those of them whose experts are scored
     rows: Indices  # those scored, task by task
     present: Mask  # (tasks, most rows): where they lie when each task has a line of its own
 
@@ -42,12 +40,12 @@ class Fold:
 def draw_folds(task_rows: TaskRows, rng: np.random.Generator) -> list[Fold]:
     positions, tasks = task_rows.positions(), rng.permutation(task_rows.count)
     each = int(np.clip(SCORED_ROWS // task_rows.count, LEAST_ROWS, MOST_ROWS))
-    sizes = np.minimum(np.bincount(task_rows.tasks), each)
+    sizes = np.minimum(task_rows.sizes, each)
     scored = tasks[np.cumsum(sizes[tasks]) <= SCORED_ROWS]
     folds = []
     for held_out in np.array_split(scored, min(FOLDS, len(scored))):
-        sources = np.setdiff1d(tasks, held_out)
-        gated = np.sort(rng.permutation(len(sources))[:MOST_GATED])
+        sources = np.isin(np.arange(len(tasks)), held_out, invert=True)
+        gated = np.sort(rng.permutation(np.flatnonzero(sources))[:MOST_GATED])
         rows = np.concatenate([rng.permutation(positions[task])[:each] for task in held_out])
         present = np.arange(sizes[held_out].max()) < sizes[held_out, None]
         folds.append(Fold(sources, gated, rows, present))
@@ -58,18 +56,21 @@ def draw_folds(task_rows: TaskRows, rng: np.random.Generator) -> list[Fold]:
 class HeldOutMember:
     fit: SampleFit
     folds: list[Fold]
-    solved: list[tuple[Experts, FreshTask]]  # for each fold, without its tasks
+    shared: list[list[SharedWeights]]  # for each fold, without its tasks
+    fresh: list[FreshTask]
 
     @classmethod
     def of(cls, fit: SampleFit, folds: list[Fold]) -> "HeldOutMember":
-        return cls(fit, folds, [fit.given(fold.sources) for fold in folds])
+        shared = [fit.shared_by(fold.sources) for fold in folds]
+        fresh = [fit.fresh(fold.sources, own) for fold, own in zip(folds, shared, strict=True)]
+        return cls(fit, folds, shared, fresh)
 
     def population_densities(self, likelihoods: list[Likelihood], widenings: Array) -> Array:
         """The log density of each scored label, of shape (likelihoods, widenings, rows)."""
         results = []
-        for fold, (experts, fresh) in zip(self.folds, self.solved, strict=True):
+        for fold, fresh in zip(self.folds, self.fresh, strict=True):
             features, observations = self.fit.features[fold.rows], self.fit.at(fold.rows)
-            population = fresh.population(experts.dispersions, 0.0)
+            population = fresh.population(self.fit.optimiser.dispersions, 0.0)
             means, doubts = population.gaussians.at(features)
             spreads = row_dots(features.phi @ fresh.spreads, features.phi)[:, None]
             levels = population.gaussians.dispersions[:, None]
@@ -85,10 +86,13 @@ class HeldOutMember:
     def expert_densities(self, likelihood: Likelihood) -> list[Array]:
         """For each fold, each label's density by each gated source's expert: (rows, sources)."""
         results = []
-        for fold, (experts, _) in zip(self.folds, self.solved, strict=True):
-            even = np.full(experts.sources, -np.inf)
-            even[fold.gated] = -np.log(len(fold.gated))
-            gaussians = active_experts(experts, even, SETTINGS)[1]
+        for fold, shared in zip(self.folds, self.shared, strict=True):
+            # They keep their own means, and share a typical covariance.
+            groups, averaged = (
+                np.zeros_like(fold.gated),
+                fold.gated[:: 1 + len(fold.gated) // AVERAGED],
+            )
+            gaussians = self.fit.experts(shared).gaussians(fold.gated, groups, [averaged])
             means, variances = gaussians.at(self.fit.features[fold.rows])
             observations = self.fit.at(fold.rows)
             moments = means + observations.offsets, variances, gaussians.dispersions[:, None]
@@ -103,7 +107,7 @@ class HeldOutGate:
 
     @classmethod
     def of(cls, gate: Gate, inputs: Array, folds: list[Fold]) -> "HeldOutGate":
-        ratios = [gate[fold.sources[fold.gated]].log_ratios(inputs[fold.rows]) for fold in folds]
+        ratios = [gate[fold.gated].log_ratios(inputs[fold.rows]) for fold in folds]
         return cls(folds, [ratio.astype(np.float32) for ratio in ratios])
 
     def tuned(self, gate: Gate, densities: list[Array], resamples: Resamples) -> Gate:

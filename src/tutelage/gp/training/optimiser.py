@@ -1,25 +1,29 @@
 """Learning the hyperparameters: one gradient step on the evidence with each sweep of EP."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.ep import Sweep, propagate
 from tutelage.gp.inference.evidence import evidence
-from tutelage.gp.inference.posterior import Posterior
+from tutelage.gp.inference.multi_task import Joint, joint_posterior
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.observations import Observations, TaskRows
-from tutelage.gp.prior.basis import TrainableBasis
+from tutelage.gp.observations import Observations
+from tutelage.gp.prior.basis import Features, TrainableBasis
 from tutelage.gp.prior.hyperpriors import LOG_SCALE_LIMIT, TaskParameters
 from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.adam import Adam
 
 RATE = 0.2
 # Classes share the basis and the amplitudes, so the commonest can learn them for all, in turns.
 MOST_LATENTS, LATENTS_AT_ONCE = 12, 4
+CATCH_UP_SWEEPS = 3
 
 B = TypeVar("B", bound=TrainableBasis)
 
@@ -31,7 +35,7 @@ class LatentState:
     parameters: TaskParameters
     sites: Sites  # of shape (rows,)
     adam: Adam = field(default_factory=Adam)
-    posterior: Posterior | None = None
+    means: Array | None = None  # of each task's weights
     residuals: Array | None = None  # the gradient of each row's log predictive density
 
 
@@ -80,6 +84,18 @@ class Optimiser(Generic[B]):
         for rate in np.linspace(RATE, RATE / 4 if slowing else RATE, sweeps):
             self._step(rate)
 
+    def finish(self, features: Features) -> Sweep[list[Joint]]:
+        """A last sweep, of every latent function. Any that had no turn first finds its loadings."""
+        neglected = np.flatnonzero([state.means is None for state in self.latents])
+        for _ in range(CATCH_UP_SWEEPS if len(neglected) else 0):
+            sweep = self._sweep(features, neglected)
+            for latent, joint in zip(neglected.tolist(), sweep.posterior, strict=True):
+                old, found = self.latents[latent].parameters, joint.solution
+                self.latents[latent].parameters = old.with_best_loadings(
+                    found.loadings_gradient, found.loadings_curvature, old.loading_variances
+                )
+        return self._sweep(features, np.arange(len(self.latents)))
+
     def restarted(self, inputs: Array) -> "Optimiser[B]":
         """A copy that goes on from here with other inputs, and no memory of earlier gradients."""
         latents = [replace(state, adam=Adam()) for state in self.latents]
@@ -94,6 +110,18 @@ class Optimiser(Generic[B]):
         count = min(len(ranked), LATENTS_AT_ONCE)
         turns, self.turn = self.turn + np.arange(count), self.turn + count
         return ranked[turns % len(ranked)]
+
+    def _sweep(self, features: Features, chosen: Indices) -> Sweep[list[Joint]]:
+        states = [self.latents[latent] for latent in chosen]
+        priors = [state.parameters.prior() for state in states]
+        model = partial(
+            joint_posterior, features.for_latents(chosen), self.rows, priors, self.dispersions
+        )
+        observations = self.observations.for_latents(chosen)
+        sweep = next(propagate(self.likelihood, observations, _stacked(states), model))
+        for k, state in enumerate(states):
+            state.sites = sweep.next_sites.for_latents(k)
+        return sweep
 
     def _step(self, rate: float) -> None:
         chosen = self.next_latents()
@@ -115,7 +143,7 @@ class Optimiser(Generic[B]):
             direction = state.adam.direction(gradient + old.log_prior()[1])
             state.parameters = replace(old, vector=old.vector + rate * direction)
             state.sites = sweep.next_sites.for_latents(k)
-            state.posterior = sweep.posterior[k].posterior
+            state.means = sweep.posterior[k].solution.means
             state.residuals = sweep.match.tilt.gradient[k]
         common = np.mean([state.parameters.common for state in states], axis=0)
         for state in self.latents:

@@ -29,8 +29,8 @@ def _shares(fit: Optimiser[KernelBasis]) -> Array:
     inputs, tasks = fit.inputs[rows].astype(float), fit.rows.tasks[rows]
     squares = np.zeros(len(fit.basis.log_scales))
     for state in fit.latents:
-        if state.posterior is not None:
-            gradients = fit.basis.input_gradients(inputs, state.posterior.means[tasks])
+        if state.means is not None:
+            gradients = fit.basis.input_gradients(inputs, state.means[tasks])
             squares += np.mean(gradients**2, axis=0)
     squares *= fit.basis.thresholds.extend(inputs).var(axis=0)
     shares: Array = squares / max(squares.sum(), np.finfo(float).tiny)

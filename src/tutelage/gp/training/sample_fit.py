@@ -4,21 +4,17 @@ A row is held out by its cavity. Tasks are held out by dropping their sites and 
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.inference.ep import propagate
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.inference.multi_task import joint_posterior, sum_sites
+from tutelage.gp.inference.multi_task import TaskSystem
 from tutelage.gp.inference.population import FreshTask
-from tutelage.gp.inference.posterior import SiteSums, solve
-from tutelage.gp.inference.sites import Match, Sites
+from tutelage.gp.inference.shared import SharedWeights
+from tutelage.gp.inference.sites import Match
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
 from tutelage.gp.prior.basis import Features
-from tutelage.gp.prior.task_covariance import TaskCovariance
-from tutelage.gp.training.final_ep import fit_loadings
 from tutelage.gp.training.optimiser import Optimiser
 
 
@@ -26,37 +22,18 @@ from tutelage.gp.training.optimiser import Optimiser
 class SampleFit:
     optimiser: Optimiser[Any]
     features: Features
-    priors: list[TaskCovariance]
-    sums: list[SiteSums]
+    systems: list[TaskSystem]
     cavities: Match
 
     @classmethod
     def of(cls, fit: Optimiser[Any]) -> "SampleFit":
-        features, priors, sites = fit.basis.features(fit.inputs), fit.priors, fit.sites
-        for latent, state in enumerate(fit.latents):
-            if state.posterior is None:
-                own = slice(latent, latent + 1)
-                observations = fit.observations.for_latents(own)
-                priors[own], found = fit_loadings(
-                    fit.likelihood,
-                    observations,
-                    features,
-                    fit.rows,
-                    [state.parameters],
-                    fit.dispersions,
-                )
-                sites.precision[own], sites.shift[own] = found.precision, found.shift
-        model = partial(joint_posterior, features, fit.rows, priors, fit.dispersions)
-        cavities = next(propagate(fit.likelihood, fit.observations, sites, model)).match
-        weighted: Sites = sites.weighted(fit.observations.weights)
-        sums = [
-            sum_sites(features.phi, fit.rows, weighted.for_latents(k)) for k in range(len(priors))
-        ]
-        return cls(fit, features, priors, sums, cavities)
+        features = fit.basis.features(fit.inputs)
+        sweep = fit.finish(features)
+        return cls(fit, features, [joint.system for joint in sweep.posterior], sweep.match)
 
     @property
     def calibrations(self) -> list[Likelihood]:
-        return self.optimiser.likelihood.calibrations(len(self.priors))
+        return self.optimiser.likelihood.calibrations(len(self.systems))
 
     def at(self, rows: Indices) -> Observations:
         """The labels of these rows, to be scored by several components."""
@@ -69,12 +46,14 @@ class SampleFit:
         dispersions = fit.dispersions.values[fit.rows.tasks[rows]]
         return likelihood.log_density(fit.observations[rows].targets, *moments, dispersions)
 
-    def given(self, sources: Indices) -> tuple[Experts, FreshTask]:
-        """The experts and the population, had no other task been seen."""
-        fit, priors = self.optimiser, [prior[sources] for prior in self.priors]
-        solved = [
-            solve(prior, sums[sources]) for prior, sums in zip(priors, self.sums, strict=True)
-        ]
-        posteriors = tuple(solution.posterior for solution in solved)
-        experts = Experts(fit.basis, fit.likelihood, posteriors, fit.dispersions[sources])
-        return experts, FreshTask.of(priors, [solution.shared for solution in solved])
+    def shared_by(self, sources: Mask) -> list[SharedWeights]:
+        """Each latent's shared weights, had no other task been seen."""
+        return [system.sums(self.features.phi, sources).solve() for system in self.systems]
+
+    def fresh(self, sources: Mask, shared: list[SharedWeights]) -> FreshTask:
+        return FreshTask.of([system.prior[sources] for system in self.systems], shared)
+
+    def experts(self, shared: list[SharedWeights]) -> Experts:
+        fit, pairs = self.optimiser, zip(self.systems, shared, strict=True)
+        posteriors = tuple(system.posterior(self.features.phi, own) for system, own in pairs)
+        return Experts(fit.basis, fit.likelihood, posteriors, fit.dispersions)

@@ -21,11 +21,11 @@ def find_thresholds(fit: Optimiser[KernelBasis], candidates: Indices) -> Thresho
     phi = basis.features(inputs).phi
     best: dict[int, tuple[float, float]] = {}
     for state in (fit.latents[latent] for latent in fit.next_latents()):
-        if state.posterior is None or state.residuals is None:
+        if state.means is None or state.residuals is None:
             continue
         residuals, precisions = weights * state.residuals, weights * state.sites.precision
-        known = _known_directions(phi, precisions, float(state.posterior.prior.variances.mean()))
-        gradients = basis.input_gradients(inputs, state.posterior.means.mean(axis=0))
+        known = _known_directions(phi, precisions, float(state.parameters.prior().variances.mean()))
+        gradients = basis.input_gradients(inputs, state.means.mean(axis=0))
         for index in candidates.tolist():
             # A threshold may add to the whole fit, or sharpen it just where it is already steep.
             steepness = gradients[:, index] / (np.abs(gradients[:, index]).max() + 1e-30)

@@ -6,6 +6,7 @@ fast one has no public way to read its trees.
 """
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from sklearn.tree import DecisionTreeRegressor
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.prior.tree_basis import Trees
-from tutelage.gp.training.sources import Sample, Sources
+from tutelage.gp.sampling import fingerprints
+from tutelage.gp.training.sources import Sources
 
 FOLDS = 3
 DEPTH = 5
@@ -28,37 +30,31 @@ PRIOR_ROWS = 8.0  # a leaf is shrunk toward zero by so many typical rows
 SPLITTER = "best"
 
 
+LEAST_ROWS = 60
 LEVEL_ROWS = 24  # of each source, on which its level is compared
-NO_FOLD = -1
 
 
 @dataclass(frozen=True)
 class Boosted:
     ensembles: list[Trees]
-    folds: Indices  # (sources,): the ensemble that never saw each, or NO_FOLD
-    scores: Array  # (rows of the sample, latents), each by the ensemble that never saw it
+    folds: Indices  # (sources,): the ensemble that never saw each
 
-    def held_out_scores(self, sources: Sources, sample: Sample) -> Array:
-        """The same for all the rows."""
-        folds = np.maximum(self.folds, 0)[sources.rows.tasks]
-        folds[sample.positions] = NO_FOLD
-        scores = np.empty((len(folds), self.scores.shape[1]), np.float32)
-        scores[sample.positions] = self.scores
+    def held_out_scores(self, sources: Sources) -> Array:
+        """Of shape (rows, latents), each by the ensemble that never saw the row."""
+        folds = _row_folds(self.folds, sources)
+        scores = np.empty((len(folds), self.ensembles[0].leaves.shape[2]), np.float32)
         for fold, trees in enumerate(self.ensembles):
             scores[folds == fold] = trees.total(sources.inputs[folds == fold])
         return scores
 
     def memorised(self, sources: Sources) -> Array:
         """For each source, how far the ensembles' mean lies above the one that never saw it."""
-        own = [rows[:: -(-len(rows) // LEVEL_ROWS)] for rows in sources.rows.positions()]
-        rows = np.concatenate(own)
+        own = [rows[:: ceil(len(rows) / LEVEL_ROWS)] for rows in sources.rows.positions()]
+        rows, sizes = np.concatenate(own), np.array([len(part) for part in own])
         scores = np.array([trees.total(sources.inputs[rows]) for trees in self.ensembles])
-        folds = self.folds[sources.rows.tasks[rows]]
-        gaps = scores.mean(axis=0) - scores[folds, np.arange(len(rows))]
-        gaps[folds == NO_FOLD] = 0.0
-        sizes = np.array([len(part) for part in own])
+        gaps = scores.mean(axis=0) - scores[self.folds[sources.row_sources[rows]], range(len(rows))]
         means: Array = np.add.reduceat(gaps, np.cumsum(sizes) - sizes) / sizes[:, None]
-        return means
+        return means if len(own) > 1 else np.zeros_like(means)
 
 
 @dataclass
@@ -75,16 +71,21 @@ class _Growing:
 
 def fit_trees(
     likelihood: Likelihood,
-    sample: Sample,
+    sample: Sources,
     sources: int,
     dispersion: Array,
     rng: np.random.Generator,
-) -> Boosted:
-    task_folds, row_folds = _draw_folds(sample, sources, rng)
+) -> tuple[Boosted, Array] | None:
+    """The trees, and the sample's held-out scores. None if there are too few rows to try."""
+    task_folds = _draw_folds(sample, sources, rng)
+    row_folds = _row_folds(task_folds, sample)
+    if len(row_folds) < LEAST_ROWS or np.ptp(row_folds) == 0:
+        return None
     observations, inputs = sample.observations, np.asfortranarray(sample.inputs)
     baseline = likelihood.baseline(observations, 0.0)
     start = baseline + np.zeros(observations.targets.shape)
-    ensembles = [_Growing(row_folds == k, start.copy(), []) for k in range(row_folds.max() + 1)]
+    count = min(sources, FOLDS) if sources > 1 else FOLDS
+    ensembles = [_Growing(row_folds == k, start.copy(), []) for k in range(count)]
     state = np.random.RandomState(rng.integers(2**32))
     shares = observations.weights / observations.weights.sum()
 
@@ -106,23 +107,30 @@ def fit_trees(
 
     rounds = int(np.argmin(losses)) + 1
     kept = [ensemble.first(rounds, baseline) for ensemble in ensembles]
-    return Boosted(kept, task_folds, best_scores.T.astype(np.float32))
+    return Boosted(kept, task_folds), best_scores.T.astype(np.float32)
 
 
-def _draw_folds(sample: Sample, sources: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """The fold of each source, and of each row of the sample. A lone source is cut by row."""
-    if sources == 1:
-        return np.array([NO_FOLD]), rng.permutation(len(sample.inputs)) % FOLDS
-    folds = np.arange(sources) % min(FOLDS, sources)
-    sizes = np.bincount(sample.rows.tasks) + rng.random(sample.rows.count)
+def _draw_folds(sample: Sources, sources: int, rng: np.random.Generator) -> Indices:
+    """The fold of each source. Those of the sample are dealt out by size, to even the folds."""
+    folds = np.arange(sources) % FOLDS
+    sizes = sample.rows.sizes + rng.random(sample.rows.count)
     folds[sample.tasks[np.argsort(-sizes)]] = np.arange(sample.rows.count) % FOLDS
-    return folds, folds[sample.tasks][sample.rows.tasks]
+    return folds
+
+
+def _row_folds(folds: Indices, sources: Sources) -> Indices:
+    """A lone source is cut by what its rows hold, so that a row's fold can be found again."""
+    if len(folds) > 1:
+        return folds[sources.row_sources]
+    prints = fingerprints(sources.inputs) + np.abs(sources.observations.targets[0])
+    dealt: Indices = (np.floor(97 * prints) % FOLDS).astype(np.intp)
+    return dealt
 
 
 def _add_tree(
     ensemble: _Growing,
     likelihood: Likelihood,
-    sample: Sample,
+    sample: Sources,
     inputs: Array,
     dispersion: Array,
     state: np.random.RandomState,

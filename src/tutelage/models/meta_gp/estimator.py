@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from tutelage import _limits as limits
 from tutelage._progress import shown
-from tutelage._threads import one_blas_thread
+from tutelage._threads import one_blas_thread, thread_count
 from tutelage.gp.arrays import require
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gating import RULES
@@ -156,7 +156,9 @@ class MetaGP(TaskEstimator[MetaEngine]):
         limits.require_count("max_iter", self.max_iter)
 
     def _fit_engine(self, training: Training) -> MetaEngine:
-        options = FitOptions(self.context, self.n_basis, self.task_rank, self.max_iter, self.n_jobs)
+        options = FitOptions(
+            self.context, self.n_basis, self.task_rank, self.max_iter, thread_count(self.n_jobs)
+        )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         with shown(bool(self.verbose)), one_blas_thread():
             return fit_engine(training, self._likelihood(training), options, rng)

@@ -1,36 +1,49 @@
-"""Fitting the default model: its members, the gate, and the test of novelty."""
+"""Fitting the default model.
 
+Members are learned on a sample, and weighed on held-out sources. Those that earn a weight then
+get their experts from all the rows.
+"""
+
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from tutelage import _limits as limits
 from tutelage._progress import stages
+from tutelage._threads import Serial, threads
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.inference.experts import Experts
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.context import Context, centre_of
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.observations import Observations, TaskRows
-from tutelage.gp.training.blending import Candidate, blend_for_one_source, blend_for_sources
-from tutelage.gp.training.final_ep import Convergence, fit_experts
-from tutelage.gp.training.kernel_fit import learn_kernel, learn_with_context, redraw_basis
-from tutelage.gp.training.relevance import input_relevance
-from tutelage.gp.training.sample_fit import SampleFit
-from tutelage.gp.training.sources import Sample, Sources
+from tutelage.gp.observations import Observations
+from tutelage.gp.task_rows import PADDED_SIZES, TaskRows
+from tutelage.gp.training.blending import Blend, blend_for_one_source, blend_for_sources
+from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
+from tutelage.gp.training.kernel_fit import learn_kernel
+from tutelage.gp.training.shards import LocalShards, Shards
+from tutelage.gp.training.sources import Sources
 from tutelage.models.engines.meta import MetaEngine
 from tutelage.models.engines.novelty import NoveltyTest
-from tutelage.models.meta_gp.members import AdditiveMember, BoostedMember, KernelMember, Learned
+from tutelage.models.meta_gp.members import (
+    AdditiveMember,
+    BoostedMember,
+    KernelMember,
+    Learned,
+    Points,
+)
 from tutelage.preprocessing.training import Training
 
-FADING_SHARE = 0.1  # of a typical source's rows, at which a batch has half of its context
-LEAST_BOOSTED = 60  # rows
 LEAST_POINTS, MOST_POINTS = 31, 127
 POINT_TOLERANCE = 0.5  # points are added until the variance that they miss costs a quarter nat
-COVARIANCE_BYTES = 2**30  # with many tasks and classes, the basis shrinks to stay within this
+COVARIANCE_BYTES = 2**29  # with many tasks and classes, the basis shrinks to stay within this
+FADING_SHARE = 0.1  # of a typical source's rows, at which a batch has half of its context
+LEAST_THREADED_ROWS = 2_000  # on fewer, threads only wait for each other
 
 
 @dataclass(frozen=True)
@@ -39,78 +52,102 @@ class FitOptions:
     n_basis: int | None
     task_rank: int
     max_iter: int
-    n_jobs: int | None
+    threads: int
+
+
+@dataclass(frozen=True)
+class AllRows:
+    """Every training row, in shards that may lie with other workers."""
+
+    shards: Shards[Sources]
+    sizes: Indices  # (sources,): the rows of each
 
 
 def fit_engine(
-    training: Training, likelihood: Likelihood, options: FitOptions, rng: np.random.Generator
+    training: Training,
+    likelihood: Likelihood,
+    options: FitOptions,
+    rng: np.random.Generator,
+    elsewhere: AllRows | None = None,
 ) -> MetaEngine:
-    order = np.argsort(training.tasks, kind="stable")
-    rows = TaskRows(training.tasks[order], len(training.table.tasks))
+    """`training` is sorted by task. Given rows `elsewhere`, it holds only some of each source's."""
+    rows = TaskRows(training.tasks, len(training.table.tasks))
     targets = likelihood.targets(training.labels, training.table.outcome.latents)
-    observations = Observations(targets, training.weights, training.offsets)[order]
-    sources = Sources(training.inputs.astype(np.float32)[order], rows, observations)
-    measured = np.flatnonzero(training.table.encoder.numeric)
-    points, settings = _most_points(options.n_basis, rows.count, len(targets)), _settings(sources)
+    observations = Observations(targets, training.weights, training.offsets)
+    sources = Sources.of_all(training.inputs.astype(np.float32, copy=False), rows, observations)
+    measured, settings = np.flatnonzero(training.table.encoder.numeric), _settings(sources)
+    sample = sources.sample(rng)
+    count = options.threads if len(sources.inputs) >= LEAST_THREADED_ROWS else 1
+    # Each part draws from a generator of its own, so that threads change no result.
+    for_gate, for_novelty, for_context, for_trees = rng.spawn(4)
 
-    with stages("Fitting", 6) as done:
-        sample = Sample.draw(sources, rng)
+    with threads(count) as pool, stages("Fitting", 4) as done:
+        shards = sources.shards()
+        everything = elsewhere or AllRows(LocalShards(shards, pool), rows.sizes)
+        points = _points(options.n_basis, everything.sizes, sample)
+        novelty = pool.submit(NoveltyTest.learn, training, rows.positions(), for_novelty)
+        gating = None
+        if rows.count > 1:
+            gating = pool.submit(fit_gate, sources.inputs, rows, training.weights, for_gate)
         rank = min(options.task_rank, rows.count)
         given = likelihood, sample.inputs, sample.rows, sample.observations
-        plain = learn_kernel(*given, measured=measured, rank=rank, points=points, rng=rng)
-        kernels = [KernelMember(plain)]
+        fit = learn_kernel(*given, measured=measured, rank=rank, points=points.most, rng=rng)
+        plain = KernelMember(fit)
         done()
+
+        boosted = pool.submit(BoostedMember.learn, fit, sample, rows.count, for_trees)
+        kernels = [plain]
         if options.context and rows.count > 1 and len(measured):
-            context = _context(sources, measured, settings)
-            inputs = context.extend(sample.inputs, context.centres[sample.tasks][sample.rows.tasks])
-            fit = learn_with_context(plain, inputs, measured, points, rng)
-            kernels.append(KernelMember(fit, context))
+            context = _context(everything.shards, measured, settings)
+            kernels.append(plain.with_context(context, sample, points.most, for_context))
+        others = [AdditiveMember.learn(fit, measured, rng), boosted.result()]
+        learned: list[Learned] = [*kernels, *(other for other in others if other is not None)]
         done()
-        learned: list[Learned] = [*kernels, AdditiveMember.learn(plain, measured, rng)]
-        done()
-        if len(sample.inputs) >= LEAST_BOOSTED:
-            learned.append(BoostedMember.learn(plain, sample, rows.count, rng))
-        done()
-        novelty = NoveltyTest.learn(training, [order[own] for own in rows.positions()], rng)
-        candidates = [Candidate(SampleFit.of(k.fit), True, k.context is not None) for k in kernels]
-        candidates += [Candidate(SampleFit.of(other.fit)) for other in learned[len(kernels) :]]
-        if rows.count == 1:
+
+        candidates = list(pool.map(lambda one: one.candidate(), learned))
+        if gating is None:
             blend, gate = blend_for_one_source(candidates, sample, rng), None
         else:
-            gate = fit_gate(sources.inputs, rows, observations.weights, rng)
             always = options.context != "auto"
-            blend, gate = blend_for_sources(candidates, sample, gate, rng, always_context=always)
+            given_gate = candidates, sample, gating.result(), rng
+            blend, gate = blend_for_sources(*given_gate, always_context=always)
         del candidates
         done()
 
+        # Threads take either shards or members: one that waited for another could wait for ever.
+        by_member: Executor = pool if len(shards) == 1 and not elsewhere else Serial()
+        finish = partial(_finished, blend, sources, sample, everything, points, options.max_iter)
         kept = [learned[k] for k in blend.kept]
-        tolerance = 0.0 if options.n_basis else POINT_TOLERANCE * len(sample.inputs) / len(order)
-        bases = [
-            redraw_basis(one.fit, points, rng, tolerance=tolerance)
-            if isinstance(one, KernelMember)
-            else one.fit.basis
-            for one in kept
-        ]
+        results = by_member.map(finish, kept, range(len(kept)), rng.spawn(len(kept)))
+        members, convergences = zip(*results, strict=True)
 
-        def finished(k: int) -> tuple[Member, Convergence]:
-            seen = replace(sources, inputs=kept[k].seen(sources))
-            experts, fresh, convergence = fit_experts(
-                kept[k].fit, bases[k], seen, sample.tasks, options.max_iter
-            )
-            member = kept[k].member(replace(experts, likelihood=blend.likelihoods[k]), sources)
-            if blend.weights.has_population[k]:
-                population = fresh.population(experts.dispersions, blend.widenings[k])
-                member = replace(member, population=population)
-            return member, convergence
-
-        results = Parallel(options.n_jobs, prefer="threads")(
-            delayed(finished)(k) for k in range(len(kept))
-        )
-
-    members, convergences = zip(*results, strict=True)
     ensemble = Ensemble(members, blend.weights, gate, settings)
-    relevance = _relevance(kernels, measured, ensemble.context_weight)
-    return MetaEngine(ensemble, novelty, relevance, Convergence.of_all(list(convergences)))
+    shares = [1 - ensemble.context_weight, ensemble.context_weight]
+    relevance = np.array(shares[: len(kernels)]) @ [kernel.relevance() for kernel in kernels]
+    return MetaEngine(ensemble, novelty.result(), relevance, Convergence.of_all(list(convergences)))
+
+
+def _finished(
+    blend: Blend,
+    sources: Sources,
+    sample: Sources,
+    everything: AllRows,
+    points: Points,
+    most_sweeps: int,
+    learned: Learned,
+    index: int,
+    rng: np.random.Generator,
+) -> tuple[Member, Convergence]:
+    """The member, with experts that have seen all the rows."""
+    rows, (basis, feature_maps) = int(everything.sizes.sum()), learned.final(points, rng)
+    start = Start.of(learned.fit, sample.tasks, len(everything.sizes), rows)
+    fitted = fit_experts(everything.shards, start, feature_maps, rows, most_sweeps)
+    experts = Experts(basis, blend.likelihoods[index], fitted.posteriors, fitted.dispersions)
+    member = learned.member(experts, sources)
+    if blend.weights.has_population[index]:
+        population = fitted.fresh.population(experts.dispersions, blend.widenings[index])
+        member = replace(member, population=population)
+    return member, fitted.convergence
 
 
 def _settings(sources: Sources) -> PredictionSettings:
@@ -120,32 +157,32 @@ def _settings(sources: Sources) -> PredictionSettings:
     return replace(settings, fading_rows=float(fading))
 
 
-def _context(sources: Sources, measured: Indices, settings: PredictionSettings) -> Context:
-    inputs, weights = sources.inputs, sources.observations.weights
-    centres = [
-        centre_of(inputs[own][:, measured], settings.median_prior_rows, weights[own])
-        for own in sources.rows.positions()
-    ]
-    return Context(measured, np.array(centres, dtype=float))
+def _context(shards: Shards[Sources], measured: Indices, settings: PredictionSettings) -> Context:
+    find = partial(_centres, measured=measured, prior_rows=settings.median_prior_rows)
+    tasks, centres = (np.concatenate(part) for part in zip(*shards.collect(find), strict=True))
+    return Context(measured, centres[np.argsort(tasks)])
 
 
-def _relevance(kernels: list[KernelMember], measured: Indices, weight: float) -> Array:
-    """An input seen in context counts toward the input itself."""
-    plain = input_relevance(kernels[0].fit)
-    if not weight:
-        return plain
-    owners = np.append(np.arange(len(plain)), measured)
-    return (1 - weight) * plain + weight * np.bincount(owners, input_relevance(kernels[1].fit))
+def _centres(sources: Sources, measured: Indices, prior_rows: float) -> tuple[Indices, Array]:
+    inputs, weights = sources.inputs[:, measured], sources.observations.weights
+    centres = [centre_of(inputs[own], prior_rows, weights[own]) for own in sources.rows.positions()]
+    return sources.tasks, np.array(centres, dtype=float)
 
 
-def _most_points(n_basis: int | None, tasks: int, latents: int) -> int:
-    per_cell = 2 * 4 * tasks * latents  # bytes: two sets of experts, in single precision
-    affordable = int(np.sqrt(COVARIANCE_BYTES / per_cell)) - 1
-    points = n_basis or int(np.clip(affordable, LEAST_POINTS, MOST_POINTS))
+def _points(n_basis: int | None, sizes: Indices, sample: Sources) -> Points:
+    def size_of(points: int) -> int:
+        """Bytes, for two sets of experts in single precision. A small task keeps only a factor."""
+        cells = (points + 1) * np.where(
+            sizes <= PADDED_SIZES[-1], np.minimum(sizes, points), points + 1
+        )
+        return int(2 * 4 * len(sample.observations.targets) * cells.sum())
+
+    options = range(MOST_POINTS, LEAST_POINTS, -4)
+    most = n_basis or next((m for m in options if size_of(m) <= COVARIANCE_BYTES), LEAST_POINTS)
     limits.require_at_most(
-        per_cell * (points + 1) ** 2 // 2**20,
+        size_of(most) // 2**20,
         limits.MODEL_BYTES // 2**20,
-        f"MiB of experts for {tasks:,} tasks and {points:,} basis functions",
+        f"MiB of experts for {len(sizes):,} tasks and {most:,} basis functions",
         "Lower n_basis, or merge tasks or classes.",
     )
-    return points
+    return Points(most, 0.0 if n_basis else POINT_TOLERANCE * len(sample.inputs) / sizes.sum())

@@ -13,7 +13,7 @@ from tutelage.gp.inference.conditioning import condition
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.inference.posterior import Posterior
+from tutelage.gp.inference.posterior import Covariances, Posterior
 from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.students import (
     ClassTarget,
@@ -96,7 +96,9 @@ def student(
     features = experts.basis.features(table.encode(frame))
     taught = condition(experts.likelihood, _start(experts, start), features, observations).after
     posteriors = tuple(
-        Posterior(TaskCovariance(np.zeros((1, 1)), amplitude), mean, covariance)
+        Posterior(
+            TaskCovariance(np.zeros((1, 1)), amplitude), mean, Covariances.all_whole(covariance)
+        )
         for mean, covariance, amplitude in zip(
             taught.means, taught.covariances, taught.amplitudes, strict=True
         )

@@ -1,6 +1,7 @@
 """The kinds of member: what each sees of the rows, and how it is learned on the sample."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,18 +13,32 @@ from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.mixture.context import Context
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.prior.additive_basis import AdditiveBasis
+from tutelage.gp.prior.basis import Basis, Features
 from tutelage.gp.prior.linear_basis import LinearBasis, ScoreBasis
 from tutelage.gp.prior.tree_basis import TreeBasis, Trees
 from tutelage.gp.training.additive_fit import fit_additive_basis
-from tutelage.gp.training.kernel_fit import KernelFit
+from tutelage.gp.training.blending import Candidate
+from tutelage.gp.training.final_ep import FeatureMap
+from tutelage.gp.training.kernel_fit import KernelFit, learn_with_context, redraw_basis
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.relevance import input_relevance
-from tutelage.gp.training.sources import Sample, Sources
+from tutelage.gp.training.sample_fit import SampleFit
+from tutelage.gp.training.sources import Sources
 from tutelage.models.meta_gp.boosting import Boosted, fit_trees
 
 SWEEPS = 10  # of the optimiser, for a member whose features are fixed
 FIRST_PRIVATE = 0.2  # √d
 LOGIT_SCALE = 1.7  # of a logit over a probit
+
+Final = tuple[Basis, tuple[FeatureMap, FeatureMap]]
+
+
+@dataclass(frozen=True)
+class Points:
+    """How many inducing points a kernel's final experts get."""
+
+    most: int
+    tolerance: float  # on the evidence that the basis costs the sample
 
 
 class Learned(Protocol):
@@ -32,11 +47,12 @@ class Learned(Protocol):
     @property
     def fit(self) -> Optimiser[Any]: ...
 
-    def seen(self, sources: Sources) -> Array:
-        """The inputs of the fit's basis, for each row."""
+    def candidate(self) -> Candidate: ...
 
-    def member(self, experts: Experts, sources: Sources) -> Member:
-        """From experts in that basis, a member that takes the model's own inputs."""
+    def final(self, points: Points, rng: np.random.Generator) -> Final:
+        """The basis of its experts, and the maps to rough features and to those of that basis."""
+
+    def member(self, experts: Experts, sources: Sources) -> Member: ...
 
 
 @dataclass(frozen=True)
@@ -44,10 +60,29 @@ class KernelMember:
     fit: KernelFit
     context: Context | None = None
 
-    def seen(self, sources: Sources) -> Array:
+    def with_context(
+        self, context: Context, sample: Sources, points: int, rng: np.random.Generator
+    ) -> "KernelMember":
+        inputs = _seen(context, sample)
+        fit = learn_with_context(self.fit, inputs, context.measured, points, rng)
+        return KernelMember(fit, context)
+
+    def relevance(self) -> Array:
+        """An input seen in context counts toward the input itself."""
+        shares = input_relevance(self.fit)
         if self.context is None:
-            return sources.inputs
-        return self.context.extend(sources.inputs, self.context.centres[sources.rows.tasks])
+            return shares
+        measured = self.context.measured
+        owners = np.append(np.arange(len(shares) - len(measured)), measured)
+        return np.bincount(owners, shares).astype(float)
+
+    def candidate(self) -> Candidate:
+        return Candidate(SampleFit.of(self.fit), has_kernel=True, has_context=bool(self.context))
+
+    def final(self, points: Points, rng: np.random.Generator) -> Final:
+        basis = redraw_basis(self.fit, points.most, rng, tolerance=points.tolerance)
+        rough, final = (partial(_features, own, self.context) for own in (self.fit.basis, basis))
+        return basis, (rough, final)
 
     def member(self, experts: Experts, sources: Sources) -> Member:
         return Member(experts, self.context)
@@ -70,46 +105,69 @@ class AdditiveMember:
         inputs = additive.projected(kernel.inputs)
         return cls(_optimised(kernel, inputs, LinearBasis(), amplitude, rng), additive)
 
-    def seen(self, sources: Sources) -> Array:
-        return self.additive.projected(sources.inputs)
+    def candidate(self) -> Candidate:
+        return Candidate(SampleFit.of(self.fit))
+
+    def final(self, points: Points, rng: np.random.Generator) -> Final:
+        basis = replace(self.additive, intercept_scale=self.fit.basis.intercept_scale)
+        feature_map = partial(_features, basis, None)
+        return basis, (feature_map, feature_map)
 
     def member(self, experts: Experts, sources: Sources) -> Member:
-        basis = replace(self.additive, intercept_scale=self.fit.basis.intercept_scale)
-        return Member(replace(experts, basis=basis))
+        return Member(experts)
 
 
 @dataclass(frozen=True)
 class BoostedMember:
-    """Its experts learn on held-out scores, on which trees are as good as at a new task."""
+    """Its experts learn on held-out scores, on which trees are only as good as at a new task."""
 
     fit: Optimiser[ScoreBasis]
     boosted: Boosted
-    sample: Sample
 
     @classmethod
     def learn(
-        cls, kernel: KernelFit, sample: Sample, sources: int, rng: np.random.Generator
-    ) -> "BoostedMember":
+        cls, kernel: KernelFit, sample: Sources, sources: int, rng: np.random.Generator
+    ) -> "BoostedMember | None":
         dispersion = np.exp([kernel.dispersions.centre])
-        boosted = fit_trees(_likelihood(kernel), sample, sources, dispersion, rng)
-        return cls(_optimised(kernel, boosted.scores, ScoreBasis(), 1.0, rng), boosted, sample)
+        if (found := fit_trees(_likelihood(kernel), sample, sources, dispersion, rng)) is None:
+            return None
+        boosted, scores = found
+        return cls(_optimised(kernel, scores, ScoreBasis(), 1.0, rng), boosted)
 
-    def seen(self, sources: Sources) -> Array:
-        return self.boosted.held_out_scores(sources, self.sample)
+    def candidate(self) -> Candidate:
+        return Candidate(SampleFit.of(self.fit))
+
+    def final(self, points: Points, rng: np.random.Generator) -> Final:
+        feature_map = partial(_held_out_features, self.fit.basis, self.boosted)
+        basis = TreeBasis(Trees.mean(self.boosted.ensembles), self.fit.basis.intercept_scale)
+        return basis, (feature_map, feature_map)
 
     def member(self, experts: Experts, sources: Sources) -> Member:
         """It predicts by the mean of the ensembles, and most of them have seen a source's level.
 
         So that this does not count twice, it is taken from the source's intercept.
         """
-        basis = TreeBasis(Trees.mean(self.boosted.ensembles), self.fit.basis.intercept_scale)
-        gaps = self.boosted.memorised(sources) / basis.intercept_scale
+        gaps = self.boosted.memorised(sources) / experts.basis.intercept_scale
         posteriors = []
         for posterior, gap in zip(experts.posteriors, gaps.T, strict=True):
             means = posterior.means.copy()
             means[:, -1] -= gap
             posteriors.append(replace(posterior, means=means))
-        return Member(replace(experts, basis=basis, posteriors=tuple(posteriors)))
+        return Member(replace(experts, posteriors=tuple(posteriors)))
+
+
+def _seen(context: Context | None, sources: Sources) -> Array:
+    if context is None:
+        return sources.inputs
+    return context.extend(sources.inputs, context.centres[sources.row_sources])
+
+
+def _features(basis: Basis, context: Context | None, sources: Sources) -> Features:
+    return basis.features(_seen(context, sources))
+
+
+def _held_out_features(basis: ScoreBasis, boosted: Boosted, sources: Sources) -> Features:
+    return basis.features(boosted.held_out_scores(sources))
 
 
 def _likelihood(kernel: KernelFit) -> Likelihood:

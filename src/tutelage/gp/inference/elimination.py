@@ -1,0 +1,135 @@
+"""Integrating out the private weights of a group of tasks.
+
+A task's sites are exp(bᵀw − ½ wᵀA w), with A = Φᵀ diag(τ) Φ and b = Φᵀν. With S = (I + d A)⁻¹,
+they leave the precision Ã = A S = (I − S) / d and the shift S b on the part that it shares.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tutelage.gp.arrays import Array
+from tutelage.gp.inference.sites import Sites
+from tutelage.gp.linalg import add_to_diagonal, invert_in_place, row_dots, times
+from tutelage.gp.task_rows import Piece, TaskGroup
+
+SMALL_SHARE = 0.7  # of the basis; a task with no more rows is solved in terms of its rows
+# Single precision does not do where the data is so many times surer than the prior: a task's
+# rows together, or one of them.
+SHARP_TASK, SHARP_ROW = 3e5, 300.0
+
+Products = Iterator[tuple[Piece, Array, Array]]  # φ and V φ, each of shape (tasks, rows, basis)
+
+
+@dataclass(frozen=True)
+class Eliminated(ABC):
+    group: TaskGroup
+    private: Array  # d, of shape (tasks, 1, 1), in the precision that the group needs
+    shifts: Array  # S b
+    log_determinants: Array  # of I + d A
+
+    @abstractmethod
+    def precisions(self, phi: Array) -> Array:
+        """Ã."""
+
+    @abstractmethod
+    def substitute(self, phi: Array, precisions: Array, common: Array) -> tuple[Products, Array]:
+        """V φ for every row, and tr(Ã C Ã), given C, the covariance of each task's shared part.
+
+        A task's weights have the covariance V = d S + S C S.
+        """
+
+
+@dataclass(frozen=True)
+class LargeTasks(Eliminated):
+    """A task costs n m² for its sums, and m³."""
+
+    held: Array  # Ã
+
+    @classmethod
+    def of(cls, group: TaskGroup, phi: Array, sites: Sites, private: Array) -> "LargeTasks":
+        tasks, size, dtype = len(group.tasks), phi.shape[1], private.dtype
+        S, b = np.zeros((tasks, size, size)), np.zeros((tasks, size))
+        for piece in group.pieces:
+            own = piece.take(phi)
+            weighted = own * np.sqrt(piece.take_masked(sites.precision), dtype=dtype)[..., None]
+            S[piece.tasks] += weighted.mT @ weighted  # symmetric, so BLAS does half the work
+            b[piece.tasks] += times(own.mT, piece.take_masked(sites.shift).astype(dtype))
+        S *= private
+        add_to_diagonal(S, 1.0)
+        log_determinants = invert_in_place(S)
+        shifts = times(S, b)
+        add_to_diagonal(S, -1.0)
+        return cls(group, private, shifts, log_determinants, np.divide(S, -private, dtype=dtype))
+
+    def precisions(self, phi: Array) -> Array:
+        return self.held
+
+    def substitute(self, phi: Array, precisions: Array, common: Array) -> tuple[Products, Array]:
+        V, traces = self.covariances(common)
+        taken = ((piece, piece.take(phi)) for piece in self.group.pieces)
+        return ((piece, own, own @ V[piece.tasks]) for piece, own in taken), traces
+
+    def covariances(self, common: Array) -> tuple[Array, Array]:
+        """V, and tr(Ã C Ã)."""
+        d, product = self.private, common @ self.held
+        traces = np.einsum("jab,jab->j", self.held, product)
+        product *= -d
+        product += common
+        add_to_diagonal(product, d[..., 0])
+        S = -d * self.held
+        add_to_diagonal(S, 1.0)
+        return S @ product, traces
+
+
+@dataclass(frozen=True)
+class SmallTasks(Eliminated):
+    """With Ψ = diag(√τ) Φ, Ã = Ψᵀ (I + d Ψ Ψᵀ)⁻¹ Ψ. A task of n rows costs n m², and no m³."""
+
+    roots: Array  # √τ, of shape (tasks, rows, 1)
+    inverses: Array  # (I + d Ψ Ψᵀ)⁻¹
+
+    @classmethod
+    def of(cls, group: TaskGroup, phi: Array, sites: Sites, private: Array) -> "SmallTasks":
+        (piece,), dtype = group.pieces, private.dtype
+        own = piece.take(phi)
+        roots = np.sqrt(piece.take_masked(sites.precision), dtype=dtype)[..., None]
+        psi = own * roots
+        inverses = (private * (psi @ psi.mT)).astype(float)
+        add_to_diagonal(inverses, 1.0)
+        log_determinants = invert_in_place(inverses)
+        inverses = inverses.astype(dtype)
+        b = times(own.mT, piece.take_masked(sites.shift).astype(dtype))
+        shifts = b - private[..., 0] * times(psi.mT, times(inverses, times(psi, b)))
+        return cls(group, private, shifts.astype(float), log_determinants, roots, inverses)
+
+    def factors(self, phi: Array) -> Array:
+        """Ψ."""
+        psi: Array = self.group.pieces[0].take(phi) * self.roots
+        return psi
+
+    def precisions(self, phi: Array) -> Array:
+        psi = self.factors(phi)
+        return psi.mT @ (self.inverses @ psi)
+
+    def substitute(self, phi: Array, precisions: Array, common: Array) -> tuple[Products, Array]:
+        (piece,), d = self.group.pieces, self.private
+        own = piece.take(phi)
+        pulled = own @ precisions
+        shrunk = own - d * pulled  # Φ S
+        spread = shrunk @ common
+        traces = row_dots(self.roots[..., 0] ** 2, row_dots(spread, pulled))
+        return iter([(piece, own, spread + d * (shrunk - spread @ precisions))]), traces
+
+
+def eliminate(
+    group: TaskGroup, phi: Array, sites: Sites, private: Array, information: Array
+) -> Eliminated:
+    """`information` is each task's total site precision, times the prior variance of a row."""
+    sharp = information.max() > min(SHARP_TASK, SHARP_ROW * group.sizes.max())
+    private = private.astype(np.float64 if sharp else phi.dtype)[:, None, None]
+    padded = group.pieces[0].present is not None
+    small = padded and group.sizes.max() <= SMALL_SHARE * phi.shape[1]
+    return (SmallTasks if small else LargeTasks).of(group, phi, sites, private)

@@ -1,0 +1,54 @@
+"""The weights that all tasks share: the one system that ties the tasks together.
+
+Once a task's private weights are integrated out, it enters only through sums. So the tasks can be
+divided among workers in any way, and these sums are all that need travel.
+"""
+
+from dataclasses import dataclass
+
+from tutelage.gp.arrays import Array
+from tutelage.gp.linalg import add_to_diagonal, invert_in_place
+
+
+@dataclass(frozen=True)
+class SharedWeights:
+    """The posterior of the shared weights u_k."""
+
+    means: Array  # (rank, basis)
+    blocks: Array  # (rank², basis²): Cov(u_k, u_l)
+    log_determinant: float = 0.0  # of I + K A, over all the tasks' weights
+
+    def combined(self, pairs: Array) -> Array:
+        """Σ_kl pairs_kl Cov(u_k, u_l), for each of some matrices of shape (rank, rank)."""
+        size, flat = self.means.shape[1], pairs.reshape(len(pairs), -1)
+        return (flat @ self.blocks.astype(flat.dtype, copy=False)).reshape(-1, size, size)
+
+
+@dataclass(frozen=True)
+class SharedSums:
+    precision: Array  # (rank², basis²): Σ_j B_jk B_jl Ã_j
+    shift: Array  # (rank, basis): Σ_j B_jk S_j b_j
+    log_determinant: float  # Σ_j log |I + d_j A_j|
+
+    def __add__(self, other: "SharedSums") -> "SharedSums":
+        return SharedSums(
+            self.precision + other.precision,
+            self.shift + other.shift,
+            self.log_determinant + other.log_determinant,
+        )
+
+    def solve(self) -> SharedWeights:
+        """P = I + Σ_j (B_j B_jᵀ) ⊗ Ã_j, and ū = P⁻¹ Σ_j B_j ⊗ (S_j b_j)."""
+        rank, size = self.shift.shape
+        grid = self.precision.reshape(rank, rank, size, size).swapaxes(1, 2)
+        P = grid.flatten().reshape(1, rank * size, -1)
+        add_to_diagonal(P, 1.0)
+        log_determinant = self.log_determinant + float(invert_in_place(P)[0])
+        means = (P[0] @ self.shift.ravel()).reshape(rank, size)
+        blocks = P.reshape(rank, size, rank, size).swapaxes(1, 2).reshape(rank * rank, -1)
+        return SharedWeights(means, blocks, log_determinant)
+
+
+def loading_pairs(loadings: Array) -> Array:
+    """B_j B_jᵀ for each task, flattened."""
+    return (loadings[:, :, None] * loadings[:, None, :]).reshape(len(loadings), -1)
