@@ -10,12 +10,11 @@ from sklearn.gaussian_process.kernels import RBF
 
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.evidence import evidence
-from tutelage.gp.inference.multi_task import row_moments
+from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
 
 NOISES = np.array([0.2, 0.5, 1.0, 0.3])
 
@@ -48,9 +47,11 @@ def test_the_normal_family_is_the_dense_multi_task_gp(problem, rng):
     gains = np.linalg.solve(noisy, cross.T).T
 
     result = converged(problem, Normal(), Observations.of(y[None]))
-    features, posterior = basis.features(new), result.sweep.posterior[0].posterior
-    mean, variance = row_moments(features.phi, TaskRows(new_tasks, 4), posterior)
-    variance += features.unexplained * prior.variances[new_tasks]
+    system, phi = result.sweep.posterior[0].system, basis.features(problem.inputs).phi
+    posteriors = (system.posterior(phi, system.sums(phi).solve()),)
+    experts = Experts(basis, Normal(), posteriors, Dispersions(np.log(NOISES)))
+    moments = experts.exactly(np.arange(4)).at(basis.features(new))
+    mean, variance = np.array(moments)[:, 0, new_tasks, np.arange(12)]
     assert_allclose(mean, gains @ y, atol=1e-3)
     assert_allclose(variance, np.diag(K[30:, 30:] - gains @ cross.T), atol=1e-3)
     assert result.log_evidence == pytest.approx(multivariate_normal(cov=noisy).logpdf(y), abs=2e-3)

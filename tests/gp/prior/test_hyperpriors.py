@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tutelage.gp.inference.multi_task import sum_sites
-from tutelage.gp.inference.posterior import solve
+from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.prior.hyperpriors import TaskParameters, kernel_log_prior
 from tutelage.gp.training.adam import Adam
@@ -32,19 +32,22 @@ def test_widening_keeps_what_was_learned_of_each_task(rng):
 def test_steps_on_the_loadings_never_lower_their_objective_and_reach_its_top(
     problem, rng, differences
 ):
-    phi = problem.basis.features(problem.inputs).phi
-    moments = sum_sites(phi, problem.rows, Sites(np.full(30, 0.5), 0.8 * problem.signs))
+    features, unused = problem.basis.features(problem.inputs), Dispersions.initial(4)
+    sites = Sites(np.full((1, 30), 0.5), 0.8 * problem.signs[None])
+
+    def solve(prior):
+        return joint_posterior(features, problem.rows, [prior], unused, sites)[0][0]
 
     def objective(vector):
         at = TaskParameters(vector, 3)
-        return solve(at.prior(), moments).log_integral + at.log_prior()[0]
+        return solve(at.prior()).log_integral + at.log_prior()[0]
 
     parameters, values = TaskParameters(0.5 * rng.normal(size=2 + 4 * 3), 3), []
     for _ in range(60):
         values.append(objective(parameters.vector))
-        solution = solve(parameters.prior(), moments)
+        solution = solve(parameters.prior()).solution
         parameters = parameters.with_best_loadings(
-            solution.loadings_gradient, solution.loadings_curvature
+            solution.loadings_gradient, solution.loadings_curvature, parameters.loading_variances
         )
     assert np.diff(values).min() > -1e-10
     gradient = TaskParameters(differences(objective, parameters.vector), 3)

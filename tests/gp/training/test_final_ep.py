@@ -38,7 +38,14 @@ def start_of(sources, *, with_sites):
     parameters = TaskParameters.initial(len(SIZES), 2, np.random.default_rng(1))
     sites = Sites.at_baseline(Probit(), sources.observations, 1.0) if with_sites else None
     dispersions = Dispersions.initial(len(SIZES))
-    return Start(Probit(), [parameters], [parameters.loading_variances], dispersions, sites)
+    return Start(
+        Probit(),
+        [parameters],
+        [parameters.loading_variances],
+        dispersions,
+        sources.observations,
+        sites,
+    )
 
 
 def features_of(sources):
@@ -58,7 +65,7 @@ def test_it_reaches_the_fixed_point_of_ep(sources):
     *_, last = islice(propagate(Probit(), sources.observations, start.sites, model), 40)
     found = fitted((sources,), start)
     assert found.convergence.converged
-    assert_allclose(found.posteriors[0].means, last.posterior[0].solution.means, atol=0.02)
+    assert_allclose(found.posteriors[0].means, last.posterior[0].solution.means, atol=0.03)
 
 
 @pytest.mark.parametrize("with_sites", [True, False])

@@ -22,11 +22,16 @@ class Sites:
 
     @classmethod
     def at_baseline(
-        cls, likelihood: Likelihood, observations: Observations, dispersion: Array
+        cls,
+        likelihood: Likelihood,
+        observations: Observations,
+        dispersion: Array,
+        typical: Observations | None = None,
     ) -> "Sites":
-        """What each label says to a model that knows only the labels' average."""
+        """What each label says to a model that knows only the average of `typical`, or its own."""
         variance = np.full(observations.targets.shape, BASELINE_VARIANCE)
-        mean = likelihood.baseline(observations, BASELINE_VARIANCE) + np.zeros_like(variance)
+        baseline = likelihood.baseline(typical or observations, BASELINE_VARIANCE)
+        mean = baseline + np.zeros_like(variance)
         tilt = likelihood.tilt(
             observations.targets, mean + observations.offsets, variance, dispersion
         )

@@ -21,6 +21,7 @@ from tutelage.gp.inference.posterior import Posterior
 from tutelage.gp.inference.shared import SharedSums, SharedWeights
 from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.observations import Observations
 from tutelage.gp.prior.basis import Features
 from tutelage.gp.prior.hyperpriors import TaskParameters
 from tutelage.gp.training.optimiser import Optimiser
@@ -29,7 +30,7 @@ from tutelage.gp.training.sources import Sources
 
 # A sweep's mean square change to the latent values must fall below the first of these times one
 # label's noise, plus the second times the posterior's own variance.
-TOLERANCES = 2.5e-5, 4e-3
+TOLERANCES = 2.5e-5, 2e-3
 # Parallel updates can swing for ever where labels are nearly certain. Shorter steps end that.
 STEADY_SWEEPS = 8
 LEARNING_SWEEPS = 2
@@ -56,6 +57,7 @@ class Start:
     parameters: list[TaskParameters]  # for each latent
     loading_variances: list[Array]
     dispersions: Dispersions
+    typical: Observations  # the sample's
     sites: Sites | None = None  # if the sample holds every row
 
     @classmethod
@@ -66,6 +68,7 @@ class Start:
             [state.parameters.widened(sampled, tasks) for state in fit.latents],
             [state.parameters.loading_variances for state in fit.latents],
             fit.dispersions.widened(sampled, tasks),
+            fit.observations,
             fit.sites if len(fit.inputs) == rows else None,
         )
 
@@ -99,7 +102,9 @@ class Shard:
         dispersions, sites = start.dispersions[sources.tasks], start.sites
         if sites is None:
             of_rows = dispersions.values[sources.rows.tasks]
-            sites = Sites.at_baseline(start.likelihood, sources.observations, of_rows)
+            sites = Sites.at_baseline(
+                start.likelihood, sources.observations, of_rows, start.typical
+            )
         else:
             sites = Sites(sites.precision[:, sources.positions], sites.shift[:, sources.positions])
         parameters = [own[sources.tasks] for own in start.parameters]

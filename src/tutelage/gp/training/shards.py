@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 T = TypeVar("T")
 S = TypeVar("S", covariant=True)
@@ -20,7 +20,7 @@ class Shards(Protocol[S]):
 
 
 @dataclass(frozen=True)
-class LocalShards(Generic[S]):
+class LocalShards(Shards[S]):
     items: tuple[S, ...]
     threads: Executor | None = None
 
