@@ -126,7 +126,10 @@ def _engine_1(engine: Tree) -> Tree:
 
 def _adaptation_data_1(kept: Tree) -> Tree:
     labels = np.multiply(kept["labels"], 1.0)
-    return {**kept, "labels": labels, "offsets": np.zeros_like(labels)}
+    ids = {
+        f"{rows}_ids": np.zeros(len(kept[rows]), np.int64) for rows in ("labelled", "unlabelled")
+    }
+    return {**kept, **ids, "labels": labels, "offsets": np.zeros_like(labels)}
 
 
 def _experts_1(experts: Tree) -> Tree:

@@ -295,7 +295,9 @@ class AdaptationData(Record):
     labelled: Floats
     labels: Floats
     offsets: Floats
+    labelled_ids: Integers
     unlabelled: Floats
+    unlabelled_ids: Integers
 
 
 class MetaEngine(Record):

@@ -9,6 +9,8 @@ from tutelage import MetaGPClassifier, load
 from tutelage.datasets import make_toy_one, make_toy_two
 from tutelage.models.engines.adaptation_data import AdaptationData
 
+pytestmark = pytest.mark.filterwarnings("ignore:Dropped .* as a repeat")
+
 
 def test_on_toy_two_twenty_labels_close_half_the_gap_to_knowing_the_task(loss):
     model = MetaGPClassifier("task", random_state=0)
@@ -72,7 +74,8 @@ def test_no_rows_change_nothing(model, new):
 def test_a_kept_row_that_comes_again_counts_once(model, new):
     X, y = new
     once = model.adapt(X[:20], y[:20])
-    again = once.adapt(X[5:15], y[5:15]).adapt(X[:60]).adapt(X[30:90])
+    with pytest.warns(UserWarning, match="Dropped 10 labelled rows of task 'new' as a repeat"):
+        again = once.adapt(X[5:15], y[5:15]).adapt(X[:60]).adapt(X[30:90])
     assert_allclose(again.predict_proba(X), once.predict_proba(X), atol=1e-5)
     assert again.diagnose(X).loc["new", "labels"] == 20
 
@@ -155,3 +158,57 @@ def test_fit_and_clone_forget(model, sources, new):
 def test_rows_that_cannot_be_taken_in(model, new, sites, labels, fault):
     with pytest.raises(ValueError, match=fault):
         model.adapt(new[0][:2].assign(site=sites), pd.Series(labels))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("labelled", [30, 10])
+def test_cases_with_equal_features_given_one_by_one_equal_those_given_at_once(model, new, labelled):
+    X, y, stream = new[0].iloc[30 * [0]], new[1][:30], model
+    for case in range(30):
+        stream = stream.adapt(X[:1], [y[case]] if case < labelled else None, ids=[case])
+    at_once = model.adapt(X[:labelled], y[:labelled], ids=range(labelled))
+    at_once = at_once.adapt(X[labelled:], ids=range(labelled, 30))
+    assert stream.diagnose(X).loc["new", "labels"] == labelled
+    assert_allclose(stream.predict_proba(new[0][1:5]), at_once.predict_proba(new[0][1:5]))
+
+
+def test_an_id_that_comes_again_replaces_its_case_however_it_is_typed(model, new, tmp_path):
+    X, y = new
+    model.adapt(X[50:70], 20 * ["ill"], ids=np.arange(20.0)).save(tmp_path / "model")
+    corrected = load(tmp_path / "model").adapt(X[:20], y[:20], ids=[f" {k}" for k in range(20)])
+    assert_allclose(corrected.predict_proba(X), model.adapt(X[:20], y[:20]).predict_proba(X))
+
+
+def test_a_case_gains_a_label_and_never_loses_it(model, new):
+    X, y = new
+    waiting = model.adapt(X[60:], ids=range(60))
+    known = waiting.adapt(X[60:80], y[:20], ids=range(20)).adapt(X[:60], ids=range(60))
+    expected = model.adapt(X[:20], y[:20]).adapt(X[20:60])
+    assert_allclose(known.predict_proba(X[100:]), expected.predict_proba(X[100:]), atol=1e-6)
+
+
+def test_a_row_with_no_id_cannot_correct_a_case_that_has_one(model, new):
+    X = new[0][:1]
+    named = model.adapt(X, ["ill"], ids=["a"])
+    assert named.adapt(X, ["ill"]).diagnose(X).loc["new", "labels"] == 1
+    assert named.adapt(X, ["well"]).diagnose(X).loc["new", "labels"] == 2
+
+
+def test_two_tasks_may_use_one_id(model, new):
+    X = new[0][:2].assign(site=["new", "s1"])
+    assert model.adapt(X, new[1][:2], ids=[7, 7]).diagnose(X)["labels"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("ids", "fault"),
+    [
+        (["a", "b", "a"], "'a' is repeated in rows 0, 2"),
+        ([1, None, " "], "empty in rows 1, 2"),
+        ([1.0, np.nan, 2.0], "empty in rows 1"),
+        ([1, 2], "one id for each of the 3 rows"),
+        ("case", "one id for each of the 3 rows"),
+    ],
+)
+def test_ids_that_name_no_case(model, new, ids, fault):
+    with pytest.raises(ValueError, match=fault):
+        model.adapt(new[0][:3], new[1][:3], ids=ids)

@@ -61,7 +61,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         frame = self._align(X)
         return diagnosis.diagnose(self._table, self._engine, frame)
 
-    def adapt(self, X: Any, y: Any = None) -> Self:
+    def adapt(self, X: Any, y: Any = None, *, ids: Any = None) -> Self:
         """A new model that has also taken in these rows, of new or known tasks, with no refit.
 
         Labels move the experts and can overrule the gate. Without `y`, a sample of the rows is kept
@@ -71,6 +71,11 @@ class MetaGP(TaskEstimator[MetaEngine]):
         ----------
         X : frame or array of shape (rows, columns)
         y : array-like of shape (rows,), optional
+        ids : array-like of shape (rows,), optional
+            Each row's case number, as text or a whole number. A row whose id its task has had
+            before replaces that case, though it takes away no label if it brings none. Any other
+            is a new case. Without ids, a row with the features of an earlier one is taken for
+            that case, with a warning if it is labelled.
 
         Returns
         -------
@@ -78,7 +83,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
             A fitted copy. This model is left as it was.
         """
         frame = self._align(X)
-        return self._with(self._table, adapting.adapt(self._table, self._engine, frame, y))
+        return self._with(self._table, adapting.adapt(self._table, self._engine, frame, y, ids))
 
     def lesson(self, X: Any, y: Any, size: int = 20, *, start: str = "blank") -> Lesson:
         """The rows of one task, known or new, that best teach it to a student.
