@@ -40,6 +40,14 @@ class Sites:
     def for_latents(self, latents: slice | Indices | int) -> "Sites":
         return Sites(self.precision[latents], self.shift[latents])
 
+    def at(self, rows: Indices | slice) -> "Sites":
+        return Sites(self.precision[..., rows], self.shift[..., rows])
+
+    def with_rows(self, rows: Indices, new: "Sites") -> "Sites":
+        precision, shift = self.precision.copy(), self.shift.copy()
+        precision[..., rows], shift[..., rows] = new.precision, new.shift
+        return Sites(precision, shift)
+
     def weighted(self, weights: Array) -> "Sites":
         return Sites(self.precision * weights, self.shift * weights)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import erfcx, log_ndtr, ndtr, ndtri
+from scipy.special import erfcx, ndtr, ndtri
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.likelihoods.base import Likelihood, Tilt
@@ -12,6 +12,7 @@ from tutelage.gp.observations import Observations
 LEAST_PROBABILITY = 1e-12  # so that normalising never divides by zero, and no log loss is infinite
 # About what a label says of a latent value that is undecided.
 FIRST_PRECISION, FIRST_SHIFT = 0.5, 0.8
+CERTAIN = 25.0
 SHARPNESSES = 1.15 ** np.arange(-1, 7)
 
 
@@ -83,4 +84,7 @@ def probability(mean: Array, variance: Array) -> Array:
 
 def log_cdf_and_hazard(z: Array) -> tuple[Array, Array]:
     """log cdf(z), and its derivative pdf(z) / cdf(z), both stable far into the tails."""
-    return log_ndtr(z), np.sqrt(2 / np.pi) / erfcx(-z / np.sqrt(2))
+    # cdf(z) = ½ erfcx(−z / √2) exp(−z² / 2). Past CERTAIN, the hazard and the log both round to 0.
+    z = np.minimum(z, CERTAIN)
+    scaled = erfcx(z * -np.sqrt(0.5))
+    return np.minimum(np.log(0.5 * scaled) - 0.5 * z * z, 0.0), np.sqrt(2 / np.pi) / scaled

@@ -18,6 +18,7 @@ from tutelage.gp.sampling import chunks
 
 # Added to the inducing points' kernel matrix, so that single precision survives its inverse root.
 JITTER = 1e-5
+CANDIDATES = 2_500  # rows among which inducing points are chosen
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,12 @@ def choose_inducing_points(
 
     Duplicates are never drawn. It stops once the weighted sum of that variance is `tolerance`.
     """
+    if len(inputs) > (wanted := max(CANDIDATES, 4 * most)):
+        # A systematic sample by weight, in which each row stands for those that it displaced.
+        mass = np.cumsum(np.ones(len(inputs)) if weights is None else weights)
+        drawn = np.searchsorted(mass, (np.arange(wanted) + rng.random()) / wanted * mass[-1])
+        drawn, counts = np.unique(drawn, return_counts=True)
+        inputs, weights = inputs[drawn], counts * mass[-1] / wanted
     scaled = inputs * np.exp(-log_scales)
     halves = 0.5 * row_dots(scaled, scaled)
     factor = np.empty((min(most, len(inputs)), len(inputs)))

@@ -106,7 +106,7 @@ class Shard:
                 start.likelihood, sources.observations, of_rows, start.typical
             )
         else:
-            sites = Sites(sites.precision[:, sources.positions], sites.shift[:, sources.positions])
+            sites = sites.at(sources.positions)
         parameters = [own[sources.tasks] for own in start.parameters]
         return cls(sources, start.likelihood, parameters, dispersions, sites)
 

@@ -9,6 +9,7 @@ from tutelage.gp.prior.hyperpriors import INTERCEPT, LOG_SCALE_LIMIT, initial_lo
 from tutelage.gp.prior.kernel_basis import KernelBasis, choose_inducing_points
 from tutelage.gp.prior.thresholds import Thresholds
 from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.sampling import even_sample
 from tutelage.gp.training.adam import Adam
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.relevance import threshold_relevance
@@ -21,6 +22,9 @@ ROUGH_SWEEPS, SMOOTH_SWEEPS, SHARP_SWEEPS = 8, 7, 9
 MOST_SEARCHES, LEAST_THRESHOLD_RELEVANCE = 4, 0.1
 # The experts with context go on from there: sweeps before their own search, and after.
 SMOOTH_CONTEXT_SWEEPS, SHARP_CONTEXT_SWEEPS = 6, 7
+LAST_SWEEPS = 5  # in place of either's last, where no threshold was found
+# Early sweeps see only so many rows, or so many of each task. Before a search, some see them all.
+FEW_ROWS, FEW_OF_TASK, WHOLE_SWEEPS = 3_000, 32, 2
 FLAT_WEIGHT = 0.2  # so that rows far from the boundary still get some inducing points
 THRESHOLD_LOG_SCALE = 0.5  # a new threshold's length scale starts no shorter than this
 RELAXATION = 0.7  # how much longer an input's log length scale starts once it has a threshold
@@ -44,12 +48,13 @@ def learn_kernel(
     inducing = choose_inducing_points(inputs, scales, points, rng)
     basis = KernelBasis(inducing, scales, float(np.exp(INTERCEPT)))
     fit = Optimiser.start(likelihood, inputs, rows, observations, basis, rank, rng)
-    fit.run(ROUGH_SWEEPS)
+    few = _few_rows(rows, rng)
+    _run(fit, few, ROUGH_SWEEPS, 0)
     fit.basis = redraw_basis(fit, points, rng)
-    fit.run(SMOOTH_SWEEPS)
+    _run(fit, few, SMOOTH_SWEEPS, WHOLE_SWEEPS)
     for _ in range(MOST_SEARCHES):
         found = _add_thresholds(fit, measured, points, rng)
-        fit.run(SHARP_SWEEPS, slowing=True)
+        fit.run(SHARP_SWEEPS if found else LAST_SWEEPS, slowing=True)
         if not found or threshold_relevance(fit) < LEAST_THRESHOLD_RELEVANCE:
             break
     return fit
@@ -65,9 +70,9 @@ def learn_with_context(
     scales[measured] = np.minimum(scales[measured] + 0.5 * np.log(2), LOG_SCALE_LIMIT)
     fit = plain.restarted(inputs)
     fit.basis = redraw_basis(fit, points, rng, np.insert(scales, first_copy, scales[measured]))
-    fit.run(SMOOTH_CONTEXT_SWEEPS)
-    _add_thresholds(fit, np.arange(first_copy, inputs.shape[1]), points, rng)
-    fit.run(SHARP_CONTEXT_SWEEPS, slowing=True)
+    _run(fit, _few_rows(fit.rows, rng), SMOOTH_CONTEXT_SWEEPS, 1)
+    found = _add_thresholds(fit, np.arange(first_copy, inputs.shape[1]), points, rng)
+    fit.run(SHARP_CONTEXT_SWEEPS if found else LAST_SWEEPS, slowing=True)
     return fit
 
 
@@ -88,6 +93,19 @@ def redraw_basis(
     extended = thresholds.extend(fit.inputs)
     inducing = choose_inducing_points(extended, log_scales, points, rng, costs, tolerance)
     return KernelBasis(inducing, log_scales, fit.basis.intercept_scale, thresholds)
+
+
+def _few_rows(rows: TaskRows, rng: np.random.Generator) -> Indices:
+    return even_sample(rows.tasks, max(FEW_ROWS, FEW_OF_TASK * rows.count), rng)
+
+
+def _run(fit: KernelFit, few: Indices, sweeps: int, whole: int) -> None:
+    """So many sweeps, of which only the last `whole` need see every row."""
+    if len(few) > 0.7 * len(fit.inputs):
+        fit.run(sweeps)
+    else:
+        fit.run_on(few, sweeps - whole)
+        fit.run(whole)
 
 
 def _add_thresholds(

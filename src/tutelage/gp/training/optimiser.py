@@ -84,6 +84,21 @@ class Optimiser(Generic[B]):
         for rate in np.linspace(RATE, RATE / 4 if slowing else RATE, sweeps):
             self._step(rate)
 
+    def run_on(self, rows: Indices, sweeps: int) -> None:
+        """Learn from only these rows, which are sorted. The others' sites fall behind."""
+        part = replace(
+            self,
+            inputs=self.inputs[rows],
+            rows=TaskRows(self.rows.tasks[rows], self.rows.count),
+            observations=self.observations[rows],
+            latents=[replace(state, sites=state.sites.at(rows)) for state in self.latents],
+        )
+        part.run(sweeps)
+        self.basis, self.dispersions, self.turn = part.basis, part.dispersions, part.turn
+        for state, learned in zip(self.latents, part.latents, strict=True):
+            state.parameters, state.means, state.residuals = learned.parameters, learned.means, None
+            state.sites = state.sites.with_rows(rows, learned.sites)
+
     def finish(self, features: Features) -> Sweep[list[Joint]]:
         """A last sweep, of every latent function. Any that had no turn first finds its loadings."""
         neglected = np.flatnonzero([state.means is None for state in self.latents])

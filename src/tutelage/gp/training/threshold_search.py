@@ -3,7 +3,7 @@
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.linalg import add_to_diagonal, row_dots
+from tutelage.gp.linalg import add_to_diagonal, row_dots, times
 from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.prior.thresholds import Thresholds
 from tutelage.gp.training.optimiser import Optimiser
@@ -12,6 +12,7 @@ from tutelage.gp.training.optimiser import Optimiser
 LEAST_SCORE = 4.2
 LEAST_INFORMATION = 1.0  # a cut on a handful of rows scores wildly, so every variance gains this
 MOST_CANDIDATES = 12
+RUNS = 800
 
 
 def find_thresholds(fit: Optimiser[KernelBasis], candidates: Indices) -> Thresholds:
@@ -29,9 +30,9 @@ def find_thresholds(fit: Optimiser[KernelBasis], candidates: Indices) -> Thresho
         for index in candidates.tolist():
             # A threshold may add to the whole fit, or sharpen it just where it is already steep.
             steepness = gradients[:, index] / (np.abs(gradients[:, index]).max() + 1e-30)
-            for height in (np.ones_like(steepness), 2 * steepness):
-                cut = _best_cut(inputs[:, index], height, residuals, precisions, known)
-                best[index] = max(best.get(index, cut), cut)
+            heights = np.array([np.ones_like(steepness), 2 * steepness])
+            cut = _best_cut(inputs[:, index], heights, residuals, precisions, known)
+            best[index] = max(best.get(index, cut), cut)
     chosen = {index: cut for index, (score, cut) in best.items() if score > LEAST_SCORE}
     return Thresholds(np.array(list(chosen), dtype=np.intp), np.array(list(chosen.values())))
 
@@ -46,17 +47,23 @@ def _known_directions(phi: Array, precisions: Array, variance: float) -> Array:
 
 
 def _best_cut(
-    values: Array, height: Array, residuals: Array, precisions: Array, known: Array
+    values: Array, heights: Array, residuals: Array, precisions: Array, known: Array
 ) -> tuple[float, float]:
     """The score test of the feature s = height × [value ≤ cut], at every cut by running sums."""
     order = np.argsort(values)
-    values, height = values[order], height[order]
+    values, heights = values[order], heights[:, order]
     cuts = np.flatnonzero(values[:-1] < values[1:])
     if not cuts.size:
         return 0.0, 0.0
-    explained = np.cumsum(known[order] * height[:, None], axis=0)[cuts]
-    information = np.cumsum(precisions[order] * height**2)[cuts] - row_dots(explained, explained)
-    gain = np.abs(np.cumsum(residuals[order] * height)[cuts])
-    scores = gain / np.sqrt(np.maximum(information, 0.0) + LEAST_INFORMATION)
+    # The information changes slowly, so it is found after each run of rows and interpolated.
+    run = 1 + len(order) // RUNS
+    runs = order[: len(order) // run * run].reshape(-1, run)
+    tall = heights[:, : runs.size].reshape(len(heights), -1, run).swapaxes(0, 1)
+    explained = np.cumsum(tall.astype(known.dtype) @ known[runs], axis=0)
+    left = np.cumsum(times(tall**2, precisions[runs]), axis=0) - row_dots(explained, explained)
+    ends = np.arange(run - 1, runs.size, run)
+    information = np.array([np.interp(cuts, ends, own) for own in left.T])
+    gains = np.abs(np.cumsum(residuals[order] * heights, axis=1)[:, cuts])
+    scores = (gains / np.sqrt(np.maximum(information, 0.0) + LEAST_INFORMATION)).max(axis=0)
     best = cuts[scores.argmax()]
     return float(scores.max()), (float(values[best]) + float(values[best + 1])) / 2

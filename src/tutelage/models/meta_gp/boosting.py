@@ -20,16 +20,17 @@ from tutelage.gp.sampling import fingerprints
 from tutelage.gp.training.sources import Sources
 
 FOLDS = 3
-DEPTH = 5
-RATE = 0.12
-MOST_ROUNDS, PATIENCE = 200, 10
+DEPTH = 4
+RATE = 0.2
+MOST_ROUNDS, PATIENCE = 200, 6
 LEAST_GAIN = 5e-4  # in the held-out log loss of a row, over the rounds of patience
-ROW_SHARE, INPUT_SHARE = 0.6, 0.4  # that each tree and each split draws
+# A tree's splits are found on this share of the rows, or on the second if that is over so many.
+ROW_SHARE, LEAST_ROW_SHARE, MOST_DRAWN = 0.6, 0.15, 1_500
+# Trees take turns at the best cuts, which find rules, and at random ones, which smooth the sum.
+# Each split draws this share of the inputs.
+SPLITTERS = (("best", 0.3), ("random", 0.5))
 LEAST_LEAF = 8
 PRIOR_ROWS = 8.0  # a leaf is shrunk toward zero by so many typical rows
-SPLITTER = "best"
-
-
 LEAST_ROWS = 60
 LEVEL_ROWS = 24  # of each source, on which its level is compared
 
@@ -140,13 +141,16 @@ def _add_tree(
     observations = sample.observations[seen]
     latent = ensemble.scores[:, seen] + observations.offsets
     fit = likelihood.at_point(observations.targets, latent, dispersion)
-    drawn = state.random_sample(len(seen)) < ROW_SHARE
+    drawn = state.random_sample(len(seen)) < np.clip(
+        MOST_DRAWN / len(seen), LEAST_ROW_SHARE, ROW_SHARE
+    )
     drawn[0] = True
+    splitter, share = SPLITTERS[len(ensemble.trees) % len(SPLITTERS)]
     tree = DecisionTreeRegressor(
-        splitter=SPLITTER,
+        splitter=splitter,
         max_depth=DEPTH,
         min_samples_leaf=LEAST_LEAF,
-        max_features=int(np.ceil(INPUT_SHARE * inputs.shape[1])),
+        max_features=int(np.ceil(share * inputs.shape[1])),
         random_state=state,
     )
     tree.fit(
