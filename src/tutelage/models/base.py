@@ -23,7 +23,7 @@ from tutelage.models.records import to_plain
 from tutelage.persistence.archive import write_model
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import Batch
+from tutelage.preprocessing.tasks import Batch, Groups
 from tutelage.preprocessing.training import Training
 
 
@@ -183,6 +183,7 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
         """Apply the function to each task of X, and put its rows of this shape in X's order."""
         frame = self._align(X)
         groups = self._table.batches(frame)
+        groups = self._joined(groups) if groups[1:] else groups
         jobs = max(1, min(len(groups), effective_n_jobs(self._jobs))) if groups[1:] else 1
         shares = [groups[job::jobs] for job in range(jobs)]
         calls = [(function, [batch for _, batch in share]) for share in shares]
@@ -195,6 +196,10 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
             for (rows, _), values in zip(share, result, strict=True):
                 gathered[rows] = values
         return gathered
+
+    def _joined(self, groups: Groups) -> Groups:
+        """With any tasks that the engine can predict together as one batch."""
+        return groups
 
     @property
     def _fitted(self) -> Self:

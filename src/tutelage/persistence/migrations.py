@@ -52,6 +52,7 @@ _SETTINGS_1 = {
     "most_averaged": 16,
     "many_sources": 256,
     "sampled_sources": 48,
+    "small_task": 0,
     "most_conditioned": 128,
     "least_conditioned": 8,
     "conditioning_work": 20_000,

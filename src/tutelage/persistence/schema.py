@@ -250,6 +250,7 @@ class PredictionSettings(Record):
     most_averaged: Count
     many_sources: Count
     sampled_sources: Count
+    small_task: Position
     most_conditioned: Count
     least_conditioned: Count
     conditioning_work: Count

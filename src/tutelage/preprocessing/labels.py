@@ -15,6 +15,7 @@ from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.preprocessing.text_matching import match
 
@@ -24,7 +25,7 @@ MOST_FRACTIONAL_CLASSES = 10
 
 @dataclass(frozen=True)
 class Classes:
-    likelihood_type: ClassVar[type] = Probit
+    likelihood_type: ClassVar[type | tuple[type, ...]] = Probit, Softmax
 
     values: NDArray[Any]
 

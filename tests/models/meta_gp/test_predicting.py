@@ -30,6 +30,14 @@ def test_other_tasks_change_nothing(ruled, mixed):
     assert_allclose(ruled.predict_proba(mixed)[own], ruled.predict_proba(mixed[own]), atol=1e-6)
 
 
+@pytest.mark.parametrize("rows", [1, 2, 7])
+def test_small_tasks_predicted_together_get_what_each_gets_alone(model, clinics, rows):
+    X = clinics([f"new {k}" for k in range(9)], rows, seed=6)[0].sample(frac=1, random_state=0)
+    together = model.predict_proba(X)
+    for own in X.groupby("site").indices.values():
+        assert_allclose(together[own], model.predict_proba(X.iloc[own]), atol=1e-9)
+
+
 def test_a_batch_too_large_to_read_whole_depends_on_neither_order_nor_chunks(
     model, clinics, monkeypatch
 ):

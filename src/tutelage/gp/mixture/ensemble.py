@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
-from tutelage.gp.arrays import Array, require, require_shapes
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.mixture import selection
 from tutelage.gp.mixture.context import centre_of, trust
 from tutelage.gp.mixture.gate import Gate
@@ -70,8 +72,10 @@ class Ensemble:
         settings = self.settings
         rule = "pointwise" if len(inputs) == 1 and gating in BATCH_RULES else gating
         sample = spread_sample(inputs, settings.most_read)
-        log_weights = self._log_weights(source, rule, sample)
-        if may_sample and rule in BATCH_RULES and not len(labelled):
+        plain = may_sample and not len(labelled)
+        small = plain and source is None and self.is_small(len(inputs), gating)
+        log_weights = self._log_weights(source, rule, sample, small=small)
+        if plain and not small and rule in BATCH_RULES:
             log_weights = selection.sample_sources(self.members[0].experts, log_weights, settings)
         weights = self.member_weights(source, gating, len(inputs))
 
@@ -82,7 +86,9 @@ class Ensemble:
             features = member.features(labelled, centre) if len(labelled) else None
             parts = []
             if gated:
-                if features is None:
+                if small:
+                    sources, gaussians = self.small_task_sources, self.small_task_experts(index)
+                elif features is None:
                     sources, gaussians = selection.active_experts(experts, log_weights, settings)
                 else:
                     sources, gaussians = selection.to_condition(
@@ -99,6 +105,24 @@ class Ensemble:
                 given = experts.likelihood, features, observations, settings
                 scored += [part.conditioned(*given) for part in parts]
         return Reading(rule, tuple(unlabelled) or reweighed(scored, len(labelled), settings))
+
+    def is_small(self, rows: int, gating: str) -> bool:
+        """Whether a new task of so many rows, and no labels, draws on `small_task_experts`."""
+        return gating == "mixture" and rows <= self.settings.small_task
+
+    @cached_property
+    def small_task_sources(self) -> Indices:
+        return selection.spread_sources(self.members[0].experts, self.settings.many_sources)
+
+    def small_task_experts(self, member: int) -> Gaussians:
+        if member not in self._small_task_experts:
+            experts, sources = self.members[member].experts, self.small_task_sources
+            self._small_task_experts[member] = selection.alike(experts, sources, self.settings)
+        return self._small_task_experts[member]
+
+    @cached_property
+    def _small_task_experts(self) -> dict[int, Gaussians]:
+        return {}
 
     def member_weights(self, source: int | None, gating: str, rows: int) -> Array:
         """Before any labels, of shape (members, 2).
@@ -148,14 +172,17 @@ class Ensemble:
         centre: Array = context.centres[source]
         return centre
 
-    def _log_weights(self, source: int | None, rule: str, sample: Array) -> Array:
+    def _log_weights(self, source: int | None, rule: str, sample: Array, *, small: bool) -> Array:
         if source is not None or self.gate is None:
             return np.where(np.arange(self.sources) == (source or 0), 0.0, -np.inf)
-        settings = self.settings
+        settings, log_weights = self.settings, np.full(self.sources, -np.inf)
+        used = self.small_task_sources if small else np.arange(self.sources)
         sample = spread_sample(
             sample, max(settings.least_read, settings.read_cells // self.sources)
         )
-        return read_batch(rule, self.gate.log_ratios(sample), self.gate.prior_rows, settings)
+        log_ratios = self.gate[used].log_ratios(sample)
+        log_weights[used] = read_batch(rule, log_ratios, self.gate.prior_rows, settings)
+        return log_weights
 
     def _row_weights(self, reading: Reading, inputs: Array) -> Iterator[tuple[slice, list[Array]]]:
         """Chunks of rows, with each part's weights there, of shape (components, rows)."""

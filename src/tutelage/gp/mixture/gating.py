@@ -25,18 +25,18 @@ def read_batch(
     The mixture's prior counts as `prior_rows` rows, spread evenly over the sources.
     """
     if rule == "batch":
-        product: Array = log_softmax(log_ratios.sum(axis=0, dtype=np.float64))
+        product: Array = log_softmax(log_ratios.sum(axis=-2, dtype=np.float64), axis=-1)
         return product
-    if rule == "mixture" and len(log_ratios) > 1:
+    if rule == "mixture" and log_ratios.shape[-2] > 1:
         return np.log(blend_proportions(log_ratios, prior_rows, settings))
-    sources = log_ratios.shape[1]
+    sources = log_ratios.shape[-1]
     return np.full(sources, -np.log(sources))
 
 
 def weigh_rows(rule: str, log_weights: Array, log_ratios: Array) -> Array:
     """Each expert's weight at each row, given the batch's log weights. Rows sum to one."""
     if rule in ("mixture", "pointwise"):
-        weights: Array = softmax(log_weights + log_ratios, axis=1)
+        weights: Array = softmax(log_weights + log_ratios, axis=-1)
     elif rule == "map":
         best = np.argmax(log_weights + log_ratios, axis=1)
         weights = (best[:, None] == np.arange(len(log_weights))).astype(float)

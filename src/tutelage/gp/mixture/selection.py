@@ -33,6 +33,23 @@ def active_experts(
     return sources, experts.gaussians(sources, groups, averaged)
 
 
+def spread_sources(experts: Experts, most: int) -> Indices:
+    """At most so many, taken evenly in order of intercept."""
+    order, count = (
+        np.argsort(experts.posteriors[0].means[:, -1], kind="stable"),
+        min(most, experts.sources),
+    )
+    return np.sort(order[((np.arange(count) + 0.5) * len(order) / count).astype(int)])
+
+
+def alike(experts: Experts, sources: Indices, settings: PredictionSettings) -> Gaussians:
+    """These sources' experts, which share one covariance unless they are few."""
+    if len(sources) <= settings.few_sources:
+        return experts.exactly(sources)
+    averaged = sources[:: ceil(len(sources) / settings.most_averaged)]
+    return experts.gaussians(sources, np.zeros_like(sources), [averaged])
+
+
 def sample_sources(experts: Experts, log_weights: Array, settings: PredictionSettings) -> Array:
     """Among very many sources, log weights on a few that stand for the rest without bias.
 

@@ -24,7 +24,7 @@ class PredictionSettings:
     fading_rows: float = 10.0
 
     # Up to this many sources, every expert with more than the least weight is evaluated exactly.
-    few_sources: int = 32
+    few_sources: int = 8
     least_weight: float = 1e-12
     # Among more, an expert with under this part of an equal share is left out.
     light_share: float = 0.05
@@ -34,6 +34,8 @@ class PredictionSettings:
     # Past this many sources, a sample of about so many stands for them.
     many_sources: int = 256
     sampled_sources: int = 48
+    # Under the mixture rule, new tasks of up to so many rows all draw on the same experts.
+    small_task: int = 32
 
     # Labels update at most this many experts, and fewer as rows times experts passes the work.
     most_conditioned: int = 128

@@ -8,8 +8,8 @@ from tutelage.gp.observations import Observations
 from tutelage.gp.prior.hyperpriors import INTERCEPT, LOG_SCALE_LIMIT, initial_log_scale
 from tutelage.gp.prior.kernel_basis import KernelBasis, choose_inducing_points
 from tutelage.gp.prior.thresholds import Thresholds
-from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.sampling import even_sample
+from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.adam import Adam
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.relevance import threshold_relevance

@@ -1,5 +1,6 @@
 """The default model's fitted state, and its predictions for one task's rows."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,13 @@ from tutelage.gp.inference.experts import Experts
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.predictive import PredictiveMixture, with_offsets
 from tutelage.gp.mixture.reading import Reading
+from tutelage.gp.mixture.small_tasks import predict_small_tasks
 from tutelage.gp.observations import Observations
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.engines.adaptation_data import AdaptationData
 from tutelage.models.engines.novelty import NoveltyTest
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import Batch
+from tutelage.preprocessing.tasks import Batch, Groups
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,32 @@ class MetaEngine:
             batch.source, inputs, data.labelled, observations, gating, may_sample=may_sample
         )
 
+    def joined(self, groups: Groups, gating: str) -> Groups:
+        """With the small new tasks of each size as one batch, which is far quicker to predict."""
+        apart, by_size = [], defaultdict(list)
+        for rows, batch in groups:
+            new = (
+                batch.source is None and batch.task is not None and batch.task not in self._adapted
+            )
+            small = new and self.ensemble.is_small(len(rows), gating)
+            (by_size[len(rows)] if small else apart).append((rows, batch))
+        for size, alike in by_size.items():
+            parts = zip(*((rows, one.inputs, one.offsets) for rows, one in alike), strict=True)
+            rows, inputs, offsets = map(np.concatenate, parts)
+            apart.append((rows, Batch(None, None, inputs, offsets, size)))
+        return apart
+
     def observations(self, labels: Array, offsets: Array) -> Observations:
         targets = self.experts.likelihood.targets(labels, len(self.experts.posteriors))
         return Observations(targets, np.ones(len(labels)), offsets)
 
     def mixtures(self, batch: Batch, gating: str) -> Iterator[PredictiveMixture]:
         """The predictive mixture, for one chunk of rows after another."""
-        mixtures = self.ensemble.predict(self.read(batch, gating), batch.inputs)
+        if batch.task_rows is None:
+            mixtures = self.ensemble.predict(self.read(batch, gating), batch.inputs)
+        else:
+            tasks = batch.inputs.reshape(-1, batch.task_rows, batch.inputs.shape[1])
+            mixtures = predict_small_tasks(self.ensemble, tasks)
         return with_offsets(mixtures, batch.offsets)
 
     def expectation(self, batch: Batch, gating: str) -> Array:

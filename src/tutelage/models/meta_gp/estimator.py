@@ -20,6 +20,7 @@ from tutelage.models.engines.meta import MetaEngine
 from tutelage.models.meta_gp import adapting, diagnosis, lessons
 from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
 from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import Groups
 from tutelage.preprocessing.training import Training
 from tutelage.teaching.lesson import Lesson
 
@@ -143,6 +144,9 @@ class MetaGP(TaskEstimator[MetaEngine]):
     def _lesson_scorer(self, X: Any, y: Any, size: int, start: str) -> LessonScorer:
         frame = self._align(X)
         return lessons.lesson_scorer(self._table, self._engine, frame, y, size, start, self.gating)
+
+    def _joined(self, groups: Groups) -> Groups:
+        return self._engine.joined(groups, self.gating)
 
     def _with(self, table: TableEncoder, engine: MetaEngine) -> Self:
         model = copy(self)
