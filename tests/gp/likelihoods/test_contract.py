@@ -92,11 +92,11 @@ def test_the_density_sums_to_the_cdf_and_to_the_mean(numeric):
     assert masses @ values == pytest.approx(numeric.expectation(*belief[:2])[0, 0], rel=1e-4)
 
 
-def test_the_bracket_holds_the_quantile(numeric):
-    levels, belief = np.array([1e-4, 0.05, 0.5, 0.95, 0.9999]), spread(BELIEF)
-    low, high = numeric.bracket(levels, *belief)
-    assert (numeric.cdf(high, *belief) >= levels - 1e-12).all()
-    assert (low < 0).all() if numeric.discrete else np.allclose(numeric.cdf(low, *belief), levels)
+@pytest.mark.parametrize("belief", [BELIEF, np.array([-4.0, -9, 3]), np.array([9.0, -9, -9])])
+def test_the_bracket_holds_nearly_every_outcome(numeric, belief):
+    low, high = numeric.bracket(*spread(belief))
+    assert (numeric.cdf(high, *spread(belief)) > 1 - 1e-9).all()
+    assert (low < 0 if numeric.discrete else numeric.cdf(low, *spread(belief)) < 1e-9).all()
 
 
 def test_the_wilder_a_label_the_less_it_pulls(numeric):

@@ -32,7 +32,9 @@ def test_a_normal_mixtures_quantiles_have_their_levels(rng):
     part = drawn(Normal(), rng)
     quantiles = merged(part).quantiles(LEVELS).T[:, None]
     each = norm.cdf(quantiles, part.means, np.sqrt(part.variances + part.dispersions))
-    assert_allclose((part.weights * each).sum(axis=1).T, np.tile(LEVELS, (4, 1)), atol=1e-3, rtol=0)
+    assert_allclose(
+        (part.weights * each).sum(axis=1).T, np.tile(LEVELS, (4, 1)), atol=1.5e-3, rtol=0
+    )
     assert len(merged(part).weights) < part.weights.size / 2
 
 

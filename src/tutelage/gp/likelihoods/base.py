@@ -89,10 +89,8 @@ class NumericLikelihood(Likelihood):
         """The probability of an outcome up to each value, for f ~ N(mean, variance)."""
 
     @abstractmethod
-    def bracket(
-        self, levels: Array, mean: Array, variance: Array, dispersion: Array
-    ) -> tuple[Array, Array]:
-        """Values between which each quantile lies. If `discrete`, it lies above the first."""
+    def bracket(self, mean: Array, variance: Array, dispersion: Array) -> tuple[Array, Array]:
+        """Two values with all but a billionth of the outcomes above one and up to the other."""
 
     @abstractmethod
     def noise(self, mean: Array, dispersion: Array) -> Array:

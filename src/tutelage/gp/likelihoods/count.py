@@ -15,6 +15,11 @@ from tutelage.gp.observations import Observations
 
 NODES, WEIGHTS = hermegauss(16)
 WEIGHTS /= WEIGHTS.sum()
+FEW_NODES, FEW_WEIGHTS = hermegauss(3)
+FEW_WEIGHTS /= FEW_WEIGHTS.sum()
+# The trapezium rule in t for the points sinh t, which reach into exponential tails.
+_ANGLES = np.linspace(-2.1, 2.1, 21)
+NOISE_GRID, NOISE_SPACING = 2.6 * np.sinh(_ANGLES), np.cosh(_ANGLES)
 LEAST_VARIANCE = 1e-10
 LARGEST_LOG = 40.0  # of a mean; past any real count, and its square is still finite
 MODE_STEPS, MODE_TOLERANCE, LONGEST_STEP = 30, 1e-2, 2.0  # the tolerance is in standard deviations
@@ -97,40 +102,46 @@ class Count(NumericLikelihood):
     def noise(self, mean: Array, dispersion: Array) -> Array:
         return dispersion + np.exp(-np.clip(mean, -LARGEST_LOG, LARGEST_LOG))
 
-    def bracket(
-        self, levels: Array, mean: Array, variance: Array, dispersion: Array
-    ) -> tuple[Array, Array]:
-        """By Cantelli's inequality, up to a power of two so that bisections share their steps."""
-        expected = self.expectation(mean, variance)
-        relative = (1 + dispersion) * np.exp(np.minimum(variance, LARGEST_LOG)) - 1
-        deviation = np.sqrt(expected + relative * expected**2)
-        bound = expected + deviation * np.sqrt(levels / (1 - levels))
-        high = 2 ** np.minimum(np.ceil(np.log2(bound + 2)), 52) - 1
-        return np.full(high.shape, -1.0), high
+    def bracket(self, mean: Array, variance: Array, dispersion: Array) -> tuple[Array, Array]:
+        """The count's mean, its gamma factor and its Poisson noise, each at its farthest."""
+        most = np.exp(np.minimum(mean + 7 * np.sqrt(variance), LARGEST_LOG))
+        most *= 1 + 7 * np.sqrt(dispersion) + 25 * dispersion
+        return np.full(most.shape, -1.0), np.minimum(
+            np.ceil(most + 7 * np.sqrt(most) + 10), 2.0**52
+        )
 
     def cdf(self, values: Array, mean: Array, variance: Array, dispersion: Array) -> Array:
         """y ≤ k just when f + log(G / r) < log T, for gamma variables G of shape r and T of k + 1.
 
         Quadrature is accurate over the narrower of f and log(T r / G), with the other's CDF exact.
         """
-        values, mean, variance, size = np.broadcast_arrays(values, mean, variance, 1 / dispersion)
-        shape, deviation = values + 1, np.sqrt(np.maximum(variance, LEAST_VARIANCE))
-        width = np.sqrt(1 / shape + 1 / size)
-        below, wide = np.empty(mean.shape), deviation > 1.5 * width
-        a, r = shape[~wide], size[~wide]
-        latent = mean[~wide] + deviation[~wide] * NODES[:, None]
-        below[~wide] = WEIGHTS @ betainc(r, a, expit(np.log(r) - latent))
-        # The density of u = log(T r / G) is proportional to the likelihood of the count k + 1 at u.
-        a, r = shape[wide], size[wide]
-        points = np.log(a) + width[wide] * _WIDE_GRID[:, None]
-        logs = _kernel(a, points, r)[0]
-        masses = np.exp(logs - logs.max(axis=0))
-        exact = ndtr((points - mean[wide]) / deviation[wide])
-        below[wide] = (masses * exact).sum(axis=0) / masses.sum(axis=0)
+        given = np.array(np.broadcast_arrays(values + 1, 1 / dispersion, mean, np.sqrt(variance)))
+        shape, size, _, deviation = given
+        # Under a shape of one, a gamma's log is wide only on one side.
+        narrow = deviation < 0.6 * np.sqrt(1 / shape + 1 / np.maximum(size, 1.0))
+        below = np.empty(shape.shape)
+        below[narrow] = _cdf_over_latent(*given[:, narrow])
+        below[~narrow] = _cdf_over_noise(*given[:, ~narrow])
         return below
 
 
-_WIDE_GRID = np.linspace(-9.0, 9.0, 25)  # log(T r / G) has exponential tails
+def _cdf_over_latent(shape: Array, size: Array, mean: Array, deviation: Array) -> Array:
+    latent = mean + deviation * FEW_NODES[:, None]
+    below: Array = FEW_WEIGHTS @ betainc(size, shape, expit(np.log(size) - latent))
+    return below
+
+
+def _cdf_over_noise(shape: Array, size: Array, mean: Array, deviation: Array) -> Array:
+    """The density of log(T r / G) is proportional to the likelihood of the count k + 1 there."""
+    steps = np.sqrt(1 / shape + 1 / size) * NOISE_GRID[:, None]
+    # Swapping the shapes reflects the density. With the lesser one in front, nothing cancels.
+    total, lesser = shape + size, np.minimum(shape, size)
+    masses = np.exp(lesser * steps - total * np.log1p(lesser / total * np.expm1(steps)))
+    steps *= np.where(shape <= size, 1.0, -1.0)
+    masses *= NOISE_SPACING[:, None]
+    exact = ndtr((steps + (np.log(shape) - mean)) / deviation)
+    below: Array = (masses * exact).sum(axis=0) / masses.sum(axis=0)
+    return below
 
 
 def _kernel(targets: Array, latent: Array, size: Array) -> tuple[Array, Array, Array]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.base import NumericLikelihood, Tilt
@@ -54,8 +54,6 @@ class Normal(NumericLikelihood):
         below: Array = ndtr((values - mean) / np.sqrt(variance + dispersion))
         return below
 
-    def bracket(
-        self, levels: Array, mean: Array, variance: Array, dispersion: Array
-    ) -> tuple[Array, Array]:
-        quantiles = mean + ndtri(levels) * np.sqrt(variance + dispersion)
-        return quantiles, quantiles
+    def bracket(self, mean: Array, variance: Array, dispersion: Array) -> tuple[Array, Array]:
+        reach = 8 * np.sqrt(variance + dispersion)
+        return mean - reach, mean + reach

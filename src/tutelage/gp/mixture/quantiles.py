@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 from scipy.special import ndtri
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.likelihoods.base import NumericLikelihood
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.sampling import chunks
@@ -15,7 +14,9 @@ from tutelage.gp.sampling import chunks
 # their variances in one step of this ratio. No probability then moves by much over a thousandth.
 MEAN_STEP, VARIANCE_STEP = 0.5, 1.6
 LEAST_WEIGHT = 1e-9
-ROOT_TOLERANCE = 1e-9
+# In normal scores: the farthest quantile, and the most that a last bracket may bend and span.
+FARTHEST, MOST_BEND, WIDEST = 8.0, 0.006, 1.0
+MOST_STEPS = 80
 NODES = 16  # about how many numbers one component's CDF takes, which sets the size of a chunk
 
 
@@ -93,40 +94,84 @@ class MergedMixture:
         return below
 
     def quantiles(self, levels: Array) -> Array:
-        """Of shape (rows, levels): the least values at which the CDF reaches the levels."""
+        """Of shape (rows, levels): the least values at which the CDF reaches the levels.
+
+        Each is bisected until the CDF's normal score is straight across its bracket. A row's levels
+        all start from one bracket, so they share their evaluations, and cannot cross.
+        """
         ascending, positions = np.unique(levels, return_inverse=True)
-        # A mixture's quantile lies between the least and the greatest of its components'.
-        lows, highs = self.likelihood.bracket(
-            ascending[:, None], self.means, self.variances, self.dispersions
+        lows, highs = self.likelihood.bracket(self.means, self.variances, self.dispersions)
+        ends = np.array(
+            [np.minimum.reduceat(lows, self.starts), np.maximum.reduceat(highs, self.starts)]
         )
-        low = np.minimum.reduceat(lows, self.starts, axis=1)
-        high = np.maximum.reduceat(highs, self.starts, axis=1)
-        wanted, rows = np.broadcast_arrays(ascending[:, None], np.arange(len(self.starts)))
-        solve = self._bisect if self.likelihood.discrete else self._find_roots
-        roots = solve(low.ravel(), high.ravel(), wanted.ravel(), rows.ravel()).reshape(low.shape)
-        found: Array = np.maximum.accumulate(roots)[
-            positions
-        ].T  # so that not even rounding crosses
-        return found
-
-    def _find_roots(self, low: Array, high: Array, levels: Array, rows: Indices) -> Array:
-        def excess(values: Array, scores: Array, rows: Indices) -> Array:
-            """In normal scores, where the CDF is nearly a straight line."""
-            gaps: Array = ndtri(np.clip(self.cdf(values, rows), 1e-300, 1 - 1e-16)) - scores
-            return gaps
-
-        tolerances = {"xatol": ROOT_TOLERANCE, "fatol": ROOT_TOLERANCE}
-        result = find_root(excess, (low, high), args=(ndtri(levels), rows), tolerances=tolerances)
-        # Where rounding gives both ends one sign, the nearer of them is the root.
-        nearer = np.where(result.f_bracket[0] >= 0, low, high)
-        roots: Array = np.where(result.success, result.x, nearer)
+        rows = np.repeat(np.arange(len(self.starts)), len(ascending))
+        wanted = np.tile(
+            np.clip(ndtri(ascending), 0.1 - FARTHEST, FARTHEST - 0.1), len(self.starts)
+        )
+        scale = _Counts if self.likelihood.discrete else _Line
+        ends, scores = ends[:, rows], np.repeat([[-FARTHEST], [FARTHEST]], len(rows), axis=1)
+        open_ = np.arange(len(rows))
+        for _ in range(MOST_STEPS):
+            open_ = open_[scale.divisible(*ends[:, open_])]
+            if not open_.size:
+                break
+            middle = scale.middle(*ends[:, open_])
+            found = np.clip(self._scores(middle, rows[open_]), *scores[:, open_])
+            (low, high), (below, above) = scale.stretch(ends[:, open_]), scores[:, open_]
+            bend = found - below - (above - below) * (scale.stretch(middle) - low) / (high - low)
+            side = (found >= wanted[open_]).astype(np.intp)
+            ends[side, open_], scores[side, open_] = middle, found
+            open_ = open_[(np.abs(bend) > MOST_BEND) | (above - below > WIDEST)]
+        shares = (wanted - scores[0]) / (scores[1] - scores[0])
+        roots: Array = scale.between(ends[0], ends[1], shares).reshape(-1, len(ascending))[:, positions]
         return roots
 
-    def _bisect(self, low: Array, high: Array, levels: Array, rows: Indices) -> Array:
-        """Over whole numbers, each in (low, high]. Levels share the values that they try."""
-        while (open_ := np.flatnonzero(high - low > 1)).size:
-            middle = np.floor((low[open_] + high[open_]) / 2)
-            tried, which = np.unique(rows[open_] + 1j * middle, return_inverse=True)
-            reached = self.cdf(tried.imag, tried.real.astype(np.intp))[which] >= levels[open_]
-            high[open_[reached]], low[open_[~reached]] = middle[reached], middle[~reached]
-        return high
+    def _scores(self, values: Array, rows: Indices) -> Array:
+        """The CDF as a normal score, evaluated once for each run of equal arguments."""
+        firsts = np.append(True, (np.diff(values) != 0) | (np.diff(rows) != 0))
+        below = np.clip(self.cdf(values[firsts], rows[firsts]), 0.0, 1.0)
+        scores: Array = ndtri(below)[np.cumsum(firsts) - 1]
+        return scores
+
+
+class _Line:
+    """How a bracket of real numbers is divided."""
+
+    @staticmethod
+    def stretch(values: Array) -> Array:
+        """The scale on which the CDF's normal score is nearly straight."""
+        return values
+
+    @staticmethod
+    def divisible(low: Array, high: Array) -> Mask:
+        return high - low > 1e-12 * np.maximum(np.abs(low), np.abs(high))
+
+    @staticmethod
+    def middle(low: Array, high: Array) -> Array:
+        return (low + high) / 2
+
+    @staticmethod
+    def between(low: Array, high: Array, shares: Array) -> Array:
+        return np.minimum(low + shares * (high - low), high)
+
+
+class _Counts:
+    """Likewise for whole numbers, where a quantile lies above the lower end, which may be −1."""
+
+    @staticmethod
+    def stretch(values: Array) -> Array:
+        return np.log(values + 1.5)
+
+    @staticmethod
+    def divisible(low: Array, high: Array) -> Mask:
+        return high - low > 1
+
+    @staticmethod
+    def middle(low: Array, high: Array) -> Array:
+        middle: Array = np.minimum(_Counts.between(low, high, np.array(0.5)), high - 1)
+        return middle
+
+    @staticmethod
+    def between(low: Array, high: Array, shares: Array) -> Array:
+        exact = (low + 1.5) * ((high + 1.5) / (low + 1.5)) ** shares - 1.5
+        return np.clip(np.ceil(exact), low + 1, high)

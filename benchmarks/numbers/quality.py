@@ -1,0 +1,31 @@
+"""CRPS and coverage at tasks never seen, against pooled peers."""
+
+import pandas as pd
+
+from benchmarks.folds import geometric_mean, print_table
+from benchmarks.numbers.peers import peer_quantiles
+from benchmarks.numbers.tables import LEVELS, folds_of, model_for, scores_by_task
+
+
+def compare(given, name: str, seed: int) -> pd.Series:
+    peers, scores = given.cache(peer_quantiles)(given.data, name, seed), []
+    for fold, theirs in zip(folds_of(given.data, name, seed), peers, strict=True):
+        model = model_for(name, seed).fit(fold.X, fold.y)
+        methods = {"Tutelage": model.predict_quantiles(fold.X_test, LEVELS), **theirs}
+        by_method = {key: scores_by_task(q, fold.X_test, fold.y_test) for key, q in methods.items()}
+        scores.append(pd.concat(by_method, axis=1))
+    mean = pd.concat(scores).mean()
+    crps = mean.xs("crps", level=1)
+    crps["over best peer"] = crps["Tutelage"] / crps.drop("Tutelage").min()
+    crps["coverage"] = mean["Tutelage", "coverage"]
+    return crps
+
+
+def report(given) -> None:
+    means = {
+        name: sum(compare(given, name, seed) for seed in given.seeds) / len(given.seeds)
+        for name in given.sets
+    }
+    results = pd.DataFrame(means).T.rename_axis("CRPS at new tasks")
+    results.loc["geometric mean"] = results.filter(like="over ").apply(geometric_mean)
+    print_table(results)
