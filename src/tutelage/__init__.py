@@ -4,19 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tutelage._words import UnfamiliarValueWarning
     from tutelage.evaluation import evaluate
     from tutelage.models.cmtmc import CMTMCClassifier
     from tutelage.models.loading import load
     from tutelage.models.meta_gp.classifier import MetaGPClassifier
     from tutelage.models.meta_gp.regressor import MetaGPRegressor
 
-__all__ = ["CMTMCClassifier", "MetaGPClassifier", "MetaGPRegressor", "evaluate", "load"]
+__all__ = [
+    "CMTMCClassifier",
+    "MetaGPClassifier",
+    "MetaGPRegressor",
+    "UnfamiliarValueWarning",
+    "evaluate",
+    "load",
+]
 
 # Names load on first use, so that `tutelage --help` does not wait for scikit-learn.
 _HOMES = {
     "CMTMCClassifier": "tutelage.models.cmtmc",
     "MetaGPClassifier": "tutelage.models.meta_gp.classifier",
     "MetaGPRegressor": "tutelage.models.meta_gp.regressor",
+    "UnfamiliarValueWarning": "tutelage._words",
     "evaluate": "tutelage.evaluation",
     "load": "tutelage.models.loading",
 }

@@ -3,18 +3,35 @@
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 
 LONGEST_QUOTE = 60
 NO_ID_NAME = "(no id)"  # what a table or a figure calls the rows that name no task
 
 
 class UnfamiliarValueWarning(UserWarning):
-    """Rows to be predicted hold a new category, or a number far outside those of `fit`."""
+    """Rows to be predicted hold a new category, or a number far outside those of `fit`.
+
+    The rows are predicted all the same. To refuse them instead, make this warning an error.
+
+    Examples
+    --------
+    >>> import warnings, tutelage
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", tutelage.UnfamiliarValueWarning)
+    """
 
 
-def notice(message: str) -> None:
-    """Tell the user of something that was repaired, left out or worth a look."""
-    warnings.warn(message, UserWarning, stacklevel=2)
+def notice(message: str, category: type[Warning] = UserWarning) -> None:
+    """Tell the user of something that was repaired, left out or worth a look.
+
+    The warning points at the first line outside this package, which is the user's own call.
+    """
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    depth = len(list(takewhile(lambda module: module.startswith("tutelage."), modules)))
+    warnings.warn(message, category, stacklevel=depth + 1)
 
 
 def counted(number: int, noun: str) -> str:

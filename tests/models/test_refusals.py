@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from tutelage import MetaGPClassifier
 from tutelage import _limits as limits
@@ -120,7 +123,7 @@ def counted(rows, tasks=2, classes=2, features=1):
         ({"rows": 4, "features": limits.FEATURES + 1}, "5,001 columns, and the limit is 5,000"),
         ({"rows": 400, "classes": limits.CLASSES + 1}, "101 classes, and the limit is 100"),
         ({"rows": 30_000, "tasks": limits.TASKS + 1}, "20,001 tasks, and the limit is 20,000"),
-        ({"rows": 30_000, "tasks": limits.TASKS, "classes": limits.CLASSES}, "MiB.*merge tasks"),
+        ({"rows": 30_000, "tasks": limits.TASKS, "classes": limits.CLASSES}, "MiB.*Merge tasks"),
     ],
 )
 def test_a_problem_past_a_limit(size, fault):
@@ -143,3 +146,15 @@ def test_a_parameter_past_its_limit(name, limit):
 def test_a_lazy_frame_is_to_be_collected():
     with pytest.raises(ValueError, match=r"lazy frame.*collect"):
         MetaGPClassifier().fit(pl.LazyFrame({"x": [0, 1]}), [0, 1])
+
+
+def test_a_task_column_that_a_transformer_renamed_is_found(sources):
+    scale = ColumnTransformer([("scale", StandardScaler(), ["dose"])], remainder="passthrough")
+    pipeline = make_pipeline(scale.set_output(transform="pandas"), MetaGPClassifier("site"))
+    with pytest.raises(ValueError, match=r"'remainder__site'.*verbose_feature_names_out=False"):
+        pipeline.fit(*sources)
+
+
+def test_a_wrong_argument_names_no_private_class(model, sources):
+    with pytest.raises(TypeError, match=r"^(MetaGPClassifier\.)?fit\(\) got an unexpected"):
+        model.fit(*sources, groups=None)

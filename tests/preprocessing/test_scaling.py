@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from tutelage.models.records import from_record, to_plain
+from tutelage.persistence.schema import Encoder
 from tutelage.preprocessing.scaling import Scaling, yeo_johnson
 
 
@@ -26,3 +30,10 @@ def test_two_values_lie_as_far_apart_however_rare_one_is():
     assert_allclose(
         Scaling.learn(rare, np.ones(len(rare)))(even), Scaling.learn(even, np.ones(len(even)))(even)
     )
+
+
+def test_scores_stop_at_the_encoders_own_limit(learn):
+    encoder = learn([1.0, 2.0, 3.0]).encoder
+    far = np.array([[-1e9], [1e9]])
+    assert encoder(far).ravel().tolist() == [-50, 50]
+    assert from_record(Encoder(**to_plain(replace(encoder, farthest=7.0))))(far).max() == 7

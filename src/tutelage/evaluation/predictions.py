@@ -1,5 +1,6 @@
 """Every method's predictions for the held-out rows of every fold."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from tutelage._progress import track
+from tutelage._words import UnfamiliarValueWarning
 from tutelage.evaluation import forecasts
 from tutelage.evaluation.baselines.base import (
     Baseline,
@@ -67,7 +69,8 @@ def predict_folds(
         *(_by_gating_rule, _by_pooled_gp, _by_peers),
     ]
     splits = (_take(rows, fold) for fold in folds)
-    results = _as_they_come((delayed(fit)(plan, split) for split in splits for fit in fits), n_jobs)
+    jobs = (delayed(_run)(fit, plan, split) for split in splits for fit in fits)
+    results = _as_they_come(jobs, n_jobs)
     pieces = defaultdict(list)
     for number, fold in enumerate(track(folds, "Holding out tasks"), start=1):
         for _ in track(fits, f"Fold {number} of {len(folds)}"):
@@ -76,6 +79,12 @@ def predict_folds(
     next(results, None)  # lets joblib finish
     methods = [*plan.rules, *plan.pooled, *plan.supplied]
     return {method: pd.concat(pieces[method], ignore_index=True) for method in methods}
+
+
+def _run(fit: Callable[[Plan, Split], ByMethod], plan: Plan, split: Split) -> ByMethod:
+    """That a rare category is missing from one fold's training rows is no fault of the table."""
+    with warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning):
+        return fit(plan, split)
 
 
 def _as_they_come(jobs: Iterable[Any], n_jobs: int | None) -> Iterator[ByMethod]:

@@ -1,7 +1,7 @@
 """What every estimator shares: the scikit-learn protocol, tasks, columns and saving."""
 
+import inspect
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from numbers import Integral
@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from tutelage._progress import track
-from tutelage._words import listed
+from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.records import to_plain
@@ -62,6 +62,13 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
     gating: str
     _table: TableEncoder
     _engine: E
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Python's error for a wrong argument names the method's class. Leave out a private one."""
+        super().__init_subclass__(**options)
+        for name, method in inspect.getmembers_static(cls, inspect.isfunction):
+            if name not in vars(cls) and method.__module__.startswith("tutelage."):
+                method.__qualname__ = name
 
     @abstractmethod
     def _fit_engine(self, training: Training) -> E: ...
@@ -161,11 +168,10 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
     def _fit(self, training: Training) -> Self:
         self._table, self._engine = training.table, self._fit_engine(training)
         if not self.converged_:
-            warnings.warn(
-                f"{type(self).__name__} had not converged after {self.n_iter_} iterations, so its "
-                "predictions may be rough. Check them with evaluate, or raise max_iter.",
+            notice(
+                f"The model had not converged after {self.n_iter_} iterations, so its predictions "
+                "may be rough. Check them with evaluate. In Python, you can raise max_iter.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return self
 

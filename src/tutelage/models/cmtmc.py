@@ -149,8 +149,11 @@ def _require_within_reach(training: Training) -> None:
     require(
         classes == 2,
         f"Only binary classification is supported by the published model, and the labels hold "
-        f"{classes} classes. Use MetaGPClassifier, the default model, which takes more.",
+        f"{classes} classes. Use the default model. In Python, it is MetaGPClassifier.",
     )
-    advice = "The published model is dense: use MetaGPClassifier, the default model, or a sample."
+    advice = (
+        "The published model is dense: use a sample, or the default model. In Python, that is "
+        "MetaGPClassifier."
+    )
     require_at_most(len(training.inputs), MOST_ROWS, "rows", advice)
     require_at_most(len(training.table.tasks), MOST_TASKS, "tasks", advice)

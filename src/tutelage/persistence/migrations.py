@@ -30,13 +30,6 @@ _ARRAY_KEYS_1 = {
     *("labels", "unlabelled", "tasks", "length_scales", "correlation", "expert_weights"),
     *("gate_weights", "bounds"),
 }
-_COLUMN_1: Tree = {
-    "ordered": False,
-    "rare_levels": [],
-    "closed": False,
-    "range": None,
-    "notation": {"unit": None, "decimal": None, "date_order": None},
-}
 _SETTINGS_1 = {
     "most_read": 4_096,
     "least_read": 256,
@@ -86,13 +79,24 @@ def _from_1_to_2(model: Tree) -> Tree:
 
 def _table_1(vocabulary: Tree) -> Tree:
     columns: Tree = {**vocabulary["schema"], "exposure": None}
-    columns["features"] = [{**column, **_COLUMN_1} for column in columns.pop("columns")]
+    columns["features"] = [_column_1(column) for column in columns.pop("columns")]
     return {
         "columns": columns,
         "encoder": {**vocabulary["encoder"], "farthest": 50.0},
         "tasks": vocabulary["tasks"],
         "outcome": {**vocabulary["classes"], "kind": "classes"},
         "ignores_task": vocabulary["ignores_task"],
+    }
+
+
+def _column_1(column: Tree) -> Tree:
+    return {
+        **column,
+        "ordered": False,
+        "rare_levels": [],
+        "closed": 0 < len(column["levels"]) < 64,  # a full list may have left some out
+        "range": None,
+        "notation": {"unit": None, "decimal": None, "date_order": None},
     }
 
 

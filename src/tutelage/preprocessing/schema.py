@@ -1,6 +1,5 @@
 """The columns that a model was fitted on, and how a later table is matched to them."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage import _limits as limits
-from tutelage._words import UnfamiliarValueWarning, listed, nearest
+from tutelage._words import UnfamiliarValueWarning, listed, nearest, notice
 from tutelage.gp.arrays import Array, require
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.familiar import Unfamiliar, unfamiliar_message
@@ -96,7 +95,7 @@ class Schema:
         if found:
             labels = frame.index[[item.rows[0] for item in found]].tolist()
             message = unfamiliar_message(found, [f"row {label!r}" for label in labels])
-            warnings.warn(message, UnfamiliarValueWarning, stacklevel=4)
+            notice(message, UnfamiliarValueWarning)
         return values
 
     def unfamiliar(self, frame: pd.DataFrame) -> list[Unfamiliar]:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -50,7 +51,13 @@ def test_one_wild_cell_does_not_make_a_task_novel(model, new):
     X = new[0]
     found = model.diagnose(X.assign(weight=X["weight"].mask(X.index == 0, 1e9))).loc["new"]
     assert not found["novel"]
-    assert "weight" not in found["differs"]
+
+
+def test_no_column_is_named_for_a_task_that_is_not_novel(model, new):
+    X = new[0]
+    shifted = pd.concat(model.diagnose(X.assign(dose=X["dose"] + s)) for s in np.arange(0, 6, 0.25))
+    assert shifted["novel"].nunique() == 2
+    assert shifted["differs"].map(bool).tolist() == shifted["novel"].tolist()
 
 
 def test_novelty_grows_with_the_shift(model, new):

@@ -37,7 +37,8 @@ def _describe(
     finding = engine.novelty.examine(values, batch.inputs)
     weights = engine.source_weights(batch, "mixture")
     closest, *others = np.argsort(-weights, kind="stable")[:MOST_NAMED]
-    differing = np.argsort(-finding.differences, kind="stable")[:MOST_NAMED]
+    novel = finding.novelty > 1
+    differing = np.argsort(-finding.differences, kind="stable")[: MOST_NAMED if novel else 0]
     columns = table.schema.columns
     return {
         "rows": len(values),
@@ -46,7 +47,7 @@ def _describe(
         "closest": table.tasks[closest],
         "also_close": tuple(table.tasks[j] for j in others if weights[j] > weights.mean()),
         "novelty": finding.novelty,
-        "novel": finding.novelty > 1,
+        "novel": novel,
         "calibrated": engine.novelty.calibrated,
         "differs": tuple(columns[c].name for c in differing if finding.differences[c] > NOTABLE),
     }

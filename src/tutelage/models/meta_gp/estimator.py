@@ -56,8 +56,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
         DataFrame, a row per task
             `rows` in X; `labels` that `adapt` took in; `known` from `fit`; the `closest` source,
             and others that are `also_close`; `novelty`, which is `novel` above 1; whether there
-            were sources enough for that to be `calibrated`; and the columns where it `differs`
-            most from the typical source.
+            were sources enough for that to be `calibrated`; and, if it is novel, the columns where
+            it `differs` most from the typical source.
         """
         frame = self._align(X)
         return diagnosis.diagnose(self._table, self._engine, frame)

@@ -183,6 +183,6 @@ def _points(n_basis: int | None, sizes: Indices, sample: Sources) -> Points:
         size_of(most) // 2**20,
         limits.MODEL_BYTES // 2**20,
         f"MiB of experts for {len(sizes):,} tasks and {most:,} basis functions",
-        "Lower n_basis, or merge tasks or classes.",
+        "Merge tasks or classes. In Python, you can also lower n_basis.",
     )
     return Points(most, 0.0 if n_basis else POINT_TOLERANCE * len(sample.inputs) / sizes.sum())
