@@ -5,6 +5,7 @@ from scipy import stats
 from tutelage import plots
 from tutelage.teaching import (
     BetaBernoulli,
+    Classroom,
     ConceptClass,
     DirichletCategorical,
     NaiveBayes,
@@ -69,3 +70,21 @@ def test_a_barely_proper_prior_does_not_hide_the_posterior(ax, part):
 def test_a_users_own_learner_is_refused(ax):
     with pytest.raises(ValueError, match="built-in"):
         plots.beliefs(object(), object(), 0.5, ax=ax)
+
+
+def test_each_pupil_of_a_class_has_a_named_line(ax):
+    room = Classroom([BetaBernoulli(1, 9), BetaBernoulli(6, 2)])
+    drawn = lines(plots.beliefs(room, room.update([1, 1, 0]), 0.5, pupils=["x", "y"], ax=ax))
+    assert names(ax) == ["x", "y"]
+    np.testing.assert_allclose(drawn["prior"].get_xdata(), stats.beta.median([1, 6], [9, 2]))
+    np.testing.assert_allclose(drawn["posterior"].get_xdata(), stats.beta.median([3, 8], [10, 3]))
+    with pytest.raises(ValueError, match="must hold 2 names"):
+        plots.beliefs(room, room, 0.5, pupils=["x"], ax=ax)
+
+
+def test_with_several_numbers_each_has_a_band_of_pupils(ax):
+    alphas = np.array([[6, 3, 1], [1, 2, 7]])
+    room = Classroom(map(DirichletCategorical, alphas))
+    x, y = lines(plots.beliefs(room, room, [0.1, 0.3, 0.6], ax=ax))["prior"].get_data()
+    np.testing.assert_allclose(x, stats.beta.median(alphas, 10 - alphas).T.ravel())
+    assert np.rint(y).tolist() == [0, 0, 1, 1, 2, 2]

@@ -9,14 +9,17 @@ from matplotlib.axes import Axes
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
 from tutelage.plots import canvas
+from tutelage.teaching import Classroom
 from tutelage.teaching.learner import Teachable
 from tutelage.teaching.learners.base.finite import FiniteLearner
 
 MOST_NUMBERS = 30
+MOST_LINES = 80  # past which they are drawn thinner and closer
 DENSITY_BINS = 400
 # In widths of the posterior and target: how far the view extends for the prior, and its margin.
 REACH, MARGIN = 100, 1.5
 _HYPOTHESIS = "hypothesis"
+_QUANTITIES = {_HYPOTHESIS: "probability", "class": "class probability", "word": "word probability"}
 _INTERVAL, _BULK = (0.025, 0.5, 0.975), (0.002, 0.998)
 _STYLES = (("prior", canvas.GREY), ("posterior", canvas.BLUE))
 
@@ -28,39 +31,81 @@ def beliefs(
     *,
     part: str | None = None,
     names: Sequence[str] | None = None,
+    pupils: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A built-in learner, the same learner after a lesson (``lesson.posterior``), and the target.
+    """What a learner, or each pupil of a class, believes before a lesson and after it.
 
-    One number is drawn as densities, and several as medians with 95% intervals: the 30 where the
-    prior is furthest from the target. `names` are those of the categories, coordinates or words.
-    Of a target in two parts, `part` chooses one, and by default the first: ``"mean"`` or
-    ``"variance"`` for `NormalInverseWishart`, and ``"class"`` or ``"word"`` for `NaiveBayes`.
+    One learner's one number is drawn as densities. Otherwise beliefs are medians with 95%
+    intervals, for the 30 numbers where the prior is furthest from the target.
+
+    Parameters
+    ----------
+    prior : a built-in learner, or a Classroom of them
+    posterior
+        The same after a lesson: ``lesson.posterior``.
+    target
+        As for `teach`.
+    part : str, optional
+        Of a target in two parts: ``"mean"`` or ``"variance"`` for `NormalInverseWishart`, and
+        ``"class"`` or ``"word"`` for `NaiveBayes`. The default is the first.
+    names : sequence of str, optional
+        Those of the categories, coordinates or words.
+    pupils : sequence of str, optional
+        The names of a class's pupils. They are shown if the target is one number; otherwise each
+        number has a band, with the pupils in order from the top.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
     """
     parts = belief_parts(prior, target)
     require(parts, f"Only a built-in learner's beliefs can be drawn, not a {type(prior).__name__}.")
     part = parts[0] if part is None else part
     require(part in parts, f"part must be one of {listed(parts)}, not {part!r}.")
-    target, learners = prior.check_target(target), (prior, posterior)
-    if isinstance(prior, FiniteLearner):
-        certain = np.arange(len(prior.probabilities)) == target
-        points = [np.tile(learner.probabilities, (3, 1)) for learner in learners]
-        return _intervals(points, certain.astype(float), "probability", names, ax)
-    before, after = (learner.marginals(target)[parts.index(part)] for learner in learners)
-    pair, wanted = (before.belief, after.belief), np.asarray(before.target, dtype=float)
-    if wanted.size == 1:
-        return _densities(pair, wanted.item(), part, ax)
-    quantity = f"{part} probability" if part in ("class", "word") else part
-    return _intervals([_quantiles(b, _INTERVAL) for b in pair], wanted, quantity, names, ax)
+    target, place = prior.check_target(target), parts.index(part)
+    quantity = _QUANTITIES.get(part, part)
+    if part == _HYPOTHESIS:
+        wanted = 1.0 * (np.arange(len(_members(prior)[0].probabilities)) == target)
+    else:
+        wanted = np.asarray(_members(prior)[0].marginals(target)[place].target, dtype=float)
+    if wanted.size == 1 and not isinstance(prior, Classroom):
+        densities = [learner.marginals(target)[place].belief for learner in (prior, posterior)]
+        return _densities(densities, wanted.item(), quantity, ax)
+    pair = [
+        np.stack([_interval(pupil, target, place) for pupil in _members(learner)], axis=-1)
+        for learner in (prior, posterior)
+    ]
+    if wanted.size > 1:
+        return _by_number(pair, wanted, quantity, names, ax)
+    size = len(prior.learners)
+    require(pupils is None or len(pupils) == size, f"pupils must hold {size:,} names.")
+    ax = _intervals([ends.mT for ends in pair], np.resize(wanted, size), ax)
+    canvas.name_ticks(ax.yaxis, range(size) if pupils is None else pupils)
+    ax.set_xlabel(quantity)
+    return ax
 
 
 def belief_parts(learner: Any, target: Any) -> list[str]:
     """The parts of the target that `beliefs` can draw: none, for a user's own learner."""
+    learner = _members(learner)[0]
     if isinstance(learner, FiniteLearner):
         return [_HYPOTHESIS]
     if not isinstance(learner, Teachable):
         return []
     return [marginal.name for marginal in learner.marginals(learner.check_target(target))]
+
+
+def _members(learner: Any) -> Sequence[Any]:
+    return learner.learners if isinstance(learner, Classroom) else [learner]
+
+
+def _interval(learner: Any, target: Any, part: int) -> Array:
+    """Shape (3, numbers): the low ends, the medians and the high ends."""
+    if isinstance(learner, FiniteLearner):
+        return np.tile(learner.probabilities, (3, 1))
+    return _quantiles(learner.marginals(target)[part].belief, _INTERVAL).reshape(3, -1)
 
 
 def _densities(pair: Sequence[Any], target: float, quantity: str, ax: Axes | None) -> Axes:
@@ -82,28 +127,39 @@ def _densities(pair: Sequence[Any], target: float, quantity: str, ax: Axes | Non
     return ax
 
 
-def _intervals(
+def _by_number(
     pair: Sequence[Array],
     target: Array,
     quantity: str,
     names: Sequence[str] | None,
     ax: Axes | None,
 ) -> Axes:
-    """Each of the pair has the low ends, the medians and the high ends, shaped as the target."""
-    distances = np.abs(pair[0][1] - target).ravel()
+    distances = np.abs(pair[0][1] - target.reshape(-1, 1)).max(axis=1)
     shown = np.sort(np.argsort(-distances, kind="stable")[:MOST_NUMBERS])
-    ends, wanted = [each.reshape(3, -1)[:, shown] for each in pair], target.ravel()[shown]
-    ax, lines = canvas.axes(ax, canvas.list_size(len(shown))), np.arange(len(shown))
-    window = _window(np.append(ends[1], wanted), ends[0][1])
-    for (low, median, high), shift, (label, colour) in zip(ends, (-0.2, 0.2), _STYLES, strict=True):
-        ax.hlines(lines + shift, *np.clip([low, high], *window), color=colour)
-        median = np.where(median == np.clip(median, *window), median, np.nan)
-        ax.plot(median, lines + shift, "o", color=colour, ms=4, label=label)
-    ax.plot(wanted, lines, "|", color=canvas.RED, ms=13, mew=2, label="target")
-    ax.set_xlim(*np.clip(ax.get_xlim(), *window))
+    ax = _intervals([ends[:, shown] for ends in pair], target.ravel()[shown], ax)
     canvas.name_ticks(ax.yaxis, _names(shown, target.shape, names))
     some = f" (the {len(shown)} of {target.size:,} where the prior is furthest off)"
     ax.set_xlabel(quantity + (some if len(shown) < target.size else ""))
+    return ax
+
+
+def _intervals(pair: Sequence[Array], target: Array, ax: Axes | None) -> Axes:
+    """Each of the pair has shape (3, bands, lines in a band), and `target` one number a band."""
+    _, bands, lines = pair[0].shape
+    ax = canvas.axes(ax, canvas.list_size(min(bands * lines, MOST_LINES)))
+    # Within a band, each prior is just above its posterior.
+    step, centres = 0.8 / lines, np.arange(bands)
+    heights = (centres[:, None] + step * (np.arange(lines) - (lines - 1) / 2)).ravel()
+    thickness = max(min(1, MOST_LINES / len(heights)), 0.2)
+    window = _window(np.append(pair[1], target), pair[0][1].ravel())
+    for ends, shift, (label, colour) in zip(pair, (-step / 4, step / 4), _STYLES, strict=True):
+        low, median, high = ends.reshape(3, -1)
+        ax.hlines(heights + shift, *np.clip([low, high], *window), color=colour, lw=1.5 * thickness)
+        median = np.where(median == np.clip(median, *window), median, np.nan)
+        ax.plot(median, heights + shift, "o", color=colour, ms=4 * thickness, label=label)
+    ax.plot(target, centres, "|", color=canvas.RED, ms=13, mew=2, label="target")
+    ax.vlines(target, centres - 0.42, centres + 0.42, color=canvas.RED, lw=2)
+    ax.set_xlim(*np.clip(ax.get_xlim(), *window))
     canvas.legend(ax)
     return ax
 

@@ -1,6 +1,8 @@
-"""The page of a teaching problem."""
+"""The page of a teaching problem: one lesson, or one for each group of a class."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,46 +14,101 @@ from tutelage._words import counted
 from tutelage.gp.arrays import Array
 from tutelage.plots.learners import belief_parts
 from tutelage.report.page import Table, chart, render
-from tutelage.teaching.lesson import Lesson
+from tutelage.teaching import Classroom, GroupLessons, Lesson
 from tutelage.teaching.problem import beats
 
 FLOATS = ".6g"
 
 
-def teaching_page(
+@dataclass(frozen=True)
+class LessonPart:
+    """One lesson's tables and figures."""
+
+    lesson: Lesson
+    pupils: Table | None
+    finding: str
+    examples: Table
+    tally: Table | None
+    beliefs: list[str]
+    curve: str | None
+    impedances: str | None
+
+
+def lesson_part(
     learner: Any,
     target: Any,
     lesson: Lesson,
-    random_impedances: ArrayLike | None = None,
+    random_impedances: ArrayLike = (),
     *,
     examples: pd.DataFrame,
     names: Sequence[str] | None = None,
     inputs: Sequence[str] | None = None,
-    name: str | None = None,
-) -> str:
+    pupils: pd.DataFrame | None = None,
+) -> LessonPart:
     """`examples` is the lesson's examples as the reader should see them, a row for each.
 
     `names` are those of the categories, classes or coordinates, and `inputs` those of an example's
-    numbers. `name` is that of the problem.
+    numbers. `pupils` has a row for each pupil of a class, with its name under "pupil".
     """
-    random = np.asarray([] if random_impedances is None else random_impedances, dtype=float)
+    random = np.asarray(random_impedances, dtype=float)
+    called = None if pupils is None else list(pupils["pupil"])
+    draw = partial(chart, plots.beliefs, learner, lesson.posterior, target, pupils=called)
     axes = {"class": names, "word": inputs}
-    ticks_of = {part: axes.get(part, names or inputs) for part in belief_parts(learner, target)}
-    return render(
-        "teaching",
-        name=name,
-        finding=_finding(lesson, random),
+    return LessonPart(
         lesson=lesson,
-        learner=type(learner).__name__,
+        pupils=None if pupils is None else Table.of(pupils, FLOATS),
+        finding=_finding(lesson, random),
         examples=Table.of(examples, FLOATS),
         tally=_tally(examples),
         beliefs=[
-            chart(plots.beliefs, learner, lesson.posterior, target, part=part, names=ticks)
-            for part, ticks in ticks_of.items()
+            draw(part=part, names=axes.get(part, names or inputs))
+            for part in belief_parts(learner, target)
         ],
         curve=chart(plots.lesson_curve, lesson) if lesson.size > 1 else None,
         impedances=chart(plots.impedances, lesson, random) if len(random) else None,
     )
+
+
+def teaching_page(
+    learner: Any, *problem: Any, name: str | None = None, by_size: bool = False, **shown: Any
+) -> str:
+    """It takes the arguments of `lesson_part`. If `by_size`, regrets count examples."""
+    part = lesson_part(learner, *problem, **shown)
+    return render("teaching", name=name, learner=_described(learner), part=part, by_size=by_size)
+
+
+def groups_page(
+    room: Classroom,
+    result: GroupLessons,
+    whole: Lesson | None,
+    parts: Sequence[LessonPart],
+    pupils: pd.DataFrame,
+    *,
+    by_size: bool,
+    name: str,
+) -> str:
+    """`whole` is one lesson for all, if there is one."""
+    figure = "size" if by_size else "impedance"
+    finding = f"In {counted(len(parts), 'group')}, the {figure} is {getattr(result, figure):.4g}"
+    against = f", against {getattr(whole, figure):.4g} with one lesson for all" if whole else ""
+    return render(
+        "groups",
+        name=name,
+        finding=f"{finding}{against}.",
+        learner=_described(room),
+        result=result,
+        groups=parts,
+        pupils=Table.of(pupils, FLOATS),
+        by_size=by_size,
+    )
+
+
+def _described(learner: Any) -> str:
+    if not isinstance(learner, Classroom):
+        return type(learner).__name__
+    pupils = counted(len(learner.learners), f"{learner.first.kind} pupil")
+    goal = "that of the worst" if learner.worst else "their weighted mean"
+    return f"a class of {pupils}, whose loss is {goal}"
 
 
 def _finding(lesson: Lesson, random: Array) -> str:

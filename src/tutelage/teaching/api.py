@@ -279,5 +279,4 @@ def _score_one_draw(problem: Problem, size: int, rng: np.random.Generator) -> fl
         indices = rng.choice(count(problem.pool), size, replace=False)
         return problem.impedance_of(take(problem.pool, indices), indices)
     words = {} if problem.words is None else {"words": problem.words}
-    sample = problem.learner.sample(problem.target, size, rng, **words)
-    return problem.impedance_of(problem.learner.check_examples(sample, "The sample"))
+    return problem.impedance_of(problem.learner.random_examples(problem.target, size, rng, **words))

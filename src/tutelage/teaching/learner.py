@@ -108,6 +108,12 @@ class Teachable(ABC):
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Any:
         """Examples drawn at random from the target, given that they lie within any bounds."""
 
+    def random_examples(
+        self, target: Any, size: int, rng: np.random.Generator, **words: int
+    ) -> Any:
+        """A checked sample, for the random baseline."""
+        return self.check_examples(self.sample(target, size, rng, **words), "The sample")
+
     @abstractmethod
     def check_target(self, target: Any) -> Any:
         """The target in standard form, or a `ValueError`."""

@@ -1,7 +1,6 @@
 """`tutelage teach`: the example specs, pools, outputs and mistakes."""
 
 import re
-import shutil
 from base64 import b64decode
 from pathlib import Path
 
@@ -13,23 +12,6 @@ from scipy import stats
 EXAMPLES = Path(__file__).parents[3] / "examples"
 COLOURS = (EXAMPLES / "categories.toml").read_text()
 POOLED = 'pool = "rows.csv"\n' + COLOURS
-
-
-@pytest.fixture
-def study(tmp_path):
-    """These commands need no fitted model, so their folder holds only the example specs."""
-    return shutil.copytree(EXAMPLES, tmp_path / "examples")
-
-
-@pytest.fixture
-def spec(run):
-    def write(text, **files):
-        for name, content in files.items():
-            Path(f"{name}.csv").write_text(content, encoding="utf-8")
-        Path("spec.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return "teach spec.toml"
-
-    return write
 
 
 @pytest.mark.parametrize(

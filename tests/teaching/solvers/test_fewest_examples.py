@@ -68,3 +68,62 @@ def test_bounded_examples_take_longer_to_move_a_mean():
 )
 def test_a_threshold_takes_at_most_two(target, within, points):
     assert t.teach(t.Threshold(), target, within=within).examples[0] == pytest.approx(points)
+
+
+def box_mass(alpha, target, within):
+    """Of three categories, by quadrature over the first: given it, the second is a scaled Beta."""
+    low, high = np.maximum(target - within, 0), np.minimum(target + within, 1)
+    first = low[0] + (high[0] - low[0]) * (np.arange(400) + 0.5) / 400
+    ends = np.maximum(low[1], 1 - first - high[2]), np.minimum(high[1], 1 - first - low[2])
+    a, b, c = np.moveaxis(np.asarray(alpha, dtype=float)[..., None], -2, 0)
+    below, above = (stats.beta.cdf(end / (1 - first), b, c) for end in ends)
+    inner = np.maximum(above - below, 0) * stats.beta.pdf(first, a, b + c)
+    return inner.mean(axis=-1) * (high[0] - low[0])
+
+
+@pytest.mark.parametrize("caps", [None, (9, 1, 30)])
+def test_categories_take_the_fewest_counts_that_bring_all_near(caps):
+    alpha, target = np.array([6, 3, 1]), np.array([0.2, 0.3, 0.5])
+    pool = {} if caps is None else {"pool": np.repeat([0, 1, 2], caps)}
+    lesson = t.teach(t.DirichletCategorical(alpha), target, within=0.2, confidence=0.6, **pool)
+    counts = np.indices(np.add(caps or [lesson.size] * 3, 1)).reshape(3, -1).T
+    counts = counts[counts.sum(axis=1) <= lesson.size]
+    masses, fewer = box_mass(alpha + counts, target, 0.2), counts.sum(axis=1) < lesson.size
+    assert masses[fewer].max() < 0.6 <= masses.max()
+    assert np.exp(-lesson.loss) == pytest.approx(masses.max(), abs=1e-4)
+    assert lesson.optimal
+
+
+def test_two_categories_are_a_beta():
+    lesson = t.teach(t.DirichletCategorical([18, 2]), [0.7, 0.3], within=0.1)
+    assert np.bincount(lesson.examples).tolist() == [38, 21]
+
+
+def test_the_mass_of_many_categories_agrees_with_sampling():
+    alpha = np.array([30, 12, 0.6, 45, 20, 9])
+    target = alpha / alpha.sum()
+    draws = np.random.default_rng(0).dirichlet(alpha, 100_000)
+    loss = t.impedance(t.DirichletCategorical(alpha), target, [], within=0.05)
+    assert np.exp(-loss) == pytest.approx(np.mean(np.abs(draws - target).max(1) <= 0.05), abs=0.005)
+
+
+@pytest.mark.parametrize("name", ["poisson", "waits", "normal"])
+def test_a_pool_gives_its_fewest_rows_that_are_enough(name):
+    learner, target, _, belief = CASES[name]
+    pool, within = learner.sample(target, 10, np.random.default_rng(0)), 0.45 * target
+    subsets = np.indices([2] * 10).reshape(10, -1).T
+    n = subsets.sum(axis=1)
+    masses = np.diff(belief(n, subsets @ pool).cdf([[target - within], [target + within]]), axis=0)[
+        0
+    ]
+    confidence = 0.9 * masses.max()
+    lesson = t.teach(learner, target, within=within, confidence=confidence, pool=pool)
+    assert len(set(lesson.indices)) == lesson.size == n[masses >= confidence].min()
+    assert np.exp(-lesson.loss) == pytest.approx(masses[n == lesson.size].max())
+    assert lesson.optimal
+
+
+def test_a_threshold_takes_the_rows_that_hold_it_in():
+    x = np.array([0.1, 0.38, 0.43, 0.55, 0.7, 0.9])
+    lesson = t.teach(t.Threshold(), 0.5, within=0.1, pool=(x, np.sign(x - 0.5)))
+    assert (lesson.indices.tolist(), lesson.loss) == ([2, 3], 0)

@@ -27,7 +27,7 @@ def teach(
     as_json: options.AsJson = False,
     reading: ReadOptions,
 ) -> None:
-    """Find the cheapest examples that bring a Bayesian learner to a target."""
+    """Find the cheapest examples that bring a Bayesian learner, or a class, to a target."""
     from tutelage.cli.teach.results import record, show
     from tutelage.cli.teach.run import pool_path, solve
     from tutelage.cli.teach.spec import read_spec
@@ -37,20 +37,12 @@ def teach(
     check_outputs([spec_file, pool_path(spec_file, spec)], table=output, report=report)
     solved = solve(spec_file, spec, reading, seed)
     if report:
-        from tutelage.report import teaching_page
+        from tutelage.cli.teach.page import page_of
 
-        page = teaching_page(
-            solved.learner,
-            solved.target,
-            solved.lesson,
-            solved.random,
-            examples=solved.rows(),
-            names=solved.columns.names,
-            inputs=solved.columns.inputs,
-            name=spec_file.name,
-        )
+        page = page_of(solved, spec_file.name)
     if output:
-        write_table(solved.rows(is_typed(output)), output, escape=escape, like=solved.table)
+        rows = solved.rows(is_typed(output))
+        write_table(rows, output, escape=escape, like=solved.setting.table)
     if report:
         write_page(page, report)
     if as_json:
@@ -58,6 +50,6 @@ def teach(
         return
     show(solved)
     if output:
-        say(f"Wrote {counted(solved.lesson.size, 'row')} to {output}")
+        say(f"Wrote {counted(len(rows), 'row')} to {output}")
     if report:
         say(f"Wrote {report}")

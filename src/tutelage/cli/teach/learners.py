@@ -3,6 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from scipy import stats
@@ -25,20 +26,26 @@ LEARNERS: dict[str, type[Teachable]] = {
 _TARGET_PARTS = {"NormalInverseWishart": ("mean", "cov"), "NaiveBayes": ("classes", "words")}
 
 
-def make_learner(spec: Spec) -> Teachable:
-    """The keys under [prior] are the arguments of the learner's class."""
+def learner_class(learner: str) -> type[Teachable]:
     by_form = {name.casefold(): kind for name, kind in LEARNERS.items()}
-    kind = by_form.get(normalise_key(spec.learner).replace("_", ""))
+    kind = by_form.get(normalise_key(learner).replace("_", ""))
     if kind is None:
-        advice = suggestion(spec.learner, LEARNERS)
-        raise ValueError(f"'learner' is {quoted(spec.learner)}, which is not known. {advice}")
+        advice = suggestion(learner, LEARNERS)
+        raise ValueError(f"'learner' is {quoted(learner)}, which is not known. {advice}")
+    return kind
+
+
+def make_learner(
+    kind: type[Teachable], given: Mapping[str, Any], others: Collection[str] = ()
+) -> Teachable:
+    """The keys of a prior are the arguments of the learner's class, and any `others`."""
     parameters = inspect.signature(kind).parameters
     required = [name for name, p in parameters.items() if p.default is p.empty]
-    _check_keys("prior", spec.prior, parameters, required)
-    prior = dict(spec.prior)
+    _check_keys("prior", given, [*parameters, *others], required)
+    prior = {key: value for key, value in given.items() if key in parameters}
     if "models" in prior:
         prior["models"] = _models(prior["models"])
-    with prefixing_errors("[prior]"):
+    with nullcontext() if others else prefixing_errors("[prior]"):
         return kind(**prior)
 
 

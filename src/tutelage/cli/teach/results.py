@@ -2,72 +2,120 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tutelage._words import counted
-from tutelage.cli.teach.run import SolvedSpec
+from tutelage._words import counted, listed
+from tutelage.cli.teach.beliefs import belief_table
+from tutelage.cli.teach.run import Setting, Solved, SolvedInGroups
 from tutelage.cli.terminal import MOST_ROWS, say, show_table
-from tutelage.teaching import NaiveBayes
-from tutelage.teaching.learners.base.finite import FiniteLearner
+from tutelage.teaching import ClassLesson, GroupLessons, Lesson
 
 MOST_COLUMNS = 10
 # Past this many decimal places, a figure that should be zero holds only rounding.
 NOISE_DIGITS = 14
-# SciPy stops short of a quantile that overflows, somewhere past this.
-UNBOUNDED = 1e100
 _FIGURES = ("size", "loss", "effort", "impedance", "lower_bound", "optimal", "note", "losses")
+_OF_GROUPS = ("size", "impedance", "lower_bound", "optimal", "note")
 
 
-def record(solved: SolvedSpec) -> dict[str, Any]:
+def record(solved: Solved | SolvedInGroups) -> dict[str, Any]:
+    setting, pupils = solved.setting, solved.pupils()
+    common: dict[str, Any] = {"learner": type(setting.one_learner).__name__}
+    if pupils is not None:
+        common |= {"goal": setting.learner.goal, "pupils": pupils.to_dict("records")}
+    if isinstance(solved, SolvedInGroups):
+        whole = solved.whole and {"size": solved.whole.size, "impedance": solved.whole.impedance}
+        figures = {name: getattr(solved.result, name) for name in _OF_GROUPS}
+        return common | figures | {"one_lesson": whole, "groups": list(map(record, solved.parts))}
     lesson = solved.lesson
     return {
-        "learner": type(solved.learner).__name__,
+        **common,
         **{name: getattr(lesson, name) for name in _FIGURES},
+        **({"regret": lesson.regret} if isinstance(lesson, ClassLesson) else {}),
         "examples": solved.rows(typed=True).to_dict("records"),
         "indices": lesson.indices,
-        "beliefs": _beliefs(solved).to_dict("records"),
+        "beliefs": belief_table(setting, lesson.posterior).to_dict("records"),
         "random": _random(solved),
     }
 
 
-def show(solved: SolvedSpec) -> None:
-    lesson = solved.lesson
+def show(solved: Solved | SolvedInGroups) -> None:
+    if isinstance(solved, SolvedInGroups):
+        _show_groups(solved)
+        return
+    _show_lesson(solved)
+    if isinstance(lesson := solved.lesson, ClassLesson):
+        _show_pupils(solved.setting, solved.pupils())
+    say(*_scores(solved))
+    if isinstance(lesson, ClassLesson):
+        unit = "more examples" if solved.setting.by_size else "in impedance"
+        say(f"Against a lesson for each pupil, sharing one costs {lesson.regret:z.5g} {unit}.")
+    if lesson.note:
+        say(lesson.note)
+
+
+def _show_groups(solved: SolvedInGroups) -> None:
+    for number, part in enumerate(solved.parts, 1):
+        say(f"Group {number}: {listed(part.setting.pupils or [])}")
+        _show_lesson(part)
+        say(*_scores(part), *([part.lesson.note] if part.lesson.note else []), "")
+    _show_pupils(solved.setting, solved.pupils())
+    result, by_size = solved.result, solved.setting.by_size
+    figure, form = ("size", ",.5g") if by_size else ("impedance", ".4f")
+    whole = "no one lesson is enough for all"
+    if solved.whole:
+        whole = f"one lesson for all has {getattr(solved.whole, figure):{form}}"
+    groups = counted(len(solved.parts), "group")
+    say(f"In {groups}, the {figure} is {getattr(result, figure):{form}}; {whole}.")
+    say(_bound(result, "split"), *([result.note] if result.note else []))
+
+
+def _show_lesson(solved: Solved) -> None:
+    lesson, setting = solved.lesson, solved.setting
     which = "The best possible lesson" if lesson.optimal else "The best lesson found"
-    if solved.spec.effort.within is not None:
-        which = "The shortest sufficient lesson"
+    if setting.by_size:
+        which = "The shortest sufficient lesson" + ("" if lesson.optimal else " found")
     if lesson.size:
         say(f"{which} has {counted(lesson.size, 'example')}:")
         _show_frame(_counted_rows(solved.rows()))
     else:
         say(f"{which} is to show nothing.", "")
-    beliefs = _beliefs(solved)
+    beliefs = belief_table(setting, lesson.posterior)
+    who = "each pupil" if setting.pupils else "the learner"
     intervals = " (mean, and central 95% interval)" if "prior_low" in beliefs else ""
-    say(f"What the learner believes, before and after{intervals}:")
+    say(f"What {who} believes, before and after{intervals}:")
     _show_frame(beliefs.rename(columns=lambda name: name.split("_")[-1]))
-    say(*_scores(solved), *([lesson.note] if lesson.note else []))
 
 
-def _scores(solved: SolvedSpec) -> Iterator[str]:
+def _show_pupils(setting: Setting, pupils: pd.DataFrame) -> None:
+    goal = "the largest" if setting.learner.worst else "the weighted mean"
+    regret = "the extra examples" if setting.by_size else "the extra impedance"
+    say(f"The goal is {goal} loss. Regret is {regret}, against a pupil's own lesson:")
+    _show_frame(pupils)
+
+
+def _scores(solved: Solved) -> Iterator[str]:
     lesson, random = solved.lesson, _random(solved)
     yield f"Impedance {lesson.impedance:.4f}: loss {lesson.loss:.4f}, effort {lesson.effort:.4f}."
-    if lesson.lower_bound is None:
-        yield "No lower bound is known."
-    else:
-        verdict = "the lesson is proved best" if lesson.optimal else "a better lesson may exist"
-        yield f"Lower bound {lesson.lower_bound:.4f}: {verdict}."
+    yield _bound(lesson, "lesson")
     if random:
-        source = "from the target" if solved.table is None else "from the pool"
+        source = "from the target" if solved.setting.table is None else "from the pool"
         yield (
             f"{random['draws']:,} random sets of {lesson.size:,} {source}: median impedance "
             f"{random['median']:.4f}, best {random['best']:.4f}."
         )
 
 
-def _random(solved: SolvedSpec) -> dict[str, Any] | None:
+def _bound(result: Lesson | GroupLessons, what: str) -> str:
+    if result.lower_bound is None:
+        return "No lower bound is known."
+    verdict = f"the {what} is proved best" if result.optimal else f"a better {what} may exist"
+    return f"Lower bound {result.lower_bound:.4f}: {verdict}."
+
+
+def _random(solved: Solved) -> dict[str, Any] | None:
     scores = solved.random
     if not len(scores):
         return None
@@ -107,40 +155,3 @@ def _aligned(name: str, values: pd.Series) -> list[Any]:
     texts = [name, *("-" if math.isnan(v) else f"{round(v, NOISE_DIGITS):z.5g}" for v in values)]
     width = max(map(len, texts))
     return [text.rjust(width) for text in texts]
-
-
-@np.errstate(all="ignore")  # a vague prior may have no mean, and no finite interval
-def _beliefs(solved: SolvedSpec) -> pd.DataFrame:
-    """A row for each number of the target, or for each model or concept."""
-    states = {"prior": solved.learner, "posterior": solved.lesson.posterior}
-    if isinstance(solved.learner, FiniteLearner):
-        places = np.arange(len(solved.learner.probabilities))
-        columns = {state: learner.probabilities for state, learner in states.items()}
-        names = solved.columns.names or places
-        return pd.DataFrame(
-            {"parameter": names, "target": 1.0 * (places == solved.target), **columns}
-        )
-    frames = []
-    for pair in zip(
-        *(learner.marginals(solved.target) for learner in states.values()), strict=True
-    ):
-        name, target, _ = pair[0]
-        part = {"parameter": _labels(solved, name, np.shape(target)), "target": np.ravel(target)}
-        for state, (_, _, belief) in zip(states, pair, strict=True):
-            part[state] = np.nan_to_num(np.ravel(belief.mean()), nan=np.nan, posinf=np.nan)
-            ends = np.reshape(belief.interval(0.95), (2, -1))
-            ends = np.where(np.abs(ends) > UNBOUNDED, ends * np.inf, ends)
-            part[f"{state}_low"], part[f"{state}_high"] = ends
-        frames.append(pd.DataFrame(part))
-    return pd.concat(frames, ignore_index=True)
-
-
-def _labels(solved: SolvedSpec, part: str, shape: tuple[int, ...]) -> list[str]:
-    """Such as 'mean height', or 'word spam free'; numbers stand in for missing names."""
-    names, columns = solved.columns.names, [column.name for column in solved.columns.each]
-    if not shape:
-        return [f"{part} {names[-1]}" if names else part]
-    by_column = len(columns) > 1 and not isinstance(solved.learner, NaiveBayes)
-    first = names or (columns[: shape[0]] if by_column else range(shape[0]))
-    places = product(first, *(columns[:words] for words in shape[1:]))
-    return [" ".join(map(str, (part, *place))) for place in places]

@@ -36,11 +36,18 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _tables(value: Any) -> Any:
+    tables = value if isinstance(value, list) else [value]
+    if not tables or not all(isinstance(table, dict) for table in tables):
+        raise ValueError("give a heading, [prior], or for a class a [[prior]] for each pupil")
+    return value
+
+
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Method = Annotated[
-    Literal["auto", "two_step"], BeforeValidator(lambda word: normalise_key(str(word)))
-]
+_CHOICE = BeforeValidator(lambda word: normalise_key(str(word)))
+Method = Annotated[Literal["auto", "two_step"], _CHOICE]
+Goal = Annotated[Literal["mean", "worst"], _CHOICE]
 
 
 class _Section(BaseModel):
@@ -74,7 +81,10 @@ class Spec(_Section):
     features: list[str] | None = None
     method: Method = "auto"
     time_limit: Number | None = None
-    prior: dict[str, Any] = {}
+    goal: Goal | None = None
+    groups: Whole | None = None
+    guesses: list[Any] | None = None
+    prior: Annotated[dict[str, Any] | list[dict[str, Any]], BeforeValidator(_tables)] = {}
     effort: Effort = Effort()
     pool: (
         Annotated[Pool, BeforeValidator(lambda v: {"file": v} if isinstance(v, str) else v)] | None
@@ -111,6 +121,8 @@ def unknown_key(section: str, key: str, known: list[str]) -> str:
     """The message for a key that is unknown, or under the wrong heading."""
     name = quoted(f"{section}.{key}".lstrip("."))
     home = next((home for home, model in _SECTIONS.items() if key in model.model_fields), None)
+    if section == "prior" and key in ("name", "weight"):
+        return f"{name} is for a pupil of a class. Give each pupil a [[prior]] table."
     if home is None:
         stray = section in ("", "effort") and not nearest(key, known)
         advice = " If it is the learner's, move it under [prior]." if stray else ""

@@ -12,7 +12,7 @@ import numpy as np
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.classroom.pupils import Pupils
 from tutelage.teaching.learners.base.conjugate import Conjugate
-from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.classes import counts, families, gaussians, normal_means
 from tutelage.teaching.solvers.conjugate import two_step
 from tutelage.teaching.solvers.conjugate.category_counts import rows_of_categories
@@ -20,6 +20,9 @@ from tutelage.teaching.solvers.fewest import categories, one_parameter
 from tutelage.teaching.solvers.fewest.masses import dirichlet_box_loss
 from tutelage.teaching.solvers.numerics import minimise_unimodal
 from tutelage.teaching.solvers.sizes import SizeResult
+
+# A cost above this keeps a lesson short enough that listing its counts is the faster way.
+_SHORT_LESSONS = 1e-3
 
 
 class ConjugateClass(Conjugate):
@@ -150,11 +153,23 @@ class ScalarClass(ConjugateClass):
 
 
 class BernoulliClass(ScalarClass):
+    """As two categories, it takes a pool exactly, and a free size faster."""
+
+    def solve(self, problem: Problem) -> SolverResult:
+        if problem.effort is None and problem.size is None and problem.cost > _SHORT_LESSONS:
+            found = self._as_categories(problem)
+            if found.proved or not beats(found.bound, problem.impedance_of(found.examples)):
+                return found
+        return super().solve(problem)
+
     def choose(self, problem: Problem) -> SolverResult:
+        found = self._as_categories(problem)
+        return rows_of_categories(problem, found.examples, found.bound, found.proved)
+
+    def _as_categories(self, problem: Problem) -> SolverResult:
         alphas = np.array([[pupil.b, pupil.a] for pupil in self.priors.learners])
         target = np.array([1 - problem.target, problem.target])
-        found = counts.best_counts(problem, alphas, target, self.goal)
-        return rows_of_categories(problem, found.examples, found.bound, found.proved)
+        return counts.best_counts(problem, alphas, target, self.goal)
 
 
 class CategoricalClass(ConjugateClass):

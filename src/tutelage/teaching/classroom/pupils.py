@@ -48,8 +48,8 @@ class Pupils(Teachable):
     def dimensions(self) -> dict[str, Any]:
         return dict(self.first.dimensions())
 
-    def sample(self, target: Any, size: int, rng: np.random.Generator, **options: Any) -> Any:
-        return self.first.sample(target, size, rng, **options)
+    def sample(self, target: Any, size: int, rng: np.random.Generator, **words: int) -> Any:
+        return self.first.random_examples(target, size, rng, **words)
 
     def total(self, examples: Array) -> Any:
         return self.first.total(examples)

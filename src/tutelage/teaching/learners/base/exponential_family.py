@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.domain import Domain
+from tutelage.teaching.learners.base import truncation
 from tutelage.teaching.learners.base.conjugate import Conjugate
 from tutelage.teaching.solvers.numerics import gradient_by_differences
 
@@ -100,6 +101,13 @@ class ExponentialFamily(Conjugate):
                 "family, and a prior that can be normalised."
             )
         return target
+
+    def random_examples(
+        self, target: Any, size: int, rng: np.random.Generator, **words: int
+    ) -> Any:
+        """A user's sampler may know nothing of the domain, so draws outside it are replaced."""
+        sample = truncation.by_rejection(lambda n: self.sample(target, n, rng), self.domain, size)
+        return self.check_examples(sample, "The sample")
 
     def after(self, n: float, s: Array) -> Self:
         return self._with(lambda1=self.lambda1 + self._shaped(s), lambda2=self.lambda2 + n)

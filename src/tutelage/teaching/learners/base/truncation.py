@@ -3,6 +3,7 @@
 Clipping would pile draws on the bounds, and teach worse than any true sample does.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -49,17 +50,33 @@ def normal_in_a_box(
 
 def frozen(model: Any, domain: Domain, size: int, rng: np.random.Generator) -> Array:
     """Of a SciPy distribution: by rejection or, on a line, the inverse distribution function."""
-    points, draws = np.empty((0, *domain.shape)), size
-    while len(points) < size:
-        drawn = np.reshape(model.rvs(size=draws, random_state=rng), (draws, *domain.shape))
-        inside = ((drawn >= domain.low) & (drawn <= domain.high)).reshape(draws, -1).all(axis=1)
-        points = np.concatenate([points, drawn[inside]])[:size]
-        if len(points) < size and hasattr(model, "ppf"):
-            points = np.append(points, _by_quantiles(model, domain, size - len(points), rng))
-        draws = 10 * draws + _SPARE_DRAWS
-        if len(points) < size and draws * domain.width > _MOST_NUMBERS + 100 * size:
-            raise _too_rare()
+
+    def draw(draws: int) -> Any:
+        return model.rvs(size=draws, random_state=rng)
+
+    if not hasattr(model, "ppf"):
+        return by_rejection(draw, domain, size)
+    points = _inside(draw(size), domain)
+    if len(points) < size:
+        points = np.append(points, _by_quantiles(model, domain, size - len(points), rng))
     return domain.clip(points)
+
+
+def by_rejection(draw: Callable[[int], Any], domain: Domain, size: int) -> Array:
+    """The first `size` draws that lie in the domain."""
+    points, draws = _inside(draw(size), domain), size
+    while len(points) < size:
+        draws = 10 * draws + _SPARE_DRAWS
+        if draws * domain.width > _MOST_NUMBERS + 100 * size:
+            raise _too_rare()
+        points = np.concatenate([points, _inside(draw(draws), domain)])[:size]
+    return points
+
+
+def _inside(drawn: Any, domain: Domain) -> Array:
+    points = np.reshape(drawn, (-1, *domain.shape))
+    outside = (points < domain.low) | (points > domain.high)
+    return points[~outside.reshape(len(points), domain.width).any(axis=1)]
 
 
 def _by_quantiles(model: Any, domain: Domain, size: int, rng: np.random.Generator) -> Array:
