@@ -26,7 +26,7 @@ def part(table):
 def learned(part):
     def learn(cells, **options):
         values, read = learn_column([part(cells, **options)])
-        column = Column.learn(values, np.zeros(len(values), dtype=int))
+        column = Column.learn(values, np.zeros(len(values), dtype=int), np.ones(len(values)))
         return replace(column, kind=read.kind, notation=read.notation)
 
     return learn
