@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from joblib import parallel_config
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import GroupKFold, cross_val_predict
@@ -67,10 +68,14 @@ def test_scores_are_those_of_scikit_learns_cross_validation(toy, result, method,
     assert result.summary.loc[method, "log_loss"] == pytest.approx(scores["log_loss"].mean())
 
 
-def test_parallel_folds_equal_serial_ones(toy, result):
-    with parallel_config(backend="threading"):
-        parallel = evaluate(quick(), *toy, cv=GroupKFold(3), n_jobs=2)
-    pd.testing.assert_frame_equal(parallel.by_task, result.by_task)
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_no_back_end_or_setting_of_scikit_learn_changes_the_result(small):
+    cv = one_fold(small[0], 1, 4)
+    serial = evaluate(quick(), *small, cv=cv)
+    for backend in ("threading", "multiprocessing"):
+        with parallel_config(backend=backend), config_context(transform_output="pandas"):
+            parallel = evaluate(quick(), *small, cv=cv, n_jobs=2)
+        pd.testing.assert_frame_equal(parallel.by_task, serial.by_task)
 
 
 def test_one_fit_serves_every_rule_and_the_model_is_untouched(small, monkeypatch):
@@ -92,10 +97,59 @@ def test_nothing_leaks_from_held_out_rows(small):
     X, y = small
     cv, other = one_fold(X, 1, 4), X["task"] == 4
     before = evaluate(quick(), X, y, cv=cv)
-    after = evaluate(quick(), X.assign(x1=X["x1"] + 50 * other), y.mask(cv[0][1], 1 - y), cv=cv)
+    X, y = X.assign(x1=X["x1"] + 50 * other), y.mask(cv[0][1], 1 - y)
+    with pytest.warns(UserWarning, match="'x1' has 20 rows far outside") as warned:
+        after = evaluate(quick(), X, y, cv=cv)
+    assert len(warned) == 1
     for method, probabilities in before.probabilities.items():
         unmoved = after.probabilities[method].xs("1", level="task")
         np.testing.assert_allclose(unmoved, probabilities.xs("1", level="task"), atol=1e-9)
+
+
+@pytest.mark.parametrize("labels", [0, 4])
+def test_a_single_reading_is_that_of_one_row_at_a_time(small, labels):
+    X, y = small
+    cv = one_fold(X, 1, 4)
+    result = evaluate(quick(), X, y, cv=cv, reading="single", labels=labels)
+    (train, test), found = cv[0], result.probabilities["mixture"].droplevel(["fold", "task"])
+    model = quick().fit(X[train], y[train])
+    if labels:
+        given = np.setdiff1d(np.flatnonzero(test), found.index)
+        assert X["task"].iloc[given].value_counts().to_dict() == {1: 4, 4: 4}
+        model = model.adapt(X.iloc[given], y.iloc[given])
+    expected = [model.predict_proba(X.iloc[[row]])[0] for row in found.index]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_every_method_reads_the_given_labels_and_none_reads_a_scored_one(small):
+    X, y = small
+    options = {"cv": one_fold(X, 1, 4), "labels": 5, "pos_label": 1}
+    options["baselines"] = {"refitted": LogisticRegression(), "score": np.full(len(X), 0.3)}
+    before = evaluate(quick(), X, y, **options)
+    scored = np.isin(np.arange(len(X)), before.labels.index.get_level_values("row"))
+    given = np.flatnonzero((X["task"] == 1) & ~scored)
+    changed = y.mask(scored | (np.arange(len(X)) == given[0]), 1 - y)
+    after = evaluate(quick(), X, changed, **options)
+    for method, probabilities in before.probabilities.items():
+        moved = (after.probabilities[method] - probabilities)[1].abs().groupby("task").max()
+        assert moved["1"] > 1e-6, method
+        assert moved["4"] < 1e-6, method
+
+
+def test_a_weight_is_that_many_copies_and_zero_is_none(small):
+    X, y = small
+    weights = np.random.default_rng(0).integers(4, size=len(X))
+    copies = np.arange(len(X)).repeat(weights)
+    unread = y.astype(object).mask(weights == 0, "?")
+    weighted = evaluate(
+        quick(), X, unread, cv=one_fold(X, 1, 4), sample_weight=weights, reading="single"
+    )
+    X, y = X.iloc[copies], y.iloc[copies]
+    repeated = evaluate(quick(), X, y, cv=one_fold(X, 1, 4), reading="single")
+    for table in ("summary", "heterogeneity"):
+        np.testing.assert_allclose(
+            getattr(weighted, table), getattr(repeated, table), rtol=0.01, atol=1e-3
+        )
 
 
 def test_the_positive_class_is_the_rarer_unless_given(small):
@@ -171,6 +225,12 @@ def test_the_published_model_runs_its_costly_rule_only_if_it_is_its_own(small, g
         (quick(task="site"), {}, "no task column 'site'"),
         (quick(gating="best"), {}, "gating must be one of"),
         (quick(), {"pos_label": "yes"}, "'yes' is not among the labels, which are 0, 1"),
+        (quick(), {"reading": "alone"}, "'batch', 'single', not 'alone'"),
+        (quick(), {"labels": -1}, "how many rows of a task get labels, not -1"),
+        (quick(), {"labels": 20}, "no row is left to score"),
+        (quick(), {"sample_weight": -np.ones(120)}, "cannot be negative"),
+        (CMTMCClassifier(task="task"), {"labels": 5}, "cannot take in labels"),
+        (CMTMCClassifier(task="task"), {"sample_weight": np.arange(120)}, "takes no weights"),
     ],
 )
 def test_bad_arguments_are_named(small, model, options, message):

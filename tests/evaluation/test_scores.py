@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from tutelage.evaluation.forecasts import LEVELS, LOWER, UPPER, crps
+from tutelage.evaluation.forecasts import LEVELS, crps
 from tutelage.evaluation.measures import SCORES
 from tutelage.evaluation.scores import row_losses, score_classes
 from tutelage.evaluation.statistics.groups import Groups
@@ -51,4 +51,11 @@ def test_crps_from_the_grid_is_near_a_normals_closed_form():
     z = np.linspace(-3, 3, 13)
     exact = z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - 1 / np.sqrt(np.pi)
     np.testing.assert_allclose(crps(stats.norm.ppf(LEVELS)[None], z), exact, rtol=3e-3)
-    assert LEVELS[[LOWER, UPPER]] == pytest.approx([0.05, 0.95])
+
+
+@pytest.mark.parametrize("mean", [0.01, 0.3, 20])
+def test_crps_from_the_grid_is_near_the_sum_for_a_count_however_rare(mean):
+    k, count = np.arange(80), stats.poisson(mean)
+    exact = ((count.cdf(k) - (k >= k[:, None])) ** 2).sum(axis=1)
+    found = crps(count.ppf(LEVELS)[None], k)
+    assert count.pmf(k) @ found == pytest.approx(count.pmf(k) @ exact, rel=2e-3)

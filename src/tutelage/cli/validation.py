@@ -12,25 +12,42 @@ from tutelage.evaluation import Evaluation
 from tutelage.evaluation.baselines import BASELINES
 from tutelage.evaluation.findings import readable
 from tutelage.evaluation.measures import MEASURES, SCORES
-from tutelage.tables import measurements
 from tutelage.tables.io.writing import check_format, with_columns
+from tutelage.tables.labels import find_class
+from tutelage.tables.measurements import NUMBER, PROBABILITY, Role, read_measurements
+from tutelage.tables.options import OutcomeKind
 from tutelage.tables.training import TrainingSet
 
 _SHORT = {"Brier score": "Brier", "average precision": "AP"}
+_SCORES = {
+    OutcomeKind.CLASSES: PROBABILITY,
+    OutcomeKind.NUMBER: NUMBER,
+    OutcomeKind.COUNT: Role("an expected count, from 0 up", lambda values: values >= 0),
+}
+
+
+def read_positive(training: TrainingSet, name: str | None) -> Any:
+    """The class that `--positive` names."""
+    if name is not None and training.outcome != OutcomeKind.CLASSES:
+        raise ValueError(
+            f"--positive names a class, but {quoted(training.y.name)} is read as a "
+            f"{training.outcome}. Leave it out, or give --outcome classes."
+        )
+    return None if name is None else find_class(name, training.y.unique().tolist())
 
 
 def read_scores(training: TrainingSet, columns: Sequence[str]) -> dict[str, pd.Series]:
     """The columns that `--compare` names, as baselines."""
-    if columns and training.y.nunique() > 2:
+    if columns and training.outcome == OutcomeKind.CLASSES and training.y.nunique() > 2:
         raise ValueError(
             f"--compare takes one class's probability, but {quoted(training.y.name)} has "
             f"{training.y.nunique()} classes. In Python, baselines takes a column for each class."
         )
-    role = measurements.PROBABILITY
-    scores = [measurements.read_measurements(training.tables, name, role) for name in columns]
-    for score in scores:
-        if score.name in (training.y.name, training.task):
-            raise ValueError(f"{quoted(score.name)} is the label or the task, so not a score.")
+    for name in columns:
+        if any(table.find(name) == table.find(str(training.y.name)) for table in training.tables):
+            raise ValueError(f"--compare names the label, {quoted(name)}. Name a score's column.")
+    role = _SCORES[training.outcome]
+    scores = [read_measurements(training.tables, name, role) for name in columns]
     return {score.name: score for score in scores}
 
 

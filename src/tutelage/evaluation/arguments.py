@@ -5,17 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import clone, is_regressor
+from sklearn.utils.validation import has_fit_parameter
 
 from tutelage._words import listed, quoted
-from tutelage.evaluation.baselines.supplied import SuppliedScore, check_direction, read_baselines
+from tutelage.evaluation.baselines.supplied import read_baselines
 from tutelage.evaluation.predictions import Plan
 from tutelage.evaluation.rows import Outcome, Rows
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage.gp.arrays import Array, Indices, Mask, require
 from tutelage.preprocessing.frames import as_frame, is_frame
-from tutelage.preprocessing.labels import Classes, read_labels
-from tutelage.preprocessing.schema import find_task_column
+from tutelage.preprocessing.labels import Classes, as_labels, label_cells, read_labels
+from tutelage.preprocessing.outcomes.counts import Counts, read_log_exposures
+from tutelage.preprocessing.outcomes.numbers import Numbers
+from tutelage.preprocessing.schema import find_exposure_column, find_task_column
 from tutelage.preprocessing.tasks import NO_ID, read_task_ids
+from tutelage.preprocessing.weights import read_weights
 
 READINGS = ("batch", "single")
 
@@ -57,40 +62,63 @@ def read_study(
     model: Any, X: Any, y: Any, sample_weight: Any, pos_label: Any, reading: str, baselines: Any
 ) -> Study:
     frame = as_frame(X)
-    weights = np.ones(len(frame)) if sample_weight is None else np.asarray(sample_weight, float)
+    weights = read_weights(sample_weight, frame.index)
     present = weights > 0
-    model = clone(model).set_params(task=find_task_column(frame, model.task))
+    require(
+        np.isin(weights, (0, 1)).all() or has_fit_parameter(model, "sample_weight"),
+        f"{type(model).__name__} takes no weights. Use the default model, or leave them out.",
+    )
+    model = _with_named_columns(model, frame)
     ids = read_task_ids(frame[present], model.task)
-    tasks = np.full(len(frame), NO_ID)
-    tasks[present] = ids.codes
-    exposure = np.ones(len(frame))
+    cells = label_cells(y, frame.index)[present]
+    targets: NDArray[Any]
     if is_regressor(model):
-        require(pos_label is None, "pos_label names a class, but the model predicts numbers.")
-        outcome = Outcome("count" if model.family == "count" else "number")
-        targets = np.asarray(y, dtype=float)
+        outcome, targets = _read_numbers(cells, model.family, pos_label)
     else:
-        outcome, targets = _read_classes(y, frame.index, weights, pos_label)
+        labels = read_labels(as_labels(y, len(frame))[present], cells.index)
+        outcome, targets = _read_classes(labels, weights[present], pos_label)
+    exposure = np.ones(len(frame))
+    if getattr(model, "exposure", None) is not None:
+        exposure[present] = np.exp(read_log_exposures(frame[model.exposure][present]))
+    tasks, targets = _expand(ids.codes, present, NO_ID), _expand(targets, present, 0)
     rows = Rows(frame, np.arange(len(frame)), tasks, targets, weights, exposure)
 
-    supplied = read_baselines(baselines, rows, outcome, model.task, as_array=not is_frame(X))
+    supplied = read_baselines(
+        baselines, rows, outcome, model.task, as_array=not is_frame(X), named=pos_label is not None
+    )
     plan = Plan(model, outcome, reading, supplied)
-    for name, baseline in supplied.items():
+    for name in supplied:
         require(
             name not in (*plan.rules, *plan.pooled),
             f"{quoted(name)} is the name of one of evaluate's own methods. Rename that baseline.",
         )
-        if isinstance(baseline, SuppliedScore) and pos_label is None:
-            check_direction(name, baseline, rows, outcome)
     return Study(rows, ids.names, plan)
 
 
-def _read_classes(
-    y: Any, index: pd.Index, weights: Array, pos_label: Any
-) -> tuple[Outcome, Indices]:
-    given, present = read_labels(y, index), weights > 0
-    learned = Classes.learn(given[present])
-    classes, labels = pd.Index(learned.values).tolist(), np.zeros(len(given), dtype=np.intp)
-    labels[present] = learned.encode(given[present])
+def _with_named_columns(model: Any, frame: pd.DataFrame) -> Any:
+    """A copy that knows its columns by name, since a position shifts when one is dropped."""
+    columns = {"task": find_task_column(frame, model.task)}
+    if is_regressor(model):
+        columns["exposure"] = find_exposure_column(frame, model.exposure)
+    return clone(model).set_params(**columns)
+
+
+def _expand(values: NDArray[Any], present: Mask, absent: int) -> NDArray[Any]:
+    every = np.full(len(present), absent, dtype=values.dtype)
+    every[present] = values
+    return every
+
+
+def _read_numbers(cells: pd.Series, family: str, pos_label: Any) -> tuple[Outcome, Array]:
+    require(pos_label is None, "pos_label names a class, but the model predicts numbers.")
+    if family == "count":
+        return Outcome("count"), Counts.values(cells)
+    return Outcome("number"), Numbers.values(cells)
+
+
+def _read_classes(given: NDArray[Any], weights: Array, pos_label: Any) -> tuple[Outcome, Indices]:
+    learned = Classes.learn(given)
+    classes, labels = pd.Index(learned.values).tolist(), learned.encode(given)
     if pos_label is None:
         counts = np.bincount(labels, weights)
         positive = int(counts[1] <= counts[0]) if len(classes) == 2 else None

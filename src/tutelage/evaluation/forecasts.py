@@ -7,14 +7,20 @@ import numpy as np
 from tutelage.gp.arrays import Array
 
 COVERAGE = 0.9
-# The midpoints of equal steps. The ends of the 90% interval are among them.
-LEVELS = (np.arange(50) + 0.5) / 50
-LOWER, UPPER = (int(np.abs(LEVELS - (1 + side * COVERAGE) / 2).argmin()) for side in (-1, 1))
+# Steps of probability that narrow towards both ends, where a rare count or a skewed outcome is.
+_EDGES = (1 - np.cos(np.linspace(0, np.pi, 41))) / 2
+_MIDPOINTS = (_EDGES[:-1] + _EDGES[1:]) / 2
+LEVELS = np.append(_MIDPOINTS, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
 
 
 class Forecast(NamedTuple):
     mean: Array  # (rows,)
     quantiles: Array  # (rows, levels)
+
+    @property
+    def interval(self) -> Array:
+        """The lower and upper ends, of shape (2, rows)."""
+        return self.quantiles[:, -2:].T
 
 
 def forecast(regressor: Any, X: Any) -> Forecast:
@@ -22,6 +28,6 @@ def forecast(regressor: Any, X: Any) -> Forecast:
 
 
 def crps(quantiles: Array, outcomes: Array) -> Array:
-    """Each row's continuous ranked probability score: twice its mean pinball loss over levels."""
-    errors = outcomes[:, None] - quantiles
-    return np.asarray(2 * np.mean(errors * (LEVELS - (errors < 0)), axis=1))
+    """Each row's continuous ranked probability score: twice the integral of its pinball loss."""
+    errors = outcomes[:, None] - quantiles[:, : len(_MIDPOINTS)]
+    return np.asarray(2 * (errors * (_MIDPOINTS - (errors < 0))) @ np.diff(_EDGES))

@@ -58,7 +58,8 @@ def evaluate(
         More methods to compare, by name. An estimator is cloned and fitted in each fold, to X
         without the task column; wrap one that is already fitted in
         `sklearn.frozen.FrozenEstimator`. An array holds an existing score's prediction for each
-        row of X: the positive class's probability, a column for each class, or a mean.
+        row of X: a mean, a column of probabilities for each class, or one column. That is of
+        `pos_label` if there is one, else of 1 rather than 0, else of the rarer class.
 
     Returns
     -------
@@ -89,6 +90,7 @@ def evaluate(
         predictions = predict_folds(plan, rows, folds, n_jobs)
     preface = [
         *notes.positive_note(plan.outcome, rows, named=pos_label is not None),
+        *notes.score_notes(plan.outcome, plan.supplied),
         *notes.design_notes(reading, labels, dropped=held_out - _count_tasks(study, folds)),
     ]
     return conclude(study, folds, predictions, preface)

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -105,8 +106,7 @@ def _take(rows: Rows, fold: Fold) -> Split:
 def _tabulate(predicted: Array | Forecast, targets: Array) -> pd.DataFrame:
     if not isinstance(predicted, Forecast):
         return pd.DataFrame(predicted)
-    mean, quantiles = predicted
-    lower, upper = quantiles[:, [forecasts.LOWER, forecasts.UPPER]].T
+    (mean, quantiles), (lower, upper) = predicted, predicted.interval
     crps = forecasts.crps(quantiles, targets)
     return pd.DataFrame({"prediction": mean, "lower": lower, "upper": upper, "crps": crps})
 
@@ -118,16 +118,22 @@ def _by_gating_rule(plan: Plan, split: Split) -> ByMethod:
     # A class that the training rows lack is one that `adapt` cannot take in.
     if plan.outcome.kind == "classes":
         labelled = labelled.take(np.flatnonzero(np.isin(labelled.targets, train.targets)))
-    if len(labelled):
-        fitted = fitted.adapt(labelled.frame[columns], labelled.targets)
-    X = test.frame[columns]
-    if plan.reading == "batch":
-        predict = partial(_predict, X=X, outcome=plan.outcome)
-    elif len(labelled):
-        predict = partial(_predict_one_by_one, X=X, outcome=plan.outcome)
-    else:  # a row with no task id is read alone
-        predict = partial(_predict, X=X.assign(**{task: None}), outcome=plan.outcome)
-    return {rule: predict(fitted.set_params(gating=rule)) for rule in plan.rules}
+    X, predict = test.frame[columns], _predict
+    if plan.reading == "single" and len(labelled):
+        predict = _predict_one_by_one
+    elif plan.reading == "single":  # a row with no task id is read alone
+        X = X.assign(**{task: None})
+    with _warned_once():
+        if len(labelled):
+            fitted = fitted.adapt(labelled.frame[columns], labelled.targets, ids=labelled.positions)
+        return {
+            rule: predict(fitted.set_params(gating=rule), X, plan.outcome) for rule in plan.rules
+        }
+
+
+def _warned_once() -> AbstractContextManager[None]:
+    """Unfamiliar held-out values are reported as the peers read them, not by every method."""
+    return warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning)
 
 
 def _predict(fitted: Any, X: pd.DataFrame, outcome: Outcome) -> Array | Forecast:
@@ -171,10 +177,11 @@ class _PooledModel:
 
 def _by_pooled_gp(plan: Plan, split: Split) -> ByMethod:
     pooled = _PooledModel(plan.model)
-    if len(split.labelled):
-        return {POOLED_GP: predict_split(pooled, split, plan.outcome)}
-    fitted, columns = pooled.fit_estimator(split.train)
-    return {POOLED_GP: _predict(fitted, split.test.frame[columns], plan.outcome)}
+    with _warned_once():
+        if len(split.labelled):
+            return {POOLED_GP: predict_split(pooled, split, plan.outcome)}
+        fitted, columns = pooled.fit_estimator(split.train)
+        return {POOLED_GP: _predict(fitted, split.test.frame[columns], plan.outcome)}
 
 
 def _by_peers(plan: Plan, split: Split) -> ByMethod:
@@ -183,13 +190,15 @@ def _by_peers(plan: Plan, split: Split) -> ByMethod:
     columns = _filled_columns(split.train).drop([plan.model.task, exposure], errors="ignore")
     schema = Schema.learn(split.train.frame[columns], split.train.weights, True, None, None)
     encoder = Encoder.learn(schema, schema.read(split.train.frame[columns]), split.train.weights)
+    schema.read(split.test.frame[columns], warn=True)
 
     def encode(rows: Rows) -> Array:
         return encoder(schema.read(rows.frame[columns]))
 
+    seen = replace(plan.outcome, classes=tuple(np.unique(split.train.targets)))
     return {
         name: predict_split(TunedPeer(peer, encode), split, plan.outcome)
-        for name, peer in pooled_peers(plan.outcome).items()
+        for name, peer in pooled_peers(seen).items()
     }
 
 

@@ -133,6 +133,11 @@ def _set_scale(ax: Axes, tasks: pd.DataFrame, pooled: pd.Series, statistic: str)
     widths = ends[1] - ends[0]
     precise = ends[widths <= (2 if len(ends) <= MOST_NAMED else 1) * widths.median()]
     fixed = [pooled["estimate"], measure.ideal] + ([] if len(ends) else tasks["value"].tolist())
+    if len(tasks) <= MOST_NAMED:  # a task that clearly differs is what a reader looks for
+        differs = (tasks["low"] > pooled["estimate"]) | (tasks["high"] < pooled["estimate"])
+        fixed += tasks["value"][differs].tolist()
+    if pooled["tasks"] >= 4:
+        fixed += [pooled["low"], pooled["high"]]
     if pooled["tasks"] >= 5:
         fixed += [pooled["new_low"], pooled["new_high"]]
     trim = 0.0 if len(ends) <= MOST_NAMED else 0.02
@@ -180,6 +185,9 @@ def _draw_pooled(ax: Axes, pooled: pd.Series, lines: Array, step: float) -> None
         low, high = np.clip(pooled[["new_low", "new_high"]], left, right)
         ax.axvspan(low, high, color=canvas.RED, alpha=0.07, linewidth=0, zorder=0)
         ax.hlines(lines[1], low, high, color=canvas.RED, linewidth=3)
+        for end, edge, marker in ((low, left, "<"), (high, right, ">")):
+            if end == edge:
+                ax.plot(edge, lines[1], marker, color=canvas.RED, clip_on=False)
 
 
 def _figures(value: float, low: float, high: float, spec: str) -> str:

@@ -1,6 +1,9 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
+from sklearn.metrics import log_loss
 
 import tutelage
 
@@ -25,7 +28,48 @@ def test_the_table_and_the_page_of_the_published_model(run):
     assert "pooled boosting" in Path("page.html").read_text(encoding="utf-8")
 
 
+def test_an_existing_score_is_scored_and_every_prediction_is_written(answer, sources, read):
+    risk = (sources["age"] / 100).round(2)
+    table = sources.assign(risk=risk, case=sources.index + 500, copies=sources.index % 3)
+    table.to_csv("sources.csv", index=False)
+    flags = "--positive ill --compare risk --ignore case --weight copies --reading single"
+    told = answer(f"{EVALUATE} {flags} --predictions out.csv")
+    out = pd.read_csv("out.csv", dtype={"task": str}, keep_default_na=False)
+    assert out.groupby("method").size().to_dict() == {
+        row["method"]: (table["copies"] > 0).sum() for row in told["summary"]
+    }
+    rows = table.iloc[out["row"] - 2].reset_index(drop=True)  # row 1 is the header
+    np.testing.assert_array_equal(
+        out[["task", "label", "weight", "case"]], rows[["site", "outcome", "copies", "case"]]
+    )
+    np.testing.assert_allclose(out["p_ill"][out["method"] == "risk"], risk[out["row"].unique() - 2])
+    for row in told["by_task"]:
+        own = out[(out["task"] == row["task"]) & (out["method"] == row["method"])]
+        loss = log_loss(own["label"] == "ill", own["p_ill"], sample_weight=own["weight"])
+        assert row["log_loss"] == pytest.approx(loss)
+
+
+def test_counts_with_an_exposure_and_a_few_labels(run, sources):
+    years = sources.index % 4 + 1
+    falls = np.random.default_rng(0).poisson(years * sources["age"] / 40)
+    sources.assign(years=years, falls=falls, usual=1.2 * years).to_csv("falls.csv", index=False)
+    flags = "--exposure years --labels 5 --compare usual --predictions out.csv --report page.html"
+    printed = run(f"evaluate falls.csv --task site --label falls --folds 2 {flags}").stdout
+    for text in (printed, Path("page.html").read_text(encoding="utf-8")):
+        for words in ("CRPS", "pooled Poisson regression", "usual", "5 labelled rows"):
+            assert words in text
+    out = pd.read_csv("out.csv")
+    assert list(out) == ["row", "task", "fold", "label", "method", "prediction", "lower", "upper"]
+    assert set(out.groupby("method").size()) == {80}
+
+
 def test_refusals(refusal):
+    assert "row 2" in refusal(f"{EVALUATE} --compare age")
+    assert "names the label" in refusal(f"{EVALUATE} --compare outcome")
+    assert "no row is left" in refusal(f"{EVALUATE} --labels 25")
+    assert "--outcome classes" in refusal(
+        "evaluate sources.csv --task site --label dose --positive 5"
+    )
     assert "Did you mean 'ill'" in refusal(f"{EVALUATE} --positive il")
     assert "at least two" in refusal("evaluate new.csv --task site --label outcome")
     assert "--jobs" in refusal(f"{EVALUATE} --jobs 0")

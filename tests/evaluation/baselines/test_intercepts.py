@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from tutelage.evaluation.baselines.base import predict_split
 from tutelage.evaluation.baselines.supplied import SuppliedScore
-from tutelage.evaluation.forecasts import LEVELS
 from tutelage.evaluation.rows import Outcome, Split
 
 TASKS, ROWS, TAU = 400, 40, 0.8
@@ -55,8 +54,8 @@ def test_numbers(sites, labels):
     variance = 1 / (labels + 1 / TAU**2)
     mean = x[split.test.positions] + variance * errors.sum(axis=1)
     np.testing.assert_allclose(found.mean, mean, atol=0.08)  # τ is estimated, not known
-    exact = stats.norm.ppf(LEVELS, mean[:, None], np.sqrt(1 + variance))
-    np.testing.assert_allclose(found.quantiles, exact, atol=0.15)
+    exact = stats.norm.interval(0.9, mean, np.sqrt(1 + variance))
+    np.testing.assert_allclose(found.interval, exact, atol=0.15)
 
 
 @pytest.mark.parametrize("labels", [0, 6])
@@ -72,6 +71,6 @@ def test_counts(sites, labels):
     eta = x[split.test.positions, None] + GRID
     np.testing.assert_allclose(found.mean, (weights * np.exp(eta + 1.5)).sum(axis=1), rtol=0.08)
     assert (found.quantiles % 1 == 0).all()
-    upper = found.quantiles[:, [47]]
+    upper = found.interval[1][:, None]
     reached = (weights * stats.nbinom.cdf(upper, *size_and_chance(eta))).sum(axis=1)
     assert reached.mean() == pytest.approx(0.955, abs=0.02)

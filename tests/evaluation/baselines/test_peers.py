@@ -27,7 +27,7 @@ def test_a_peer_is_tuned_for_unseen_tasks(outcome, peer, rows_of):
 
     def chosen(y):
         folds = inner_folds(rows_of(x, y * 1, tasks), outcome)
-        return tune(peer, Sample(x, y * 1, np.ones(240)), folds, outcome)[0]
+        return tune(peer, Sample(x, y * 1, *np.ones((2, 240))), folds, outcome)[0]
 
     # Where the tasks disagree, whatever is learned from one misleads on the other.
     assert chosen((x[:, 0] > 0) == tasks) == peer.settings[0]
@@ -45,9 +45,17 @@ def test_weighted_logistic_regression_is_scikit_learns_on_the_copies():
     rng = np.random.default_rng(0)
     x, y, weights = rng.normal(size=(60, 2)), rng.integers(2, size=60), rng.integers(1, 4, 60)
     peer = pooled_peers(TWO)["pooled logistic regression"]
-    fitted = peer.refit(peer.new(), 0.1, Sample(x, y, weights))
+    fitted = peer.refit(peer.new(), 0.1, Sample(x, y, weights, weights))
     expected = LogisticRegression(C=0.1).fit(x.repeat(weights, axis=0), y.repeat(weights))
     np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-3)
+
+
+def test_boosting_learns_from_a_table_of_totals_as_from_its_rows(rows_of):
+    """Sixteen rows are too few for two leaves, unless their weights count."""
+    x, y, tasks = np.indices((4, 2, 2)).reshape(3, -1)
+    rows = rows_of(x, y, tasks, np.where(y == 1, 20 * x + 20, 100 - 20 * x).astype(float))
+    fitted = fit(pooled_peers(TWO)["pooled boosting"], rows, TWO)
+    np.testing.assert_allclose(fitted.predict(rows)[:, 1], (x + 1) / 6, atol=0.01)
 
 
 @pytest.mark.parametrize("peer", pooled_peers(COUNT).values())

@@ -104,7 +104,7 @@ def test_only_a_clearly_better_gating_rule_is_noted():
         (1, "are right on average"),
         (0.8, "are too low on average"),
         (1.3, "are too high on average"),
-        ([0.6, 1.4] * 3, "may or may not be right"),
+        ([0.6, 1.4] * 3, "not clearly too high or too low"),
     ],
 )
 def test_the_second_sentence_says_which_way_the_model_errs(factor, words):

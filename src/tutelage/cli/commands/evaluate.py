@@ -51,6 +51,9 @@ def evaluate(
     *,
     task: options.Task = None,
     label: options.Label,
+    outcome: options.Outcome = None,
+    exposure: options.Exposure = None,
+    weight: options.Weight = None,
     positive: Positive = None,
     folds: Folds = None,
     task_reading: TaskReading = Reading.BATCH,
@@ -73,26 +76,34 @@ def evaluate(
     from tutelage.cli import validation
     from tutelage.tables.io.reading import read_tables
     from tutelage.tables.io.writing import write_table
-    from tutelage.tables.labels import find_class
     from tutelage.tables.training import training_set
 
     check_outputs(data, table=predictions, report=report)
     ignore, compare = ignore or [], compare or []
     with workers(jobs, scheduler) as n_jobs, shown():
         tables = read_tables(data, reading)
-        training = training_set(tables, task, label, [*ignore, *compare], category or ())
-        X, y = training.X, training.y
+        training = training_set(
+            tables,
+            task,
+            label,
+            [*ignore, *compare],
+            category or (),
+            outcome=outcome,
+            exposure=exposure,
+            weight=weight,
+        )
         estimator = make_model(model, training, gating, seed)
         baselines = validation.read_scores(training, compare)
         if predictions:
-            validation.check_room(predictions, len(X), estimator, baselines)
+            validation.check_room(predictions, len(training.X), estimator, baselines)
         result = tutelage.evaluate(
             estimator,
-            X,
-            y,
+            training.X,
+            training.y,
             cv=folds,
-            pos_label=None if positive is None else find_class(positive, y.unique().tolist()),
+            pos_label=validation.read_positive(training, positive),
             n_jobs=n_jobs,
+            sample_weight=training.weights,
             reading=task_reading.value,
             labels=labels,
             baselines=baselines,

@@ -24,9 +24,11 @@ MOST_CLASSES_WITH_OWN_TREES = 5
 INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 TREES = (10, 20, 40, 80, 160, 320, 640)
 SHARED_TREES = (10, 15, 25, 40, 60, 90, 135, 200, 300, 450, 640)
+LEAST_LEAF, MOST_COPIES = 20, 200_000  # rows
 BOOSTING = {
     "learning_rate": 0.1,
     "max_leaf_nodes": 15,
+    "min_samples_leaf": LEAST_LEAF,
     "l2_regularization": 1.0,
     "max_features": 0.5,
     "early_stopping": False,
@@ -36,14 +38,24 @@ BOOSTING = {
 
 
 class Sample(NamedTuple):
-    """The arguments of a scikit-learn `fit`. A count is a rate, weighted by its exposure."""
+    """Rows as scikit-learn fits them. A count is a rate, weighted by its exposure."""
 
     X: Array
     y: Array
     sample_weight: Array
+    copies: Array  # the user's own weights
 
     def take(self, rows: Indices) -> "Sample":
-        return Sample(self.X[rows], self.y[rows], self.sample_weight[rows])
+        return Sample(*(field[rows] for field in self))
+
+    def repeated(self) -> "Sample":
+        """With a heavy row as several lighter ones, since a leaf's least size counts rows."""
+        most = np.clip(MOST_COPIES // len(self.y), 1, LEAST_LEAF)
+        copies = np.clip(self.copies, 1, most).astype(np.intp)
+        shared = self._replace(
+            sample_weight=self.sample_weight / copies, copies=self.copies / copies
+        )
+        return shared.take(np.arange(len(copies)).repeat(copies))
 
 
 @dataclass(frozen=True)
@@ -71,7 +83,7 @@ class TunedPeer:
         unit = np.average(train.exposure, weights=train.weights)
         exposure = train.exposure / unit  # which is one for all but counts
         y = train.targets / exposure if outcome.kind == "count" else train.targets
-        sample = Sample(self.encode(train), y, train.weights * exposure)
+        sample = Sample(self.encode(train), y, train.weights * exposure, train.weights)
         folds = inner_folds(train, outcome)
         # Threads slow down fits this small, and can hang a forked worker.
         with threadpool_limits(1), warnings.catch_warnings():
@@ -154,12 +166,13 @@ def _penalised(estimator: Any, C: float, sample: Sample) -> Any:
 def _rate(estimator: Any, C: float, sample: Sample) -> Any:
     """Poisson regression penalises a mean deviance, which grows with the mean rate."""
     alpha = np.average(sample.y, weights=sample.sample_weight) / (C * sample.sample_weight.sum())
-    return estimator.set_params(alpha=alpha).fit(*sample)
+    return estimator.set_params(alpha=alpha).fit(sample.X, sample.y, sample.sample_weight)
 
 
 def _grown(estimator: Any, trees: int, sample: Sample) -> Any:
     estimator.max_iter = trees
-    return estimator.fit(*sample)
+    X, y, weights, _ = sample.repeated()
+    return estimator.fit(X, y, weights)
 
 
 def _predict(estimator: Any, X: Array, outcome: Outcome) -> Array:

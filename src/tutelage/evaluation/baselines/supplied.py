@@ -76,6 +76,7 @@ class SuppliedScore:
     """Predictions for every row of X, which no fold changes."""
 
     values: Array
+    of_class: int | None = None  # whose probability it was, if it came as one column
 
     def fit(self, train: Rows, outcome: Outcome) -> Fitted:
         return Fitted(
@@ -84,9 +85,9 @@ class SuppliedScore:
 
 
 def read_baselines(
-    given: Any, rows: Rows, outcome: Outcome, task: str, *, as_array: bool
+    given: Any, rows: Rows, outcome: Outcome, task: str, *, as_array: bool, named: bool
 ) -> dict[str, Baseline]:
-    """Check what was passed as `baselines`."""
+    """Check what was passed as `baselines`. `named` is whether `pos_label` was given."""
     given = {} if given is None else given
     require(
         isinstance(given, Mapping) and all(isinstance(name, str) and name for name in given),
@@ -99,24 +100,30 @@ def read_baselines(
             _check_estimator(name, baseline, rows, outcome)
             baselines[name] = SuppliedEstimator(name, baseline, task, as_array)
         else:
-            baselines[name] = SuppliedScore(_read_score(name, baseline, rows, outcome))
+            values = _read_score(name, baseline, rows, outcome)
+            if outcome.kind == "classes" and values.shape[1] == 1:
+                baselines[name] = _of_one_class(name, values, rows, outcome, named=named)
+            else:
+                baselines[name] = SuppliedScore(values)
     return baselines
 
 
-def check_direction(name: str, score: SuppliedScore, rows: Rows, outcome: Outcome) -> None:
-    """Refuse a score that is plainly the probability of the class not taken as positive."""
-    if outcome.positive is None:
-        return
-    used = rows.weights > 0
+def _of_one_class(
+    name: str, values: Array, rows: Rows, outcome: Outcome, *, named: bool
+) -> SuppliedScore:
+    """Unless a class is named, a score is of 1 rather than 0, or else of the rarer class."""
+    k = 1 if outcome.classes == (0, 1) and not named else outcome.positive
+    assert k is not None
+    both, used = np.where(np.arange(2) == k, values, 1 - values), rows.weights > 0
     everyone = Groups(np.zeros(used.sum(), dtype=np.intp), rows.weights[used])
-    auc, _ = discrimination(score.values[used], rows.targets[used], everyone, [outcome.positive])
-    positive, other = (quoted(outcome.classes[k]) for k in (outcome.positive, 1 - outcome.positive))
+    auc, _ = discrimination(both[used], rows.targets[used], everyone, [k])
     require(
-        not (auc.value[0] == 0 or auc.high[0] < 0.5),
-        f"{quoted(name)} is read as the probability of {positive}, the rarer class, but it is "
-        f"higher for rows of {other}. Name the class whose probability it is, with pos_label or "
-        "--positive.",
+        named or not (auc.value[0] == 0 or auc.high[0] < 0.5),
+        f"{quoted(name)} is read as the probability of {quoted(outcome.classes[k])}, but it is "
+        f"higher for rows of {quoted(outcome.classes[1 - k])}. Name the class whose probability it "
+        "is, with pos_label or --positive.",
     )
+    return SuppliedScore(both, k)
 
 
 def _check_estimator(name: str, estimator: Any, rows: Rows, outcome: Outcome) -> None:
@@ -146,7 +153,7 @@ def _weight_argument(estimator: Any) -> str:
 
 def _read_score(name: str, given: Any, rows: Rows, outcome: Outcome) -> Array:
     subject, n_classes = f"The baseline {quoted(name)}", len(outcome.classes)
-    if isinstance(given, pd.DataFrame) and n_classes and set(given) == set(outcome.classes):
+    if isinstance(given, pd.DataFrame) and set(given) == set(outcome.classes):
         given = given.iloc[:, [list(given).index(value) for value in outcome.classes]]
     try:
         values = pd.DataFrame(np.asarray(given)).astype("Float64").to_numpy(float, na_value=np.nan)
@@ -170,7 +177,7 @@ def _read_score(name: str, given: Any, rows: Rows, outcome: Outcome) -> Array:
         return np.asarray(values[:, 0])
     refuse(((values < 0) | (values > 1)).any(axis=1), "is not a probability, from 0 to 1,")
     if values.shape[1] == 1 and n_classes == 2:
-        values = np.where(np.arange(2) == outcome.positive, values, 1 - values)
+        return np.asarray(values)
     require(
         values.shape[1] == n_classes,
         f"{subject} has {counted(values.shape[1], 'column')}, but {n_classes} classes need a "

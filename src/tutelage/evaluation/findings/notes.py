@@ -1,11 +1,13 @@
 """What a reader of the scores should know about the data and the method behind them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from tutelage._words import counted, listed, quoted
+from tutelage.evaluation.baselines.base import Baseline
+from tutelage.evaluation.baselines.supplied import SuppliedScore
 from tutelage.evaluation.findings.verdict import CLOSE, has_few_events
 from tutelage.evaluation.folds import Fold
 from tutelage.evaluation.measures import MEASURES
@@ -43,6 +45,13 @@ def positive_note(outcome: Outcome, rows: Rows, *, named: bool) -> Iterator[str]
         reason += "; name another with pos_label or --positive"
     positive = quoted(outcome.classes[outcome.positive])
     yield f"The positive class is {positive} ({share:.1%} of the rows), {reason}."
+
+
+def score_notes(outcome: Outcome, supplied: Mapping[str, Baseline]) -> Iterator[str]:
+    """How a column of probabilities was read, where that was not as the positive class's."""
+    for name, score in supplied.items():
+        if isinstance(score, SuppliedScore) and score.of_class not in (None, outcome.positive):
+            yield f"{quoted(name)} is read as the probability of class {outcome.classes[1]}."
 
 
 def data_notes(

@@ -60,10 +60,10 @@ class Findings:
         elif np.maximum(ideal - low, high - ideal) <= close:
             finding = "are right on average"
         else:
-            finding = "may or may not be right on average"
+            finding = "are not clearly too high or too low on average"
         if self.outcome.kind == "classes" and self.outcome.positive is None:
-            return f"The probabilities of its predicted classes {finding}: {evidence}."
-        return f"Its predictions {finding}: {evidence}."
+            return f"The probabilities of the model's predicted classes {finding}: {evidence}."
+        return f"The model's predictions {finding}: {evidence}."
 
     def at_new_task(self) -> str:
         """The prediction intervals of the model's statistics."""
@@ -79,6 +79,8 @@ class Findings:
             )
         most = pooled["tasks"].max()
         rough = f", which {most} tasks leave wide" if most < FEWEST_TASKS else ""
+        if has_few_events(self._own):
+            rough += ", and only rough as the tasks are small"
         intervals = f"{CONFIDENCE:.0%} prediction interval{'s' if ranges[1:] else ''}"
         return f"At a new task, expect {_joined(ranges)} ({intervals}{rough})."
 
@@ -145,7 +147,7 @@ class Findings:
     def _mean_error(self) -> tuple[Sequence[float], str]:
         ends = self._pooled(self._model, "mean_error")[1:]
         figures = self._figures(self._model, "mean_error")
-        return ends, f"pooled over tasks, the outcome minus its prediction is {figures}"
+        return ends, f"in the average task, the outcome minus its prediction is {figures}"
 
     def _observed_expected(self) -> tuple[Sequence[float], str]:
         """The interval to judge by, and the figures. Small tasks would bias the pooled ones."""
@@ -158,7 +160,8 @@ class Findings:
             ratio = f", a ratio of {overall:{spec}}" if np.isfinite(overall) else ""
             return (low, high), f"over all tasks, {totals}{ratio}{_interval(low, high, spec)}"
         figures = self._figures(self._model, name)
-        return ends, f"pooled over tasks, observed over expected is {figures}; in all, {totals}"
+        in_all = "in all" if ends[0] <= overall <= ends[1] else "but in all, led by large tasks"
+        return ends, f"in the average task, observed over expected is {figures}; {in_all}, {totals}"
 
     def _pooled(self, method: str, statistic: str) -> list[float]:
         return list(
