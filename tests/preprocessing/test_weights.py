@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tutelage.preprocessing.training import read_training
-from tutelage.preprocessing.weights import random_copies, read_weights, spaced_copies
+from tutelage.preprocessing.weights import random_copies, read_weights, spaced_copies, spaced_copies_by_task
 
 ROWS = pd.Index(["p", "q", "r"])
 
@@ -48,12 +48,22 @@ def test_samples_are_those_of_the_repeated_rows(size):
     assert_array_equal(drawn[0], repeated[drawn[1]])
 
 
+def test_each_task_gives_its_own_spaced_copies_however_light_it_is():
+    rng = np.random.default_rng(0)
+    tasks = [1e9 * rng.random(5), 1e-12 * rng.uniform(1, 2, 9), np.array([2.0, 1.0]), np.ones(41)]
+    starts = np.cumsum([0, *map(len, tasks)])
+    rows, counts = spaced_copies_by_task(np.concatenate(tasks), starts, 16)
+    expected = [start + spaced_copies(own, 16) for start, own in zip(starts, tasks, strict=False)]
+    assert_array_equal(counts, [16, 9, 3, 16])
+    assert_array_equal(rows, np.concatenate(expected))
+
+
 def test_merging_counts_the_equal_rows_of_each_task():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"t": rng.integers(3, size=200), "x": rng.choice([1, 2, np.nan], 200)})
     y = rng.integers(2, size=200)
     merged = read_training(X, y, "t").merged()
-    found = pd.DataFrame({"t": merged.tasks, "x": merged.values[:, 0], "y": merged.labels})
+    found = pd.DataFrame({"t": merged.tasks, "x": next(merged.columns()), "y": merged.labels})
     expected = X.assign(y=y).value_counts(dropna=False).sort_index()
     assert found.assign(n=merged.weights).sort_values(["t", "x", "y"])["n"].tolist() == [*expected]
     assert found["t"].is_monotonic_increasing

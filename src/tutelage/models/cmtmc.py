@@ -106,7 +106,7 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
         self
         """
         self._check_parameters()
-        return self._fit(read_training(X, y, self.task))
+        return self._fit(read_training(X, y, self.task, precision=np.float64))
 
     @property
     def task_disagreement_(self) -> pd.DataFrame:

@@ -5,11 +5,13 @@ from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tutelage import _limits as limits
 from tutelage.gp.arrays import Array, Indices, Mask, require
 from tutelage.preprocessing.scaling import TWO_VALUE_GAP, Scaling, standard_scores
 from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.values import filled_rows
 
 # Standard scores stop here. No kernel sees a difference, and single precision stays finite.
 FARTHEST = 50.0
@@ -40,7 +42,7 @@ class Encoder:
     def learn(cls, schema: Schema, values: Array, weights: Array) -> "Encoder":
         inputs: list[Input] = []
         for position, column in enumerate(schema.columns):
-            filled = ~np.isnan(values[:, position])
+            filled = filled_rows(values[:, position])
             present = values[filled, position]
             if present.size and present.min() < present.max():
                 if column.kind == "category" and not column.ordered:
@@ -65,9 +67,9 @@ class Encoder:
         """Which inputs are measurements, not indicators."""
         return np.array([item.scaling is not None for item in self.inputs])
 
-    def __call__(self, values: Array) -> Array:
+    def __call__(self, values: Array, precision: DTypeLike = np.float64) -> Array:
         """Inputs of shape (rows, inputs), from the values that the schema read."""
-        encoded = np.empty((len(values), len(self.inputs)))
+        encoded = np.empty((len(values), len(self.inputs)), precision)
         step = CHUNK_CELLS // len(self.inputs) + 1
         for start in range(0, len(values), step):
             rows = slice(start, start + step)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tutelage._words import counted, listed, quoted
 from tutelage.gp.arrays import Array, Indices, require
-from tutelage.preprocessing.values import LARGEST
+from tutelage.preprocessing.values import LARGEST, filled_rows
 
 # A number is far out if it lies this many times the width of a column's range beyond that range.
 RANGE_WIDTHS = 3.0
@@ -30,7 +30,7 @@ class Range:
     @classmethod
     def learn(cls, values: Array, tasks: Indices, least_margin: float = 0.0) -> "Range | None":
         """None for a column that is empty or constant, which the model does not use."""
-        present = ~np.isnan(values)
+        present = filled_rows(values)
         values, tasks = values[present], tasks[present]
         if not values.size or values.min() == values.max():
             return None

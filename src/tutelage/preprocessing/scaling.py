@@ -35,8 +35,7 @@ class Scaling:
         low, high = float(present.min()), float(present.max())
         if np.all((present == low) | (present == high)):
             return cls(low / 2 + high / 2, (high - low) / TWO_VALUE_GAP)
-        order = np.argsort(present)
-        sample = present[order[spaced_copies(weights[order], SAMPLE_ROWS)]]
+        sample = _spaced_values(present, weights)
         centre = float(np.median(sample))
         # The typical distance of those that differ: outliers and many zeros hardly move it.
         distances = np.abs(sample[sample != centre] - centre)
@@ -53,6 +52,13 @@ class Scaling:
 
     def __call__(self, values: Array) -> Array:
         return standard_scores(values, *astuple(self))
+
+
+def _spaced_values(values: Array, weights: Array) -> Array:
+    if np.ptp(weights) == 0:  # sorting is several times faster than finding the order
+        return np.sort(values)[spaced_copies(weights, SAMPLE_ROWS)]
+    order = np.argsort(values)
+    return values[order[spaced_copies(weights[order], SAMPLE_ROWS)]]
 
 
 def standard_scores(

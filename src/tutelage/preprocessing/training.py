@@ -1,11 +1,12 @@
 """Reading what `fit` is given. Validation ends here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tutelage import _limits as limits
 from tutelage._words import listed, notice
@@ -30,47 +31,72 @@ class Training:
     """The training table as arrays, row for row."""
 
     table: TableEncoder
-    values: Array  # (rows, columns), as the schema read them
+    frame: pd.DataFrame  # as it came, and so in the caller's memory
+    origins: Indices  # positions in the frame
     inputs: Array  # (rows, inputs), encoded
     tasks: Indices  # positions in table.tasks
     labels: Array  # as table.outcome encodes them
     weights: Array  # all positive; a weight of k stands for k copies of the row
     offsets: Array  # added to the latent value, as a log exposure is
 
+    def values(self, rows: Indices) -> Array:
+        """These rows as the schema reads them, of shape (rows, columns)."""
+        return self.table.schema.read(self.frame.iloc[self.origins[rows]])
+
+    def columns(self) -> Iterator[Array]:
+        """The values of every row, one column at a time."""
+        for column in self.table.schema.columns:
+            yield column.read(self.frame[column.name])[0][self.origins]
+
     def merged(self) -> "Training":
         """With equal rows as one weighted row, sorted by task and then by what they hold.
 
         So neither the order of the rows matters, nor whether a row was repeated or weighted.
         """
-        keys = fingerprints(self.inputs) + 1j * (self.labels + np.sqrt(2) * self.offsets)
-        order = np.argsort(keys)
-        order = order[np.argsort(self.tasks[order], kind="stable")]
-        repeated = np.append(False, keys[order[1:]] == keys[order[:-1]])
-        suspects = np.flatnonzero(repeated)
+        order, suspects = self._sorted()
+        repeated = np.zeros(len(order), dtype=bool)
         for part in chunks(len(suspects), self.inputs.shape[1]):
             repeated[suspects[part]] = self._equal(order[suspects[part]], order[suspects[part] - 1])
         firsts = np.flatnonzero(~repeated)
         rows = order[firsts]
         return replace(
             self,
-            values=self.values[rows],
-            inputs=self.inputs[rows],
+            origins=self.origins[rows],
+            inputs=self.inputs.take(rows, axis=0),
             tasks=self.tasks[rows],
             labels=self.labels[rows],
             weights=np.add.reduceat(self.weights[order], firsts),
             offsets=self.offsets[rows],
         )
 
+    def _sorted(self) -> tuple[Indices, Indices]:
+        """The order of the rows, and the places in it where a row may repeat the one before."""
+        parts = chunks(*self.inputs.shape)
+        prints = np.concatenate([fingerprints(self.inputs[part].astype(float)) for part in parts])
+        order = np.argsort(prints)
+        # NumPy sorts 16-bit integers in linear time.
+        tasks = self.tasks.astype(np.min_scalar_type(len(self.table.tasks)))
+        order = order[np.argsort(tasks[order], kind="stable")]
+        follows = np.append(False, np.diff(prints[order]) == 0)
+        tied = np.flatnonzero(follows | np.roll(follows, -1))
+        rows = order[tied]
+        outcomes = self.labels[rows] + np.sqrt(2) * self.offsets[rows]
+        order[tied] = rows[np.lexsort((outcomes, prints[rows], tasks[rows]))]
+        return order, np.flatnonzero(follows)
+
     def _equal(self, rows: Indices, others: Indices) -> Any:
         same = [part[rows] == part[others] for part in (self.tasks, self.labels, self.offsets)]
         return np.all(same, axis=0) & (self.inputs[rows] == self.inputs[others]).all(axis=1)
 
 
-def read_training(X: Any, y: Any, task: object, sample_weight: Any = None) -> Training:
+def read_training(
+    X: Any, y: Any, task: object, sample_weight: Any = None, precision: DTypeLike = np.float32
+) -> Training:
     """A table of classes, in its own order, without the rows of no weight."""
     given = _Given.read(X, y, sample_weight)
-    classes = Classes.learn(read_labels(given.labels, given.frame.index))
-    return given.encoded(classes, classes.read(given.labels, given.frame.index), task)
+    labels = read_labels(given.labels, given.frame.index)
+    classes = Classes.learn(labels)
+    return given.encoded(classes, classes.encode(labels).astype(float), task, precision=precision)
 
 
 def read_numbers(X: Any, y: Any, task: object, sample_weight: Any) -> Training:
@@ -113,7 +139,12 @@ class _Given:
         return label_cells(self.labels, self.frame.index, self.label_name)
 
     def encoded(
-        self, outcome: Outcome, labels: Array, task: object, exposure: object = None
+        self,
+        outcome: Outcome,
+        labels: Array,
+        task: object,
+        exposure: object = None,
+        precision: DTypeLike = np.float32,
     ) -> Training:
         frame, weights = self.frame, self.weights
         for role, name in (("task", task), ("exposure", exposure)):
@@ -124,11 +155,14 @@ class _Given:
         task, exposure = find_task_column(frame, task), find_exposure_column(frame, exposure)
         require(task is None or task != exposure, f"{task!r} cannot be both task and exposure.")
         ids = _read_sources(frame, task)
-        schema = Schema.learn(frame, weights, self.named, task, self.label_name, exposure)
+        schema = Schema.learn(
+            frame, weights, self.named, task, self.label_name, exposure
+        )
         values = schema.read(frame)
         table = TableEncoder(schema, Encoder.learn(schema, values, weights), ids.names, outcome)
+        inputs, origins = table.encoder(values, precision), np.arange(len(frame))
         offsets = table.offsets(frame)
-        return Training(table, values, table.encoder(values), ids.codes, labels, weights, offsets)
+        return Training(table, frame, origins, inputs, ids.codes, labels, weights, offsets)
 
 
 def _read_sources(frame: pd.DataFrame, column: str | None) -> TaskIds:

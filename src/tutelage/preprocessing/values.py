@@ -118,6 +118,12 @@ def required_numbers(cells: pd.Series, what: str) -> Array:
     return numbers
 
 
+def filled_rows(values: Array) -> Mask | slice:
+    """An index of the values that are not missing, which copies nothing if none is."""
+    missing = np.isnan(values)
+    return ~missing if missing.any() else slice(None)
+
+
 def refuse_cells(cells: pd.Series, faulty: Mask, fault: str) -> None:
     """Raise an error that names the column and the first faulty row, if there is one."""
     if faulty.any():

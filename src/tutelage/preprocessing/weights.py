@@ -63,6 +63,18 @@ def spaced_copies(weights: Array, size: int) -> Indices:
     return rows_of_copies(weights, np.floor((np.arange(size) + 0.5) * count / size))
 
 
+def spaced_copies_by_task(weights: Array, starts: Indices, size: int) -> tuple[Indices, Indices]:
+    """`spaced_copies` of the tasks whose rows lie between `starts`, and how many each gives."""
+    sizes, totals = np.diff(starts), np.add.reduceat(weights, starts[:-1])
+    counts = np.minimum(np.maximum(np.round(totals), sizes), size).astype(np.intp)
+    tasks = np.repeat(np.arange(len(counts)), counts)
+    turns = np.arange(len(tasks)) - (np.cumsum(counts) - counts)[tasks]
+    # Each task's shares sum to one, so that heavy tasks cost light ones no precision.
+    ends = np.cumsum(weights / np.repeat(totals, sizes))
+    rows = np.searchsorted(ends, tasks + (turns + 0.5) / counts[tasks])
+    return rows, counts
+
+
 def random_copies(weights: Array, size: int, rng: np.random.Generator) -> Indices:
     """The rows behind at most `size` copies, drawn without replacement and in random order."""
     count = count_copies(weights)

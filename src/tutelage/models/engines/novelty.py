@@ -4,6 +4,7 @@ There are two tests. The kernel distance to the nearest blend of sources sees a 
 widest gap between one column and the sources' range sees a large shift, even in one of many.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
@@ -12,12 +13,10 @@ import numpy as np
 from tutelage.gp import embedding
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.sampling import chunks
+from tutelage.models.engines.task_profiles import SIZES, Profiler, Profiles
 from tutelage.models.engines.task_summaries import RowSummary
 from tutelage.preprocessing.training import Training
-from tutelage.preprocessing.weights import random_copies
 
-SIZES = np.array([1, 4, 16, 64, 256])  # of batch, at which the limits are calibrated
-MOST_HELD_OUT = 96
 FALSE_ALARMS = 0.05  # the rate aimed at; M sources can promise no less than 1 / (M + 1)
 LEAST_SOURCES = 9  # for that promise to be a tenth
 MARGIN, UNCALIBRATED_MARGIN = 1.2, 2.0
@@ -62,23 +61,21 @@ class NoveltyTest:
         require(np.all(self.limits > np.finfo(float).eps), "a limit on novelty is not positive")
 
     @classmethod
-    def learn(
-        cls, training: Training, positions: list[Indices], rng: np.random.Generator
-    ) -> "NoveltyTest":
-        """`positions` holds the positions of each source's rows."""
-        weights = training.weights
-        samples = [rows[random_copies(weights[rows], SIZES[-1], rng)] for rows in positions]
-        summary = RowSummary.learn(training.table.schema, training.values, weights)
-        frequencies = embedding.draw_frequencies(training.inputs, rng)
-        embeddings = np.array(
-            [_running(embedding.embed(training.inputs[rows], frequencies)) for rows in samples]
-        )
-        summaries = np.array([_running(summary(training.values[rows])) for rows in samples])
-        whole = summaries[:, -1]
-        ranges = np.array([whole.min(axis=0), whole.mean(axis=0), whole.max(axis=0)])
-        held_out = rng.permutation(len(positions))[:MOST_HELD_OUT]
-        limits = _calibrate(embeddings, summaries, held_out)
-        return cls(summary, frequencies, embeddings[:, -1].copy(), ranges, SIZES, limits)
+    def learn(cls, training: Training, rng: np.random.Generator) -> "NoveltyTest":
+        """`training` is sorted by task."""
+        profiler = Profiler.learn(training, rng)
+        return cls.of(profiler, [profiler(training)])
+
+    @classmethod
+    def of(cls, profiler: Profiler, parts: Sequence[Profiles]) -> "NoveltyTest":
+        """From the profiles of all the sources, in their order."""
+        whole = np.concatenate([part.whole for part in parts])
+        running = np.concatenate([part.running for part in parts])
+        waves = 2 * profiler.frequencies.shape[1]
+        embeddings, summaries = np.split(whole, [waves], axis=1)
+        ranges = np.array([summaries.min(axis=0), summaries.mean(axis=0), summaries.max(axis=0)])
+        limits = _calibrate(embeddings, summaries, profiler.held_out, running)
+        return cls(profiler.summary, profiler.frequencies, embeddings.copy(), ranges, SIZES, limits)
 
     @property
     def calibrated(self) -> bool:
@@ -88,7 +85,8 @@ class NoveltyTest:
         """Judge one batch, given as the schema read it and as it was encoded."""
         rows = len(values)
         parts = list(chunks(rows, self.ranges.shape[1] + self.embeddings.shape[1]))
-        point = sum(embedding.embed(inputs[p], self.frequencies).sum(axis=0) for p in parts) / rows
+        waves = (embedding.embed(inputs[p], self.frequencies) for p in parts)
+        point = sum(part.sum(axis=0, dtype=float) for part in waves) / rows
         mean = sum(self.summary(values[p]).sum(axis=0) for p in parts) / rows
         low, typical, high = self.ranges
         scores = (
@@ -103,30 +101,23 @@ class NoveltyTest:
         return Finding(float(np.divide(scores, limits).max()), differences)
 
 
-def _running(rows: Array) -> Array:
-    """The mean of the first so many rows, for each of the sizes."""
-    counts = np.minimum(SIZES, len(rows))
-    firsts = (np.arange(len(rows)) < counts[:, None]) / counts[:, None]
-    means: Array = firsts @ rows
-    return means
-
-
-def _calibrate(embeddings: Array, summaries: Array, held_out: Indices) -> Array:
-    """The limits, from arrays of shape (sources, sizes, ...) whose last size is the whole."""
+def _calibrate(embeddings: Array, summaries: Array, held_out: Indices, running: Array) -> Array:
+    """The limits, from the sources' means and the running means of those held out."""
     least = np.array([np.full(len(SIZES), LEAST_DISTANCE), LEAST_GAP * (1 + 1 / np.sqrt(SIZES))])
     sources, count = len(embeddings), len(held_out)
     if sources == 1:
         return np.array([np.full(len(SIZES), embedding.FARTHEST), least[1]])
 
     barred = np.repeat(held_out, len(SIZES))[:, None] == np.arange(sources)
-    points = embeddings[held_out].reshape(len(barred), -1)
-    distances = embedding.distance_to_blends(points, embeddings[:, -1], barred)
+    points, batches = np.split(running, [embeddings.shape[1]], axis=2)
+    points, hull = points.reshape(len(barred), -1).astype(np.float32), embeddings.astype(np.float32)
+    distances = embedding.distance_to_blends(points, hull, barred)
 
     # Without the source that is most extreme, the range ends at the next.
-    ranked, own = np.sort(summaries[:, -1], axis=0), summaries[held_out, -1:]
+    ranked, own = np.sort(summaries, axis=0), summaries[held_out, None]
     low = np.where(own == ranked[0], ranked[1], ranked[0])
     high = np.where(own == ranked[-1], ranked[-2], ranked[-1])
-    gaps = np.maximum(low - summaries[held_out], summaries[held_out] - high).max(axis=2)
+    gaps = np.maximum(low - batches, batches - high).max(axis=2)
 
     # The conformal rank: a new task that is like the sources passes it at the rate aimed at.
     rank = min(ceil((1 - FALSE_ALARMS) * (count + 1)), count) - 1

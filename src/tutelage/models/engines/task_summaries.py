@@ -1,5 +1,6 @@
 """What is compared between tasks, column by column: level, missing cells and category shares."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.preprocessing.columns import OTHER
 from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.values import filled_rows
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,12 @@ class RowSummary:
         require(np.isin(self.coded_columns, np.arange(len(self.means))).all(), "no such column")
 
     @classmethod
-    def learn(cls, schema: Schema, values: Array, weights: Array) -> "RowSummary":
+    def learn(cls, schema: Schema, columns: Iterable[Array], weights: Array) -> "RowSummary":
         means, inverse_deviations = np.zeros((2, len(schema.columns)))
         coded: list[tuple[int, int]] = []
-        for position, column in enumerate(schema.columns):
-            filled = ~np.isnan(values[:, position])
-            present, own = values[filled, position], weights[filled]
+        for position, (column, values) in enumerate(zip(schema.columns, columns, strict=True)):
+            filled = filled_rows(values)
+            present, own = values[filled], weights[filled]
             if column.kind == "category":
                 coded += [(position, code) for code in range(OTHER, len(column.levels))]
             elif present.size and present.min() < present.max():

@@ -74,7 +74,7 @@ def fit_engine(
     rows = TaskRows(training.tasks, len(training.table.tasks))
     targets = likelihood.targets(training.labels, training.table.outcome.latents)
     observations = Observations(targets, training.weights, training.offsets)
-    sources = Sources.of_all(training.inputs.astype(np.float32, copy=False), rows, observations)
+    sources = Sources.of_all(training.inputs, rows, observations)
     measured, settings = np.flatnonzero(training.table.encoder.numeric), _settings(sources)
     sample = sources.sample(rng)
     count = options.threads if len(sources.inputs) >= LEAST_THREADED_ROWS else 1
@@ -85,7 +85,7 @@ def fit_engine(
         shards = sources.shards()
         everything = elsewhere or AllRows(LocalShards(shards, pool), rows.sizes)
         points = _points(options.n_basis, everything.sizes, sample)
-        novelty = pool.submit(NoveltyTest.learn, training, rows.positions(), for_novelty)
+        novelty = pool.submit(NoveltyTest.learn, training, for_novelty)
         gating = None
         if rows.count > 1:
             gating = pool.submit(fit_gate, sources.inputs, rows, training.weights, for_gate)

@@ -42,7 +42,7 @@ def learn_numbers(values: Array, inputs: Array, tasks: Indices, weights: Array) 
         candidates += _for_a_long_tail(usual, values, -1)
     candidates = [_standardised(candidate, usual) for candidate in candidates]
     encoded = np.column_stack([candidate.encode(usual) for candidate in candidates])
-    scores = _log_evidence(encoded, _features(inputs[rows]), tasks[rows])
+    scores = _log_evidence(encoded, _features(inputs[rows].astype(float)), tasks[rows])
     scores += [_log_jacobian(candidate, usual) for candidate in candidates]
     scores[1:] -= np.log(len(rows))  # Schwarz's penalty, for the power and the spread
     return candidates[int(np.argmax(scores))]
