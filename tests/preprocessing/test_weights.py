@@ -6,7 +6,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tutelage.preprocessing.training import read_training
-from tutelage.preprocessing.weights import random_copies, read_weights, spaced_copies, spaced_copies_by_task
+from tutelage.preprocessing.weights import (
+    random_copies,
+    read_weights,
+    spaced_copies,
+    spaced_copies_by_task,
+)
 
 ROWS = pd.Index(["p", "q", "r"])
 

@@ -155,9 +155,7 @@ class _Given:
         task, exposure = find_task_column(frame, task), find_exposure_column(frame, exposure)
         require(task is None or task != exposure, f"{task!r} cannot be both task and exposure.")
         ids = _read_sources(frame, task)
-        schema = Schema.learn(
-            frame, weights, self.named, task, self.label_name, exposure
-        )
+        schema = Schema.learn(frame, weights, self.named, task, self.label_name, exposure)
         values = schema.read(frame)
         table = TableEncoder(schema, Encoder.learn(schema, values, weights), ids.names, outcome)
         inputs, origins = table.encoder(values, precision), np.arange(len(frame))

@@ -123,7 +123,9 @@ class MergedMixture:
             ends[side, open_], scores[side, open_] = middle, found
             open_ = open_[(np.abs(bend) > MOST_BEND) | (above - below > WIDEST)]
         shares = (wanted - scores[0]) / (scores[1] - scores[0])
-        roots: Array = scale.between(ends[0], ends[1], shares).reshape(-1, len(ascending))[:, positions]
+        roots: Array = scale.between(ends[0], ends[1], shares).reshape(-1, len(ascending))[
+            :, positions
+        ]
         return roots
 
     def _scores(self, values: Array, rows: Indices) -> Array:
