@@ -1,5 +1,6 @@
 """Labels as inference sees them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,11 @@ class Observations:
         """With unit weights and no offsets."""
         rows = targets.shape[-1]
         return cls(targets, np.ones(rows), np.zeros(rows))
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Observations]") -> "Observations":
+        fields = zip(*((part.targets, part.weights, part.offsets) for part in parts), strict=True)
+        return cls(*(np.concatenate(field, axis=-1) for field in fields))
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -31,6 +31,19 @@ def spread_sample(inputs: Array, size: int) -> Array:
     return inputs[order]
 
 
+def spaced_rows(sizes: Indices, counts: Indices) -> Indices:
+    """Evenly spaced positions: so many in each of the runs of rows that have these sizes."""
+    runs = np.repeat(np.arange(len(sizes)), counts)
+    turns = np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
+    return (np.cumsum(sizes) - sizes)[runs] + (2 * turns + 1) * sizes[runs] // (2 * counts[runs])
+
+
+def add_by_run(sums: Array, runs: Indices, values: Array) -> None:
+    """Add each row of values to the row of sums that `runs`, which ascends, names."""
+    present, starts = np.unique(runs, return_index=True)
+    sums[present] += np.add.reduceat(values, starts)
+
+
 def even_sample(groups: Indices, size: int, rng: np.random.Generator) -> Indices:
     """Sorted positions of at most `size` random rows, shared evenly among the groups."""
     if len(groups) <= size:

@@ -5,6 +5,7 @@ fitted at its mode. A multinomial classifier estimates the same ratios, but at a
 sources; here a source enters only through the mean of its rows' features.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.prior.hyperpriors import initial_log_scale
 from tutelage.gp.prior.kernel import LOWEST_EXPONENT
 from tutelage.gp.prior.kernel_basis import KernelBasis, choose_inducing_points
-from tutelage.gp.sampling import even_sample
+from tutelage.gp.sampling import add_by_run, chunks, even_sample, spaced_rows
 from tutelage.gp.task_rows import TaskRows
 
 POINTS = 95
@@ -47,23 +48,35 @@ class Gate:
         return self.temperature * (self.basis.features(inputs).phi @ self.weights)
 
 
-def fit_gate(inputs: Array, task_rows: TaskRows, weights: Array, rng: np.random.Generator) -> Gate:
+def fit_gate(
+    inputs: Array,
+    task_rows: TaskRows,
+    weights: Array,
+    rng: np.random.Generator,
+    means_in: Callable[[KernelBasis], Array] | None = None,
+) -> Gate:
+    """Where these rows only stand for the sources', `means_in` gives `mean_features` of those."""
     pooled = even_sample(task_rows.tasks, POOL_ROWS, rng)
     pool = inputs[pooled]
     # A feature can identify a task and say nothing of the label, so the gate has its own kernel.
     log_scales = np.full(inputs.shape[1], initial_log_scale(pool))
     basis = KernelBasis(choose_inducing_points(pool, log_scales, POINTS, rng), log_scales, 1.0)
-
-    def features(rows: Array) -> Array:
-        return basis.features(rows).phi[:, :-1].astype(float)
-
-    samples = [rng.permutation(rows)[:MOST_ROWS] for rows in task_rows.positions()]
-    means = np.array([np.average(features(inputs[s]), 0, weights[s]) for s in samples])
+    means = means_in(basis) if means_in else mean_features(basis, inputs, task_rows, weights)
     counts = np.minimum(task_rows.totals(weights), MOST_ROWS)
     # Weights count within a source only.
     typical = task_rows.totals(weights) / np.bincount(task_rows.tasks)
     masses = weights[pooled] / typical[task_rows.tasks[pooled]]
-    return Gate(basis, _tilt_pool(features(pool), masses / masses.sum(), means, counts).T)
+    features = basis.features(pool).phi[:, :-1].astype(float)
+    return Gate(basis, _tilt_pool(features, masses / masses.sum(), means, counts).T)
+
+
+def mean_features(basis: KernelBasis, inputs: Array, task_rows: TaskRows, weights: Array) -> Array:
+    """φ̄_j, without the constant feature."""
+    rows = spaced_rows(task_rows.sizes, np.minimum(task_rows.sizes, MOST_ROWS))
+    sums = np.zeros((task_rows.count, basis.size))
+    for own in (rows[part] for part in chunks(len(rows), basis.size)):
+        add_by_run(sums, task_rows.tasks[own], basis.features(inputs[own]).phi * weights[own, None])
+    return basis.intercept_scale * sums[:, :-1] / sums[:, -1:]
 
 
 def _tilt_pool(pool: Array, masses: Array, means: Array, counts: Array) -> Array:

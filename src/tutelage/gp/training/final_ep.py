@@ -6,7 +6,7 @@ system, and gets that system's solution back.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from operator import add, attrgetter, methodcaller
 from typing import Any
 
@@ -204,5 +204,8 @@ def fit_experts(
 
 
 def _solved(shards: Shards[Shard]) -> list[SharedWeights]:
-    totals = reduce(lambda a, b: tuple(map(add, a, b)), shards.collect(attrgetter("sums")))
-    return [total.solve() for total in totals]
+    return [total.solve() for total in shards.reduce(attrgetter("sums"), _added)]
+
+
+def _added(ours: tuple[SharedSums, ...], theirs: tuple[SharedSums, ...]) -> tuple[SharedSums, ...]:
+    return tuple(map(add, ours, theirs))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import reduce
 from typing import Protocol, TypeVar
 
 T = TypeVar("T")
@@ -17,6 +18,10 @@ class Shards(Protocol[S]):
 
     def collect(self, function: Callable[[S], T]) -> Iterator[T]:
         """The results come to the caller, in the order of the shards."""
+
+    def reduce(self, function: Callable[[S], T], combine: Callable[[T, T], T]) -> T:
+        """The results, combined in their order. Workers may combine their own first."""
+        return reduce(combine, self.collect(function))
 
 
 @dataclass(frozen=True)

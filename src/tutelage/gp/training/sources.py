@@ -1,5 +1,6 @@
 """The labelled rows of the sources, and the sample that hyperparameters are learned on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
@@ -8,7 +9,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.observations import Observations
-from tutelage.gp.sampling import even_sample
+from tutelage.gp.sampling import even_sample, spaced_rows
 from tutelage.gp.task_rows import TaskRows
 
 # The sample is a twentieth of the rows, within these bounds.
@@ -39,16 +40,31 @@ class Sources:
         return self.tasks[self.rows.tasks]
 
     def sample(self, rng: np.random.Generator) -> "Sources":
-        of_row, sizes = self.rows.tasks, self.rows.sizes
-        size = int(np.clip(SAMPLE_SHARE * len(of_row), LEAST_SAMPLE, MOST_SAMPLE))
-        # Where only some tasks can be had, those with more rows have more to tell.
-        drawn = np.argsort(rng.exponential(size=len(sizes)) / sizes)
-        costs = np.cumsum(np.clip(sizes[drawn] / SMALL_ROWS, LEAST_SHARE, 1.0))
-        tasks = np.sort(drawn[costs <= MOST_TASKS])
-        chosen = np.flatnonzero(np.isin(of_row, tasks))
-        chosen = chosen[even_sample(of_row[chosen], size, rng)]
-        rows = TaskRows(np.searchsorted(tasks, of_row[chosen]), len(tasks))
-        return Sources(self.inputs[chosen], rows, self.observations[chosen], tasks, chosen)
+        return self.at(sample_rows(self.rows.sizes, rng))
+
+    def at(self, positions: Indices) -> "Sources":
+        """Those of our rows, which must be a run, that are at these ascending positions."""
+        assert isinstance(self.positions, slice)
+        own = positions - (self.positions.start or 0)
+        is_ours = (own >= 0) & (own < len(self.inputs))
+        own = own[is_ours]
+        tasks, of_row = np.unique(self.row_sources[own], return_inverse=True)
+        rows = TaskRows(of_row, len(tasks))
+        return Sources(self.inputs[own], rows, self.observations[own], tasks, positions[is_ours])
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Sources]") -> "Sources":
+        """Parts that `at` gave, end to end."""
+        tasks, of_row = np.unique(
+            np.concatenate([p.row_sources for p in parts]), return_inverse=True
+        )
+        return cls(
+            np.concatenate([part.inputs for part in parts]),
+            TaskRows(of_row, len(tasks)),
+            Observations.joined([part.observations for part in parts]),
+            tasks,
+            np.hstack([part.positions for part in parts]),
+        )
 
     def shards(self) -> tuple["Sources", ...]:
         """Runs of whole tasks, with about equally many rows. They share our memory."""
@@ -61,3 +77,15 @@ class Sources:
         own = slice(self.rows.starts[first], self.rows.starts[last])
         rows = TaskRows(self.rows.tasks[own] - first, last - first)
         return Sources(self.inputs[own], rows, self.observations[own], self.tasks[first:last], own)
+
+
+def sample_rows(sizes: Indices, rng: np.random.Generator) -> Indices:
+    """The positions of the sample's rows, among those of sources of these sizes."""
+    size = int(np.clip(SAMPLE_SHARE * sizes.sum(), LEAST_SAMPLE, MOST_SAMPLE))
+    # Where only some tasks can be had, those with more rows have more to tell.
+    drawn = np.argsort(rng.exponential(size=len(sizes)) / sizes)
+    costs = np.cumsum(np.clip(sizes[drawn] / SMALL_ROWS, LEAST_SHARE, 1.0))
+    is_drawn = np.isin(np.arange(len(sizes)), drawn[costs <= MOST_TASKS])
+    counts = np.minimum(sizes, size) * is_drawn
+    of_row = np.repeat(np.arange(len(sizes)), counts)
+    return spaced_rows(sizes, counts)[even_sample(of_row, size, rng)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from tutelage.gp import embedding
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.sampling import chunks
+from tutelage.gp.sampling import add_by_run, chunks
 from tutelage.models.engines.task_summaries import RowSummary
 from tutelage.preprocessing.training import Training
 from tutelage.preprocessing.weights import random_copies, spaced_copies, spaced_copies_by_task
@@ -67,13 +67,8 @@ class Profiler:
         sums = np.zeros((len(counts), waves + len(self.summary.columns)))
         for part in chunks(len(rows), waves):
             embedded = embedding.embed(training.inputs[rows[part]], frequencies)
-            _add_by_run(sums[:, :waves], runs[part], embedded)
+            add_by_run(sums[:, :waves], runs[part], embedded)
         width = len(self.summary.columns)
         for part in chunks(len(rows), width, least=READ_CELLS // width):
-            _add_by_run(sums[:, waves:], runs[part], self.summary(training.values(rows[part])))
+            add_by_run(sums[:, waves:], runs[part], self.summary(training.values(rows[part])))
         return sums / counts[:, None]
-
-
-def _add_by_run(sums: Array, runs: Indices, values: Array) -> None:
-    present, starts = np.unique(runs, return_index=True)
-    sums[present] += np.add.reduceat(values, starts)

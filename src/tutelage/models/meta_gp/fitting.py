@@ -21,8 +21,7 @@ from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import PADDED_SIZES, TaskRows
+from tutelage.gp.task_rows import PADDED_SIZES
 from tutelage.gp.training.blending import Blend, blend_for_one_source, blend_for_sources
 from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
 from tutelage.gp.training.kernel_fit import learn_kernel
@@ -30,6 +29,7 @@ from tutelage.gp.training.shards import LocalShards, Shards
 from tutelage.gp.training.sources import Sources
 from tutelage.models.engines.meta import MetaEngine
 from tutelage.models.engines.novelty import NoveltyTest
+from tutelage.models.meta_gp.all_rows import AllRows, Elsewhere, sources_of
 from tutelage.models.meta_gp.members import (
     AdditiveMember,
     BoostedMember,
@@ -55,28 +55,18 @@ class FitOptions:
     threads: int
 
 
-@dataclass(frozen=True)
-class AllRows:
-    """Every training row, in shards that may lie with other workers."""
-
-    shards: Shards[Sources]
-    sizes: Indices  # (sources,): the rows of each
-
-
 def fit_engine(
     training: Training,
     likelihood: Likelihood,
     options: FitOptions,
     rng: np.random.Generator,
-    elsewhere: AllRows | None = None,
+    elsewhere: Elsewhere | None = None,
 ) -> MetaEngine:
-    """`training` is sorted by task. Given rows `elsewhere`, it holds only some of each source's."""
-    rows = TaskRows(training.tasks, len(training.table.tasks))
-    targets = likelihood.targets(training.labels, training.table.outcome.latents)
-    observations = Observations(targets, training.weights, training.offsets)
-    sources = Sources.of_all(training.inputs, rows, observations)
+    """`training` is sorted by task. Given rows `elsewhere`, it is a miniature of them."""
+    sources = sources_of(training, likelihood)
+    rows = sources.rows
     measured, settings = np.flatnonzero(training.table.encoder.numeric), _settings(sources)
-    sample = sources.sample(rng)
+    sample = (elsewhere or sources).sample(rng)
     count = options.threads if len(sources.inputs) >= LEAST_THREADED_ROWS else 1
     # Each part draws from a generator of its own, so that threads change no result.
     for_gate, for_novelty, for_context, for_trees = rng.spawn(4)
@@ -85,10 +75,15 @@ def fit_engine(
         shards = sources.shards()
         everything = elsewhere or AllRows(LocalShards(shards, pool), rows.sizes)
         points = _points(options.n_basis, everything.sizes, sample)
-        novelty = pool.submit(NoveltyTest.learn, training, for_novelty)
+        novelty = pool.submit(
+            elsewhere.novelty if elsewhere else partial(NoveltyTest.learn, training, for_novelty)
+        )
         gating = None
         if rows.count > 1:
-            gating = pool.submit(fit_gate, sources.inputs, rows, training.weights, for_gate)
+            means_in = elsewhere.mean_features if elsewhere else None
+            gating = pool.submit(
+                fit_gate, sources.inputs, rows, training.weights, for_gate, means_in
+            )
         rank = min(options.task_rank, rows.count)
         given = likelihood, sample.inputs, sample.rows, sample.observations
         fit = learn_kernel(*given, measured=measured, rank=rank, points=points.most, rng=rng)

@@ -1,0 +1,52 @@
+"""Every training row as the engine reaches it: in this process, or with a cluster's workers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.mixture.gate import mean_features
+from tutelage.gp.observations import Observations
+from tutelage.gp.prior.kernel_basis import KernelBasis
+from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.training.shards import Shards
+from tutelage.gp.training.sources import Sources, sample_rows
+from tutelage.models.engines.novelty import NoveltyTest
+from tutelage.preprocessing.training import Training
+
+
+@dataclass(frozen=True)
+class AllRows:
+    shards: Shards[Sources]  # runs of whole tasks, in order
+    sizes: Indices  # (sources,): the rows of each
+
+
+@dataclass(frozen=True)
+class Elsewhere(AllRows):
+    """Rows that only workers hold, and so what must be asked of the workers."""
+
+    novelty: Callable[[], NoveltyTest]
+
+    def sample(self, rng: np.random.Generator) -> Sources:
+        fetch = methodcaller("at", sample_rows(self.sizes, rng))
+        return Sources.joined(list(self.shards.collect(fetch)))
+
+    def mean_features(self, basis: KernelBasis) -> Array:
+        return np.concatenate(list(self.shards.collect(partial(_mean_features, basis))))
+
+
+def sources_of(training: Training, likelihood: Likelihood) -> Sources:
+    """From the rows of a run of sources, sorted by task."""
+    first, last = training.tasks[[0, -1]]
+    rows = TaskRows(training.tasks - first if first else training.tasks, int(last - first + 1))
+    targets = likelihood.targets(training.labels, training.table.outcome.latents)
+    observations = Observations(targets, training.weights, training.offsets)
+    return Sources(training.inputs, rows, observations, np.arange(first, last + 1), slice(None))
+
+
+def _mean_features(basis: KernelBasis, sources: Sources) -> Array:
+    return mean_features(basis, sources.inputs, sources.rows, sources.observations.weights)
