@@ -97,10 +97,7 @@ def test_nothing_leaks_from_held_out_rows(small):
     X, y = small
     cv, other = one_fold(X, 1, 4), X["task"] == 4
     before = evaluate(quick(), X, y, cv=cv)
-    X, y = X.assign(x1=X["x1"] + 50 * other), y.mask(cv[0][1], 1 - y)
-    with pytest.warns(UserWarning, match="'x1' has 20 rows far outside") as warned:
-        after = evaluate(quick(), X, y, cv=cv)
-    assert len(warned) == 1
+    after = evaluate(quick(), X.assign(x1=X["x1"] + 50 * other), y.mask(cv[0][1], 1 - y), cv=cv)
     for method, probabilities in before.probabilities.items():
         unmoved = after.probabilities[method].xs("1", level="task")
         np.testing.assert_allclose(unmoved, probabilities.xs("1", level="task"), atol=1e-9)

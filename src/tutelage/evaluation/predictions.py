@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -123,17 +122,9 @@ def _by_gating_rule(plan: Plan, split: Split) -> ByMethod:
         predict = _predict_one_by_one
     elif plan.reading == "single":  # a row with no task id is read alone
         X = X.assign(**{task: None})
-    with _warned_once():
-        if len(labelled):
-            fitted = fitted.adapt(labelled.frame[columns], labelled.targets, ids=labelled.positions)
-        return {
-            rule: predict(fitted.set_params(gating=rule), X, plan.outcome) for rule in plan.rules
-        }
-
-
-def _warned_once() -> AbstractContextManager[None]:
-    """Unfamiliar held-out values are reported as the peers read them, not by every method."""
-    return warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning)
+    if len(labelled):
+        fitted = fitted.adapt(labelled.frame[columns], labelled.targets, ids=labelled.positions)
+    return {rule: predict(fitted.set_params(gating=rule), X, plan.outcome) for rule in plan.rules}
 
 
 def _predict(fitted: Any, X: pd.DataFrame, outcome: Outcome) -> Array | Forecast:
@@ -177,11 +168,10 @@ class _PooledModel:
 
 def _by_pooled_gp(plan: Plan, split: Split) -> ByMethod:
     pooled = _PooledModel(plan.model)
-    with _warned_once():
-        if len(split.labelled):
-            return {POOLED_GP: predict_split(pooled, split, plan.outcome)}
-        fitted, columns = pooled.fit_estimator(split.train)
-        return {POOLED_GP: _predict(fitted, split.test.frame[columns], plan.outcome)}
+    if len(split.labelled):
+        return {POOLED_GP: predict_split(pooled, split, plan.outcome)}
+    fitted, columns = pooled.fit_estimator(split.train)
+    return {POOLED_GP: _predict(fitted, split.test.frame[columns], plan.outcome)}
 
 
 def _by_peers(plan: Plan, split: Split) -> ByMethod:
@@ -190,7 +180,6 @@ def _by_peers(plan: Plan, split: Split) -> ByMethod:
     columns = _filled_columns(split.train).drop([plan.model.task, exposure], errors="ignore")
     schema = Schema.learn(split.train.frame[columns], split.train.weights, True, None, None)
     encoder = Encoder.learn(schema, schema.read(split.train.frame[columns]), split.train.weights)
-    schema.read(split.test.frame[columns], warn=True)
 
     def encode(rows: Rows) -> Array:
         return encoder(schema.read(rows.frame[columns]))
