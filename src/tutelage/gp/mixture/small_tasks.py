@@ -29,7 +29,8 @@ def _components(ensemble: Ensemble, tasks: Array) -> Iterator[Components]:
         ensemble.member_weights(None, "mixture", rows),
     )
     for index in np.flatnonzero(weights.any(axis=1)).tolist():
-        member, (gated, fresh), centres = ensemble.members[index], weights[index], np.empty(0)
+        member, (gated, fresh) = ensemble.members[index], weights[index]
+        centres: Array = np.empty(0)
         if member.context is not None:
             measurements = tasks[..., member.context.measured].swapaxes(0, 1)
             centres = centre_of(measurements, ensemble.settings.median_prior_rows).repeat(rows, 0)

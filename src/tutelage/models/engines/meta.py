@@ -59,7 +59,8 @@ class MetaEngine:
 
     def joined(self, groups: Groups, gating: str) -> Groups:
         """With the small new tasks of each size as one batch, which is far quicker to predict."""
-        apart, by_size = [], defaultdict(list)
+        apart: Groups = []
+        by_size: dict[int, Groups] = defaultdict(list)
         for rows, batch in groups:
             new = (
                 batch.source is None and batch.task is not None and batch.task not in self._adapted
