@@ -71,7 +71,7 @@ class Likelihood(ABC):
         return self.tilt(targets, mean, variance, dispersion).site(mean, variance)
 
     def calibrations(self, latents: int) -> "list[Likelihood]":
-        """Versions that infer alike but predict differently, for held-out rows to choose among."""
+        """Versions that infer alike, and predict ever more boldly. The first is this one."""
         return [self]
 
     def blocks(self, latents: int) -> list[slice]:

@@ -13,7 +13,7 @@ LEAST_PROBABILITY = 1e-12  # so that normalising never divides by zero, and no l
 # About what a label says of a latent value that is undecided.
 FIRST_PRECISION, FIRST_SHIFT = 0.5, 0.8
 CERTAIN = 25.0
-SHARPNESSES = 1.15 ** np.arange(-1, 7)
+SHARPNESSES = 1.15 ** np.arange(9)
 
 
 @dataclass(frozen=True)

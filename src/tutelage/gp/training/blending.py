@@ -7,22 +7,25 @@ import numpy as np
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gate import Gate
-from tutelage.gp.mixture.members import GATED, POPULATION, MemberWeights, as_gated
+from tutelage.gp.mixture.members import GATED, MemberWeights, as_gated
 from tutelage.gp.training import held_out
 from tutelage.gp.training.held_out import HeldOutGate, HeldOutMember
 from tutelage.gp.training.sample_fit import SampleFit
 from tutelage.gp.training.sources import Sources
 from tutelage.gp.training.stacking import Resamples
 
-LEAST_WEIGHT = 0.04  # below this, a member does not repay its cost
-LEAST_GATED = 0.02  # the sources' experts keep this much, so that labels can still turn to them
+LEAST_WEIGHT = 0.06  # below this, a member does not repay its cost
+# Few sources say little of which member is best. So the weights are shrunk, as if by so many more
+# sources, toward the kernel's gated experts, which assume the least.
+PRIOR_TASKS = 3.0
+LEAST_GATED = 0.02  # those keep this much, so that labels can still turn to a source
 ROW_GROUPS = 40  # resampled in place of tasks, for the weights of known tasks
 
 
 @dataclass(frozen=True)
 class Candidate:
     fit: SampleFit
-    has_kernel: bool = False  # only the kernel's experts differ enough to be worth gating
+    has_kernel: bool = False
     has_context: bool = False
 
 
@@ -45,9 +48,8 @@ def blend_for_one_source(
         logs = [fit.left_out(option, rows) for option in fit.calibrations]
         likelihoods.append(_calibrated(fit, np.array(logs), resamples))
     logs = [c.fit.left_out(own, rows) for c, own in zip(candidates, likelihoods, strict=True)]
-    known = _pruned(resamples.stack(np.array(logs)))
-    new = as_gated(known)
-    return _of_kept(known, new, new, likelihoods, [1.0] * len(candidates))
+    known = _pruned(resamples.stack(np.array(logs))[:, None])[:, 0]
+    return _of_kept(known, as_gated(known), as_gated(known), likelihoods, [1.0] * len(known))
 
 
 def blend_for_sources(
@@ -64,29 +66,24 @@ def blend_for_sources(
     members = [HeldOutMember.of(candidate.fit, folds) for candidate in candidates]
     likelihoods, widenings, fresh = zip(*(_population(m, resamples) for m in members), strict=True)
 
-    kernels = [k for k, candidate in enumerate(candidates) if candidate.has_kernel]
-    experts = [members[k].expert_densities(likelihoods[k]) for k in kernels]
+    experts = [m.expert_densities(own) for m, own in zip(members, likelihoods, strict=True)]
+    has_kernel, has_context = np.array([(c.has_kernel, c.has_context) for c in candidates]).T
+    densities = [np.array(fold) for fold in zip(*experts, strict=True)]
     gates = HeldOutGate.of(gate[sample.tasks], sample.inputs, folds)
-    gate = gates.tuned(
-        gate, [np.mean(fold, axis=0) for fold in zip(*experts, strict=True)], resamples
-    )
+    gate = gates.tuned(gate, [fold[has_kernel].mean(axis=0) for fold in densities], resamples)
 
     def stacked(allowed: Mask, prior_rows: Array | None) -> Array:
-        logs = np.full((len(candidates), 2, len(rows)), np.nan)
-        logs[:, POPULATION] = fresh
-        for k, densities in zip(kernels, experts, strict=True):
-            logs[k, GATED] = gates.gated(densities, gate.temperature, prior_rows)[0]
-        used = allowed[:, None] & ~np.isnan(logs[..., 0])
-        weights = np.zeros(used.shape)
-        weights[used] = _pruned(resamples.stack(logs[used]))
-        if not weights[:, GATED].any():
-            weights[max(np.flatnonzero(used[:, GATED]), key=lambda k: weights[k].sum()), GATED] = (
-                LEAST_GATED
-            )
+        gated = gates.gated([fold[:, None] for fold in densities], gate.temperature, prior_rows)
+        logs, weights = np.stack([gated[:, 0], fresh], axis=1), np.zeros((len(candidates), 2))
+        weights[allowed] = resamples.stack(logs[allowed].reshape(-1, len(rows))).reshape(-1, 2)
+        prior, kernels = np.zeros_like(weights), allowed & has_kernel
+        prior[kernels, GATED] = resamples.stack(logs[kernels, GATED])
+        weights = _pruned(sample.rows.count * weights + PRIOR_TASKS * prior)
+        lacking = max(LEAST_GATED - weights[kernels, GATED].sum(), 0.0)
+        weights[np.argmax(prior[:, GATED]), GATED] += lacking
         shares: Array = weights / weights.sum()
         return shares
 
-    has_context = np.array([candidate.has_context for candidate in candidates])
     allowed = np.ones(len(candidates), dtype=bool)
     allowed[0] = not (always_context and has_context.any())
     batch, alone = stacked(allowed, np.array([gate.prior_rows])), stacked(~has_context, None)
@@ -94,7 +91,7 @@ def blend_for_sources(
     own, own_resamples = _known_rows(sample, rng)
     logs = [c.fit.left_out(one, own) for c, one in zip(candidates, likelihoods, strict=True)]
     known = np.zeros(len(candidates))
-    known[allowed] = _pruned(own_resamples.stack(np.array(logs)[allowed]))
+    known[allowed] = _pruned(own_resamples.stack(np.array(logs)[allowed])[:, None])[:, 0]
     return _of_kept(known, batch, alone, list(likelihoods), list(widenings)), gate
 
 
@@ -110,8 +107,9 @@ def _population(member: HeldOutMember, resamples: Resamples) -> tuple[Likelihood
 
 
 def _calibrated(fit: SampleFit, log_densities: Array, resamples: Resamples) -> Likelihood:
+    """Half way to the best: the final basis is finer than the sample's, and needs less correction."""
     best = resamples.average_best(log_densities, np.arange(len(log_densities), dtype=float))
-    return fit.calibrations[round(float(best))]
+    return fit.calibrations[int(best / 2)]
 
 
 def _known_rows(sample: Sources, rng: np.random.Generator) -> tuple[Indices, Resamples]:
@@ -121,9 +119,11 @@ def _known_rows(sample: Sources, rng: np.random.Generator) -> tuple[Indices, Res
 
 
 def _pruned(weights: Array) -> Array:
-    heavy = np.where(weights >= LEAST_WEIGHT, weights, 0.0)
-    shares: Array = heavy / heavy.sum()
-    return shares
+    """Shares of shape (members, ways), without the members, or the ways, that have too little."""
+    shares = weights / weights.sum()
+    heavy = (shares.sum(axis=1, keepdims=True) >= LEAST_WEIGHT) & (shares >= LEAST_WEIGHT / 3)
+    kept: Array = shares * heavy / shares[heavy].sum()
+    return kept
 
 
 def _of_kept(

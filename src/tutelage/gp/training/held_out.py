@@ -119,16 +119,19 @@ class HeldOutGate:
         return replace(gate, temperature=temperature, prior_rows=float(np.exp(log_rows)))
 
     def gated(self, densities: list[Array], temperature: float, prior_rows: Array | None) -> Array:
-        """Log densities by the mixture rule, of shape (priors, rows). With None, rows are alone."""
+        """Log densities by the mixture rule, of shape (..., priors, rows).
+
+        With no priors, each row is read alone.
+        """
         results = []
         for fold, log_ratios, own in zip(self.folds, self.log_ratios, densities, strict=True):
             tempered = temperature * log_ratios
             weights = np.exp(tempered - tempered.max(axis=1, keepdims=True))[None]
             if prior_rows is not None:
-                lines = np.zeros((*fold.present.shape, own.shape[1]), np.float32)
+                lines = np.zeros((*fold.present.shape, own.shape[-1]), np.float32)
                 lines[fold.present] = tempered
                 proportions = blend_proportions(lines, prior_rows[:, None], present=fold.present)
                 weights = weights * proportions[:, np.nonzero(fold.present)[0]]
             results.append(row_dots(weights, own) / weights.sum(axis=-1))
-        logs: Array = np.log(np.hstack(results) + np.finfo(float).tiny)
+        logs: Array = np.log(np.concatenate(results, axis=-1) + np.finfo(float).tiny)
         return logs

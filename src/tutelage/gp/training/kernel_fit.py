@@ -54,7 +54,7 @@ def learn_kernel(
     _run(fit, few, SMOOTH_SWEEPS, WHOLE_SWEEPS)
     for _ in range(MOST_SEARCHES):
         found = _add_thresholds(fit, measured, points, rng)
-        fit.run(SHARP_SWEEPS if found else LAST_SWEEPS, slowing=True)
+        fit.run(SHARP_SWEEPS if found or fit.takes_turns else LAST_SWEEPS, slowing=True)
         if not found or threshold_relevance(fit) < LEAST_THRESHOLD_RELEVANCE:
             break
     return fit
@@ -72,7 +72,7 @@ def learn_with_context(
     fit.basis = redraw_basis(fit, points, rng, np.insert(scales, first_copy, scales[measured]))
     _run(fit, _few_rows(fit.rows, rng), SMOOTH_CONTEXT_SWEEPS, 1)
     found = _add_thresholds(fit, np.arange(first_copy, inputs.shape[1]), points, rng)
-    fit.run(SHARP_CONTEXT_SWEEPS if found else LAST_SWEEPS, slowing=True)
+    fit.run(SHARP_CONTEXT_SWEEPS if found or fit.takes_turns else LAST_SWEEPS, slowing=True)
     return fit
 
 

@@ -80,6 +80,10 @@ class Optimiser(Generic[B]):
     def sites(self) -> Sites:
         return _stacked(self.latents)
 
+    @property
+    def takes_turns(self) -> bool:
+        return not self.likelihood.coupled and len(self.latents) > LATENTS_AT_ONCE
+
     def run(self, sweeps: int, *, slowing: bool = False) -> None:
         for rate in np.linspace(RATE, RATE / 4 if slowing else RATE, sweeps):
             self._step(rate)
@@ -118,7 +122,7 @@ class Optimiser(Generic[B]):
 
     def next_latents(self) -> Indices:
         """The latent functions whose turn it is."""
-        if self.likelihood.coupled:
+        if not self.takes_turns:
             return np.arange(len(self.latents))
         frequency = self.observations.targets @ self.observations.weights
         ranked = np.argsort(-frequency, kind="stable")[:MOST_LATENTS]

@@ -13,7 +13,7 @@ from tutelage.gp.linalg import add_to_diagonal
 
 RESAMPLES = 32
 TYPICAL_ROWS = 10.0  # a task of this many rows counts half as much as a large one
-PRIOR_ROWS = 0.25  # that each member is given beforehand, so that no weight is quite zero
+PRIOR_ROWS = 0.5  # that each member is given beforehand, so that no weight is quite zero
 NEWTON_STEPS, TOLERANCE = 25, 2e-3
 LEAST_DENSITY = 1e-6  # relative to the best member's at the row
 
