@@ -17,7 +17,7 @@ from tutelage.gp.training.stacking import Resamples
 LEAST_WEIGHT = 0.06  # below this, a member does not repay its cost
 # Few sources say little of which member is best. So the weights are shrunk, as if by so many more
 # sources, toward the kernel's gated experts, which assume the least.
-PRIOR_TASKS = 3.0
+PRIOR_TASKS = 3.5
 LEAST_GATED = 0.02  # those keep this much, so that labels can still turn to a source
 ROW_GROUPS = 40  # resampled in place of tasks, for the weights of known tasks
 
@@ -78,7 +78,8 @@ def blend_for_sources(
         weights[allowed] = resamples.stack(logs[allowed].reshape(-1, len(rows))).reshape(-1, 2)
         prior, kernels = np.zeros_like(weights), allowed & has_kernel
         prior[kernels, GATED] = resamples.stack(logs[kernels, GATED])
-        weights = _pruned(sample.rows.count * weights + PRIOR_TASKS * prior)
+        telling = _telling_tasks(logs[allowed, GATED], sample.rows.tasks[rows])
+        weights = _pruned(telling * weights + PRIOR_TASKS * prior)
         lacking = max(LEAST_GATED - weights[kernels, GATED].sum(), 0.0)
         weights[np.argmax(prior[:, GATED]), GATED] += lacking
         shares: Array = weights / weights.sum()
@@ -93,6 +94,14 @@ def blend_for_sources(
     known = np.zeros(len(candidates))
     known[allowed] = _pruned(own_resamples.stack(np.array(logs)[allowed])[:, None])[:, 0]
     return _of_kept(known, batch, alone, list(likelihoods), list(widenings)), gate
+
+
+def _telling_tasks(log_densities: Array, tasks: Indices) -> float:
+    """Kish's effective number of tasks, where each counts by how far the members differ on it."""
+    sizes = np.maximum(np.bincount(tasks), 1)
+    means = np.array([np.bincount(tasks, logs) / sizes for logs in log_densities])
+    gaps = np.ptp(means, axis=0) + 1e-9 * (np.bincount(tasks) > 0)
+    return float(gaps.sum() ** 2 / (gaps @ gaps))
 
 
 def _population(member: HeldOutMember, resamples: Resamples) -> tuple[Likelihood, float, Array]:
