@@ -83,13 +83,24 @@ def read_rows(
     ignore: Sequence[str] | None,
 ) -> "Rows":
     """The rows of the files, as a fitted model reads them."""
+    import numpy as np
+
     from tutelage.tables.io.reading import read_tables
     from tutelage.tables.rows import match_rows
 
     adapted = [kept.task for kept in getattr(model._engine, "adapted", ()) if kept.task]
     markers = [*model.schema_.missing, *(reading.missing or ())]
     tables = read_tables(data, replace(reading, missing=markers))
-    rows = match_rows(tables, model.schema_, [*model.tasks_, *adapted], task, ignore or ())
+    only = model._table.only_task
+    known = [*model.tasks_, *adapted, *filter(None, [only])]
+    rows = match_rows(tables, model.schema_, known, task, ignore or ())
+    if rows.task and only is not None:
+        # To a fixed model, a file with no task column is of its task, whatever the file's name.
+        unnamed = [table.find(rows.task) is None for table in tables]
+        ids = rows.X[rows.schema.task].mask(
+            np.repeat(unnamed, [len(t.cells) for t in tables]), only
+        )
+        return replace(rows, X=rows.X.assign(**{ids.name: ids}))
     if rows.task and len(tables) == 1 and tables[0].find(rows.task) is None:
         notice(
             f"{tables[0].path} has no column {quoted(rows.task)}, so its rows are one task, "

@@ -50,6 +50,7 @@ OtherTask = Annotated[str | None, _column("The task column, if it had another na
 OtherLabel = Annotated[str | None, _column("The label column, if it had another name at fit.")]
 Ignore = Annotated[list[str] | None, _column("Leave out a column, such as an id. Repeatable.")]
 NotTask = Annotated[list[str] | None, _column("A spare column that is not the task's.")]
+CaseId = Annotated[str | None, _column("The column that says which case a row is.", "--id")]
 Category = Annotated[list[str] | None, _column("Read a column as categories. Repeatable.")]
 Model = Annotated[ModelName, Option(help="The default model, or the published one.")]
 Gating = Annotated[

@@ -20,11 +20,11 @@ def check_outputs(
     outputs = [path for path in (table, report, model) if path]
     sources = [path for path in inputs if path]
     for path in outputs:
-        if any(_same_file(path, source) for source in sources):
+        if any(same_file(path, source) for source in sources):
             raise ValueError(f"{path} is also an input, and would be lost. Choose another output.")
         _check_writable(path)
     for one, other in combinations(outputs, 2):
-        if _same_file(one, other):
+        if same_file(one, other):
             raise ValueError(f"{one} is named for two outputs. Give each its own file.")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{report} must end in .html: a report is a web page.")
@@ -52,7 +52,7 @@ def _check_suffixes(table: Path | None, model: Path | None) -> None:
         raise ValueError(f"{model} is a table's name. Call the model {model.stem}.tutelage.")
 
 
-def _same_file(one: Path, other: Path) -> bool:
+def same_file(one: Path, other: Path) -> bool:
     both_exist = one.exists() and other.exists()
     return one.samefile(other) if both_exist else one.resolve() == other.resolve()
 

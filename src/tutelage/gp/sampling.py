@@ -25,10 +25,14 @@ def fingerprints(inputs: Array) -> Array:
 
 def spread_sample(inputs: Array, size: int) -> Array:
     """At most `size` typical rows, which are the same whatever order the rows come in."""
+    return inputs[spread_positions(inputs, size)]
+
+
+def spread_positions(inputs: Array, size: int) -> Indices:
     order = np.argsort(fingerprints(inputs))
     if len(order) > size:
         order = order[((np.arange(size) + 0.5) * len(order) / size).astype(int)]
-    return inputs[order]
+    return order
 
 
 def spaced_rows(sizes: Indices, counts: Indices) -> Indices:

@@ -224,7 +224,7 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
     def _align(self, X: Any, *, needs_task: bool = True) -> pd.DataFrame:
         schema = self.schema_
         self._check_parameters()
-        needs_task = needs_task and not self._table.ignores_task
+        needs_task = needs_task and not self._table.ignores_task and self._table.only_task is None
         return schema.align(X, type(self).__name__, needs_task=needs_task)
 
     def __sklearn_is_fitted__(self) -> bool:

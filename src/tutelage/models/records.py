@@ -22,6 +22,7 @@ from tutelage.gp.mixture.context import Context
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.members import Member, MemberWeights
+from tutelage.gp.mixture.reading import ActiveExperts, Reading
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.prior.additive_basis import AdditiveBasis, AdditiveTerms
 from tutelage.gp.prior.kernel_basis import KernelBasis
@@ -31,7 +32,7 @@ from tutelage.gp.prior.tree_basis import TreeBasis, Trees
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.engines.adaptation_data import AdaptationData
 from tutelage.models.engines.coupled import CoupledEngine
-from tutelage.models.engines.meta import MetaEngine
+from tutelage.models.engines.meta import FixedTask, MetaEngine
 from tutelage.models.engines.novelty import NoveltyTest
 from tutelage.models.engines.task_summaries import RowSummary
 from tutelage.persistence import schema
@@ -57,6 +58,7 @@ class Held:
 
 
 HELD: dict[type[Record], Held] = {
+    schema.ActiveExperts: Held(ActiveExperts),
     schema.AdaptationData: Held(AdaptationData),
     schema.AdditiveBasis: Held(AdditiveBasis),
     schema.AdditiveTerms: Held(AdditiveTerms),
@@ -73,6 +75,7 @@ HELD: dict[type[Record], Held] = {
     schema.Encoder: Held(Encoder),
     schema.Ensemble: Held(Ensemble),
     schema.Experts: Held(Experts),
+    schema.FixedTask: Held(FixedTask),
     schema.Gate: Held(Gate),
     schema.Gaussians: Held(Gaussians),
     schema.Input: Held(Input),
@@ -90,6 +93,7 @@ HELD: dict[type[Record], Held] = {
     schema.PredictionSettings: Held(PredictionSettings),
     schema.Probit: Held(Probit),
     schema.Range: Held(Range),
+    schema.Reading: Held(Reading),
     schema.RowSummary: Held(RowSummary),
     schema.Scaling: Held(Scaling),
     schema.Softmax: Held(Softmax),

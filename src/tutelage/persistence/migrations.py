@@ -86,6 +86,7 @@ def _table_1(vocabulary: Tree) -> Tree:
         "tasks": vocabulary["tasks"],
         "outcome": {**vocabulary["classes"], "kind": "classes"},
         "ignores_task": vocabulary["ignores_task"],
+        "only_task": None,
     }
 
 
@@ -125,7 +126,10 @@ def _engine_1(engine: Tree) -> Tree:
         "novelty": {**norms, "summary": summary, "sizes": np.array([1, 4, 16, 64, 256])},
         "input_relevance": engine["input_relevance"],
         "convergence": engine["convergence"],
+        "reference_rows": np.empty((0, len(engine["input_relevance"]))),
+        "source_sizes": np.empty(0, dtype=np.int64),
         "adapted": [_adaptation_data_1(kept) for kept in engine["kept"]],
+        "fixed": None,
     }
 
 

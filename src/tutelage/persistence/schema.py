@@ -103,6 +103,7 @@ class Table(Record):
     tasks: list[str]
     outcome: Annotated[Classes | Numbers | Counts, Field(discriminator="kind")]
     ignores_task: bool
+    only_task: str | None
 
 
 class Thresholds(Record):
@@ -301,13 +302,35 @@ class AdaptationData(Record):
     unlabelled_ids: Integers
 
 
+class ActiveExperts(Record):
+    member: Position
+    weight: Share
+    centre: Floats
+    sources: Integers
+    log_weights: Floats
+    gaussians: Gaussians
+
+
+class Reading(Record):
+    rule: Literal["mixture", "batch", "pointwise", "map", "average"]
+    active: list[ActiveExperts]
+
+
+class FixedTask(Record):
+    reading: Reading
+    labels: Position
+
+
 class MetaEngine(Record):
     kind: Literal["meta-gp"]
     ensemble: Ensemble
     novelty: Novelty
     input_relevance: Floats
     convergence: Convergence
+    reference_rows: Floats
+    source_sizes: Integers
     adapted: list[AdaptationData]
+    fixed: FixedTask | None
 
 
 class CoupledPosterior(Record):

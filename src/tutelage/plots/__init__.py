@@ -1,6 +1,7 @@
 """Figures. Each function draws on the Matplotlib axes `ax`, or on new ones, and returns them."""
 
 from tutelage.plots.curves import calibration, decision_curve
+from tutelage.plots.effect_plots import effects, task_effects
 from tutelage.plots.forests import forest
 from tutelage.plots.learners import beliefs
 from tutelage.plots.lessons import impedances, lesson_curve
@@ -12,11 +13,13 @@ __all__ = [
     "calibration",
     "decision_curve",
     "differences",
+    "effects",
     "feature_relevance",
     "forest",
     "hinton",
     "impedances",
     "lesson_curve",
     "responsibilities",
+    "task_effects",
     "task_scores",
 ]

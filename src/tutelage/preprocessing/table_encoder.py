@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tutelage._words import NO_ID_NAME, listed, quoted
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.labels import Classes
@@ -24,6 +25,7 @@ class TableEncoder:
     tasks: tuple[str, ...]
     outcome: Outcome
     ignores_task: bool = False  # true of a student, to which all rows are of its one task
+    only_task: str | None = None  # that of a fixed model, or "" if its rows had no id
 
     def __post_init__(self) -> None:
         columns = self.encoder.columns
@@ -50,7 +52,17 @@ class TableEncoder:
         return offsets
 
     def groups(self, frame: pd.DataFrame) -> list[tuple[str | None, Indices]]:
-        return read_task_ids(frame, None if self.ignores_task else self.schema.task).groups()
+        column = None if self.ignores_task else self.schema.task
+        if self.only_task is None:
+            return read_task_ids(frame, column).groups()
+        named = read_task_ids(frame, column).names if column in frame.columns else ()
+        if others := [name for name in named if name != self.only_task]:
+            raise ValueError(
+                f"This model is fixed for the task {quoted(self.only_task or NO_ID_NAME)}, but "
+                f"column {column!r} holds {listed(others)}. For other tasks, use the model that "
+                "it came from."
+            )
+        return [(self.only_task or None, np.arange(len(frame)))] if len(frame) else []
 
     def batches(self, frame: pd.DataFrame) -> list[tuple[Indices, Batch]]:
         """The tasks of an aligned frame, each with the positions of its rows."""

@@ -8,13 +8,18 @@ import pandas as pd
 from tutelage import plots
 from tutelage._words import NO_ID_NAME, counted, listed, quoted
 from tutelage.models.base import TaskEstimator
+from tutelage.models.meta_gp.composition import Composition
+from tutelage.plots.effect_plots import most_varied_class
 from tutelage.plots.structure import MOST_SQUARES, cluster_order, neighbours
 from tutelage.report.page import Table, chart, render
+
+MOST_CURVES = 3
 
 
 def inspection_page(model: TaskEstimator[Any], X: Any = None, *, name: str | None = None) -> str:
     """With `X`, the page opens with the diagnosis of its tasks. `name` names the model."""
-    return render("inspection", name=name, model=model_parts(model), data=data_parts(model, X))
+    parts = {"model": model_parts(model), "data": data_parts(model, X)}
+    return render("inspection", name=name, **parts, effects=_effect_parts(model, X))
 
 
 def model_parts(model: TaskEstimator[Any]) -> dict[str, Any]:
@@ -48,6 +53,31 @@ def data_parts(model: TaskEstimator[Any], X: Any) -> dict[str, Any] | None:
         "diagnosis": None if diagnosis is None else Table.of(_readable(diagnosis), ".2f"),
         "calibrated": diagnosis is not None and diagnosis["calibrated"].all(),
         "weights": chart(plots.responsibilities, new) if len(new) else None,
+    }
+
+
+def _effect_parts(model: Any, X: Any) -> dict[str, Any] | None:
+    """What the sources and the leading columns do to a prediction, and the members."""
+    if (composition := Composition.of(model)) is None:
+        return None
+    effects, sources = model.task_effects_, len(model.tasks_) > 1
+    classes, label = getattr(model, "classes_", []), None
+    if len(classes):
+        label = most_varied_class(effects) if len(classes) > 2 else classes[1]
+    drawn = {column.name for column in model.schema_.columns if column.levels}
+    drawn |= {
+        model.schema_.columns[i.column].name for i in model._table.encoder.inputs if i.scaling
+    }
+    relevance = model.feature_relevance_
+    leading = relevance[relevance.index.isin(drawn)].nlargest(MOST_CURVES).index
+    return {
+        "unit": effects.attrs["unit"] + ("" if label is None else f" of {quoted(str(label))}"),
+        "sources": chart(plots.task_effects, effects, label=label) if sources else None,
+        "table": Table.of(effects.reset_index().dropna(axis=1)),
+        "curves": {name: chart(plots.effects, model, X, name, label=label) for name in leading},
+        "of_data": X is not None,
+        "members": Table.of(composition.readable(), ".2f"),
+        "sentences": composition.sentences(),
     }
 
 

@@ -55,18 +55,23 @@ class Rows:
         label = label or self.schema.label
         if label is None:
             raise ValueError("The model does not know the label's column. Name it with --label.")
+        y = self.labels(classes, label)
+        files = ", ".join(str(table.path) for table in self.tables)
+        if y.empty:
+            raise ValueError(f"No row of {files} has a label. Fill in some of {quoted(label)}.")
+        if len(y) < len(self.X):
+            notice(f"{files}: {len(y):,} of {counted(len(self.X), 'row')} have a label.")
+        return self.X.loc[y.index], y
+
+    def labels(self, classes: Any, label: str) -> pd.Series:
+        """The labels of the rows that have one, indexed by position."""
         if isinstance(classes, Role):
             y = read_measurements(self.tables, label, classes, gaps=True).dropna()
         else:
             columns = [known_labels(table, table.require(label), classes) for table in self.tables]
             codes = pd.concat(columns, ignore_index=True).loc[lambda codes: codes >= 0]
             y = pd.Series(classes[codes], codes.index)
-        files = ", ".join(str(table.path) for table in self.tables)
-        if y.empty:
-            raise ValueError(f"No row of {files} has a label. Fill in some of {quoted(label)}.")
-        if len(y) < len(self.X):
-            notice(f"{files}: {len(y):,} of {counted(len(self.X), 'row')} have a label.")
-        return self.X.loc[y.index], y.rename(label)
+        return y.rename(label)
 
     def _numbers(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
         """The model's number columns, and those others of text files that lose nothing by it."""

@@ -35,3 +35,12 @@ def test_the_diagnosis_of_data(answer, new):
     page = Path("page.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;west" in page
     assert "<b>west" not in page
+
+
+def test_the_members_and_the_sources_effects_are_shown(run, answer):
+    found, text = answer("inspect sites.tutelage"), run("inspect sites.tutelage").stdout
+    for case in ("known", "new", "alone"):
+        assert abs(sum(member[case] for member in found["members"]) - 1) < 1e-6
+    assert all(member["description"] in text for member in found["members"])
+    assert f"temperature is {found['gate_temperature']:.2f}" in text
+    assert [effect["task"] for effect in found["task_effects"]] == found["tasks"]

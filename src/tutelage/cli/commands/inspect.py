@@ -7,6 +7,7 @@ from typer import Argument
 
 import tutelage
 from tutelage._progress import shown
+from tutelage._words import quoted
 from tutelage.cli import options
 from tutelage.cli.commands.diagnosis import diagnose, show_statuses
 from tutelage.cli.models import describe, outline, read_rows
@@ -58,6 +59,22 @@ def _record(model: Any) -> dict[str, Any]:
         "context_weight": getattr(model, "context_weight_", None),
         "feature_relevance": model.feature_relevance_.to_dict(),
         "task_correlation": model.task_correlation_.to_numpy(),
+        **_members_record(model),
+    }
+
+
+def _members_record(model: Any) -> dict[str, Any]:
+    from tutelage.models.meta_gp.composition import Composition
+
+    if (parts := Composition.of(model)) is None:
+        return {}
+    return {
+        "members": parts.members.to_dict("records"),
+        "gate_temperature": parts.gate_temperature,
+        "gated_share": parts.gated_share,
+        "adapted_labels": parts.labels,
+        "fixed_task": parts.fixed_task,
+        "task_effects": model.task_effects_.reset_index().to_dict("records"),
     }
 
 
@@ -70,9 +87,31 @@ def _show(model: Any) -> None:
     relevance = model.feature_relevance_.sort_values(ascending=False, kind="stable")
     features = [(name, kinds[name], share) for name, share in relevance.items()]
     show_table(["feature", "kind", "relevance"], features, most=MOST_FEATURES)
+    _show_members(model)
     if len(model.tasks_) > 1:
+        if context is not None:
+            _show_effects(model)
         say("Correlation between the tasks' experts:")
         _show_correlation(model.task_correlation_)
+
+
+def _show_members(model: Any) -> None:
+    from tutelage.models.meta_gp.composition import Composition
+
+    if (parts := Composition.of(model)) is not None:
+        table = parts.readable()
+        say("The prediction is a blend of these members, with these weights:")
+        show_table(table.columns, table.itertuples(index=False), digits=2)
+        say(*parts.sentences(), "")
+
+
+def _show_effects(model: Any) -> None:
+    effects = model.task_effects_
+    classes = getattr(model, "classes_", [])
+    unit = effects.attrs["unit"] + (f" of {quoted(str(classes[1]))}" if len(classes) == 2 else "")
+    say(f"How far each source lies from the typical one, in {unit}, with 95% intervals:")
+    table = effects.sort_values("effect", key=abs, ascending=False).reset_index().dropna(axis=1)
+    show_table(table.columns, table.itertuples(index=False), most=MOST_FEATURES)
 
 
 def _show_correlation(correlation: Any) -> None:

@@ -11,15 +11,14 @@ from tutelage._progress import shown
 from tutelage._words import counted
 from tutelage.cli import options
 from tutelage.cli.cluster import workers
+from tutelage.cli.commands.added_columns import Wanted, find_class, predictions, reasons
 from tutelage.cli.commands.diagnosis import diagnose, show_statuses
-from tutelage.cli.models import labels_of, outcome_of, read_rows, require_ability, with_gating
+from tutelage.cli.models import labels_of, read_rows, require_ability, with_gating
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.options import OutcomeKind, ReadOptions
+from tutelage.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from tutelage.tables.rows import Rows
 
 
@@ -32,6 +31,20 @@ def predict(
     labelled: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Adapt first to this file's labelled rows. It may be DATA."),
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add the three weightiest reasons to each row.")
+    ] = False,
+    intervals: Annotated[
+        bool, Option("--intervals", help="Add an interval for each probability.")
+    ] = False,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Predict the positive class from this probability."),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The class that --threshold and --explain are for."),
     ] = None,
     coverage: options.Coverage = 0.9,
     task: options.OtherTask = None,
@@ -49,6 +62,8 @@ def predict(
 
     check_outputs([model_file, *data, *(labelled or ())], table=output)
     model = with_gating(tutelage.load(model_file), gating)
+    wanted = Wanted(coverage, intervals, explain, threshold, find_class(model, positive))
+    wanted.check(model)
     if labelled:
         require_ability(model, "adapt", "--labelled")
     with workers(jobs, scheduler) as n_jobs, shown():
@@ -58,7 +73,9 @@ def predict(
             model = _adapted(model, rows, labelled, label, ignore or ())
         if "n_jobs" in model.get_params():
             model.set_params(n_jobs=n_jobs)
-        added = predictions(model, rows.X, coverage)
+        added = predictions(model, rows.X, wanted)
+        if explain:
+            added |= reasons(model, rows, added["prediction"], wanted.positive)
         tasks = diagnose(model, rows.X)
     frame = with_columns(rows.as_written(is_typed(output)), added)
     write_table(frame, output, escape=escape, like=rows.tables[0])
@@ -67,19 +84,6 @@ def predict(
     else:
         show_statuses(tasks)
         say(f"Wrote {counted(len(frame), 'row')} to {output}")
-
-
-def predictions(model: Any, X: "pd.DataFrame", coverage: float = 0.9) -> dict[str, Any]:
-    """The columns that `predict` adds."""
-    if (outcome := outcome_of(model)) != OutcomeKind.CLASSES:
-        ends = model.predict_interval(X, coverage)
-        lower, upper = ends.astype(int if outcome == OutcomeKind.COUNT else float).T
-        return {"prediction": model.predict(X), "lower": lower, "upper": upper}
-    probabilities = model.predict_proba(X)
-    return {
-        "prediction": model.classes_[probabilities.argmax(axis=1)],
-        **{f"p_{name}": p for name, p in zip(model.classes_, probabilities.T, strict=True)},
-    }
 
 
 def _adapted(

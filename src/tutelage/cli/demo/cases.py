@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from tutelage import MetaGPClassifier, evaluate
+from tutelage.cli.commands.added_columns import predictions
 from tutelage.cli.commands.lesson import steps
-from tutelage.cli.commands.predict import predictions
 from tutelage.datasets import load_digit_pairs, make_toy_one
 from tutelage.report import DemoCase
 from tutelage.tables.io.writing import with_columns, write_table

@@ -75,7 +75,10 @@ class Gaussians:
         means = self.means @ phi.T
         if features.prior_means is not None:
             means += features.prior_means[:, None]
-        explained = np.array([[row_dots(phi @ V, phi) for V in Vs] for Vs in self.covariances])
         variances = self.amplitudes[..., None] * features.unexplained
-        variances += np.maximum(explained, 0.0)[:, self.groups]
+        variances += np.maximum(self.explained(phi), 0.0)[:, self.groups]
         return means, variances
+
+    def explained(self, phi: Array) -> Array:
+        """φᵀV φ, of shape (latents, groups, rows)."""
+        return np.array([[row_dots(phi @ V, phi) for V in Vs] for Vs in self.covariances])

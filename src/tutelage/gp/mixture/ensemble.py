@@ -143,7 +143,7 @@ class Ensemble:
     def predict(self, reading: Reading, inputs: Array) -> Iterator[PredictiveMixture]:
         """The mixture for each chunk of the rows."""
         centres = {active.member: active.centre for active in reading.active}
-        for rows, weights in self._row_weights(reading, inputs):
+        for rows, weights in self.row_weights(reading, inputs):
             features = {k: self.members[k].features(inputs[rows], at) for k, at in centres.items()}
             parts = []
             for active, own in zip(reading.active, weights, strict=True):
@@ -156,7 +156,7 @@ class Ensemble:
     def source_weights(self, reading: Reading, inputs: Array) -> Array:
         """Each source's share of the gated experts' weight, averaged over the rows."""
         totals = np.zeros(self.sources)
-        for _, weights in self._row_weights(reading, inputs):
+        for _, weights in self.row_weights(reading, inputs):
             for active, own in zip(reading.active, weights, strict=True):
                 if active.gated:
                     totals[active.sources] += own.sum(axis=1)
@@ -184,7 +184,7 @@ class Ensemble:
         log_weights[used] = read_batch(rule, log_ratios, self.gate.prior_rows, settings)
         return log_weights
 
-    def _row_weights(self, reading: Reading, inputs: Array) -> Iterator[tuple[slice, list[Array]]]:
+    def row_weights(self, reading: Reading, inputs: Array) -> Iterator[tuple[slice, list[Array]]]:
         """Chunks of rows, with each part's weights there, of shape (components, rows)."""
         used = np.unique(np.concatenate([active.sources for active in reading.active]))
         gate = self.gate[used] if self.gate is not None and len(used) > 1 else None

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture import selection
+from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.observations import Observations
 from tutelage.gp.prior.basis import Features
@@ -55,6 +56,23 @@ class Reading:
 
     rule: str
     active: tuple[ActiveExperts, ...]
+
+    def require_fits(self, members: tuple[Member, ...]) -> None:
+        """Raise a ValueError unless it could be a reading by these members."""
+        require(any(active.gated for active in self.active), "no source's expert is active")
+        require(np.isclose(sum(active.weight for active in self.active), 1), "a weight is no share")
+        for active in self.active:
+            require(active.member < len(members), "no such member")
+            experts, context = members[active.member].experts, members[active.member].context
+            active.gaussians.require_sizes(len(experts.posteriors), experts.basis.size)
+            require(np.isin(active.sources, range(experts.sources)).all(), "no such source")
+            require_shapes(
+                (active.centre, "measured"),
+                (active.log_weights, "components"),
+                (active.sources, "components" if active.gated else "none"),
+                measured=0 if context is None else len(context.measured),
+                components=len(active.gaussians),
+            )
 
 
 def reweighed(

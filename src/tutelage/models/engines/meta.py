@@ -7,13 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, require, require_shapes
+from tutelage.gp.answers.reference import reference_rows
+from tutelage.gp.answers.simplified import packed
+from tutelage.gp.answers.source_effects import SourcePredictions
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.predictive import PredictiveMixture, with_offsets
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.small_tasks import predict_small_tasks
 from tutelage.gp.observations import Observations
+from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.engines.adaptation_data import AdaptationData
 from tutelage.models.engines.novelty import NoveltyTest
@@ -22,12 +26,27 @@ from tutelage.preprocessing.tasks import Batch, Groups
 
 
 @dataclass(frozen=True)
+class FixedTask:
+    """A task that was read once, and is not read again."""
+
+    reading: Reading
+    labels: int  # how many it had had
+
+    @cached_property
+    def served(self) -> Reading:
+        return packed(self.reading)
+
+
+@dataclass(frozen=True)
 class MetaEngine:
     ensemble: Ensemble
     novelty: NoveltyTest
     input_relevance: Array
     convergence: Convergence
+    reference_rows: Array  # (rows, inputs): typical of the sources. Format 1 has none
+    source_sizes: Indices  # (sources,): the rows of each. Format 1 has none
     adapted: tuple[AdaptationData, ...] = ()
+    fixed: FixedTask | None = None
 
     def require_fits(self, table: TableEncoder) -> None:
         inputs, outcome = len(table.encoder.inputs), table.outcome
@@ -42,13 +61,33 @@ class MetaEngine:
             inputs=inputs,
         )
         require(all(outcome.allows(data.labels) for data in self.adapted), "a label is impossible")
+        require(self.reference_rows.shape[1:] == (inputs,), "the reference rows do not fit")
+        require(self.source_sizes.shape in ((0,), (len(table.tasks),)), "a source has no size")
+        require((self.fixed is None) == (table.only_task is None), "the fixed task is incomplete")
+        if self.fixed is not None:
+            self.fixed.reading.require_fits(self.ensemble.members)
 
     @property
     def experts(self) -> Experts:
         """Those of the kernel, without context."""
         return self.ensemble.members[0].experts
 
+    @cached_property
+    def reference(self) -> Array:
+        """The reference rows, or else some of the inducing points, which are source rows too."""
+        basis = self.experts.basis
+        if len(self.reference_rows) or not isinstance(basis, KernelBasis):
+            return self.reference_rows
+        points = basis.inducing_points[:, : len(self.input_relevance)]
+        return reference_rows(basis, points, np.ones(len(points)))
+
+    @cached_property
+    def typical_sources(self) -> SourcePredictions:
+        return SourcePredictions.typical(self.ensemble, self.reference)
+
     def read(self, batch: Batch, gating: str, *, may_sample: bool = True) -> Reading:
+        if self.fixed is not None:
+            return self.fixed.served
         data = self.data_of(batch)
         # Rows with no id are read alone, and one row says nothing as a batch.
         inputs = batch.inputs[:1] if batch.task is None else data.beside(batch.inputs)
@@ -105,6 +144,9 @@ class MetaEngine:
         """What `adapt` has taken in for the batch's task."""
         found = self._adapted.get(batch.task)
         return found or AdaptationData.empty(batch.task, batch.inputs.shape[1])
+
+    def label_count(self, batch: Batch) -> int:
+        return len(self.data_of(batch).labels) if self.fixed is None else self.fixed.labels
 
     @cached_property
     def _adapted(self) -> dict[str | None, AdaptationData]:

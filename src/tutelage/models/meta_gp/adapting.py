@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.gp.arrays import Array
+from tutelage.gp.arrays import Array, require
 from tutelage.models.engines.adaptation_data import AdaptationData
 from tutelage.models.engines.meta import MetaEngine
 from tutelage.preprocessing.cases import read_case_ids
@@ -17,6 +17,11 @@ from tutelage.preprocessing.tasks import Batch
 def adapt(
     table: TableEncoder, engine: MetaEngine, frame: pd.DataFrame, y: Any, ids: Any
 ) -> MetaEngine:
+    require(
+        engine.fixed is None,
+        "This model is fixed for one task, and takes in no more rows. Adapt the model that it came "
+        "from, and fix that again.",
+    )
     labels = None if y is None else table.outcome.read(y, frame.index)
     batches, most = table.batches(frame), engine.ensemble.settings.most_unlabelled
     cases = None if ids is None else read_case_ids(ids, frame.index, [rows for rows, _ in batches])

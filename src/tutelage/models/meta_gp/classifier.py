@@ -4,11 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from tutelage import _limits as limits
+from tutelage.gp.answers.intervals import risk_interval
+from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.models.classifier import TaskClassifier
 from tutelage.models.engines.meta import MetaEngine
 from tutelage.models.meta_gp.estimator import MetaGP
+from tutelage.preprocessing.tasks import Batch
 from tutelage.preprocessing.training import Training, read_training
 
 
@@ -55,6 +59,9 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         Of the experts without context, averaged over classes.
     feature_relevance_ : Series of shape (features,)
         Each column's share in the variation of the fitted function.
+    task_effects_ : DataFrame, a row for each source, and with more than two classes for each class
+        The `effect`: how far the source lies from the typical one on the same rows, in log odds.
+        `low` and `high` are its 95% interval, and `rows` the source's rows in `fit`.
     context_weight_ : float
         The share of the experts with context in a large batch's probabilities.
     converged_ : bool
@@ -112,6 +119,31 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         """
         self._check_parameters()
         return self._fit(read_training(X, y, self.task, sample_weight).merged())
+
+    def predict_proba_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """How sure each probability is: an interval for the risk itself, not for the label.
+
+        It holds what is not known of the function and of the task. So it is wide at a new task,
+        and narrows as `adapt` takes in labels.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+        coverage : float, default=0.9
+            Strictly between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes, 2)
+            The lower and the upper end, between which `predict_proba` always lies.
+        """
+        limits.require_coverage(coverage)
+
+        def ends(batch: Batch) -> Array:
+            mixtures = self._engine.mixtures(batch, self.gating)
+            return np.concatenate([risk_interval(mixture, coverage) for mixture in mixtures])
+
+        return self._by_task(X, ends, len(self.classes_), 2)
 
     def _likelihood(self, training: Training) -> Likelihood:
         return Probit()

@@ -42,7 +42,7 @@ def _describe(
     columns = table.schema.columns
     return {
         "rows": len(values),
-        "labels": len(engine.data_of(batch).labels),
+        "labels": engine.label_count(batch),
         "known": batch.source is not None,
         "closest": table.tasks[closest],
         "also_close": tuple(table.tasks[j] for j in others if weights[j] > weights.mean()),

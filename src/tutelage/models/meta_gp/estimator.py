@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from tutelage import _limits as limits
 from tutelage._progress import shown
 from tutelage._threads import one_blas_thread, thread_count
-from tutelage.gp.arrays import require
+from tutelage.gp.arrays import Indices, require
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gating import RULES
 from tutelage.gp.students import LessonScorer
@@ -19,6 +19,8 @@ from tutelage.models.base import TaskEstimator
 from tutelage.models.engines.meta import MetaEngine
 from tutelage.models.meta_gp import adapting, diagnosis, lessons
 from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
+from tutelage.models.one_task import explanations, fixing, suggestions
+from tutelage.models.one_task.task_effects import task_effects
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Groups
 from tutelage.preprocessing.training import Training
@@ -86,6 +88,83 @@ class MetaGP(TaskEstimator[MetaEngine]):
         frame = self._align(X)
         return self._with(self._table, adapting.adapt(self._table, self._engine, frame, y, ids))
 
+    def for_task(self, X: Any) -> Self:
+        """A model of one task, which is read now and then held fixed.
+
+        Each of its predictions depends on that row alone. So it can serve rows one at a time, from
+        any number of threads, and tools that make up rows, such as SHAP, are right on it.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+            Rows of one task, known, new or adapted.
+
+        Returns
+        -------
+        estimator
+            Fitted, and on X it gives what this model gives. It takes rows with or without the task
+            column, and refuses those of another task. It keeps none of the rows of X or `adapt`.
+
+        Examples
+        --------
+        >>> from tutelage import MetaGPClassifier
+        >>> from tutelage.datasets import make_toy_one
+        >>> X, y = make_toy_one(rows_per_task=50, random_state=0)
+        >>> new = X["task"] == 6
+        >>> model = MetaGPClassifier(task="task", random_state=0).fit(X[~new], y[~new])
+        >>> first = model.for_task(X[new]).predict_proba(X[new][:1])
+        >>> np.allclose(first, model.predict_proba(X[new])[:1])
+        True
+        """
+        frame = self._align(X)
+        return self._with(*fixing.for_task(self._table, self._engine, frame, self.gating))
+
+    def explain(self, X: Any, *, label: Any = None) -> pd.DataFrame:
+        """Why each row is predicted as it is: Shapley values, with its task held fixed.
+
+        They are taken against sixteen typical source rows, and are exact for up to seven columns.
+        With `verbose`, a bar shows the progress.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+        label : class, or array-like of one for each row, optional
+            The class whose log odds are explained. Of two it is `classes_[1]` by default.
+
+        Returns
+        -------
+        DataFrame of shape (rows, features + 2)
+            A column for each feature; then `task`, what being at this task adds to the reference
+            rows; and `baseline`, what the typical source gives them. A row sums to its log odds,
+            or to a regressor's prediction. If a feature has one of those names, ours ends in `_`.
+        """
+        frame = self._align(X)
+        with shown(bool(self.verbose)):
+            return explanations.explain(self._table, self._engine, frame, label, self.gating)
+
+    def suggest(self, X: Any, size: int = 20, *, ids: Any = None) -> Indices:
+        """The rows whose labels would most improve the predictions over their task.
+
+        They are chosen as a set, so a doubtful row is passed over if one like it is there already.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+        size : int, default=20
+            How many rows of each task. One with too few gives all that it has, with a warning.
+        ids : array-like of shape (rows,), optional
+            As in `adapt`. Rows that it has had labels for are skipped: by id, or without ids by
+            their features.
+
+        Returns
+        -------
+        ndarray of int
+            Distinct positions in X, task by task, each task's most useful row first.
+        """
+        frame = self._align(X)
+        with shown(bool(self.verbose)):
+            return suggestions.suggest(self._table, self._engine, frame, size, ids, self.gating)
+
     def lesson(self, X: Any, y: Any, size: int = 20, *, start: str = "blank") -> Lesson:
         """The rows of one task, known or new, that best teach it to a student.
 
@@ -135,6 +214,10 @@ class MetaGP(TaskEstimator[MetaEngine]):
         """
         frame = self._align(X, needs_task=False)
         return self._with(*lessons.student(self._table, self._engine, frame, y, start))
+
+    @property
+    def task_effects_(self) -> pd.DataFrame:
+        return task_effects(self._fitted._table, self._engine)
 
     @property
     def context_weight_(self) -> float:

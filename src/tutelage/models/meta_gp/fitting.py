@@ -13,6 +13,7 @@ import numpy as np
 from tutelage import _limits as limits
 from tutelage._progress import stages
 from tutelage._threads import Serial, threads
+from tutelage.gp.answers.reference import reference_rows
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.likelihoods.base import Likelihood
@@ -119,7 +120,10 @@ def fit_engine(
     ensemble = Ensemble(members, blend.weights, gate, settings)
     shares = [1 - ensemble.context_weight, ensemble.context_weight]
     relevance = np.array(shares[: len(kernels)]) @ [kernel.relevance() for kernel in kernels]
-    return MetaEngine(ensemble, novelty.result(), relevance, Convergence.of_all(list(convergences)))
+    convergence = Convergence.of_all(list(convergences))
+    reference = reference_rows(members[0].experts.basis, sample.inputs, sample.observations.weights)
+    sizes = np.round(everything.sizes if elsewhere else rows.totals(training.weights)).astype(int)
+    return MetaEngine(ensemble, novelty.result(), relevance, convergence, reference, sizes)
 
 
 def _finished(

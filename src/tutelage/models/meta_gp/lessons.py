@@ -62,7 +62,7 @@ def lesson_scorer(
         batch = replace(batch, task=batch.task or "")
         data, _ = engine.data_of(batch).with_labelled(batch.inputs, labels, batch.offsets)
         engine = replace(engine, adapted=(data,))
-    teacher = replace(engine, ensemble=engine.ensemble.of_kernel())
+    teacher = replace(engine, ensemble=engine.ensemble.of_kernel(), fixed=None)
     target: Target
     if isinstance(table.outcome, Classes):
         target = ClassTarget(experts.likelihood, teacher.expectation(batch, gating).T)
@@ -105,9 +105,10 @@ def student(
     )
     logs = np.log(taught.dispersions)
     alone = replace(experts, posteriors=posteriors, dispersions=Dispersions(logs, float(logs[0])))
+    ensemble, sizes = engine.ensemble.of_one_task(alone), np.array([len(frame)])
     return (
-        replace(table, tasks=(ONLY_TASK,), ignores_task=True),
-        replace(engine, ensemble=engine.ensemble.of_one_task(alone), adapted=()),
+        replace(table, tasks=(ONLY_TASK,), ignores_task=True, only_task=None),
+        replace(engine, ensemble=ensemble, source_sizes=sizes, adapted=(), fixed=None),
     )
 
 

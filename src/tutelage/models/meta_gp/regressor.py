@@ -1,12 +1,12 @@
 """The default meta-generalising model for numbers and counts."""
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
+from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.likelihoods.base import Likelihood
@@ -61,6 +61,8 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         Of the experts without context.
     feature_relevance_ : Series of shape (features,)
         Each column's share in the variation of the fitted function.
+    task_effects_ : DataFrame, a row for each source
+        As in `MetaGPClassifier`, but in y's units, or for counts in log rate.
     context_weight_ : float
         The share of the experts with context in a large batch's predictions.
     converged_ : bool
@@ -189,10 +191,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         ndarray of shape (rows, 2)
             The lower and the upper end.
         """
-        require(
-            isinstance(coverage, Real) and 0 < coverage < 1,
-            f"coverage must lie strictly between 0 and 1, as 0.9 does, not {coverage!r}.",
-        )
+        limits.require_coverage(coverage)
         return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

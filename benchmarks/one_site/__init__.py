@@ -1,0 +1,1 @@
+"""One site in use: serving, explanations, intervals, and which rows to label."""

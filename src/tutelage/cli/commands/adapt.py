@@ -1,0 +1,92 @@
+"""`tutelage adapt`: a model that has taken in more rows, or is fixed for one task."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import tutelage
+from tutelage._progress import shown
+from tutelage._words import counted, notice, quoted
+from tutelage.cli import options
+from tutelage.cli.commands.diagnosis import diagnose, show_statuses
+from tutelage.cli.models import labels_of, read_rows, require_ability
+from tutelage.cli.outputs import check_outputs, same_file
+from tutelage.cli.terminal import say, show_json
+from tutelage.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@options.reads_tables
+def adapt(
+    model_file: options.ModelFile,
+    data: options.Data,
+    *,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="OUT", help="The model to write. It may be MODEL.")
+    ],
+    case_id: options.CaseId = None,
+    fixed: Annotated[
+        bool, Option("--fixed", help="Write a model of DATA's one task, to serve row by row.")
+    ] = False,
+    task: options.OtherTask = None,
+    label: options.OtherLabel = None,
+    ignore: options.NotTask = None,
+    as_json: options.AsJson = False,
+    reading: ReadOptions,
+) -> None:
+    """Take in DATA's rows, labelled or not, with no refit, and save the model."""
+    from tutelage.tables.cases import read_cases, require_tasks, some_labels
+
+    check_outputs(data, model=output)
+    with _alone_with(output), shown():
+        model = tutelage.load(model_file)
+        require_ability(model, "adapt", "Adapting")
+        if fixed and model._engine.adapted and same_file(model_file, output):  # type: ignore[union-attr]
+            raise ValueError(
+                f"A fixed model keeps no rows, so those that {output} has taken in would be lost. "
+                "Choose another output."
+            )
+        spare = [*(ignore or ()), *filter(None, [case_id, label])]
+        rows = read_rows(model, data, reading, task, spare)
+        require_tasks(rows)
+        y = some_labels(rows, labels_of(model), label)
+        model = _adapted(model, rows.X, y, read_cases(rows, case_id) if case_id else None)
+        if fixed:
+            model = model.for_task(rows.X)
+        tasks = diagnose(model, rows.X)
+        model.save(output)
+    if as_json:
+        taken = {"rows": len(rows.X), "labels": len(y), "fixed": fixed}
+        show_json({**taken, "output": output, "tasks": tasks})
+        return
+    show_statuses(tasks)
+    purpose = f", fixed for the task {quoted(tasks[0]['task'])}" if fixed else ""
+    say(f"Took in {counted(len(rows.X), 'row')}, {len(y):,} with a label. Wrote {output}{purpose}")
+
+
+def _adapted(model: Any, X: "pd.DataFrame", y: "pd.Series", ids: "pd.Series | None") -> Any:
+    for rows, labels in ((y.index, y), (X.index.difference(y.index), None)):
+        if len(rows):
+            model = model.adapt(X.loc[rows], labels, ids=None if ids is None else ids[rows])
+    return model
+
+
+@contextmanager
+def _alone_with(path: Path) -> Iterator[None]:
+    """Keep other runs that write this file waiting. The system frees a killed run's lock."""
+    from filelock import FileLock, Timeout
+
+    target = path.resolve()
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        notice(f"Another run is updating {path}. This one waits for it.")
+        held = lock.acquire()
+    with held:
+        yield
