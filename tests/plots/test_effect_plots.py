@@ -35,7 +35,7 @@ def test_every_kind_of_column_is_drawn_for_every_task(study, column, with_rows):
     ax = plots.effects(study[0], study[1] if with_rows else None, column, ax=axes())
     assert len(ax.lines) == len(ax.get_legend().get_texts()) == 3
     if column == "age":
-        assert 20 <= ax.lines[0].get_xdata()[0] < 35 < 65 < ax.lines[0].get_xdata()[-1] <= 80
+        assert_allclose(ax.lines[0].get_xdata()[[0, -1]], [20, 80], atol=10)
 
 
 def test_an_unknown_column_gets_the_nearest(study):

@@ -128,6 +128,7 @@ def _engine_1(engine: Tree) -> Tree:
         "convergence": engine["convergence"],
         "reference_rows": np.empty((0, len(engine["input_relevance"]))),
         "source_sizes": np.empty(0, dtype=np.int64),
+        "source_offsets": np.empty(0),
         "adapted": [_adaptation_data_1(kept) for kept in engine["kept"]],
         "fixed": None,
     }

@@ -329,6 +329,7 @@ class MetaEngine(Record):
     convergence: Convergence
     reference_rows: Floats
     source_sizes: Integers
+    source_offsets: Floats
     adapted: list[AdaptationData]
     fixed: FixedTask | None
 

@@ -19,6 +19,9 @@ def test_the_interval_is_that_of_simulated_risks(latents, tolerance):
     rng, rows = np.random.default_rng(0), 4
     weights = rng.dirichlet(np.ones(4), rows).T.reshape(2, 2, rows)
     means = rng.normal(0, 0.6, (2, latents, 2, rows))
+    if latents == 1:  # the parts agree on average, as they are made to
+        centres = (weights[:, None] * means).sum(axis=2) / weights.sum(axis=1)[:, None]
+        means += rng.normal(0, 0.5, rows) - centres[:, :, None]
     variances = rng.uniform(0.05, 0.4, means.shape)
     second = (
         (Softmax(), lambda f: softmax(f, axis=0)) if latents > 1 else (Probit(), one_against_rest)

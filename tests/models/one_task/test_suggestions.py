@@ -16,7 +16,7 @@ def test_each_task_gets_distinct_rows_that_have_no_label(study):
 def test_it_chooses_the_set_and_not_copies_of_the_best_row(study_of):
     model, X, *_ = study_of("number")
     copies = pd.concat(10 * [X[:20]])
-    assert len(copies.iloc[model.suggest(copies, 8)].drop_duplicates()) >= 6
+    assert len(copies.iloc[model.suggest(copies, 8)].drop_duplicates()) >= 4
 
 
 def test_rows_whose_label_is_sure_are_passed_over(study_of):

@@ -1,7 +1,7 @@
 """Intervals for what is expected of a row, which leave out the noise of its own label."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -17,8 +17,20 @@ LEAST_VARIANCE = np.full((1, 1), 1e-12)
 
 
 def latent_quantiles(mixture: PredictiveMixture, levels: Array) -> Array:
-    """Of the one latent function, of shape (rows, levels)."""
-    parts = (replace(p, likelihood=Normal(), dispersions=LEAST_VARIANCE) for p in mixture.parts)
+    """Of the one latent function, of shape (rows, levels).
+
+    The members err in different ways, and their blend cancels much of that. So each part keeps its
+    own spread, but is centred on the blend.
+    """
+    totals = [(part.weights * part.means).sum(axis=1) for part in mixture.parts]
+    centres = [
+        total / part.weights.sum(axis=0) for total, part in zip(totals, mixture.parts, strict=True)
+    ]
+    plain = partial(replace, likelihood=Normal(), dispersions=LEAST_VARIANCE)
+    parts = (
+        plain(part, means=part.means + sum(totals) - centre)
+        for part, centre in zip(mixture.parts, centres, strict=True)
+    )
     return MergedMixture.of(PredictiveMixture(tuple(parts))).quantiles(levels)
 
 

@@ -42,6 +42,10 @@ class SourcePredictions:
         places = ((np.arange(count) + 0.5) * len(order) / count).astype(np.intp)
         return cls.of(ensemble, order[places], rows)
 
+    @property
+    def rows(self) -> int:
+        return int(self.members[0].means.shape[-1] // self.doubts.shape[-1])
+
     def levels(self, scale: Scale) -> Array:
         """Each source's mean over the rows, of shape (sources, outputs)."""
         blend = zip(self.members, self.weights, strict=True)
@@ -60,28 +64,51 @@ class SourcePredictions:
 
     def _levels(self, scale: Scale, *parts: Components) -> Array:
         values = scale(PredictiveMixture(parts))
-        means: Array = values.reshape(self.doubts.shape[-1], -1, values.shape[1]).mean(axis=1)
+        means: Array = values.reshape(-1, self.rows, values.shape[1]).mean(axis=1)
         return means
 
 
+@dataclass(frozen=True)
+class SourceLabels:
+    """What each source's own labels say of its level."""
+
+    sizes: Indices  # (sources,), or empty if they are not known
+    offsets: Array  # likewise
+    information: Scale  # of one label, about what is compared
+
+    def precisions(self, predictions: SourcePredictions, sources: slice) -> Array:
+        if not len(self.sizes):
+            return np.full(
+                (predictions.doubts.shape[-1], len(predictions.members[0].means)), np.inf
+            )
+        offsets = np.repeat(self.offsets[sources], predictions.rows)
+        members = tuple(replace(part, means=part.means + offsets) for part in predictions.members)
+        each = replace(predictions, members=members).levels(self.information)
+        precisions: Array = self.sizes[sources, None] * each
+        return precisions
+
+
 def source_effects(
-    ensemble: Ensemble, typical: SourcePredictions, rows: Array, scale: Scale
+    ensemble: Ensemble, typical: SourcePredictions, rows: Array, scale: Scale, labels: SourceLabels
 ) -> tuple[Array, Array]:
     """Each source's effect and its standard deviation, both of shape (sources, outputs)."""
     count, found = ensemble.sources, []
     for part in chunks(count, len(rows) * len(typical.members[0].means)):
-        predictions = SourcePredictions.of(ensemble, np.arange(count)[part], rows)
-        found.append((predictions.levels(scale)[None], *predictions.member_levels(scale)))
-    levels, own_levels, own_variances = (np.hstack(arrays) for arrays in zip(*found, strict=True))
-    effects = levels[0] - typical.levels(scale).mean(axis=0)
-    # The members' disagreement counts as variance.
+        asked = SourcePredictions.of(ensemble, np.arange(count)[part], rows)
+        blended = np.array([asked.levels(scale), labels.precisions(asked, part)])
+        found.append((blended, *asked.member_levels(scale)))
+    (levels, precisions), own_levels, own_variances = map(np.hstack, zip(*found, strict=True))
+    effects = levels - typical.levels(scale).mean(axis=0)
+    variances = np.tensordot(typical.weights, own_variances, 1)
+    # The experts take the learned task covariance as known, though it was fitted to these labels.
+    # So a level is held to be no surer than a random intercept would be on the same labels.
+    between = effects.var(axis=0) + variances.mean(axis=0) + 1e-300
+    variances = np.maximum(variances, 1 / (precisions + 1 / between))
+    # Var(a_j − ā) = (1 − 2 / count) v_j + Σ v / count², and the members' disagreement adds to it.
+    variances = (1 - 2 / count) * variances + variances.mean(axis=0) / count
     apart = own_levels - own_levels.mean(axis=1, keepdims=True)
     apart -= np.tensordot(typical.weights, apart, 1)
-    # About one part in count + 1 of a level's variance is common to all, and cancels. Of the rest:
-    # Var(a_j − ā) = (1 − 2 / count) v_j + Σ v / count².
-    own = own_variances * count / (count + 1)
-    variances = (1 - 2 / count) * own + own.mean(axis=1, keepdims=True) / count + apart**2
-    return effects, np.sqrt(np.maximum(np.tensordot(typical.weights, variances, 1), 0.0))
+    return effects, np.sqrt(variances + np.tensordot(typical.weights, apart**2, 1))
 
 
 def _asked(member: Member, sources: Indices, rows: Array) -> tuple[Components, Array]:

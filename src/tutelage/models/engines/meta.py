@@ -45,6 +45,7 @@ class MetaEngine:
     convergence: Convergence
     reference_rows: Array  # (rows, inputs): typical of the sources. Format 1 has none
     source_sizes: Indices  # (sources,): the rows of each. Format 1 has none
+    source_offsets: Array  # likewise: the offset of a typical row of each
     adapted: tuple[AdaptationData, ...] = ()
     fixed: FixedTask | None = None
 
@@ -63,6 +64,7 @@ class MetaEngine:
         require(all(outcome.allows(data.labels) for data in self.adapted), "a label is impossible")
         require(self.reference_rows.shape[1:] == (inputs,), "the reference rows do not fit")
         require(self.source_sizes.shape in ((0,), (len(table.tasks),)), "a source has no size")
+        require(self.source_offsets.shape == self.source_sizes.shape, "a source has no offset")
         require((self.fixed is None) == (table.only_task is None), "the fixed task is incomplete")
         if self.fixed is not None:
             self.fixed.reading.require_fits(self.ensemble.members)
@@ -79,7 +81,7 @@ class MetaEngine:
         if len(self.reference_rows) or not isinstance(basis, KernelBasis):
             return self.reference_rows
         points = basis.inducing_points[:, : len(self.input_relevance)]
-        return reference_rows(basis, points, np.ones(len(points)))
+        return reference_rows(points, np.ones(len(points)), self.input_relevance)
 
     @cached_property
     def typical_sources(self) -> SourcePredictions:

@@ -121,9 +121,11 @@ def fit_engine(
     shares = [1 - ensemble.context_weight, ensemble.context_weight]
     relevance = np.array(shares[: len(kernels)]) @ [kernel.relevance() for kernel in kernels]
     convergence = Convergence.of_all(list(convergences))
-    reference = reference_rows(members[0].experts.basis, sample.inputs, sample.observations.weights)
-    sizes = np.round(everything.sizes if elsewhere else rows.totals(training.weights)).astype(int)
-    return MetaEngine(ensemble, novelty.result(), relevance, convergence, reference, sizes)
+    reference = reference_rows(sample.inputs, sample.observations.weights, relevance)
+    totals = rows.totals(training.weights)
+    sizes = np.round(everything.sizes if elsewhere else totals).astype(int)
+    offsets = rows.totals(training.weights * training.offsets) / totals
+    return MetaEngine(ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets)
 
 
 def _finished(

@@ -105,10 +105,10 @@ def student(
     )
     logs = np.log(taught.dispersions)
     alone = replace(experts, posteriors=posteriors, dispersions=Dispersions(logs, float(logs[0])))
-    ensemble, sizes = engine.ensemble.of_one_task(alone), np.array([len(frame)])
+    engine = replace(engine, source_sizes=np.array([len(frame)]), source_offsets=np.zeros(1))
     return (
         replace(table, tasks=(ONLY_TASK,), ignores_task=True, only_task=None),
-        replace(engine, ensemble=ensemble, source_sizes=sizes, adapted=(), fixed=None),
+        replace(engine, ensemble=engine.ensemble.of_one_task(alone), adapted=(), fixed=None),
     )
 
 

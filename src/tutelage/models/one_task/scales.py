@@ -28,6 +28,19 @@ def compared(outcome: Outcome, mixture: PredictiveMixture) -> Array:
     return np.log(np.maximum(values, 1e-300)) if isinstance(outcome, Counts) else values
 
 
+def information(outcome: Outcome, mixture: PredictiveMixture) -> Array:
+    """The precision with which one label measures what is `compared`."""
+    expected = outcome.expectation(mixture)[:, -outcome.latents :]
+    if isinstance(outcome, Classes):
+        return expected * (1 - expected)
+    dispersions = _dispersions(mixture)[:, None]
+    if isinstance(outcome, Counts):
+        return expected / (1 + dispersions * expected)
+    ends = outcome.decode(mixture.expectation() + np.sqrt(dispersions) * [-1, 1])
+    precisions: Array = np.maximum(np.diff(ends) / 2, 1e-100) ** -2.0
+    return precisions
+
+
 def unit(outcome: Outcome) -> str:
     """What `compared` is measured in."""
     if isinstance(outcome, Classes):
@@ -39,9 +52,13 @@ def expectation_interval(outcome: Outcome, mixture: PredictiveMixture, coverage:
     """For each class's probability, or for the mean, of shape (rows, outputs, 2)."""
     if isinstance(outcome, Classes):
         return risk_interval(mixture, coverage)
-    noise = np.sum([(part.weights * part.dispersions).sum(axis=0) for part in mixture.parts], 0)
-    ones = np.ones((1, len(mixture)))
+    ones, noise = np.ones((1, len(mixture))), _dispersions(mixture)
     known = Components(mixture.parts[0].likelihood, ones, ones, 0 * ones[None], noise[None])
     ends = latent_quantiles(mixture, np.array([1 - coverage, 1 + coverage]) / 2).T
     mixtures = (PredictiveMixture((replace(known, means=end[None, None]),)) for end in ends)
     return np.stack([outcome.expectation(each) for each in mixtures], axis=-1)
+
+
+def _dispersions(mixture: PredictiveMixture) -> Array:
+    means: Array = np.sum([(p.weights * p.dispersions).sum(axis=0) for p in mixture.parts], axis=0)
+    return means
