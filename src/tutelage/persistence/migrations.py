@@ -38,6 +38,7 @@ _SETTINGS_1 = {
     "em_steps": 50,
     "median_prior_rows": 5.0,
     "fading_rows": 10.0,
+    "least_part": 0.0,
     "few_sources": 32,
     "least_weight": 1e-12,
     "light_share": 0.05,

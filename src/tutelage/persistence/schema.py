@@ -244,6 +244,7 @@ class PredictionSettings(Record):
     em_steps: Steps
     median_prior_rows: Positive
     fading_rows: Positive
+    least_part: Annotated[float, Field(ge=0, le=0.005)]
     few_sources: Count
     least_weight: Annotated[float, Field(gt=0, le=1e-3)]
     light_share: Annotated[float, Field(ge=0, le=0.5)]

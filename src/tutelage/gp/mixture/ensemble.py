@@ -138,7 +138,10 @@ class Ensemble:
             plain = plain / plain.sum() if plain.any() else np.eye(len(known))[0]
             batch, alone = as_gated(known), as_gated(plain)
         share = trust(rows, self.settings.fading_rows)
-        return share * batch + (1 - share) * alone
+        weights = share * batch + (1 - share) * alone
+        weights *= weights >= self.settings.least_part
+        shares: Array = weights / weights.sum()
+        return shares
 
     def predict(self, reading: Reading, inputs: Array) -> Iterator[PredictiveMixture]:
         """The mixture for each chunk of the rows."""

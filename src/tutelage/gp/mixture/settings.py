@@ -22,6 +22,8 @@ class PredictionSettings:
     median_prior_rows: float = 5.0
     # A batch with this many other rows gets half of the context's weight.
     fading_rows: float = 10.0
+    # A member's experts, or its population, are left out below this weight.
+    least_part: float = 0.005
 
     # Up to this many sources, every expert with more than the least weight is evaluated exactly.
     few_sources: int = 8

@@ -7,18 +7,16 @@ import numpy as np
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gate import Gate
-from tutelage.gp.mixture.members import GATED, MemberWeights, as_gated
+from tutelage.gp.mixture.members import MemberWeights, as_gated
 from tutelage.gp.training import held_out
 from tutelage.gp.training.held_out import HeldOutGate, HeldOutMember
 from tutelage.gp.training.sample_fit import SampleFit
 from tutelage.gp.training.sources import Sources
 from tutelage.gp.training.stacking import Resamples
+from tutelage.gp.training.weighing import Weigher
 
-LEAST_WEIGHT = 0.06  # below this, a member does not repay its cost
-# Few sources say little of which member is best. So the weights are shrunk, as if by so many more
-# sources, toward the kernel's gated experts, which assume the least.
-PRIOR_TASKS = 3.5
-LEAST_GATED = 0.02  # those keep this much, so that labels can still turn to a source
+# Past so many rows a member is costly, and must gain this much for each further one, up to a limit.
+GAIN_FOR_ROW, MOST_GAIN, FREE_ROWS = 2e-9, 1.5e-3, 100_000
 ROW_GROUPS = 40  # resampled in place of tasks, for the weights of known tasks
 
 
@@ -27,6 +25,7 @@ class Candidate:
     fit: SampleFit
     has_kernel: bool = False
     has_context: bool = False
+    has_trees: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Blend:
 
 
 def blend_for_one_source(
-    candidates: list[Candidate], sample: Sources, rng: np.random.Generator
+    candidates: list[Candidate], sample: Sources, all_rows: int, rng: np.random.Generator
 ) -> Blend:
     rows, resamples = _known_rows(sample, rng)
     likelihoods = []
@@ -48,13 +47,16 @@ def blend_for_one_source(
         logs = [fit.left_out(option, rows) for option in fit.calibrations]
         likelihoods.append(_calibrated(fit, np.array(logs), resamples))
     logs = [c.fit.left_out(own, rows) for c, own in zip(candidates, likelihoods, strict=True)]
-    known = _pruned(resamples.stack(np.array(logs))[:, None])[:, 0]
+    known = _weigher(candidates, resamples, all_rows).for_known(
+        np.array(logs), np.ones(len(logs), bool)
+    )
     return _of_kept(known, as_gated(known), as_gated(known), likelihoods, [1.0] * len(known))
 
 
 def blend_for_sources(
     candidates: list[Candidate],
     sample: Sources,
+    all_rows: int,
     gate: Gate,
     rng: np.random.Generator,
     *,
@@ -74,34 +76,24 @@ def blend_for_sources(
 
     def stacked(allowed: Mask, prior_rows: Array | None) -> Array:
         gated = gates.gated([fold[:, None] for fold in densities], gate.temperature, prior_rows)
-        logs, weights = np.stack([gated[:, 0], fresh], axis=1), np.zeros((len(candidates), 2))
-        weights[allowed] = resamples.stack(logs[allowed].reshape(-1, len(rows))).reshape(-1, 2)
-        prior, kernels = np.zeros_like(weights), allowed & has_kernel
-        prior[kernels, GATED] = resamples.stack(logs[kernels, GATED])
-        telling = _telling_tasks(logs[allowed, GATED], sample.rows.tasks[rows])
-        weights = _pruned(telling * weights + PRIOR_TASKS * prior)
-        lacking = max(LEAST_GATED - weights[kernels, GATED].sum(), 0.0)
-        weights[np.argmax(prior[:, GATED]), GATED] += lacking
-        shares: Array = weights / weights.sum()
-        return shares
+        logs = np.stack([gated[:, 0], fresh], axis=1)
+        return weigher.for_new(logs, allowed, sample.rows.tasks[rows])
 
+    weigher = _weigher(candidates, resamples, all_rows)
     allowed = np.ones(len(candidates), dtype=bool)
     allowed[0] = not (always_context and has_context.any())
     batch, alone = stacked(allowed, np.array([gate.prior_rows])), stacked(~has_context, None)
 
     own, own_resamples = _known_rows(sample, rng)
     logs = [c.fit.left_out(one, own) for c, one in zip(candidates, likelihoods, strict=True)]
-    known = np.zeros(len(candidates))
-    known[allowed] = _pruned(own_resamples.stack(np.array(logs)[allowed])[:, None])[:, 0]
+    known = _weigher(candidates, own_resamples, all_rows).for_known(np.array(logs), allowed)
     return _of_kept(known, batch, alone, list(likelihoods), list(widenings)), gate
 
 
-def _telling_tasks(log_densities: Array, tasks: Indices) -> float:
-    """Kish's effective number of tasks, where each counts by how far the members differ on it."""
-    sizes = np.maximum(np.bincount(tasks), 1)
-    means = np.array([np.bincount(tasks, logs) / sizes for logs in log_densities])
-    gaps = np.ptp(means, axis=0) + 1e-9 * (np.bincount(tasks) > 0)
-    return float(gaps.sum() ** 2 / (gaps @ gaps))
+def _weigher(candidates: list[Candidate], resamples: Resamples, all_rows: int) -> Weigher:
+    has_kernel, has_trees = np.array([(c.has_kernel, c.has_trees) for c in candidates]).T
+    least_gain = float(np.clip(GAIN_FOR_ROW * (all_rows - FREE_ROWS), 0.0, MOST_GAIN))
+    return Weigher(resamples, has_kernel, has_trees, least_gain)
 
 
 def _population(member: HeldOutMember, resamples: Resamples) -> tuple[Likelihood, float, Array]:
@@ -116,7 +108,7 @@ def _population(member: HeldOutMember, resamples: Resamples) -> tuple[Likelihood
 
 
 def _calibrated(fit: SampleFit, log_densities: Array, resamples: Resamples) -> Likelihood:
-    """Half way to the best: the final basis is finer than the sample's, and needs less correction."""
+    """Half way to the best, since the final basis is finer and needs less correction."""
     best = resamples.average_best(log_densities, np.arange(len(log_densities), dtype=float))
     return fit.calibrations[int(best / 2)]
 
@@ -125,14 +117,6 @@ def _known_rows(sample: Sources, rng: np.random.Generator) -> tuple[Indices, Res
     rows = rng.permutation(len(sample.inputs))[: held_out.SCORED_ROWS]
     groups = np.arange(len(rows)) % ROW_GROUPS
     return rows, Resamples.draw(groups, sample.observations.weights[rows], rng)
-
-
-def _pruned(weights: Array) -> Array:
-    """Shares of shape (members, ways), without the members, or the ways, that have too little."""
-    shares = weights / weights.sum()
-    heavy = (shares.sum(axis=1, keepdims=True) >= LEAST_WEIGHT) & (shares >= LEAST_WEIGHT / 3)
-    kept: Array = shares * heavy / shares[heavy].sum()
-    return kept
 
 
 def _of_kept(

@@ -33,7 +33,7 @@ from tutelage.gp.training.sources import Sources
 TOLERANCES = 2.5e-5, 2e-3
 # Parallel updates can swing for ever where labels are nearly certain. Shorter steps end that.
 STEADY_SWEEPS = 8
-LEARNING_SWEEPS = 2
+LEARNING_SWEEPS, WHOLE_SWEEPS = 2, 2
 FEATURE_BYTES = 2**27  # if the features of all rows take more, each sweep computes them anew
 
 FeatureMap = Callable[[Sources], Features]
@@ -178,17 +178,20 @@ def fit_experts(
     parameters and the first sites.
     """
     damping, (rough, final) = start.likelihood.damping, feature_maps
+    # On many rows EP is close to Newton's method, so its first steps can be whole ones.
+    whole = start.sites is None and not start.likelihood.coupled
+    first_step = 1.0 if whole else damping
     shards = sources.map(partial(Shard.of, start=start))
     if start.sites is None:
         shards = shards.map(methodcaller("in_basis", rough, rows))
-        for step in [1.0, *[damping] * (LEARNING_SWEEPS - 1)]:
+        for _ in range(LEARNING_SWEEPS):
             shards = shards.map(
-                methodcaller("swept", _solved(shards), step, start.loading_variances)
+                methodcaller("swept", _solved(shards), first_step, start.loading_variances)
             )
     if start.sites is not None or final is not rough:
         shards = shards.map(methodcaller("in_basis", final, rows))
     for count in range(1, most_sweeps + 1):
-        step = damping / (1 + (count - 1) // STEADY_SWEEPS)
+        step = first_step if count <= WHOLE_SWEEPS else damping / (1 + (count - 1) // STEADY_SWEEPS)
         shards = shards.map(methodcaller("swept", _solved(shards), step, None))
         if converged := sum(shards.collect(attrgetter("excess"))) < 0:
             break

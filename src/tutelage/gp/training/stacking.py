@@ -36,22 +36,24 @@ class Resamples:
         mean: Array = options[(self.weights @ log_densities.T).argmax(axis=1)].mean(axis=0)
         return mean
 
-    def stack(self, log_densities: Array) -> Array:
+    def stack(self, log_densities: Array, allowances: Array | float = 0.0) -> Array:
         """The weights π that maximise Σ_i log Σ_k π_k p_k(y_i), for densities (members, rows).
 
-        Newton's method on the Lagrangian, which is concave; the prior keeps π positive.
+        Newton's method on the Lagrangian, which is concave; the prior keeps π positive. A member
+        may be favoured by an allowance, which is about the log loss that the favour may cost.
         """
         members, rows = log_densities.shape
+        prior = PRIOR_ROWS + rows * allowances + np.zeros(members)
         densities = np.maximum(np.exp(log_densities - log_densities.max(axis=0)), LEAST_DENSITY)
         pairs = (densities[:, None] * densities).reshape(-1, rows)
         shares = np.full((len(self.weights), members), 1 / members)
         for _ in range(NEWTON_STEPS):
             inverse = 1 / (shares @ densities)
             pulls = self.weights * inverse
-            gradient = pulls @ densities.T + PRIOR_ROWS / shares - rows - PRIOR_ROWS * members
+            gradient = pulls @ densities.T + prior / shares - rows - prior.sum()
             hessian = ((pulls * inverse) @ pairs.T).reshape(-1, members, members)
             # The second term lets a weight that is bound for zero shrink without passing it.
-            add_to_diagonal(hessian, (PRIOR_ROWS / shares + np.maximum(-gradient, 0.0)) / shares)
+            add_to_diagonal(hessian, (prior / shares + np.maximum(-gradient, 0.0)) / shares)
             step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
             shares = np.maximum(shares + step, 0.1 * shares)
             shares /= shares.sum(axis=1, keepdims=True)

@@ -101,11 +101,12 @@ def fit_engine(
         done()
 
         candidates = list(pool.map(lambda one: one.candidate(), learned))
+        all_rows = int(everything.sizes.sum())
         if gating is None:
-            blend, gate = blend_for_one_source(candidates, sample, rng), None
+            blend, gate = blend_for_one_source(candidates, sample, all_rows, rng), None
         else:
             always = options.context != "auto"
-            given_gate = candidates, sample, gating.result(), rng
+            given_gate = candidates, sample, all_rows, gating.result(), rng
             blend, gate = blend_for_sources(*given_gate, always_context=always)
         del candidates
         done()

@@ -135,7 +135,7 @@ class BoostedMember:
         return cls(_optimised(kernel, scores, ScoreBasis(), 1.0, rng), boosted)
 
     def candidate(self) -> Candidate:
-        return Candidate(SampleFit.of(self.fit))
+        return Candidate(SampleFit.of(self.fit), has_trees=True)
 
     def final(self, points: Points, rng: np.random.Generator) -> Final:
         feature_map = partial(_held_out_features, self.fit.basis, self.boosted)
