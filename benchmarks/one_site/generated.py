@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
 
-from tutelage import MetaGPClassifier, MetaGPRegressor
+import tutelage
 
 CAUSES = ("x0", "x1", "x2", "x3")  # the other columns are noise
 
@@ -30,9 +30,9 @@ class World:
 
     def model(self, seed: int):
         if isinstance(self.outcome, int):
-            return MetaGPClassifier("task", random_state=seed)
+            return tutelage.MetaGPClassifier("task", random_state=seed)
         family = "count" if self.outcome == "count" else "normal"
-        return MetaGPRegressor("task", family=family, random_state=seed)
+        return tutelage.MetaGPRegressor("task", family=family, random_state=seed)
 
     def draw(self, sites: int, rows: int, rng: np.random.Generator, first: int = 0) -> Sites:
         task, x = np.repeat(np.arange(sites), rows), rng.normal(size=(sites * rows, self.columns))

@@ -29,7 +29,7 @@ def spread_sample(inputs: Array, size: int) -> Array:
 
 
 def spread_positions(inputs: Array, size: int) -> Indices:
-    order = np.argsort(fingerprints(inputs))
+    order: Indices = np.argsort(fingerprints(inputs))
     if len(order) > size:
         order = order[((np.arange(size) + 0.5) * len(order) / size).astype(int)]
     return order

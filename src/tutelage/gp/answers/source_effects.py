@@ -9,6 +9,7 @@ from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
+from tutelage.gp.mixture.selection import spread_sources
 from tutelage.gp.prior.basis import Features
 from tutelage.gp.sampling import chunks
 
@@ -37,10 +38,7 @@ class SourcePredictions:
     @classmethod
     def typical(cls, ensemble: Ensemble, rows: Array) -> "SourcePredictions":
         """Of all the sources, or of some at even steps in the order of their intercepts."""
-        order = np.argsort(ensemble.members[0].experts.posteriors[0].means[:, -1], kind="stable")
-        count = min(len(order), MOST_TYPICAL)
-        places = ((np.arange(count) + 0.5) * len(order) / count).astype(np.intp)
-        return cls.of(ensemble, order[places], rows)
+        return cls.of(ensemble, spread_sources(ensemble.members[0].experts, MOST_TYPICAL), rows)
 
     @property
     def rows(self) -> int:
