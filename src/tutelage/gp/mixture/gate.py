@@ -21,6 +21,7 @@ from tutelage.gp.task_rows import TaskRows
 POINTS = 95
 AMPLITUDE = 1.25  # the prior deviation of g_j
 POOL_ROWS = 2048  # stand for the pool, drawn evenly so that no source counts by its size
+POOL_CELLS, LEAST_POOL = 2**20, 512  # past so many rows times sources, the pool shrinks
 MOST_ROWS = 500  # of one source
 ITERATIONS = 30
 
@@ -56,7 +57,9 @@ def fit_gate(
     means_in: Callable[[KernelBasis], Array] | None = None,
 ) -> Gate:
     """Where these rows only stand for the sources', `means_in` gives `mean_features` of those."""
-    pooled = even_sample(task_rows.tasks, POOL_ROWS, rng)
+    pooled = even_sample(
+        task_rows.tasks, int(np.clip(POOL_CELLS // task_rows.count, LEAST_POOL, POOL_ROWS)), rng
+    )
     pool = inputs[pooled]
     # A feature can identify a task and say nothing of the label, so the gate has its own kernel.
     log_scales = np.full(inputs.shape[1], initial_log_scale(pool))

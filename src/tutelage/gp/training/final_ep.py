@@ -161,6 +161,8 @@ class Shard:
             return np.inf
         at, (in_noise, in_variance) = sweep.marginals, TOLERANCES
         changes = ((at.mean - self.means) * self.likelihood.damping / sweep.step) ** 2
+        if sweep.step == 1:  # a whole step converges as Newton's does, so little is left to change
+            changes *= np.minimum(changes + self.sites.precision * at.variance, 1.0)
         excesses = self.sites.precision * (changes - in_variance * at.variance) - in_noise
         return float(excesses.mean(axis=0) @ sweep.observations.weights)
 
