@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tutelage.evaluation import Evaluation
-from tutelage.models.classifier import TaskClassifier
+from tutelage.models.base import TaskEstimator
 from tutelage.report.evaluation import comparison_parts
 from tutelage.report.inspection import data_parts, model_parts
 from tutelage.report.page import render
@@ -16,7 +16,7 @@ class DemoCase:
     name: str
     description: str  # a sentence or two on the data
     evaluation: Evaluation
-    model: TaskClassifier[Any]  # fitted
+    model: TaskEstimator[Any]  # fitted
     X_new: Any = None  # rows of tasks that the model has not seen
 
 

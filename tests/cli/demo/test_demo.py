@@ -26,6 +26,15 @@ def test_the_files_agree_with_the_commands_that_it_suggests(run, read, monkeypat
     )
 
 
+def test_the_numeric_case_reports_its_intervals(answer, read, monkeypatch):
+    monkeypatch.setattr("tutelage.cli.demo.stays.HOSPITALS", 4)
+    monkeypatch.setattr(demo_cases, "CASES", demo_cases.CASES[-1:])
+    record = answer("demo")["cases"]["Hospital stays"]
+    written = read("tutelage-demo/stays-predictions.csv")
+    covered = written["label"].between(written["lower"], written["upper"])
+    assert (record["outcome"], record["new_task_coverage"]) == ("number", covered.mean())
+
+
 def write(folder, fault=None):
     with staged(folder, ["a.csv", "b.csv"]) as scratch:
         (scratch / "a.csv").write_text("first")

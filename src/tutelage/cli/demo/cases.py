@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from tutelage import MetaGPClassifier, evaluate
+from tutelage import MetaGPClassifier, MetaGPRegressor, evaluate
 from tutelage.cli.commands.added_columns import predictions
 from tutelage.cli.commands.lesson import steps
+from tutelage.cli.demo.stays import make_stays
 from tutelage.datasets import load_digit_pairs, make_toy_one
 from tutelage.report import DemoCase
 from tutelage.tables.io.writing import with_columns, write_table
@@ -26,13 +27,15 @@ class Case:
     name: str
     description: str
     load: Callable[[], tuple[pd.DataFrame, pd.Series]]
+    estimator: type[MetaGPClassifier | MetaGPRegressor] = MetaGPClassifier
 
 
 @dataclass(frozen=True)
 class Outcome:
     page: DemoCase
     new_task: str
-    accuracy: float
+    measure: str  # "accuracy", or for a number the "coverage" of its 90% intervals
+    score: float
 
 
 CASES = (
@@ -48,6 +51,13 @@ CASES = (
         "Fifteen tasks, each to tell one even handwritten digit from one odd.",
         load_digit_pairs,
     ),
+    Case(
+        "stays",
+        "Hospital stays",
+        "Twelve generated hospitals, where the label is a number: a patient's days in hospital.",
+        make_stays,
+        MetaGPRegressor,
+    ),
 )
 
 
@@ -55,7 +65,7 @@ def run_case(case: Case, folder: Path) -> Outcome:
     """Evaluate on all the tasks; then learn from all but the last, and predict and teach that."""
     X, y = case.load()
     X = X.round(DECIMALS)
-    model = MetaGPClassifier(task="task", random_state=0)
+    model = case.estimator(task="task", random_state=0)
     evaluation = evaluate(model, X, y)
 
     new_task = X["task"].max()
@@ -75,4 +85,8 @@ def run_case(case: Case, folder: Path) -> Outcome:
     write_table(with_columns(table[new].iloc[lesson.indices], steps(lesson)), taught)
 
     page = DemoCase(case.name, case.description, evaluation, model, X[new])
-    return Outcome(page, str(new_task), float((added["prediction"] == y[new]).mean()))
+    if "lower" in added:
+        measure, right = "coverage", y[new].between(added["lower"], added["upper"])
+    else:
+        measure, right = "accuracy", y[new] == added["prediction"]
+    return Outcome(page, str(new_task), measure, float(right.mean()))

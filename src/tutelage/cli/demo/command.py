@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tutelage.cli.demo.cases import Outcome
 
 REPORT = "report.html"
+LOSSES = {"log_loss": "log loss", "crps": "CRPS"}
 
 
 def demo(
@@ -54,7 +55,7 @@ def _record(outcome: "Outcome") -> dict[str, object]:
     return {
         **evaluation_record(outcome.page.evaluation),
         "new_task": outcome.new_task,
-        "new_task_accuracy": outcome.accuracy,
+        f"new_task_{outcome.measure}": outcome.score,
     }
 
 
@@ -63,13 +64,15 @@ def _show(outcome: "Outcome") -> None:
     evaluation = page.evaluation
     say(f"{page.name}. {page.description}")
     methods = [evaluation.gating, *evaluation.baselines]
-    scores = evaluation.summary.loc[methods, ["log_loss", "accuracy"]]
+    loss = "log_loss" if outcome.measure == "accuracy" else "crps"
+    scores = evaluation.summary.loc[methods, [loss, outcome.measure]]
     scores = scores.rename(index={evaluation.gating: "Tutelage"})
-    show_table(["on unseen tasks", "log loss", "accuracy"], scores.itertuples())
+    show_table(["on unseen tasks", LOSSES[loss], outcome.measure], scores.itertuples())
+    right = "right" if outcome.measure == "accuracy" else "within their 90% intervals"
     say(
         evaluation.verdict,
         f"With no label from task {outcome.new_task!r}, the saved model gets "
-        f"{outcome.accuracy:.0%} of its rows right.",
+        f"{outcome.score:.0%} of its rows {right}.",
         "",
     )
 
