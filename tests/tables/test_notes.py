@@ -23,6 +23,8 @@ AGES = [str(age) for age in range(20, 80, 2)]
         ("MRN", np.arange(50.0) ** 3, True),
         ("id_patient", np.arange(50.0) // 2 * 13, True),
         ("price", np.random.default_rng(0).permutation(np.arange(100, 900, 16)) * 1e3, False),
+        ("year", np.tile(np.arange(1990.0, 2020), 3), False),
+        ("month", np.tile(np.arange(1.0, 13), 5), False),
         ("x", np.arange(50) / 7, False),
         ("ward_id", np.arange(50.0) // 10, False),
     ],

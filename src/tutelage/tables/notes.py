@@ -95,9 +95,11 @@ def _are_serial_numbers(filled: Array, name: str) -> bool:
     if len(filled) < FEWEST_ROWS_FOR_AN_ID or (filled % 1 != 0).any():
         return False
     count, steps = len(np.unique(filled)), np.diff(filled)
-    if (count > MOST_CODES and _ID_NAME.search(name)) or (steps == 1).mean() > 0.9:
-        return True
     low, high = filled.min(), filled.max()
+    # A count of rows may start again in each task. So do a panel's years, but not from 0 or 1.
+    counts_rows = low in (0, 1) and count >= FEWEST_ROWS_FOR_AN_ID and (steps == 1).mean() > 0.9
+    if counts_rows or (count > MOST_CODES and _ID_NAME.search(name)):
+        return True
     is_dense = high - low < 1.1 * len(filled)
     has_one_length = low >= 10 ** (FEWEST_ID_DIGITS - 1) and len(f"{low:.0f}") == len(f"{high:.0f}")
     is_rising = steps.min() >= 0 and high - low < MOST_ID_STEP * len(filled)

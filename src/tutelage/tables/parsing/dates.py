@@ -12,6 +12,7 @@ from tutelage.preprocessing.notation.dates import (
     parse_dates,
     without_weekday,
 )
+from tutelage.preprocessing.notation.patterns import fullmatch
 from tutelage.preprocessing.values import Notation
 from tutelage.tables.options import DateOrder
 from tutelage.tables.parsing.missing import is_missing_value
@@ -36,6 +37,9 @@ def read_dates(table: Table, name: str, advice: str = "", learned: str | None = 
         return Parsed(cells.dt.to_timestamp().astype("datetime64[us]"), Notation())
     text = table.text(name)
     text = text[~is_missing_value(text, table.options)]
+    if (plain := _plain_dates(text)) is not None:
+        given = table.options.dates
+        return Parsed(plain.reindex(cells.index), Notation(date_order=given and str(given)))
     leading = _leading_numbers(text)
     order = table.options.dates or _order(table, name, leading, learned)
     dates = parse_dates(text, order or DateOrder.MONTH_FIRST)
@@ -47,6 +51,14 @@ def read_dates(table: Table, name: str, advice: str = "", learned: str | None = 
     dates = _repair_half_converted(table, name, text, dates, leading)
     notation = Notation(date_order=order and str(order))
     return Parsed(dates.reindex(cells.index).rename(name), notation)
+
+
+def _plain_dates(text: pd.Series) -> pd.Series | None:
+    """The dates, if all are written like 2024-01-31 and so leave nothing in doubt."""
+    if not fullmatch(text, _ISO_DATE).all():
+        return None
+    dates = pd.to_datetime(text, format="%Y-%m-%d", errors="coerce").astype("datetime64[us]")
+    return None if dates.hasnans else dates
 
 
 def _leading_numbers(text: pd.Series) -> pd.DataFrame:
