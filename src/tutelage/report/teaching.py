@@ -14,7 +14,7 @@ from tutelage._words import counted
 from tutelage.gp.arrays import Array
 from tutelage.plots.learners import belief_parts
 from tutelage.report.page import Table, chart, render
-from tutelage.teaching import Classroom, GroupLessons, Lesson
+from tutelage.teaching import ClassLesson, Classroom, GroupLessons, Lesson
 from tutelage.teaching.problem import beats
 
 FLOATS = ".6g"
@@ -26,6 +26,7 @@ class LessonPart:
 
     lesson: Lesson
     pupils: Table | None
+    regret: float | None
     finding: str
     examples: Table
     tally: Table | None
@@ -51,12 +52,14 @@ def lesson_part(
     numbers. `pupils` has a row for each pupil of a class, with its name under "pupil".
     """
     random = np.asarray(random_impedances, dtype=float)
+    regret = lesson.regret if isinstance(lesson, ClassLesson) else np.nan
     called = None if pupils is None else list(pupils["pupil"])
     draw = partial(chart, plots.beliefs, learner, lesson.posterior, target, pupils=called)
     axes = {"class": names, "word": inputs}
     return LessonPart(
         lesson=lesson,
         pupils=None if pupils is None else Table.of(pupils, FLOATS),
+        regret=regret if np.isfinite(regret) else None,
         finding=_finding(lesson, random),
         examples=Table.of(examples, FLOATS),
         tally=_tally(examples),

@@ -43,7 +43,7 @@ def teach(
     Parameters
     ----------
     learner : Learner
-        The prior and the likelihood. It is not changed.
+        The prior and the likelihood, or a `Classroom` of them. It is not changed.
     target
         What the learner should come to believe, in the form that its class describes.
     cost : float, or array of shape (pool,)
@@ -57,7 +57,7 @@ def teach(
         With a pool, it replaces −log p(target | examples), and the target may be None.
     within, confidence : float
         Find the fewest examples that put `confidence` of the posterior within `within` of the
-        target. The loss is then −log of that mass.
+        target, in every category if there are several. The loss is then −log of that mass.
     word_cost, words : float, int
         For `NaiveBayes`: the effort of each word, or exactly this many words in all.
     pool : examples

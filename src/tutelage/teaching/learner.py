@@ -106,7 +106,20 @@ class Teachable(ABC):
 
     @abstractmethod
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Any:
-        """Examples drawn at random from the target, given that they lie within any bounds."""
+        """Examples drawn at random from the target, given that they lie within any bounds.
+
+        Parameters
+        ----------
+        target
+            In the form that the class describes.
+        size : int
+            The number of examples.
+        rng : numpy.random.Generator
+
+        Returns
+        -------
+        array, or a pair of arrays
+        """
 
     def random_examples(
         self, target: Any, size: int, rng: np.random.Generator, **words: int

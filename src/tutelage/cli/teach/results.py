@@ -49,7 +49,7 @@ def show(solved: Solved | SolvedInGroups) -> None:
     if isinstance(lesson := solved.lesson, ClassLesson):
         _show_pupils(solved.setting, solved.pupils())
     say(*_scores(solved))
-    if isinstance(lesson, ClassLesson):
+    if isinstance(lesson, ClassLesson) and math.isfinite(lesson.regret):
         unit = "more examples" if solved.setting.by_size else "in impedance"
         say(f"Against a lesson for each pupil, sharing one costs {lesson.regret:z.5g} {unit}.")
     if lesson.note:

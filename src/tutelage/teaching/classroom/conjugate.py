@@ -21,8 +21,8 @@ from tutelage.teaching.solvers.fewest.masses import dirichlet_box_loss
 from tutelage.teaching.solvers.numerics import minimise_unimodal
 from tutelage.teaching.solvers.sizes import SizeResult
 
-# A cost above this keeps a lesson short enough that listing its counts is the faster way.
-_SHORT_LESSONS = 1e-3
+# A lesson has at most about (a + b) / cost examples. Up to this, listing them is the faster way.
+_SHORT_LESSON = 10_000
 
 
 class ConjugateClass(Conjugate):
@@ -156,7 +156,8 @@ class BernoulliClass(ScalarClass):
     """As two categories, it takes a pool exactly, and a free size faster."""
 
     def solve(self, problem: Problem) -> SolverResult:
-        if problem.effort is None and problem.size is None and problem.cost > _SHORT_LESSONS:
+        short = self.stack.lambda2.max() + 2 < _SHORT_LESSON * problem.cost
+        if short and problem.effort is None and problem.size is None:
             found = self._as_categories(problem)
             if found.proved or not beats(found.bound, problem.impedance_of(found.examples)):
                 return found

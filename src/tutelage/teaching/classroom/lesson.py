@@ -34,7 +34,8 @@ class ClassLesson(Lesson):
         How far each pupil's impedance is above that of its own lesson. Under `within`, it is how
         many more examples the pupil sees.
     regret : float
-        The same for the class: how far its goal is above that of a lesson for each pupil.
+        The same for the class: how far its goal is above that of a lesson for each pupil. It is
+        NaN if a pupil who counts has no lesson.
 
     Examples
     --------

@@ -22,9 +22,12 @@ class Pupils(Teachable):
 
     def __init__(self, learners: Sequence[Any], weights: Array, worst: bool) -> None:
         self.learners, self.weights, self.worst = tuple(learners), weights, worst
-        self.first = self.learners[0]
         self.options = self.first.options
         self.described = "The worst pupil" if worst else "The average pupil, by geometric mean,"
+
+    @property
+    def first(self) -> Any:
+        return self.learners[0]
 
     @property
     def kind(self) -> str:
