@@ -47,7 +47,7 @@ def growth() -> pd.DataFrame:
         pupils = [pupil(rng) for _ in range(1_000)]
         for goal in ("mean", "worst"):
             job = partial(teach_class, target=target, goal=goal, **effort)
-            (_, small), (lesson, large) = (timed(partial(job, pupils[:n]), 2) for n in (100, 1_000))
+            (_, small), (lesson, large) = (timed(partial(job, pupils[:n])) for n in (100, 1_000))
             rows[f"`{kind}`, {goal}"] = {
                 "100 pupils": small,
                 "1,000 pupils": large,

@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from tutelage.teaching.arrays import Array, blocks
+from tutelage.teaching.arrays import Array, blocks, earlier_totals
 from tutelage.teaching.classroom.pupils import Pupils
 from tutelage.teaching.learners.base.conjugate import Conjugate
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.classes import counts, families, gaussians, normal_means
 from tutelage.teaching.solvers.conjugate import two_step
-from tutelage.teaching.solvers.conjugate.category_counts import rows_of_categories
+from tutelage.teaching.solvers.conjugate.category_counts import dirichlet_loss, rows_of_categories
 from tutelage.teaching.solvers.fewest import categories, one_parameter
 from tutelage.teaching.solvers.fewest.masses import dirichlet_box_loss
 from tutelage.teaching.solvers.numerics import minimise_unimodal
@@ -175,6 +175,18 @@ class BernoulliClass(ScalarClass):
 
 class CategoricalClass(ConjugateClass):
     stack: Any
+
+    def losses(self, target: Array, examples: Array) -> Array:
+        """Each count changes one category, so the others need not be scored again."""
+        alphas = (self.stack.alpha + self.seen[1]).T
+        earlier = earlier_totals(examples, np.ones_like(examples))
+        running, losses = dirichlet_loss(alphas.T, target)[None], np.empty(len(examples))
+        for block in blocks(len(examples), alphas.shape[1]):
+            shown, totals = examples[block], np.arange(block.start, block.stop)[:, None]
+            shares = (alphas[shown] + earlier[block, None]) / (alphas.sum(axis=0) + totals)
+            running = running[-1] + np.cumsum(np.log(shares / target[shown, None]), axis=0)
+            losses[block] = self.goal.combine(running)
+        return losses
 
     def loss_within(self, target: Array, within: float) -> float:
         each = dirichlet_box_loss(self.stack.alpha + self.seen[1], target, within)

@@ -114,11 +114,16 @@ class Classroom(Pupils):
         return checked
 
     def check_possible(self, target: Any) -> None:
+        if self.first.stackable and self.for_solvers().loss(target) < np.inf:
+            return  # all were scored at once
         for place in np.flatnonzero(self.weights):
             try:
                 self.learners[place].check_possible(target)
             except ValueError as error:
                 raise ValueError(f"For learners[{place}]: {error}") from None
+
+    def losses(self, target: Any, examples: Any) -> Array:
+        return self.for_solvers().losses(target, examples)
 
     def for_solvers(self) -> Teachable:
         """Without absent pupils, and with equal ones merged. One pupil is taught as itself."""

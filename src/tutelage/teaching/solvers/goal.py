@@ -13,8 +13,11 @@ from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem
 from tutelage.teaching.solvers.numerics import descend
 
-# From a point to each pupil's loss, (pupils,), and its gradient, (pupils, *point.shape).
-Losses = Callable[[Array], tuple[Array, Array]]
+# Places in the class; `EVERYONE` is all of them.
+Among = Array | slice
+EVERYONE = slice(None)
+# From a point to these pupils' losses, (pupils,), and their gradients, (pupils, *point.shape).
+Losses = Callable[[Array, Among], tuple[Array, Array]]
 
 # SLSQP's work is cubic in the variables. With more than this, the maximum is smoothed instead.
 _SLSQP_VARIABLES, _ROUGH_SLSQP_VARIABLES = 150, 20
@@ -58,10 +61,10 @@ class Goal:
             return point, _multipliers(losses, point, *box)
         for temperature in _TEMPERATURES[: 2 if rough else None]:
             start = down(partial(_soft_maximum, losses, temperature), start)
-        return start, softmax(losses(start)[0] / temperature)
+        return start, softmax(losses(start, EVERYONE)[0] / temperature)
 
     def _mean(self, losses: Losses, point: Array) -> tuple[float, Array]:
-        values, gradients = losses(point)
+        values, gradients = losses(point, EVERYONE)
         return float(values @ self.weights), np.einsum("p,p...->...", self.weights, gradients)
 
 
@@ -69,7 +72,7 @@ ONE_LEARNER = Goal(np.ones(1))
 
 
 def _soft_maximum(losses: Losses, temperature: float, point: Array) -> tuple[float, Array]:
-    values, gradients = losses(point)
+    values, gradients = losses(point, EVERYONE)
     shares = np.exp((values - values.max()) / temperature)
     gradient = np.einsum("p,p...->...", shares / shares.sum(), gradients)
     return float(values.max() + temperature * np.log(shares.sum())), gradient
@@ -79,14 +82,14 @@ def _minimise_largest(
     problem: Problem, losses: Losses, point: Array, low: Array, high: Array
 ) -> Array:
     """Few pupils are ever the worst, so solve for some, add those that end worse, and repeat."""
-    values = losses(point)[0]
+    values = losses(point, EVERYONE)[0]
     best, watched = values.max(), np.empty(0, dtype=np.intp)
     for _ in range(_ROUNDS):
         if problem.out_of_time:
             break
         watched = np.union1d(watched, np.argsort(-values)[:_PUPILS_PER_ROUND])
         rival = _epigraph(losses, watched, point, low, high)
-        values = losses(rival)[0]
+        values = losses(rival, EVERYONE)[0]
         gain = best - values.max()
         if gain > 0:
             point, best = rival, values.max()
@@ -98,15 +101,15 @@ def _minimise_largest(
 
 def _epigraph(losses: Losses, pupils: Array, start: Array, low: Array, high: Array) -> Array:
     """Minimise t over x = (point, t), where no pupil's loss is above t."""
-    offset = losses(start)[0][pupils].max()
+    offset = losses(start, pupils)[0].max()
     latest: dict[bytes, tuple[Array, Array]] = {}
 
     def margins(x: Array) -> tuple[Array, Array]:
         if (key := x.tobytes()) not in latest:
-            values, gradients = losses(x[:-1].reshape(start.shape))
-            jacobian = np.c_[-gradients[pupils].reshape(len(pupils), -1), np.ones(len(pupils))]
+            values, gradients = losses(x[:-1].reshape(start.shape), pupils)
+            jacobian = np.c_[-gradients.reshape(len(pupils), -1), np.ones(len(pupils))]
             latest.clear()
-            latest[key] = x[-1] - (values[pupils] - offset), jacobian
+            latest[key] = x[-1] - (values - offset), jacobian
         return latest[key]
 
     of_t = np.append(np.zeros(start.size), 1.0)
@@ -129,7 +132,7 @@ def _epigraph(losses: Losses, pupils: Array, start: Array, low: Array, high: Arr
 
 def _multipliers(losses: Losses, point: Array, low: Array, high: Array) -> Array:
     """Weights on the worst pupils under which their gradients cancel, or point out of the box."""
-    values, gradients = losses(point)
+    values, gradients = losses(point, EVERYONE)
     tied = np.flatnonzero(values >= values.max() - _TIE * (1 + abs(values.max())))
     weights = np.zeros(len(values))
     if len(tied) == 1 or not np.isfinite(gradients[tied]).all():

@@ -17,7 +17,7 @@ from tutelage.teaching.solvers.conjugate.category_counts import (
     dirichlet_gradient,
     dirichlet_loss,
 )
-from tutelage.teaching.solvers.goal import Goal
+from tutelage.teaching.solvers.goal import Among, Goal
 
 _ROUNDS = 60
 # The proof stops after about this many numbers for each pupil.
@@ -40,10 +40,10 @@ def real_counts(problem: Problem, alphas: Array, goal: Goal, n: float) -> tuple[
     """Step 1: the best real counts that sum to n, and the least of a weighted mean's tangent."""
     target, scale = problem.target, np.sqrt(n + 1)
 
-    def losses(z: Array) -> tuple[Array, Array]:
+    def losses(z: Array, among: Among) -> tuple[Array, Array]:
         # The counts are n z / Σz. The last term pins the scale of z, which is otherwise free.
         total = max(z.sum(), np.finfo(float).tiny)
-        after = alphas + n * z / total
+        after = alphas[among] + n * z / total
         gradients = dirichlet_gradient(after, target)
         gradients = n * (gradients - gradients @ z[:, None] / total) / total
         return dirichlet_loss(after, target) + (total - scale) ** 2 / 2, gradients + total - scale

@@ -7,6 +7,7 @@ import numpy as np
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem
 from tutelage.teaching.solvers.conjugate import relaxation
+from tutelage.teaching.solvers.goal import Among
 from tutelage.teaching.solvers.numerics import DIFFERENCE_STEP
 
 
@@ -25,11 +26,11 @@ def relax(problem: Problem, n: float) -> tuple[Array, float]:
     unit, axes = np.sqrt(np.abs(start) + 1), np.eye(len(start))
     low, high = (n * end / unit for end in room.statistic_range())
 
-    def losses(z: Array) -> tuple[Array, Array]:
+    def losses(z: Array, among: Among) -> tuple[Array, Array]:
         step = DIFFERENCE_STEP * (1 + np.abs(z))
         up, down = np.minimum(z + step * axes, high), np.maximum(z - step * axes, low)
         points = unit * np.vstack([z, up, down])
-        values = room.pupil_losses(problem.target, np.full(len(points), n), points)
+        values = room.pupil_losses(problem.target, np.full(len(points), n), points)[:, among]
         rises = (values[1 : len(z) + 1] - values[len(z) + 1 :]).T / np.diag(up - down)
         return values[0], np.nan_to_num(rises, posinf=0, neginf=0)
 

@@ -13,6 +13,7 @@ from scipy.special import multigammaln
 
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem
+from tutelage.teaching.solvers.goal import EVERYONE, Among
 
 _RANDOM_STARTS = 4
 # An eigenvalue this near 1 would be 1 at the exact optimum.
@@ -62,19 +63,19 @@ class ClassAtSize:
         # Without full rank the problem is not convex.
         return [start, *(start + rng.standard_normal((_RANDOM_STARTS, *start.shape)))]
 
-    def _scales(self, z: Array) -> Array:
-        offsets = z[0] / np.sqrt(self.n) - self.means
-        of_mean = self.mean_weights[:, None, None] * offsets[:, :, None] * offsets[:, None]
-        return np.asarray(self.scales + of_mean + z[1:].T @ z[1:])
+    def _scales(self, z: Array, among: Among = EVERYONE) -> Array:
+        offsets = z[0] / np.sqrt(self.n) - self.means[among]
+        of_mean = self.mean_weights[among, None, None] * offsets[:, :, None] * offsets[:, None]
+        return np.asarray(self.scales[among] + of_mean + z[1:].T @ z[1:])
 
-    def _losses(self, z: Array) -> tuple[Array, Array]:
-        u, scales = z[0] / np.sqrt(self.n), self._scales(z)
-        misses = self.pulls + self.n * u
-        twice = np.vecdot(misses, misses) / self.kappa + np.linalg.trace(scales)
-        twice += self.constants - self.dof * np.linalg.slogdet(scales)[1]
-        G = np.eye(self.d) - self.dof[:, None, None] * np.linalg.inv(scales)
-        of_u = self.n * misses / self.kappa[:, None]
-        of_u += self.mean_weights[:, None] * np.vecdot(G, (u - self.means)[:, None])
+    def _losses(self, z: Array, among: Among = EVERYONE) -> tuple[Array, Array]:
+        u, scales = z[0] / np.sqrt(self.n), self._scales(z, among)
+        misses, kappa, dof = self.pulls[among] + self.n * u, self.kappa[among], self.dof[among]
+        twice = np.vecdot(misses, misses) / kappa + np.linalg.trace(scales)
+        twice += self.constants[among] - dof * np.linalg.slogdet(scales)[1]
+        G = np.eye(self.d) - dof[:, None, None] * np.linalg.inv(scales)
+        of_u = self.n * misses / kappa[:, None]
+        of_u += self.mean_weights[among, None] * np.vecdot(G, (u - self.means[among])[:, None])
         return twice / 2, np.concatenate([of_u[:, None] / np.sqrt(self.n), z[1:] @ G], axis=1)
 
     def _bound(self, z: Array, weights: Array) -> float:

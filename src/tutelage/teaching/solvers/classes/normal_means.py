@@ -4,6 +4,7 @@ import numpy as np
 
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem
+from tutelage.teaching.solvers.goal import Among
 from tutelage.teaching.solvers.numerics import nearest_in_a_box
 
 
@@ -28,10 +29,10 @@ def relax(problem: Problem, n: float) -> tuple[Array, float]:
         return start, bound
     unit = 1 / np.linalg.norm(metrics, axis=1).mean(axis=0)
 
-    def scaled(z: Array) -> tuple[Array, Array]:
-        s = start + unit * z
-        misses = np.vecdot(metrics, (s - centres)[:, None])
-        return losses(s), unit * np.vecdot(metrics.mT, misses[:, None])
+    def scaled(z: Array, among: Among) -> tuple[Array, Array]:
+        s, M = start + unit * z, metrics[among]
+        misses = np.vecdot(M, (s - centres[among])[:, None])
+        return losses(s)[among], unit * np.vecdot(M.mT, misses[:, None])
 
     box = (low - start) / unit, (high - start) / unit
     z, weights = room.goal.minimise(problem, scaled, np.zeros(len(start)), *box)

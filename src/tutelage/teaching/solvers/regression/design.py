@@ -13,7 +13,7 @@ import numpy as np
 
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem, SolverResult, beats
-from tutelage.teaching.solvers.goal import ONE_LEARNER, Goal
+from tutelage.teaching.solvers.goal import EVERYONE, ONE_LEARNER, Among, Goal
 from tutelage.teaching.solvers.regression import tangent
 from tutelage.teaching.solvers.regression.ball import Ball
 from tutelage.teaching.solvers.regression.box import Box
@@ -180,10 +180,11 @@ class _Design:
     def _loss(self, lesson: Rows) -> float:
         return float(self.goal.combine(self._losses(*lesson)[0]))
 
-    def _posteriors(self, X: Array, y: Array) -> tuple[Array, Array]:
+    def _posteriors(self, X: Array, y: Array, among: Among = EVERYONE) -> tuple[Array, Array]:
         """Each pupil's P and r."""
-        noise, residuals = self.noise_vars[:, None], X @ self.problem.target - y
-        return self.precisions + X.T @ X / noise[:, None], self.prior_r + X.T @ residuals / noise
+        noise, residuals = self.noise_vars[among, None], X @ self.problem.target - y
+        P = self.precisions[among] + X.T @ X / noise[:, None]
+        return P, self.prior_r[among] + X.T @ residuals / noise
 
     def _add_tangents(self, lesson: Rows, weights: Array) -> None:
         P, r = self._posteriors(*lesson)
@@ -196,10 +197,10 @@ class _Design:
             priors, weights, misses, covs, self.problem.target, self.region, self.max_response
         )
 
-    def _losses(self, X: Array, y: Array) -> tuple[Array, Array, Array]:
+    def _losses(self, X: Array, y: Array, among: Among = EVERYONE) -> tuple[Array, Array, Array]:
         """Each pupil's loss, and its gradients in X and in y."""
-        noise, target = self.noise_vars[:, None, None], self.problem.target
-        (P, r), residuals = self._posteriors(X, y), X @ target - y
+        noise, target = self.noise_vars[among, None, None], self.problem.target
+        (P, r), residuals = self._posteriors(X, y, among), X @ target - y
         cov = np.linalg.inv(P)
         miss = np.vecdot(cov, r[:, None])
         losses = (np.vecdot(r, miss) - np.linalg.slogdet(P / math.tau)[1]) / 2
@@ -214,9 +215,9 @@ class _Design:
         if unit == math.inf:
             unit = max(np.abs(y).max(), math.sqrt(self.average[1]))
 
-        def losses(z: Array) -> tuple[Array, Array]:
+        def losses(z: Array, among: Among) -> tuple[Array, Array]:
             X, chain = self.region.rows(z[:, 1:])
-            values, of_X, of_y = self._losses(X, unit * z[:, 0])
+            values, of_X, of_y = self._losses(X, unit * z[:, 0], among)
             return values, np.concatenate([unit * of_y, chain(of_X)], axis=-1)
 
         z, low, high = self.region.variables(X)
