@@ -54,7 +54,7 @@ def growth() -> pd.DataFrame:
                 "ratio": f"{large / small:.1f}",
                 "above the bound": f"{lesson.impedance - lesson.lower_bound:.1g}",
             }
-    return pd.DataFrame(rows).T.rename_axis("seconds")
+    return pd.DataFrame(rows).T.rename_axis("pupils and goal")
 
 
 def teach_class(pupils: list, target, goal: str, **effort) -> t.ClassLesson:

@@ -124,7 +124,8 @@ def _epigraph(losses: Losses, pupils: Array, start: Array, low: Array, high: Arr
             "fun": lambda x: margins(x)[0],
             "jac": lambda x: margins(x)[1],
         },
-        options={"ftol": 1e-13, "maxiter": 200},
+        # A tolerance as fine as the losses' rounding makes the line search wander.
+        options={"ftol": 1e-11, "maxiter": 200},
     )
     end = np.clip(result.x[:-1].reshape(start.shape), low, high)
     return end if np.isfinite(end).all() else start
