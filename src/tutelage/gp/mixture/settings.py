@@ -40,7 +40,7 @@ class PredictionSettings:
     small_task: int = 32
 
     # Labels update at most this many experts, and fewer as rows times experts passes the work.
-    most_conditioned: int = 128
+    most_conditioned: int = 32
     least_conditioned: int = 8
     conditioning_work: int = 20_000
     # They reweigh the members by their evidence to this power, which falls past so many labels.
