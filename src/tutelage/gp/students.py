@@ -1,7 +1,7 @@
 """A Gaussian process as the student of a lesson, scored for the search over a pool of rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Protocol, Self
 
@@ -12,7 +12,8 @@ from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.conditioning import Update, condition
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.inference.sites import Sites
+from tutelage.gp.likelihoods.base import Likelihood, Tilt
 from tutelage.gp.linalg import add_to_diagonal, row_dots
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.mixture.quantiles import MergedMixture
@@ -20,6 +21,10 @@ from tutelage.gp.observations import Observations
 from tutelage.gp.prior.basis import Features
 
 FINALISTS = 96  # rows whose rank-one update is scored in full, of all that an expansion screened
+# Past this many rows, one more changes little. So EP starts from the sites of the rows before it,
+# and the expansion, even with one variance for all the pool, leaves few finalists.
+SETTLED_ROWS, LATE_FINALISTS = 32, 16
+KEPT_UPDATES = 2
 
 
 def blank_start(experts: Experts) -> Gaussians:
@@ -128,9 +133,19 @@ class StudentRows:
 
     def marginals(self, update: Update) -> tuple[Array, Array]:
         """Latent means and variances after an update, each of shape (latents, rows)."""
+        if 2 * update.gains.shape[-1] > update.gains.shape[-2]:  # the covariance is then quicker
+            return self.linked(update)[1:]
         reach = self.features.phi @ update.gains[:, 0]
         fall = row_dots(reach @ update.shrinkage[:, 0], reach)
         return update.means[:, 0] @ self.features.phi.T, np.maximum(self._variances - fall, 0.0)
+
+    def linked(self, update: Update) -> tuple[Array, Array, Array]:
+        """V φ, of shape (latents, rows, basis), and then the marginals."""
+        phi, after = self.features.phi, update.after
+        links = phi @ after.covariances[:, 0]
+        variances = np.maximum(row_dots(links, phi), 0.0)
+        variances += after.amplitudes * self.features.unexplained
+        return links, after.means[:, 0] @ phi.T, variances
 
     @cached_property
     def _variances(self) -> Array:
@@ -146,6 +161,9 @@ class LessonScorer:
     observations: Observations  # of the pool
     scored: StudentRows
     target: Target
+    # Of the lessons tried so far. Copies share them, since they do not depend on the scored rows.
+    sites: dict[tuple[int, ...], Sites] = field(default_factory=dict)
+    latest: dict[tuple[int, ...], Update] = field(default_factory=dict)
 
     def scored_on(self, rows: Indices) -> "LessonScorer":
         scored = StudentRows(self.scored.start, self.scored.features[rows])
@@ -160,28 +178,27 @@ class LessonScorer:
 
     def after_adding(self, chosen: Sequence[int]) -> Array:
         """A row moves the mean by g1 V φ and the covariance by −g2 V φ φᵀV."""
-        update, phi = self._taught(chosen), self.pool.features.phi
-        means, variances = self.scored.marginals(update)
-        pool_means, pool_variances = self.pool.marginals(update)
-        tilt = self.likelihood.tilt(
-            self.observations.targets,
-            pool_means + self.observations.offsets,
-            pool_variances,
-            self.pool.start.dispersions,
-        )
-        g1, g2 = tilt.gradient, tilt.curvature
-        links = self.scored.features.phi @ update.after.covariances[:, 0]  # (latents, rows, basis)
-
-        screened = self._expansion(links, means, variances, g1)
+        update, pool = self._taught(chosen), self.pool.features
+        links, means, variances = self.scored.linked(update)
+        pool_means, settled = update.means[:, 0] @ pool.phi.T, len(chosen) > SETTLED_ROWS
+        rough = variances.mean(axis=1, keepdims=True) if settled else self.pool.marginals(update)[1]
+        steps = self._tilt(slice(None), pool_means, rough).gradient
+        screened = self._expansion(links, means, variances, steps)
         screened[list(chosen)] = np.inf
-        rows = np.argsort(screened, kind="stable")[:FINALISTS]
-        k = phi[rows] @ links.mT
-        estimates = np.full(len(phi), np.inf)
+        rows = np.argsort(screened, kind="stable")[: LATE_FINALISTS if settled else FINALISTS]
+
+        tilt = self._tilt(rows, *StudentRows(self.pool.start, pool[rows]).linked(update)[1:])
+        k, estimates = pool.phi[rows] @ links.mT, np.full(len(pool), np.inf)
         estimates[rows] = self._loss(
-            means[:, None] + g1[:, rows, None] * k,
-            np.maximum(variances[:, None] - g2[:, rows, None] * k * k, 0.0),
+            means[:, None] + tilt.gradient[..., None] * k,
+            np.maximum(variances[:, None] - tilt.curvature[..., None] * k * k, 0.0),
         )
         return estimates
+
+    def _tilt(self, rows: slice | Indices, means: Array, variances: Array) -> Tilt:
+        """Of these rows of the pool. Its gradient is g1, and its curvature g2."""
+        labels, dispersions = self.observations[rows], self.pool.start.dispersions
+        return self.likelihood.tilt(labels.targets, means + labels.offsets, variances, dispersions)
 
     def _expansion(self, links: Array, means: Array, variances: Array, g1: Array) -> Array:
         """The change in the loss that each row of the pool would make, to second order."""
@@ -194,8 +211,16 @@ class LessonScorer:
         return change
 
     def _taught(self, chosen: Sequence[int]) -> Update:
-        rows, pool = np.array(chosen, dtype=np.intp), self.pool
-        return condition(self.likelihood, pool.start, pool.features[rows], self.observations[rows])
+        key, rows = tuple(chosen), np.array(chosen, dtype=np.intp)
+        if key not in self.latest:
+            given = self.pool.start, self.pool.features[rows], self.observations[rows]
+            known = self.sites.get(key) or self.sites.get(key[:-1])
+            self.latest[key] = update = condition(self.likelihood, *given, known=known)
+            if len(key) >= SETTLED_ROWS:
+                self.sites[key] = update.sites
+            for old in list(self.latest)[:-KEPT_UPDATES]:
+                del self.latest[old]
+        return self.latest[key]
 
     def _loss(self, means: Array, variances: Array) -> Array:
         loss: Array = np.maximum(self.target.divergence(means, variances).mean(axis=-1), 0.0)

@@ -50,6 +50,7 @@ _SETTINGS_1 = {
     "most_conditioned": 128,
     "least_conditioned": 8,
     "conditioning_work": 20_000,
+    "many_labels": 10**9,
     "evidence_power": 0.0,
     "tempering_labels": 1.0,
     "ep_tolerance": 1e-3,

@@ -256,6 +256,7 @@ class PredictionSettings(Record):
     most_conditioned: Count
     least_conditioned: Count
     conditioning_work: Count
+    many_labels: Count
     evidence_power: Share
     tempering_labels: Positive
     ep_tolerance: Share

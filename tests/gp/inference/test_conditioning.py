@@ -9,6 +9,7 @@ from scipy.stats import norm
 
 from tutelage.gp.inference import conditioning
 from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.prior.basis import Features
@@ -82,3 +83,26 @@ def test_no_rows_change_nothing(gaussians, rng):
     assert_allclose(update.after.means, gaussians.means)
     assert_allclose(update.after.covariances, gaussians.covariances)
     assert_allclose(update.log_evidence, 0)
+
+
+@pytest.mark.parametrize("likelihood", [Probit(), Normal()])
+def test_many_rows_may_share_one_run_of_ep(gaussians, likelihood, rng):
+    features, signs = labelled(600, rng)
+    features = replace(
+        features, unexplained=features.unexplained / 5, prior_means=features.phi[:, 1:].T
+    )
+    observations = Observations(signs[None], np.ones(600), rng.normal(0, 0.2, 600))
+    given = likelihood, replace(gaussians, dispersions=np.array([0.4, 0.8])), features, observations
+    found, expected = conditioning.condition_together(*given), conditioning.condition(*given)
+    assert_allclose(found.means, expected.means, atol=0.01)
+    assert_allclose(found.after.covariances, expected.after.covariances, atol=5e-4)
+    assert_allclose(found.log_evidence, expected.log_evidence, atol=0.05)
+
+
+def test_starting_from_earlier_sites_ends_in_the_same_place(gaussians, rng):
+    features, signs = labelled(30, rng)
+    given = Probit(), gaussians, features, Observations.of(signs[None])
+    found = conditioning.condition(
+        *given, known=condition(gaussians, features[:29], signs[:29]).sites
+    )
+    assert_allclose(found.means, conditioning.condition(*given).means, atol=2e-3)

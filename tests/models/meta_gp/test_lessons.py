@@ -153,3 +153,12 @@ def test_labels_may_come_in_any_holder(plain, holder):
     model, X, y = plain
     lesson = model.lesson(X, holder(y.tolist()), size=2)
     assert list(lesson.examples[1]) == np.asarray(y)[lesson.indices].tolist()
+
+
+def test_a_long_lesson_repeats_no_row_and_beats_random_ones(model, new):
+    X, y = new
+    lesson = model.lesson(X, y, size=len(X))
+    assert sorted(lesson.indices) == list(range(len(X)))
+    random = random_losses(model._lesson_scorer(X, y, 60, "blank"), 60, draws=2)
+    assert lesson.losses[59] < random[:, -1].min()
+    assert lesson.loss == pytest.approx(model.lesson(X[::-1], y[::-1], len(X)).loss, abs=1e-4)

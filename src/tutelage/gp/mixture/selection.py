@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.inference.conditioning import condition
+from tutelage.gp.inference.conditioning import condition, condition_together
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.likelihoods.base import Likelihood
@@ -128,8 +128,9 @@ def conditioned(
     The first is its evidence. The second can be compared between likelihoods: one class against the
     rest counts a label many times, so with many classes it is the labels' leave-one-out density.
     """
+    update = condition_together if len(features) > settings.many_labels else condition
     updates = [
-        condition(
+        update(
             likelihood,
             gaussians.for_latents(block),
             features.for_latents(block),

@@ -43,6 +43,8 @@ class PredictionSettings:
     most_conditioned: int = 32
     least_conditioned: int = 8
     conditioning_work: int = 20_000
+    # Past this many labels, the experts share one run of EP.
+    many_labels: int = 500
     # They reweigh the members by their evidence to this power, which falls past so many labels.
     evidence_power: float = 1.0
     tempering_labels: float = 20.0

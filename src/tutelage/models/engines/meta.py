@@ -100,8 +100,6 @@ class MetaEngine:
 
     def joined(self, groups: Groups, gating: str) -> Groups:
         """With the small new tasks of each size as one batch, which is far quicker to predict."""
-        if self.fixed is not None:
-            return groups
         apart: Groups = []
         by_size: dict[int, Groups] = defaultdict(list)
         for rows, batch in groups:

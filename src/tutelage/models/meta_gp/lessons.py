@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage import _limits as limits
+from tutelage._progress import track
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.inference.conditioning import condition
@@ -77,8 +78,15 @@ def lesson_scorer(
 def best_rows(scorer: LessonScorer, size: int) -> Indices:
     """Positions in the pool, in teaching order."""
     scored = np.random.default_rng(0).permutation(len(scorer.observations))[:SCORED_ROWS]
-    search = Search(scorer.scored_on(scored), SHORTLIST, SWAP_ROUNDS if size <= MOST_SWAPPED else 0)
-    return np.array(search.in_teaching_order(search.choose(size)))
+    scorer = scorer.scored_on(scored)
+    if size <= MOST_SWAPPED:
+        search = Search(scorer, SHORTLIST, SWAP_ROUNDS)
+        return np.array(search.in_teaching_order(search.choose(size)))
+    chosen: list[int] = []  # with no swaps, the greedy order is the teaching order
+    for _ in track(range(size), "Choosing rows"):
+        free = np.delete(np.arange(len(scorer.observations)), chosen)
+        chosen.append(int(free[np.argmin(scorer.after_adding(chosen)[free])]))
+    return np.array(chosen)
 
 
 def random_losses(scorer: LessonScorer, size: int, draws: int = 10) -> Array:
