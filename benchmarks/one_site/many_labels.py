@@ -15,6 +15,7 @@ from benchmarks.one_site.generated import World
 LABELS, LESSON, POOL, TESTED = 20_000, 200, 2_000, 1_000
 
 
+@threadpool_limits.wrap(1)
 def main() -> None:
     rng, world = np.random.default_rng(0), World(slopes=0.5, columns=10)
     sources, site = world.draw(20, 200, rng), world.draw(1, LABELS + TESTED, rng, first=20)
@@ -30,5 +31,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    main()
