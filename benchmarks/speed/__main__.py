@@ -12,6 +12,8 @@ PARTS = {
     "million": parts.million,
     "batch": parts.batch,
     "growth": parts.growth,
+    "corners": parts.corners,
+    "cores": parts.cores,
     "sweep": parts.sweep,
     "startup": parts.startup,
 }
@@ -24,6 +26,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--threads", type=int, default=1, help="for every method (default: 1)")
     parser.add_argument("--scale", type=float, default=1, help="shrink the data, for a quick check")
+    parser.add_argument("--against", type=Path, help="the src folder of a checkout, for corners")
     options = parser.parse_args()
     # Each measurement's process inherits these before it loads any numerical library.
     os.environ.update(dict.fromkeys(THREAD_SETTINGS, str(options.threads)))

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from time import perf_counter
 
+from sklearn.metrics import log_loss
+
 from benchmarks.speed import methods
-from tutelage.evaluation.scores import row_losses
 
 MIB = 2**20
 
@@ -24,9 +25,15 @@ class Run:
     peak: float
 
 
-def isolated(measurement, *arguments):
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as process:
+def isolated(measurement, *arguments, source=None):
+    """With `source`, the `src` folder of another checkout, it measures that one's Tutelage."""
+    path = [str(source)] if source else []
+    with ProcessPoolExecutor(1, get_context("spawn"), _search_first, path) as process:
         return process.submit(measurement, *arguments).result()
+
+
+def _search_first(*folders):
+    sys.path[:0] = folders
 
 
 def fit_and_predict(method, problem):
@@ -58,16 +65,10 @@ def one_new_task(problem, sizes):
     return costs
 
 
-def fit_memory(problem):
-    """The most MiB allocated at once. Unlike the process's peak, it leaves out the libraries."""
-    train, _ = problem.load()
-    return _allocated(methods.tutelage().fit, *train)
-
-
 def _tested(estimator, test, fit_seconds):
     X, y = test
     probabilities, seconds = _timed(estimator.predict_proba, X)
-    return Run(fit_seconds, seconds, row_losses(probabilities, y).mean(), _peak_memory())
+    return Run(fit_seconds, seconds, log_loss(y, probabilities), _peak_memory())
 
 
 def _timed(function, *arguments):

@@ -23,10 +23,10 @@ def unskewed():
     return without_task(make_pipeline(StandardScaler(), PowerTransformer()))
 
 
-def tutelage():
+def tutelage(n_jobs=None):
     from tutelage import MetaGPClassifier
 
-    return MetaGPClassifier(task="task", random_state=0)
+    return MetaGPClassifier(task="task", n_jobs=n_jobs, random_state=0)
 
 
 def exact_gp():
@@ -50,6 +50,12 @@ def lightgbm(learning_rate=0.03):
 def pooled_lightgbm():
     """For new tasks, whose ids say nothing. On so many rows, a low rate would underfit."""
     return make_pipeline(without_task(), lightgbm(learning_rate=0.3))
+
+
+def catboost():
+    from catboost import CatBoostClassifier
+
+    return CatBoostClassifier(thread_count=threads(), verbose=False, allow_writing_files=False)
 
 
 class GPBoost:

@@ -3,6 +3,7 @@
 import operator
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from statistics import median
 from timeit import repeat
@@ -10,14 +11,15 @@ from timeit import repeat
 import pandas as pd
 
 from benchmarks.folds import print_table
+from benchmarks.speed import corners as slow
 from benchmarks.speed import methods
-from benchmarks.speed.measure import fit_and_predict, fit_memory, isolated, lmc_curve, one_new_task
+from benchmarks.speed.measure import fit_and_predict, isolated, lmc_curve, one_new_task
 from benchmarks.speed.problems import Clustered, Landmine
 from benchmarks.speed.sweep import sweep_rates
 
 EPOCHS = (1, 2, 3, 5, 10, 20, 30, 40)
 RELATIONS = {"at least": operator.ge, "at most": operator.le, "below": operator.lt}
-BOOSTERS = {"LightGBM": methods.lightgbm, "GPBoost": methods.GPBoost}
+BOOSTERS = {"LightGBM": methods.lightgbm, "GPBoost": methods.GPBoost, "CatBoost": methods.catboost}
 
 
 def variational(options):
@@ -29,7 +31,10 @@ def variational(options):
     print_runs(f"Landmine, {problem.rows:,} rows", runs)
     ours, last = runs["Tutelage"], curve[max(EPOCHS)]
     print_targets(
-        ("GPyTorch's fit time over ours", last.fit / ours.fit, "at least", 25),
+        ("GPyTorch's fit time over ours", last.fit / ours.fit, "at least", 75),
+        ("Our fit time over LightGBM's", ours.fit / runs["LightGBM"].fit, "at most", 5),
+        ("Our fit time over GPBoost's", ours.fit / runs["GPBoost"].fit, "below", 1),
+        ("Our fit time over CatBoost's", ours.fit / runs["CatBoost"].fit, "below", 1),
         ("Our log loss over GPyTorch's", ours.loss / last.loss, "at most", 1),
     )
     level = next((run for run in curve.values() if run.loss <= ours.loss), None)
@@ -47,10 +52,9 @@ def exact(options):
     contenders = {"Tutelage": methods.tutelage, "scikit-learn GP": methods.exact_gp, **BOOSTERS}
     runs = run_each(contenders, problem)
     print_runs(f"Landmine, {problem.rows:,} rows", runs)
-    ours, dense, trees, _ = runs.values()
+    ours, dense, *_ = runs.values()
     print_targets(
-        ("scikit-learn's fit time over ours", dense.fit / ours.fit, "at least", 15),
-        ("Our fit time over LightGBM's (a long-term goal)", ours.fit / trees.fit, "at most", 1),
+        ("scikit-learn's fit time over ours", dense.fit / ours.fit, "at least", 50),
     )
 
 
@@ -68,9 +72,9 @@ def million(options):
     tenth, _, ours, trees = runs.values()
     print_targets(
         ("Fit time, for ten times the rows and tasks", ours.fit / tenth.fit, "at most", 12),
-        ("Our fit time over LightGBM's", ours.fit / trees.fit, "at most", 10),
-        ("Peak memory, GiB", ours.peak / 1024, "at most", 3),
-        ("Our log loss over LightGBM's, on new tasks", ours.loss / trees.loss, "below", 1),
+        ("Our fit time over LightGBM's", ours.fit / trees.fit, "at most", 2.5),
+        ("Peak memory, GiB", ours.peak / 1024, "at most", 1),
+        ("Our log loss over LightGBM's, on new tasks", ours.loss / trees.loss, "below", 0.8),
         (f"Predicting {tasks} new tasks, over the fit", ours.predict / ours.fit, "below", 0.1),
     )
 
@@ -91,28 +95,51 @@ def batch(options):
 
 def growth(options):
     """Classes, features and small tasks, each grown with the rest held fixed."""
-    tasks, small = scaled(20, options), scaled(500, options)
+    tasks, small = scaled(20, options), max(100, scaled(5_000, options))
     series = {
         "classes": {n: Clustered(tasks, classes=n, new_tasks=10) for n in (2, 11)},
         "features": {n: Clustered(tasks, features=n, new_tasks=10) for n in (20, 200)},
-        "tasks of 20 rows": {n: Clustered(n, rows=20) for n in (small, 10 * small)},
+        "tasks, of equal rows in all": {
+            n: Clustered(n, rows=20 * small // n) for n in (small // 50, small)
+        },
     }
     problems = {f"{n:,} {unit}": p for unit, sizes in series.items() for n, p in sizes.items()}
     runs = {name: isolated(fit_and_predict, methods.tutelage, p) for name, p in problems.items()}
     print_runs("Clustered tasks", runs)
     two, eleven, narrow, wide, few, many = runs.values()
-
-    def memory_ratio(unit):
-        less, more = (isolated(fit_memory, problem) for problem in series[unit].values())
-        return more / less
-
     print_targets(
         ("Fit time, eleven classes over two", eleven.fit / two.fit, "at most", 6),
+        ("Predicting, likewise", eleven.predict / two.predict, "at most", 6),
         ("Fit time, for ten times the features", wide.fit / narrow.fit, "at most", 10),
-        ("Memory allocated, likewise", memory_ratio("features"), "at most", 10),
-        ("Fit time, for ten times the tasks", many.fit / few.fit, "at most", 10),
-        ("Memory allocated, likewise", memory_ratio("tasks of 20 rows"), "at most", 10),
+        ("Fit time, for fifty times the tasks", many.fit / few.fit, "at most", 3),
+        ("Peak memory there, GiB", many.peak / 1024, "at most", 1),
     )
+
+
+def corners(options):
+    """Awkward uses of a fitted model, beside another checkout if one is given."""
+    cases = {
+        "Predicting {:,} new tasks of five rows": (slow.many_small_tasks, 20_000),
+        "Predicting 1,000 rows after {:,} labels": (slow.many_labels, 20_000),
+        "A lesson of {:,} rows from 2,000": (slow.long_lesson, 200),
+        "Predicting ten rows of {:,} columns": (slow.many_columns, 2_000),
+    }
+    rows = []
+    for name, (case, count) in cases.items():
+        count = scaled(count, options)
+        ours = isolated(case, count)
+        other = isolated(case, count, source=options.against) if options.against else float("nan")
+        rows.append((name.format(count), ours, other, other / ours))
+    print_rows(["Use", "Seconds", "The other checkout's", "Times faster"], rows)
+
+
+def cores(options):
+    """A large fit on one thread and on two."""
+    problem = Clustered(scaled(1000, options), new_tasks=2)
+    runs = run_each({f"n_jobs={n}": partial(methods.tutelage, n) for n in (1, 2)}, problem)
+    print_runs(f"{problem.tasks * problem.rows:,} rows", runs)
+    one, two = runs.values()
+    print_targets(("Fit time, on one thread over two", one.fit / two.fit, "at least", 1.6))
 
 
 def sweep(options):
@@ -121,7 +148,7 @@ def sweep(options):
     rates = {
         f"{size} basis functions, {dtype}": isolated(sweep_rates, tasks, size, dtype)
         for dtype in ("float32", "float64")
-        for size in (96, 256)
+        for size in (96, 128, 256)
     }
     print_table(pd.DataFrame(rates).T.rename_axis(f"{tasks} tasks of 1,000 rows"), digits=2)
 

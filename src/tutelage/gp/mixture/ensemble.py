@@ -112,7 +112,9 @@ class Ensemble:
 
     @cached_property
     def small_task_sources(self) -> Indices:
-        return selection.spread_sources(self.members[0].experts, self.settings.many_sources)
+        many = self.sources > self.settings.many_sources
+        count = 2 * self.settings.sampled_sources if many else self.sources
+        return selection.spread_sources(self.members[0].experts, count)
 
     def small_task_experts(self, member: int) -> Gaussians:
         if member not in self._small_task_experts:

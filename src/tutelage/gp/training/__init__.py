@@ -1,4 +1,4 @@
-"""Learning what inference takes as given: hyperparameters, thresholds and mixture weights.
+"""Learning the hyperparameters on a sample, from the evidence, and then the experts on all rows.
 
-The first two are learned from the evidence, and the weights on held-out sources.
+The last sweeps are sharded by task, among threads or the workers of a cluster.
 """

@@ -15,6 +15,7 @@ from tutelage._progress import stages
 from tutelage._threads import Serial, threads
 from tutelage.gp.answers.reference import reference_rows
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.blending.choice import Blend, blend_for_one_source, blend_for_sources
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.context import Context, centre_of
@@ -23,7 +24,6 @@ from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.task_rows import PADDED_SIZES
-from tutelage.gp.training.blending import Blend, blend_for_one_source, blend_for_sources
 from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
 from tutelage.gp.training.kernel_fit import learn_kernel
 from tutelage.gp.training.shards import LocalShards, Shards

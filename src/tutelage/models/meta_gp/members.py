@@ -7,6 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.blending.choice import Candidate
+from tutelage.gp.blending.sample_fit import SampleFit
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.likelihoods.softmax import Softmax
@@ -17,12 +19,10 @@ from tutelage.gp.prior.basis import Basis, Features
 from tutelage.gp.prior.linear_basis import LinearBasis, ScoreBasis
 from tutelage.gp.prior.tree_basis import TreeBasis, Trees
 from tutelage.gp.training.additive_fit import fit_additive_basis
-from tutelage.gp.training.blending import Candidate
 from tutelage.gp.training.final_ep import FeatureMap
 from tutelage.gp.training.kernel_fit import KernelFit, learn_with_context, redraw_basis
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.relevance import input_relevance
-from tutelage.gp.training.sample_fit import SampleFit
 from tutelage.gp.training.sources import Sources
 from tutelage.models.meta_gp.boosting import Boosted, fit_trees
 

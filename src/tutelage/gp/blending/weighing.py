@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.blending.stacking import Resamples
 from tutelage.gp.mixture.members import GATED
-from tutelage.gp.training.stacking import Resamples
 
 LEAST_WEIGHT = 0.04  # below this, a member does not repay its cost
 LEAST_GATED = 0.02  # the kernel's experts keep this much, so that labels can turn to a source

@@ -5,15 +5,15 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
+from tutelage.gp.blending.held_out import HeldOutGate, HeldOutMember, draw_folds
+from tutelage.gp.blending.sample_fit import SampleFit
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.gating import read_batch, weigh_rows
 from tutelage.gp.observations import Observations
 from tutelage.gp.prior.linear_basis import LinearBasis
 from tutelage.gp.task_rows import TaskRows
-from tutelage.gp.training.held_out import HeldOutGate, HeldOutMember, draw_folds
 from tutelage.gp.training.optimiser import Optimiser
-from tutelage.gp.training.sample_fit import SampleFit
 
 SIZES = np.array([12, 30, 5, 22, 17, 9, 40])
 ROWS = TaskRows(np.repeat(np.arange(7), SIZES), 7)

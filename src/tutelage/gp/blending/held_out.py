@@ -9,6 +9,8 @@ from itertools import product
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.blending.sample_fit import SampleFit
+from tutelage.gp.blending.stacking import Resamples
 from tutelage.gp.inference.population import FreshTask
 from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.likelihoods.base import Likelihood
@@ -16,8 +18,6 @@ from tutelage.gp.linalg import row_dots
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.gating import blend_proportions
 from tutelage.gp.task_rows import TaskRows
-from tutelage.gp.training.sample_fit import SampleFit
-from tutelage.gp.training.stacking import Resamples
 
 FOLDS = 4
 # About so many rows are scored, within these bounds for each task.

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.blending import held_out
+from tutelage.gp.blending.held_out import HeldOutGate, HeldOutMember
+from tutelage.gp.blending.sample_fit import SampleFit
+from tutelage.gp.blending.stacking import Resamples
+from tutelage.gp.blending.weighing import Weigher
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.members import MemberWeights, as_gated
-from tutelage.gp.training import held_out
-from tutelage.gp.training.held_out import HeldOutGate, HeldOutMember
-from tutelage.gp.training.sample_fit import SampleFit
 from tutelage.gp.training.sources import Sources
-from tutelage.gp.training.stacking import Resamples
-from tutelage.gp.training.weighing import Weigher
 
 # Past so many rows a member is costly, and must gain this much for each further one, up to a limit.
 GAIN_FOR_ROW, MOST_GAIN, FREE_ROWS = 2e-9, 1.5e-3, 100_000
