@@ -32,7 +32,7 @@ from tutelage.teaching.learners.base.truncation import NoRandomExamples
 FEWEST_DRAWS, MOST_DRAWS = 5, 1_000
 # Fewer sets are drawn where they would take more than this many numbers in all,
 DRAWN_NUMBERS = 20_000_000
-# or more than this many updates of a pupil.
+# or more than this many scores of a pupil, where each is slow.
 UPDATES = 6_000
 
 
@@ -194,7 +194,9 @@ def _baseline(setting: Setting, lesson: Lesson) -> Array:
     if "word_cost" in given and "pool" not in given:
         given["words"] = lesson.examples[0].sum()
     width, pupils = len(setting.columns.each), len(setting.pupils) if setting.pupils else 1
-    draws = min(DRAWN_NUMBERS // (pupils * (lesson.size * width + width**2)), UPDATES // pupils)
+    draws = DRAWN_NUMBERS // (pupils * (lesson.size * width + width**2))
+    if setting.by_size or not setting.one_learner.stackable:
+        draws = min(draws, UPDATES // pupils)
     draws = min(max(draws, FEWEST_DRAWS), MOST_DRAWS)
     try:
         return random_impedances(setting.learner, setting.target, draws=draws, **given)
