@@ -29,10 +29,10 @@ def spread_sample(inputs: Array, size: int) -> Array:
 
 
 def spread_positions(inputs: Array, size: int) -> Indices:
-    order: Indices = np.argsort(fingerprints(inputs))
-    if len(order) > size:
-        order = order[((np.arange(size) + 0.5) * len(order) / size).astype(int)]
-    return order
+    count = min(size, len(inputs))
+    places = ((np.arange(count) + 0.5) * len(inputs) / max(count, 1)).astype(np.intp)
+    positions: Indices = np.argsort(fingerprints(inputs))[places]
+    return positions
 
 
 def spaced_rows(sizes: Indices, counts: Indices) -> Indices:

@@ -49,7 +49,7 @@ class Ensemble:
         """Of the weight that the kernel's members have in a large batch, the share with context."""
         weights = self.weights.batch.sum(axis=1)
         context = weights @ [member.context is not None for member in self.members]
-        return float(context / (context + weights[0]))
+        return float(context / (context + weights[0])) if context else 0.0
 
     def of_kernel(self) -> "Ensemble":
         """With the experts of its first member alone."""
