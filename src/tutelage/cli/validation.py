@@ -109,7 +109,7 @@ def evaluation_record(result: Evaluation) -> dict[str, Any]:
 def show(result: Evaluation) -> None:
     say(*result.findings)
     summary = readable.summary_table(result).rename(columns=_SHORT)
-    show_table(list(summary), summary.to_numpy())
+    _show_figures(summary)
     loss = MEASURES[SCORES[result.outcome][0]].name
     say(
         f"The difference is a method's {loss} minus the model's, with each task weighted by what "
@@ -117,5 +117,12 @@ def show(result: Evaluation) -> None:
         + (" AP is average precision." if "AP" in summary else "")
     )
     pooled = readable.pooled_table(result, [result.gating]).drop(columns=["method", "τ"])
-    show_table(["the model's", *pooled.columns[1:]], pooled.to_numpy())
+    _show_figures(pooled.rename(columns={"statistic": "the model's"}))
     say(*result.notes)
+
+
+def _show_figures(table: pd.DataFrame) -> None:
+    """A column of names, then figures that are already text, aligned right."""
+    widths = {name: max(len(name), *map(len, table[name])) for name in table.columns[1:]}
+    aligned = table.assign(**{name: table[name].str.rjust(n) for name, n in widths.items()})
+    show_table([name.rjust(widths.get(name, 0)) for name in table], aligned.to_numpy())

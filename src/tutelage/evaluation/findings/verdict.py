@@ -74,8 +74,8 @@ class Findings:
         ]
         if not ranges:
             return (
-                "No range can be given for a new task: that takes three held-out tasks large "
-                "enough to measure."
+                "No range can be given for a new task: that takes three held-out tasks in which "
+                "the statistics can be measured."
             )
         most = pooled["tasks"].max()
         rough = f", which {most} tasks leave wide" if most < FEWEST_TASKS else ""
