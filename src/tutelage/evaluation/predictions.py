@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -184,7 +185,9 @@ def _by_peers(plan: Plan, split: Split) -> ByMethod:
     def encode(rows: Rows) -> Array:
         return encoder(schema.read(rows.frame[columns]))
 
-    seen = replace(plan.outcome, classes=tuple(np.unique(split.train.targets)))
+    # The number of classes chooses the booster, so one that is only held out must not count.
+    trained = np.isin(range(len(plan.outcome.classes)), split.train.targets)
+    seen = replace(plan.outcome, classes=tuple(compress(plan.outcome.classes, trained)))
     return {
         name: predict_split(TunedPeer(peer, encode), split, plan.outcome)
         for name, peer in pooled_peers(seen).items()

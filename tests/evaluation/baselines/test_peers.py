@@ -50,6 +50,17 @@ def test_weighted_logistic_regression_is_scikit_learns_on_the_copies():
     np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-3)
 
 
+def test_binning_once_costs_boosting_nothing(rows_of):
+    rng = np.random.default_rng(0)
+    x = rng.exponential(size=(3000, 2)) ** 3
+    y = ((x[:, 0] < 0.01) | (x[:, 1] > 20)) ^ (rng.random(3000) < 0.1)
+    rows = rows_of(x, y * 1, np.zeros(3000, dtype=int))
+    fitted = fit(pooled_peers(TWO)["pooled boosting"], rows.take(np.arange(1000)), TWO)
+    own = HistGradientBoostingClassifier(**BOOSTING, max_iter=80).fit(x[:1000], y[:1000])
+    found = log_loss(y[1000:], fitted.predict(rows)[1000:])
+    assert found == pytest.approx(log_loss(y[1000:], own.predict_proba(x[1000:])), rel=0.02)
+
+
 def test_boosting_learns_from_a_table_of_totals_as_from_its_rows(rows_of):
     """Sixteen rows are too few for two leaves, unless their weights count."""
     x, y, tasks = np.indices((4, 2, 2)).reshape(3, -1)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +18,14 @@ from tutelage.evaluation.baselines.shared_trees import SharedTrees
 from tutelage.evaluation.folds import Fold, inner_folds
 from tutelage.evaluation.rows import Outcome, Rows
 from tutelage.evaluation.scores import row_losses
+from tutelage.evaluation.statistics.groups import quantiles
 from tutelage.gp.arrays import Array, Indices
 
 POOLED_GP, POOLED_BOOSTING = "pooled GP", "pooled boosting"
 MOST_CLASSES_WITH_OWN_TREES = 5
 INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+REGRESSION_PENALTIES = (0.001, 0.003, *INVERSE_PENALTIES)  # likewise inverse
+BINS = 255
 TREES = (10, 20, 40, 80, 160, 320, 640)
 SHARED_TREES = (10, 15, 25, 40, 60, 90, 135, 200, 300, 450, 640)
 LEAST_LEAF, MOST_COPIES = 20, 200_000  # rows
@@ -70,6 +74,7 @@ class Peer:
     refit: Callable[[Any, Any, Sample], Any]
     settings: Sequence[Any]
     least_gain: float = 0.0
+    binned: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,8 @@ class TunedPeer:
         unit = np.average(train.exposure, weights=train.weights)
         exposure = train.exposure / unit  # which is one for all but counts
         y = train.targets / exposure if outcome.kind == "count" else train.targets
-        sample = Sample(self.encode(train), y, train.weights * exposure, train.weights)
+        encode = _binned(self.encode, train) if self.peer.binned else self.encode
+        sample = Sample(encode(train), y, train.weights * exposure, train.weights)
         folds = inner_folds(train, outcome)
         # Threads slow down fits this small, and can hang a forked worker.
         with threadpool_limits(1), warnings.catch_warnings():
@@ -93,7 +99,7 @@ class TunedPeer:
 
         def predict(rows: Rows) -> Array:
             with threadpool_limits(1):
-                rates = _predict(estimator, self.encode(rows), outcome)
+                rates = _predict(estimator, encode(rows), outcome)
             return np.asarray(rates.T * rows.exposure / unit).T
 
         def held_out() -> Array:
@@ -131,23 +137,35 @@ def tune(
 def pooled_peers(outcome: Outcome) -> dict[str, Peer]:
     """A linear model and boosting, by name."""
     if outcome.kind == "classes":
-        many = len(outcome.classes) > MOST_CLASSES_WITH_OWN_TREES
-        return {
-            "pooled logistic regression": Peer(_logistic, _penalised, INVERSE_PENALTIES),
-            POOLED_BOOSTING: Peer(SharedTrees, _grown, SHARED_TREES, least_gain=0.01)
-            if many
-            else Peer(lambda: HistGradientBoostingClassifier(**BOOSTING), _grown, TREES),
-        }
-    penalties = (0.001, 0.003, *INVERSE_PENALTIES)
-    if outcome.kind == "count":
-        loss, linear = "poisson", {"pooled Poisson regression": Peer(_poisson, _rate, penalties)}
+        linear = {"pooled logistic regression": Peer(_logistic, _penalised, INVERSE_PENALTIES)}
+        booster = partial(HistGradientBoostingClassifier, **BOOSTING)
+    elif outcome.kind == "count":
+        linear = {"pooled Poisson regression": Peer(_poisson, _rate, REGRESSION_PENALTIES)}
+        booster = partial(HistGradientBoostingRegressor, loss="poisson", **BOOSTING)
     else:
-        loss, linear = (
-            "squared_error",
-            {"pooled ridge regression": Peer(Ridge, _penalised, penalties)},
-        )
-    boosting = Peer(lambda: HistGradientBoostingRegressor(loss=loss, **BOOSTING), _grown, TREES)
-    return {**linear, POOLED_BOOSTING: boosting}
+        linear = {"pooled ridge regression": Peer(Ridge, _penalised, REGRESSION_PENALTIES)}
+        booster = partial(HistGradientBoostingRegressor, **BOOSTING)
+    if len(outcome.classes) > MOST_CLASSES_WITH_OWN_TREES:
+        return linear | {POOLED_BOOSTING: Peer(SharedTrees, _grown, SHARED_TREES, least_gain=0.01)}
+    return linear | {POOLED_BOOSTING: Peer(booster, _grown, TREES, binned=True)}
+
+
+def _binned(encode: Callable[[Rows], Array], train: Rows) -> Callable[[Rows], Array]:
+    """Cut the inputs at their quantiles once, since scikit-learn finds weighted ones slowly."""
+    levels = np.arange(1, BINS) / BINS
+    edges = {
+        position: quantiles(column, train.weights, levels)
+        for position, column in enumerate(encode(train).T)
+        if len(np.unique(column)) > BINS
+    }
+
+    def bins(rows: Rows) -> Array:
+        inputs = np.array(encode(rows))
+        for position, cuts in edges.items():
+            inputs[:, position] = np.searchsorted(cuts, inputs[:, position])
+        return inputs
+
+    return bins
 
 
 def _logistic() -> Any:
