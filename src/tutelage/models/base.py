@@ -166,7 +166,11 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
         )
 
     def _fit(self, training: Training) -> Self:
-        self._table, self._engine = training.table, self._fit_engine(training)
+        return self._take(training.table, self._fit_engine(training))
+
+    def _take(self, table: TableEncoder, engine: E) -> Self:
+        """Take the state that a fit has found."""
+        self._table, self._engine = table, engine
         if not self.converged_:
             notice(
                 f"The model had not converged after {self.n_iter_} iterations, so its predictions "

@@ -14,12 +14,20 @@ _NOT_IN_ARROW = ("Int128", "UInt128", "Time")
 
 
 def is_frame(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) or (hasattr(X, "columns") and hasattr(X, "to_pandas"))
+    if isinstance(X, pd.DataFrame) or is_dask_frame(X):
+        return True
+    return hasattr(X, "columns") and hasattr(X, "to_pandas")
+
+
+def is_dask_frame(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "columns") and X.ndim == 2
 
 
 def as_frame(X: Any, *, least_rows: int = 1) -> pd.DataFrame:
-    """A pandas frame with distinct text names, from a pandas or polars frame or an array."""
+    """A pandas frame with distinct text names, from a pandas, polars or Dask frame or an array."""
     require(not hasattr(type(X), "collect"), "X is a lazy frame. Give X.collect().")
+    if is_dask_frame(X):
+        X = X.compute()
     if not is_frame(X):
         return _frame_from_array(X, least_rows)
     frame = X if isinstance(X, pd.DataFrame) else _from_polars(X)

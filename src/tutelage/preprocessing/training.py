@@ -58,16 +58,11 @@ class Training:
         for part in chunks(len(suspects), self.inputs.shape[1]):
             repeated[suspects[part]] = self._equal(order[suspects[part]], order[suspects[part] - 1])
         firsts = np.flatnonzero(~repeated)
-        rows = order[firsts]
-        return replace(
-            self,
-            origins=self.origins[rows],
-            inputs=self.inputs.take(rows, axis=0),
-            tasks=self.tasks[rows],
-            labels=self.labels[rows],
-            weights=np.add.reduceat(self.weights[order], firsts),
-            offsets=self.offsets[rows],
-        )
+        return replace(self.at(order[firsts]), weights=np.add.reduceat(self.weights[order], firsts))
+
+    def at(self, rows: Indices) -> "Training":
+        arrays = self.origins, self.inputs, self.tasks, self.labels, self.weights, self.offsets
+        return Training(self.table, self.frame, *(array.take(rows, axis=0) for array in arrays))
 
     def _sorted(self) -> tuple[Indices, Indices]:
         """The order of the rows, and the places in it where a row may repeat the one before."""
@@ -154,7 +149,7 @@ class _Given:
             )
         task, exposure = find_task_column(frame, task), find_exposure_column(frame, exposure)
         require(task is None or task != exposure, f"{task!r} cannot be both task and exposure.")
-        ids = _read_sources(frame, task)
+        ids = read_sources(frame, task)
         schema = Schema.learn(frame, weights, self.named, task, self.label_name, exposure)
         values = schema.read(frame)
         table = TableEncoder(schema, Encoder.learn(schema, values, weights), ids.names, outcome)
@@ -163,7 +158,7 @@ class _Given:
         return Training(table, frame, origins, inputs, ids.codes, labels, weights, offsets)
 
 
-def _read_sources(frame: pd.DataFrame, column: str | None) -> TaskIds:
+def read_sources(frame: pd.DataFrame, column: str | None) -> TaskIds:
     ids = read_task_ids(frame, column)
     require(
         NO_ID not in ids.codes,

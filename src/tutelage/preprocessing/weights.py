@@ -25,11 +25,16 @@ def read_weights(sample_weight: Any, rows: pd.Index) -> Array:
     )
     require(len(given) == len(rows), f"X has {len(rows)} rows, but there are {len(given)} weights.")
     cells = pd.Series(given, rows, name=getattr(sample_weight, "name", None) or "sample_weight")
+    weights = checked_weights(cells)
+    require(weights.any(), f"Every weight in {cells.name!r} is zero, which leaves no rows.")
+    return weights
+
+
+def checked_weights(cells: pd.Series) -> Array:
     weights = required_numbers(cells, "a weight")
     refuse_cells(cells, weights < 0, "but a weight cannot be negative")
     refuse_cells(cells, weights > HEAVIEST, f"but a weight counts copies, {HEAVIEST:g} at most")
     weights[weights < LIGHTEST] = 0.0
-    require(weights.any(), f"Every weight in {cells.name!r} is zero, which leaves no rows.")
     return weights
 
 

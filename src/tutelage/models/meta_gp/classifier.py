@@ -105,9 +105,10 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
 
         Parameters
         ----------
-        X : pandas or polars frame, or array, of shape (rows, columns)
+        X : pandas, polars or Dask frame, or array, of shape (rows, columns)
             The task column and the features: numbers, text, categories, booleans or dates.
-            Features may be missing.
+            Features may be missing. A Dask frame stays with its workers; `y` and the weights
+            must then be Dask series with its partitions.
         y : array-like of shape (rows,)
             Two or more classes, of any type.
         sample_weight : array-like of shape (rows,), optional
@@ -117,8 +118,10 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         -------
         self
         """
-        self._check_parameters()
-        return self._fit(read_training(X, y, self.task, sample_weight).merged())
+        return self._fit_table(X, y, sample_weight)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        return read_training(X, y, self.task, sample_weight).merged()
 
     def predict_proba_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """How sure each probability is: an interval for the risk itself, not for the label.

@@ -1,15 +1,17 @@
 """What the default classifier and regressor share: all but the kind of outcome."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from tutelage import _limits as limits
-from tutelage._progress import shown
+from tutelage._progress import shown, stages
 from tutelage._threads import one_blas_thread, thread_count
 from tutelage.gp.arrays import Indices, require
 from tutelage.gp.likelihoods.base import Likelihood
@@ -18,9 +20,11 @@ from tutelage.gp.students import LessonScorer
 from tutelage.models.base import TaskEstimator
 from tutelage.models.engines.meta import MetaEngine
 from tutelage.models.meta_gp import adapting, diagnosis, lessons
+from tutelage.models.meta_gp.all_rows import Elsewhere
 from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
 from tutelage.models.one_task import explanations, fixing, suggestions
 from tutelage.models.one_task.task_effects import task_effects
+from tutelage.preprocessing.frames import is_dask_frame
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Groups
 from tutelage.preprocessing.training import Training
@@ -40,6 +44,10 @@ class MetaGP(TaskEstimator[MetaEngine]):
     n_jobs: int | None
     verbose: bool
     random_state: int | np.random.RandomState | None
+
+    @abstractmethod
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        """The table, merged."""
 
     @abstractmethod
     def _likelihood(self, training: Training) -> Likelihood: ...
@@ -247,10 +255,36 @@ class MetaGP(TaskEstimator[MetaEngine]):
         limits.require_count("task_rank", self.task_rank, limits.TASK_RANK)
         limits.require_count("max_iter", self.max_iter)
 
-    def _fit_engine(self, training: Training) -> MetaEngine:
+    def _fit_table(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        self._check_parameters()
+        if not is_dask_frame(X):
+            return self._fit(self._read(X, y, sample_weight))
+        from tutelage.cluster.parts import partitions
+
+        self._fit_parts(partitions(X, y, sample_weight))
+        return self
+
+    def _fit_parts(self, parts: Sequence[Any]) -> int:
+        """Fit to a table in lazy parts, which Dask's workers read. Return how many rows it has."""
+        from tutelage.cluster.survey import survey
+        from tutelage.models.meta_gp.on_cluster import sharded
+
+        with (
+            shown(bool(self.verbose)),
+            one_blas_thread(),
+            stages("Reading on the workers", 2) as done,
+        ):
+            found = survey(parts, self.task, has_classes=is_classifier(self))
+            sample = self._read(*found.as_arguments())
+            done()
+            miniature, elsewhere = sharded(parts, found, sample, self._likelihood(sample))
+        self._take(sample.table, self._fit_engine(miniature, elsewhere))
+        return found.sample.total
+
+    def _fit_engine(self, training: Training, elsewhere: Elsewhere | None = None) -> MetaEngine:
         options = FitOptions(
             self.context, self.n_basis, self.task_rank, self.max_iter, thread_count(self.n_jobs)
         )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         with shown(bool(self.verbose)), one_blas_thread():
-            return fit_engine(training, self._likelihood(training), options, rng)
+            return fit_engine(training, self._likelihood(training), options, rng, elsewhere)

@@ -115,9 +115,10 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
 
         Parameters
         ----------
-        X : pandas or polars frame, or array, of shape (rows, columns)
+        X : pandas, polars or Dask frame, or array, of shape (rows, columns)
             The task column, any exposure, and the features: numbers, text, categories, booleans
-            or dates. Features may be missing.
+            or dates. Features may be missing. A Dask frame stays with its workers; `y` and the
+            weights must then be Dask series with its partitions.
         y : array-like of shape (rows,)
             Finite numbers. Counts are whole, and not negative.
         sample_weight : array-like of shape (rows,), optional
@@ -127,10 +128,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         -------
         self
         """
-        self._check_parameters()
-        if self.family == "count":
-            return self._fit(read_counts(X, y, self.task, self.exposure, sample_weight))
-        return self._fit(read_numbers(X, y, self.task, sample_weight))
+        return self._fit_table(X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
         """The predictive mean of each row, in y's units.
@@ -228,6 +226,11 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
             self.exposure is None or self.family == "count",
             f"exposure={self.exposure!r} multiplies a count, so it needs family='count'.",
         )
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        if self.family == "count":
+            return read_counts(X, y, self.task, self.exposure, sample_weight)
+        return read_numbers(X, y, self.task, sample_weight)
 
     def _likelihood(self, training: Training) -> Likelihood:
         return FAMILIES[self.family]

@@ -1,0 +1,82 @@
+"""Leaving the training rows with a cluster's workers, and gathering what the engine needs here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tutelage.cluster.exchange import joined, runs_of_tasks
+from tutelage.cluster.shards import Block, DaskShards, Delayed, computed, kept, later
+from tutelage.cluster.survey import Survey
+from tutelage.gp.arrays import Indices
+from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.sampling import spaced_rows
+from tutelage.gp.training.sources import Sources
+from tutelage.models.engines.novelty import NoveltyTest
+from tutelage.models.engines.task_profiles import Profiler, Profiles
+from tutelage.models.meta_gp.all_rows import Elsewhere, sources_of
+from tutelage.models.meta_gp.boosting import LEVEL_ROWS
+from tutelage.preprocessing.training import Training
+
+MINIATURE_ROWS = 20_000  # or more, where the sources are many
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What a worker sends of a run of tasks."""
+
+    miniature: Training
+    sizes: Indices
+    profiles: Profiles
+
+
+def sharded(
+    parts: Sequence[Delayed],
+    found: Survey,
+    sample: Training,
+    likelihood: Likelihood,
+) -> tuple[Training, Elsewhere]:
+    """A miniature of the table, and all its rows. `sample` is the survey's, as `fit` reads it."""
+    # Like the survey, this draws from a fixed seed, and leaves the engine the draws of any fit.
+    profiler = Profiler.learn(sample, np.random.default_rng(0))
+    share = min(MINIATURE_ROWS / found.sample.total, 1.0)
+    runs = runs_of_tasks(parts, found, sample.table)
+    # Started together, both use each run while it is there, and then its frame is dropped.
+    started = kept(
+        [*map(later(_block, likelihood), runs), *map(later(_digest, profiler, share), runs)]
+    )
+    blocks, digests = started[: len(runs)], computed(started[len(runs) :])
+
+    sizes = np.concatenate([digest.sizes for digest in digests])
+    shards = DaskShards[Sources](blocks).map(partial(_placed, np.append(0, np.cumsum(sizes))))
+    novelty = partial(NoveltyTest.of, profiler, [digest.profiles for digest in digests])
+    return joined([digest.miniature for digest in digests]), Elsewhere(shards, sizes, novelty)
+
+
+def _block(likelihood: Likelihood, run: Training) -> Block[Sources]:
+    return Block(sources_of(run, likelihood).shards())
+
+
+def _placed(starts: Indices, sources: Sources) -> Sources:
+    """Where a shard lies among all the rows is known only once every run is merged."""
+    return replace(sources, positions=slice(*starts[sources.tasks[[0, -1]] + [0, 1]].tolist()))
+
+
+def _digest(profiler: Profiler, share: float, run: Training) -> Digest:
+    sizes = np.bincount(run.tasks - run.tasks[0])
+    counts = np.minimum(np.maximum(np.ceil(share * sizes).astype(int), LEVEL_ROWS), sizes)
+    return Digest(_miniature(run, sizes, counts), sizes, profiler(run))
+
+
+def _miniature(run: Training, sizes: Indices, counts: Indices) -> Training:
+    """So many rows of each task, which together weigh as much as the task."""
+    rows, tasks = spaced_rows(sizes, counts), run.tasks - run.tasks[0]
+    gains = np.bincount(tasks, run.weights) / np.bincount(tasks[rows], run.weights[rows])
+    few = run.at(rows)
+    return replace(
+        few,
+        frame=run.frame.iloc[few.origins],
+        origins=np.arange(len(rows)),
+        weights=few.weights * gains[tasks[rows]],
+    )
