@@ -1,7 +1,11 @@
 """Sending the library's parallel work to a Dask cluster."""
 
+import errno
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+
+from tutelage._words import notice
 
 CONNECT_SECONDS = 10
 
@@ -14,13 +18,20 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
     if scheduler is None:
         yield jobs
         return
+    from joblib import parallel_config
+
+    with connected(scheduler), parallel_config(backend="dask"):
+        yield -1
+
+
+@contextmanager
+def connected(scheduler: str) -> Iterator[None]:
+    """Within the block, Dask runs on the scheduler's cluster."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         advice = "In Tutelage's folder, run pip install '.[dask]'."
         raise ValueError(f"--scheduler needs Dask. {advice}") from error
-    from joblib import parallel_config
-
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
@@ -28,5 +39,14 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
             f"No Dask scheduler answers at {scheduler} ({error}). Give the address that "
             "`dask scheduler` prints, or leave out --scheduler."
         ) from error
-    with client, parallel_config(backend="dask"):
-        yield -1
+    with client:
+        if not client.nthreads():
+            notice(f"The cluster has no workers. Waiting for one: `dask worker {scheduler}`.")
+        try:
+            yield
+        except KilledWorker as error:
+            fault = "workers died again and again on the same work. Give each more memory"
+            raise OSError(errno.ENOMEM, fault, scheduler) from error
+        except CancelledError as error:
+            fault = "the scheduler stopped before the work was done. Start it, and run this again"
+            raise OSError(errno.EIO, fault, scheduler) from error

@@ -31,7 +31,10 @@ def _inside_0_and_1(value: float) -> float:
     return value
 
 
-DATA_HELP = "CSV, TSV, xlsx, Parquet, Stata or SPSS files. A file with no task column is one task."
+DATA_HELP = (
+    "CSV, TSV, xlsx, Parquet, Stata or SPSS files, or a folder of Parquet files. A file with no "
+    "task column is one task."
+)
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]

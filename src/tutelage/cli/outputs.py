@@ -7,6 +7,7 @@ from os import W_OK, access
 from pathlib import Path
 
 from tutelage._files import replacing
+from tutelage.tables.io.folders import files_of
 
 
 def check_outputs(
@@ -18,7 +19,7 @@ def check_outputs(
 ) -> None:
     """Refuse an output that is also an input, has the wrong suffix or cannot be written."""
     outputs = [path for path in (table, report, model) if path]
-    sources = [path for path in inputs if path]
+    sources = [file for path in inputs if path for file in files_of(path)]
     for path in outputs:
         if any(same_file(path, source) for source in sources):
             raise ValueError(f"{path} is also an input, and would be lost. Choose another output.")

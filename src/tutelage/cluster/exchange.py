@@ -1,20 +1,20 @@
 """The second pass: each row goes to the worker that will keep its task, and is encoded there."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import ceil
 from operator import getitem
 
 import numpy as np
+from dask.sizeof import sizeof
 
 from tutelage.cluster.parts import Part, blamed_on
 from tutelage.cluster.sampling import stacked
-from tutelage.cluster.shards import Delayed, later, worker_threads
+from tutelage.cluster.shards import Delayed, bytes_in, later, worker_threads
 from tutelage.cluster.survey import Survey
 from tutelage.gp.arrays import Indices, require
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import read_task_ids
-from tutelage.preprocessing.training import Training
+from tutelage.preprocessing.training import BY_ROW, Training
 
 # A worker needs room for a few copies of one run. A row also carries about six other numbers.
 RUN_CELLS, OTHER_CELLS = 2**24, 6
@@ -23,6 +23,8 @@ _CHANGED = (
     "The rows changed between two readings. If they are drawn at random or still being written, "
     "save them first."
 )
+
+sizeof.register((Part, Training), bytes_in)
 
 
 def runs_of_tasks(parts: Sequence[Delayed], found: Survey, table: TableEncoder) -> list[Delayed]:
@@ -41,16 +43,12 @@ def runs_of_tasks(parts: Sequence[Delayed], found: Survey, table: TableEncoder) 
 
 
 def joined(trainings: Sequence[Training]) -> Training:
+    arrays = {name: [getattr(each, name) for each in trainings] for name in BY_ROW}
     starts = np.cumsum([0, *(len(each.frame) for each in trainings)])
-    arrays = {
-        name: np.concatenate([getattr(each, name) for each in trainings])
-        for name in ("inputs", "tasks", "labels", "weights", "offsets")
-    }
-    return replace(
-        trainings[0],
-        frame=stacked([each.frame for each in trainings]),
-        origins=np.concatenate([each.origins + starts[k] for k, each in enumerate(trainings)]),
-        **arrays,
+    arrays["origins"] = [each.origins + starts[k] for k, each in enumerate(trainings)]
+    frame = stacked([each.frame for each in trainings])
+    return Training(
+        trainings[0].table, frame, **{n: np.concatenate(own) for n, own in arrays.items()}
     )
 
 

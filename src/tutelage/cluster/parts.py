@@ -29,9 +29,6 @@ class Part:
     def __getitem__(self, rows: Indices | Mask) -> "Part":
         return Part(self.name, self.X.iloc[rows], self.y.iloc[rows], self.weights[rows])
 
-    def __sizeof__(self) -> int:
-        return int(self.X.memory_usage().sum()) + 2 * self.weights.nbytes
-
 
 @contextmanager
 def blamed_on(name: str) -> Iterator[None]:

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 import dask
 import numpy as np
 import pandas as pd
+from dask.sizeof import sizeof
 from dask.system import CPU_COUNT
 from distributed import get_client
 
@@ -28,10 +29,6 @@ class Block(Generic[S]):
     """The shards that one Dask task works on, so that a function travels once for them all."""
 
     shards: tuple[S, ...]
-
-    def __sizeof__(self) -> int:
-        """Dask weighs this when it moves work, and when it spills to disk."""
-        return bytes_in(self.shards)
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ def worker_threads() -> int:
 
 
 def bytes_in(value: object) -> int:
-    """Of the arrays and frames in a tree of records and tuples."""
+    """Of the arrays and frames in a tree of records. Dask goes by this to move and spill them."""
     if isinstance(value, np.ndarray):
         return value.nbytes
     if isinstance(value, pd.DataFrame):
@@ -102,3 +99,6 @@ def _large_functions_allowed() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield
+
+
+sizeof.register(Block, bytes_in)

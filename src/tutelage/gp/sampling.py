@@ -39,7 +39,9 @@ def spaced_rows(sizes: Indices, counts: Indices) -> Indices:
     """Evenly spaced positions: so many in each of the runs of rows that have these sizes."""
     runs = np.repeat(np.arange(len(sizes)), counts)
     turns = np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
-    return (np.cumsum(sizes) - sizes)[runs] + (2 * turns + 1) * sizes[runs] // (2 * counts[runs])
+    within = (2 * turns + 1) * sizes[runs] // (2 * counts[runs])
+    rows: Indices = (np.cumsum(sizes) - sizes)[runs] + within
+    return rows
 
 
 def add_by_run(sums: Array, runs: Indices, values: Array) -> None:

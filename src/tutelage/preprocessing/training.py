@@ -23,6 +23,7 @@ from tutelage.preprocessing.table_encoder import Outcome, TableEncoder
 from tutelage.preprocessing.tasks import NO_ID, TaskIds, read_task_ids
 from tutelage.preprocessing.weights import weighted_rows
 
+BY_ROW = ("origins", "inputs", "tasks", "labels", "weights", "offsets")  # of a Training
 LIGHT_MEAN = 0.05  # weights with a mean below this were probably scaled to sum to one
 
 
@@ -61,8 +62,7 @@ class Training:
         return replace(self.at(order[firsts]), weights=np.add.reduceat(self.weights[order], firsts))
 
     def at(self, rows: Indices) -> "Training":
-        arrays = self.origins, self.inputs, self.tasks, self.labels, self.weights, self.offsets
-        return Training(self.table, self.frame, *(array.take(rows, axis=0) for array in arrays))
+        return replace(self, **{name: getattr(self, name).take(rows, axis=0) for name in BY_ROW})
 
     def _sorted(self) -> tuple[Indices, Indices]:
         """The order of the rows, and the places in it where a row may repeat the one before."""

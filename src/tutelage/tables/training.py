@@ -38,6 +38,21 @@ class TrainingSet(NamedTuple):
     weights: pd.Series | None
 
 
+class Roles(NamedTuple):
+    """What the user has said of the columns: the arguments of `training_set`."""
+
+    task: str | None
+    label: str
+    ignore: Sequence[str]
+    categories: Sequence[str]
+    outcome: OutcomeKind | None
+    exposure: str | None
+    weight: str | None
+
+    def training_set(self, tables: Sequence[Table]) -> TrainingSet:
+        return training_set(tables, **self._asdict())
+
+
 def training_set(
     tables: Sequence[Table],
     task: str | None,

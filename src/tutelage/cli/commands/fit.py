@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from tutelage._progress import shown
-from tutelage._words import counted
+from tutelage._words import counted, notice
 from tutelage.cli import options
+from tutelage.cli.cluster import connected
 from tutelage.cli.models import describe, make_model, outline, remember_reading
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
@@ -29,31 +30,41 @@ def fit(
     model: options.Model = options.ModelName.META_GP,
     gating: options.Gating = None,
     seed: options.Seed = 0,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
     reading: ReadOptions,
 ) -> None:
     """Train on labelled rows from several tasks, and save the model."""
     from tutelage.tables.io.reading import read_tables
-    from tutelage.tables.training import training_set
+    from tutelage.tables.training import Roles
 
     check_outputs(data, model=output)
+    if scheduler and model == options.ModelName.CMTMC:
+        raise ValueError("The published model fits in one process. Leave out --scheduler.")
+    roles = Roles(task, label, ignore or (), category or (), outcome, exposure, weight)
     with shown():
-        tables = read_tables(data, reading)
-        training = training_set(
-            tables,
-            task,
-            label,
-            ignore or (),
-            category or (),
-            outcome=outcome,
-            exposure=exposure,
-            weight=weight,
-        )
-        X, weights = training.X, {"sample_weight": training.weights} if weight else {}
-        fitted = make_model(model, training, gating, seed).fit(X, training.y, **weights)
+        if scheduler:
+            with connected(scheduler):
+                from tutelage.tables.on_cluster.training import parted_set
+
+                training, parts, stored = parted_set(data, reading, roles)
+                fitted = make_model(model, training, gating, seed)
+                rows = fitted._fit_parts(parts)
+            _note_left_out(stored - rows, weight)
+        else:
+            training = roles.training_set(read_tables(data, reading))
+            rows, weights = len(training.X), {"sample_weight": training.weights} if weight else {}
+            fitted = make_model(model, training, gating, seed).fit(
+                training.X, training.y, **weights
+            )
     remember_reading(fitted, training.columns, reading)
     fitted.save(output)
     if as_json:
-        show_json({**outline(fitted), "rows": len(X), "output": output})
+        show_json({**outline(fitted), "rows": rows, "output": output})
     else:
-        say(f"Learned from {counted(len(X), 'row')}.", *describe(fitted), f"Wrote {output}")
+        say(f"Learned from {counted(rows, 'row')}.", *describe(fitted), f"Wrote {output}")
+
+
+def _note_left_out(rows: int, weight: str | None) -> None:
+    if rows:
+        notice(f"Left out {counted(rows, 'row')} with no label{' or no weight' if weight else ''}.")

@@ -63,7 +63,7 @@ class Sources:
             TaskRows(of_row, len(tasks)),
             Observations.joined([part.observations for part in parts]),
             tasks,
-            np.hstack([part.positions for part in parts]),
+            np.concatenate([np.asarray(part.positions) for part in parts]),
         )
 
     def shards(self) -> tuple["Sources", ...]:

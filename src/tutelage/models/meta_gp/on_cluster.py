@@ -60,7 +60,8 @@ def _block(likelihood: Likelihood, run: Training) -> Block[Sources]:
 
 def _placed(starts: Indices, sources: Sources) -> Sources:
     """Where a shard lies among all the rows is known only once every run is merged."""
-    return replace(sources, positions=slice(*starts[sources.tasks[[0, -1]] + [0, 1]].tolist()))
+    start = int(starts[sources.tasks[0]])
+    return replace(sources, positions=slice(start, start + len(sources.inputs)))
 
 
 def _digest(profiler: Profiler, share: float, run: Training) -> Digest:

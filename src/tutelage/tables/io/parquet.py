@@ -1,6 +1,8 @@
 """The columns of a Parquet file."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -11,17 +13,14 @@ from tutelage.preprocessing.frames import from_arrow
 from tutelage.tables.io.grid import check_width, numbered, read_bytes
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
-    """The stored columns in their stored types, with a named pandas index among them."""
-    try:
-        stored = pq.ParquetFile(io.BytesIO(read_bytes(path))).read()
-    except (pa.ArrowException, UnicodeError) as error:
-        if "more than 64 bits" in str(error):
-            raise ValueError(
-                f"{path} has a column of 128-bit integers (Int128), which cannot be read. Save "
-                "it as Int64, or as text if it holds ids."
-            ) from error
-        raise ValueError(f"{path} is not a readable Parquet file ({error}).") from error
+def read_parquet(path: Path, groups: range | None = None) -> pd.DataFrame:
+    """The stored columns in their stored types, with a named pandas index among them.
+
+    The rows of some row `groups` keep the numbers that they have in the whole file.
+    """
+    with _opened(path, io.BytesIO(read_bytes(path)) if groups is None else path) as file:
+        stored = file.read() if groups is None else file.read_row_groups(groups)
+        total, skipped = file.metadata.num_rows, sum(_sizes(file)[: groups.start if groups else 0])
     check_width(stored.num_columns, path)
     metadata = stored.schema.pandas_metadata or {}
     types = {item.get("field_name"): item["numpy_type"] for item in metadata.get("columns", ())}
@@ -34,9 +33,35 @@ def read_parquet(path: Path) -> pd.DataFrame:
     for index in metadata.get("index_columns", ()):
         if isinstance(index, dict) and index["name"] not in (None, *stored.column_names):
             values = pd.RangeIndex(index["start"], index["stop"], index["step"])
-            if len(values) == stored.num_rows:
-                columns.insert(0, pd.Series(values, name=str(index["name"])))
-    return numbered(pd.concat(columns, axis=1) if columns else pd.DataFrame())
+            if len(values) == total:
+                own = values[skipped:][: stored.num_rows]
+                columns.insert(0, pd.Series(own, name=str(index["name"])))
+    cells = numbered(pd.concat(columns, axis=1) if columns else pd.DataFrame())
+    return cells.set_axis(cells.index + skipped)
+
+
+def group_sizes(path: Path) -> list[int]:
+    """The rows in each row group, from the file's footer alone."""
+    with _opened(path, path) as file:
+        return _sizes(file)
+
+
+def _sizes(file: pq.ParquetFile) -> list[int]:
+    return [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
+
+
+@contextmanager
+def _opened(path: Path, source: Path | io.BytesIO) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(source) as file:
+            yield file
+    except (pa.ArrowException, UnicodeError) as error:
+        if "more than 64 bits" in str(error):
+            raise ValueError(
+                f"{path} has a column of 128-bit integers (Int128), which cannot be read. Save "
+                "it as Int64, or as text if it holds ids."
+            ) from error
+        raise ValueError(f"{path} is not a readable Parquet file ({error}).") from error
 
 
 def _column(cells: pa.ChunkedArray, pandas_type: str) -> pd.Series:
