@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from importlib import import_module
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -60,6 +61,12 @@ def usage():
     return time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / MIB
 
 
+def load_libraries():
+    """So that start-up, which would flatter the ratio, is not timed."""
+    for name in ("tables.on_cluster.training", "models.meta_gp.on_cluster", "models.loading"):
+        import_module(f"tutelage.{name}")
+
+
 def fit(folder, output, address):
     """A sweep ends with one sum over the shards, so the counter is read after each."""
     readings, runs, reduce = [], [], DaskShards.reduce
@@ -70,6 +77,7 @@ def fit(folder, output, address):
         runs.append(len(shards.blocks))
         return total
 
+    load_libraries()
     flags = ["--task", "task", "--label", "label", "-o", str(output), "--scheduler", address]
     start, before, sent = time.perf_counter(), usage()[0], loopback_bytes()
     with patch.object(DaskShards, "reduce", counted), redirect_stdout(StringIO()):
@@ -89,6 +97,7 @@ def measure(problem):
     ):
         folder, output = Path(scratch), Path(scratch) / "model.tutelage"
         isolated(write_table, problem, folder)
+        client.run(load_libraries)
         before, scheduling = client.run(usage), usage()[0]
         run = isolated(fit, folder, output, cluster.scheduler_address)
         after, scheduling = client.run(usage), usage()[0] - scheduling
@@ -121,12 +130,11 @@ def loss_at_new_tasks(problem, path):
 def estimate(run, working, scheduling):
     """The workers' time is shared out, and nothing overlaps.
 
-    A sweep's bytes and the scheduler's time grow with the runs, one to a worker, and every byte
-    crosses one link.
+    A sweep's bytes grow with the runs, one to a worker, and every byte crosses one link.
     """
     growth = max(MANY_WORKERS / run.runs, 1)
     sent = run.sent + (growth - 1) * np.median(run.sweeps) * (len(run.sweeps) + 1)
-    return run.processor + working / MANY_WORKERS + growth * scheduling + sent / BYTES_A_SECOND
+    return run.processor + working / MANY_WORKERS + scheduling + sent / BYTES_A_SECOND
 
 
 def main():
