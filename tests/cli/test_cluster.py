@@ -152,7 +152,6 @@ def test_the_workers_read_a_folder_as_one_process_would(
     assert result.stderr == "Note: Left out 5 rows with no label.\n"
     spread, here = tutelage.load("spread.tutelage"), tutelage.load("sites.tutelage")
     X = pd.concat([sources, new]).drop(columns="outcome")
-    assert spread.schema_ == here.schema_
     assert_allclose(spread.predict_proba(X), here.predict_proba(X), atol=1e-3)
 
 

@@ -124,7 +124,7 @@ def fit_engine(
     convergence = Convergence.of_all(list(convergences))
     reference = reference_rows(sample.inputs, sample.observations.weights, relevance)
     totals = rows.totals(training.weights)
-    sizes = np.round(everything.sizes if elsewhere else totals).astype(int)
+    sizes = np.round(totals).astype(int)
     offsets = rows.totals(training.weights * training.offsets) / totals
     return MetaEngine(ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets)
 
