@@ -1,11 +1,15 @@
 import doctest
+import inspect
 import subprocess
 import sys
-from importlib.metadata import version
+import tomllib
+from pathlib import Path
 
 import pytest
 
 import tutelage
+import tutelage.datasets
+import tutelage.plots
 
 
 def printed_by(code):
@@ -31,8 +35,9 @@ def test_each_public_name_is_there_and_documented(name):
     assert found.__doc__
 
 
-def test_the_version_is_that_of_the_distribution():
-    assert tutelage.__version__ == version("tutelage")
+def test_the_version_is_that_of_the_project():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
+    assert tutelage.__version__ == project["project"]["version"]
 
 
 def test_an_unknown_name_is_an_attribute_error():
@@ -40,9 +45,29 @@ def test_an_unknown_name_is_an_attribute_error():
         _ = tutelage.MetaGP
 
 
-@pytest.mark.parametrize("name", ["CMTMCClassifier", "MetaGPClassifier"])
-def test_the_example_in_a_docstring_runs_as_shown(name):
-    estimator = getattr(tutelage, name)
-    example = doctest.DocTestParser().get_doctest(estimator.__doc__, {name: estimator}, name, "", 0)
+def documented():
+    """Every public name of the estimators' half of the package, methods included."""
+    for module in (tutelage, tutelage.datasets, tutelage.plots):
+        for found in (getattr(module, name) for name in module.__all__):
+            methods = (
+                inspect.getmembers(found, inspect.isfunction) if inspect.isclass(found) else []
+            )
+            yield from [found, *(method for name, method in methods if not name.startswith("_"))]
+
+
+EXAMPLES = {
+    found.__qualname__: found.__doc__
+    for found in documented()
+    if callable(found)
+    and found.__module__.startswith("tutelage")
+    and ">>>" in (found.__doc__ or "")
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_example_in_a_docstring_runs_as_shown(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {public: getattr(tutelage, public) for public in tutelage.__all__}
+    example = doctest.DocTestParser().get_doctest(EXAMPLES[name], names, name, "", 0)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert failed == 0 < attempted

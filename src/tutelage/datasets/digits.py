@@ -21,6 +21,13 @@ def load_digit_pairs() -> tuple[pd.DataFrame, pd.Series]:
         The column ``task``, such as ``"4 or 7"``, then 8 × 8 pixels from 0 to 16.
     y : Series of shape (1797,)
         Named ``label``: ``"even"`` or ``"odd"``.
+
+    Examples
+    --------
+    >>> from tutelage.datasets import load_digit_pairs
+    >>> X, y = load_digit_pairs()
+    >>> X.shape, X["task"].nunique()
+    ((1797, 65), 15)
     """
     pixels, digits = load_digits(return_X_y=True, as_frame=True)
     tasks = np.empty(len(digits), dtype=object)

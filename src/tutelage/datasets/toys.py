@@ -68,6 +68,13 @@ def make_toy_one(
         The columns ``task`` (1 to 6), ``x1`` and ``x2``. A task's rows are in random order.
     y : Series of shape (6 * rows_per_task,)
         Named ``label``: 0 or 1.
+
+    Examples
+    --------
+    >>> from tutelage.datasets import make_toy_one
+    >>> X, y = make_toy_one(rows_per_task=50, random_state=0)
+    >>> X.shape, X["task"].nunique()
+    ((300, 3), 6)
     """
     return _table(_draw_blobs, 3 * [_ARCH] + 3 * [_BOWL], rows_per_task, random_state)
 
@@ -92,6 +99,13 @@ def make_toy_two(
         The columns ``task`` (1 to 4), ``x1`` and ``x2``. A task's rows are in random order.
     y : Series of shape (4 * rows_per_task,)
         Named ``label``: 0 or 1.
+
+    Examples
+    --------
+    >>> from tutelage.datasets import make_toy_two
+    >>> X, y = make_toy_two(rows_per_task=50, random_state=0)
+    >>> X.shape, X["task"].nunique()
+    ((200, 3), 4)
     """
     return _table(_draw_square, 2 * [_STEEP] + 2 * [_SHALLOW], rows_per_task, random_state)
 

@@ -16,8 +16,17 @@ def lesson_curve(
 ) -> Axes:
     """The learner's loss after each example.
 
-    `random_losses`, of shape (draws, examples), holds the same curve for random examples. Its
-    median is drawn, within the band that holds the middle 80% of the draws.
+    Parameters
+    ----------
+    lesson : Lesson
+    random_losses : array-like of shape (draws, examples), optional
+        The same curve for random examples. Its median is drawn, within the band that holds the
+        middle 80% of the draws.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
     """
     ax = canvas.axes(ax)
     marker = "o" if lesson.size <= MOST_MARKERS else ""
@@ -35,7 +44,18 @@ def lesson_curve(
 
 
 def impedances(lesson: Lesson, random_impedances: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """The lesson's impedance and its bound, against a histogram of those of random sets."""
+    """The lesson's impedance and its bound, against a histogram of those of random sets.
+
+    Parameters
+    ----------
+    lesson : Lesson
+    random_impedances : array-like of shape (draws,)
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
     ax = canvas.axes(ax)
     random = np.asarray(random_impedances, dtype=float)
     finite = random[np.isfinite(random)]

@@ -27,6 +27,15 @@ def hinton(correlation: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     A square's area is the size of the correlation: blue if positive, red if negative. The weakest
     correlation present is the palest, so that clusters show even where all are high. More than 200
     tasks are drawn as a heat map in the same colours.
+
+    Parameters
+    ----------
+    correlation : DataFrame of shape (sources, sources)
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
     """
     correlation = pd.DataFrame(correlation)
     order = cluster_order(correlation)
@@ -82,7 +91,17 @@ def _squares(values: Array) -> PolyCollection:
 
 
 def responsibilities(weights: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """A heat map of ``model.responsibilities(X)``: the sources that each task draws on."""
+    """A heat map of ``model.responsibilities(X)``: the sources that each task draws on.
+
+    Parameters
+    ----------
+    weights : DataFrame of shape (tasks, sources)
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
     require(weights.size, "There are no responsibilities to draw: the table is empty.")
     ax = canvas.axes(ax, canvas.grid_size(*weights.shape))
     image = ax.imshow(weights, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
@@ -95,7 +114,17 @@ def responsibilities(weights: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def feature_relevance(relevance: pd.Series, *, ax: Axes | None = None) -> Axes:
-    """Bars of ``model.feature_relevance_``, for the 30 most relevant columns."""
+    """Bars of ``model.feature_relevance_``, for the 30 most relevant columns.
+
+    Parameters
+    ----------
+    relevance : Series of shape (features,)
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
     shown = relevance.nlargest(MOST_FEATURES)
     ax = canvas.axes(ax, canvas.list_size(len(shown)))
     ax.barh(np.arange(len(shown)), shown, color=canvas.BLUE, height=0.7)

@@ -60,6 +60,18 @@ def test_no_column_is_named_for_a_task_that_is_not_novel(model, new):
     assert shifted["differs"].map(bool).tolist() == shifted["novel"].tolist()
 
 
+def test_a_change_of_shape_alone_is_novel():
+    """Each column keeps its very values. Only how the two are paired changes."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1300)
+    X = pd.DataFrame({"task": np.arange(1300) // 100, "a": x, "b": x + 0.2 * rng.normal(size=1300)})
+    model = MetaGPClassifier("task", n_basis=8, random_state=0).fit(X[:1200], x[:1200] > 0)
+    usual = X[1200:].sort_values("a")
+    crossed = usual.assign(b=usual["b"].to_numpy()[::-1])
+    assert model.diagnose(usual)["novel"].tolist() == [False]
+    assert model.diagnose(crossed)["novel"].tolist() == [True]
+
+
 def test_novelty_grows_with_the_shift(model, new):
     X = new[0]
     scores = [model.diagnose(X.assign(dose=X["dose"] + s))["novelty"].item() for s in (0, 2, 5, 9)]

@@ -20,7 +20,8 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
     """Learn from labelled rows of several tasks, and classify the rows of a task never seen.
 
     Each source task gets a Gaussian-process expert, correlated with the others. A gate reads a new
-    task's rows together and weighs the experts by how well their sources explain them. Time and
+    task's rows together and weighs the experts by how well their sources explain them. An
+    additive model and boosted trees are blended in where they help on held-out sources. Time and
     memory are linear in rows and in tasks.
 
     Parameters
@@ -32,7 +33,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         How the experts are weighed for a new task; `set_params` changes it with no refit.
         "mixture" takes the task to be a blend of sources, and "batch" to be one of them.
         "pointwise" weighs them row by row, "map" takes each row's likeliest, and "average" gives
-        all the same weight.
+        all the same weight. Only "mixture" also allows that the task is unlike every source.
     context : "auto" or bool, default="auto"
         Whether experts also see each row relative to its task's median. "auto" blends both kinds,
         with a weight chosen on held-out sources. Context fades out for small batches, and
@@ -44,7 +45,8 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
     max_iter : int, default=50
         The most sweeps of expectation propagation over all rows, once the kernel is learned.
     n_jobs : int or None, default=None
-        Workers for the final sweeps, and for predicting many tasks, through joblib.
+        Threads for `fit`, and joblib's workers for predicting many tasks. With None, `fit` takes as
+        many threads as NumPy's BLAS would. Results do not depend on it.
     verbose : bool, default=False
         Show progress bars on standard error.
     random_state : int, RandomState or None, default=None
@@ -63,7 +65,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         The `effect`: how far the source lies from the typical one on the same rows, in log odds.
         `low` and `high` are its 95% interval, and `rows` the source's rows in `fit`.
     context_weight_ : float
-        The share of the experts with context in a large batch's probabilities.
+        Of the kernel's weight in a large batch, the share of the experts with context.
     converged_ : bool
     n_iter_ : int
 

@@ -64,7 +64,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
     task_effects_ : DataFrame, a row for each source
         As in `MetaGPClassifier`, but in y's units, or for counts in log rate.
     context_weight_ : float
-        The share of the experts with context in a large batch's predictions.
+        Of the kernel's weight in a large batch, the share of the experts with context.
     converged_ : bool
     n_iter_ : int
 
