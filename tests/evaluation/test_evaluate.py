@@ -110,11 +110,14 @@ def test_a_single_reading_is_that_of_one_row_at_a_time(small, labels):
     result = evaluate(quick(), X, y, cv=cv, reading="single", labels=labels)
     (train, test), found = cv[0], result.probabilities["mixture"].droplevel(["fold", "task"])
     model = quick().fit(X[train], y[train])
+    sites = {1: model, 4: model}
     if labels:
         given = np.setdiff1d(np.flatnonzero(test), found.index)
         assert X["task"].iloc[given].value_counts().to_dict() == {1: 4, 4: 4}
         model = model.adapt(X.iloc[given], y.iloc[given])
-    expected = [model.predict_proba(X.iloc[[row]])[0] for row in found.index]
+        sites = {task: model.for_task(rows) for task, rows in X.iloc[given].groupby("task")}
+    rows = (X.iloc[[row]] for row in found.index)
+    expected = [sites[row["task"].item()].predict_proba(row)[0] for row in rows]
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 

@@ -31,6 +31,7 @@ from tutelage.evaluation.rows import Outcome, Rows, Split
 from tutelage.gp.arrays import Array
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.tasks import NO_ID
 
 # This rule draws from the gate's joint posterior over a batch, at a cost cubic in its rows.
 COSTLY_RULE = "joint"
@@ -112,20 +113,18 @@ def _tabulate(predicted: Array | Forecast, targets: Array) -> pd.DataFrame:
 
 
 def _by_gating_rule(plan: Plan, split: Split) -> ByMethod:
-    train, labelled, test = split
-    columns, task = _filled_columns(train), plan.model.task
-    fitted = clone(plan.model).fit(train.frame[columns], train.targets, **train.weighting)
+    columns = _filled_columns(split.train)
+    train, labelled, test = (replace(rows, frame=rows.frame[columns]) for rows in split)
+    fitted = clone(plan.model).fit(train.frame, train.targets, **train.weighting)
     # A class that the training rows lack is one that `adapt` cannot take in.
     if plan.outcome.kind == "classes":
         labelled = labelled.take(np.flatnonzero(np.isin(labelled.targets, train.targets)))
-    X, predict = test.frame[columns], _predict
-    if plan.reading == "single" and len(labelled):
-        predict = _predict_one_by_one
-    elif plan.reading == "single":  # a row with no task id is read alone
-        X = X.assign(**{task: None})
     if len(labelled):
-        fitted = fitted.adapt(labelled.frame[columns], labelled.targets, ids=labelled.positions)
-    return {rule: predict(fitted.set_params(gating=rule), X, plan.outcome) for rule in plan.rules}
+        fitted = fitted.adapt(labelled.frame, labelled.targets, ids=labelled.positions)
+    models = ((rule, fitted.set_params(gating=rule)) for rule in plan.rules)
+    if plan.reading == "batch":
+        return {rule: _predict(model, test.frame, plan.outcome) for rule, model in models}
+    return {rule: _predict_singly(model, labelled, test, plan.outcome) for rule, model in models}
 
 
 def _predict(fitted: Any, X: pd.DataFrame, outcome: Outcome) -> Array | Forecast:
@@ -134,11 +133,18 @@ def _predict(fitted: Any, X: pd.DataFrame, outcome: Outcome) -> Array | Forecast
     return forecasts.forecast(fitted, X)
 
 
-def _predict_one_by_one(fitted: Any, X: pd.DataFrame, outcome: Outcome) -> Array | Forecast:
-    """Each row with its task's labelled rows alone. One call takes a row of every task."""
-    turn = X.groupby(fitted.task, observed=True).cumcount().to_numpy()
-    parts = [_predict(fitted, X[turn == number], outcome) for number in range(turn.max() + 1)]
-    order = np.argsort(np.argsort(turn, kind="stable"))
+def _predict_singly(fitted: Any, labelled: Rows, test: Rows, outcome: Outcome) -> Array | Forecast:
+    """No test row is read with another. A task with labels is read once, from those rows."""
+    groups = np.where(np.isin(test.tasks, labelled.tasks), test.tasks, NO_ID)
+    parts = []
+    for task in np.unique(groups):
+        X = test.frame[groups == task]
+        if task == NO_ID:  # a row with no task id is read alone
+            parts.append(_predict(fitted, X.assign(**{fitted.task: None}), outcome))
+        else:
+            site = fitted.for_task(labelled.frame[labelled.tasks == task])
+            parts.append(_predict(site, X, outcome))
+    order = np.argsort(np.argsort(groups, kind="stable"))
     if outcome.kind == "classes":
         return np.asarray(np.concatenate(parts)[order])
     return Forecast(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
