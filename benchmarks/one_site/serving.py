@@ -1,5 +1,7 @@
 """A fixed site against LightGBM on one row, the cost of one more label, and others' tools."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import shap
@@ -25,7 +27,7 @@ def quickest(function, *given) -> float:
 
 
 def one_table(model, fold) -> dict:
-    features = fold.X.drop(columns="task")
+    features = fold.X.drop(columns="task").rename(columns=lambda name: re.sub(r"\W", "_", name))
     features = features.astype(dict.fromkeys(features.select_dtypes(exclude="number"), "category"))
     kind = LGBMClassifier if hasattr(model, "classes_") else LGBMRegressor
     trees = kind(n_estimators=200, n_jobs=1, verbose=-1).fit(features, fold.y)

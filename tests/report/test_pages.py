@@ -12,7 +12,7 @@ from tutelage import CMTMCClassifier, report
 from tutelage.report import lessons, page
 from tutelage.teaching import BetaBernoulli, Lesson, teach
 
-FIGURES = {"evaluation": 8, "inspection": 3, "lessons": 1, "demo": 6, "teaching": 3}
+FIGURES = {"evaluation": 8, "inspection": 6, "lessons": 1, "demo": 6, "teaching": 3}
 SVG, CSV = "data:image/svg+xml;", "data:text/csv;"
 
 

@@ -16,6 +16,7 @@ from tutelage.plots import canvas
 
 COLOURS = (canvas.BLUE, canvas.RED, canvas.GREEN, canvas.ORANGE, canvas.PINK, canvas.GREY)
 MOST_NAMED = 60  # sources
+LETTERS_ACROSS = 70  # that fit under the axis without being turned
 SECONDS_PER_HOUR = 3_600
 
 
@@ -101,7 +102,7 @@ def task_effects(effects: pd.DataFrame, *, label: Any = None, ax: Axes | None = 
     """
     is_table = isinstance(effects, pd.DataFrame) and {"effect", "low", "high"} <= set(effects)
     require(is_table and len(effects), "effects must be a fitted model's task_effects_.")
-    unit = f", in {effects.attrs['unit']}" if "unit" in effects.attrs else ""
+    unit = f", in {effects.attrs['unit']}".replace("$", r"\$") if "unit" in effects.attrs else ""
     if effects.index.nlevels > 1:
         label = most_varied_class(effects) if label is None else label
         classes = effects.index.unique("class").tolist()
@@ -139,7 +140,9 @@ def _lay_out(ax: Axes, found: Curves) -> Any:
     column, values = found.column, found.values
     ax.set_xlabel(canvas.literal(column.name) + (", in hours" if column.kind == "time" else ""))
     if column.levels:
-        canvas.name_ticks(ax.xaxis, column.levels[: len(values)])
+        canvas.name_ticks(ax.xaxis, levels := column.levels[: len(values)])
+        if len(levels) * max(map(len, levels)) <= LETTERS_ACROSS:
+            ax.tick_params(axis="x", labelrotation=0)
     elif column.kind == "date":
         ax.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -61,9 +61,7 @@ def _effect_parts(model: Any, X: Any) -> dict[str, Any] | None:
     if (composition := Composition.of(model)) is None:
         return None
     effects, sources = model.task_effects_, len(model.tasks_) > 1
-    classes, label = getattr(model, "classes_", []), None
-    if len(classes):
-        label = most_varied_class(effects) if len(classes) > 2 else classes[1]
+    label = most_varied_class(effects) if effects.index.nlevels > 1 else None
     drawn = {column.name for column in model.schema_.columns if column.levels}
     drawn |= {
         model.schema_.columns[i.column].name for i in model._table.encoder.inputs if i.scaling

@@ -7,7 +7,6 @@ from typer import Argument
 
 import tutelage
 from tutelage._progress import shown
-from tutelage._words import quoted
 from tutelage.cli import options
 from tutelage.cli.commands.diagnosis import diagnose, show_statuses
 from tutelage.cli.models import describe, outline, read_rows
@@ -107,8 +106,7 @@ def _show_members(model: Any) -> None:
 
 def _show_effects(model: Any) -> None:
     effects = model.task_effects_
-    classes = getattr(model, "classes_", [])
-    unit = effects.attrs["unit"] + (f" of {quoted(str(classes[1]))}" if len(classes) == 2 else "")
+    unit = effects.attrs["unit"]
     say(f"How far each source lies from the typical one, in {unit}, with 95% intervals:")
     table = effects.sort_values("effect", key=abs, ascending=False).reset_index().dropna(axis=1)
     show_table(table.columns, table.itertuples(index=False), most=MOST_FEATURES)

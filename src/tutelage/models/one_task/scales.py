@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tutelage._words import quoted
 from tutelage.gp.answers.intervals import latent_quantiles, risk_interval
 from tutelage.gp.arrays import Array
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
@@ -44,7 +45,9 @@ def information(outcome: Outcome, mixture: PredictiveMixture) -> Array:
 def unit(outcome: Outcome) -> str:
     """What `compared` is measured in."""
     if isinstance(outcome, Classes):
-        return "log odds"
+        return "log odds" + (
+            f" of {quoted(str(outcome.values[1]))}" if outcome.latents == 1 else ""
+        )
     return "log rate" if isinstance(outcome, Counts) else "the outcome's units"
 
 
