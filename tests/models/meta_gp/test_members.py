@@ -100,8 +100,7 @@ def test_no_label_of_a_task_shapes_the_splits_that_score_it():
 
     def first_trees(signs):
         sources = Sources.of_all(inputs, rows, Observations.of(signs[None]))
-        boosted, scores = fit_trees(Probit(), sources, 6, np.ones(1), np.random.default_rng(0))
-        assert_allclose(boosted.held_out_scores(sources), scores, atol=1e-5)
+        boosted = fit_trees(Probit(), sources, 6, np.ones(1), np.random.default_rng(0))
         firsts = (Trees(e.inputs[:1], e.cuts[:1], e.leaves[:1]) for e in boosted.ensembles)
         return boosted.folds[0], np.array([trees.total(inputs) for trees in firsts])
 

@@ -93,7 +93,9 @@ def blend_for_sources(
 def _weigher(candidates: list[Candidate], resamples: Resamples, all_rows: int) -> Weigher:
     has_kernel, has_trees = np.array([(c.has_kernel, c.has_trees) for c in candidates]).T
     least_gain = float(np.clip(GAIN_FOR_ROW * (all_rows - FREE_ROWS), 0.0, MOST_GAIN))
-    return Weigher(resamples, has_kernel, has_trees, least_gain)
+    kernel = candidates[0].fit.optimiser
+    thresholds = len(kernel.basis.thresholds) / len(kernel.inputs)
+    return Weigher(resamples, has_kernel, has_trees, thresholds, least_gain)
 
 
 def _population(member: HeldOutMember, resamples: Resamples) -> tuple[Likelihood, float, Array]:

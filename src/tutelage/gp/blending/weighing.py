@@ -11,9 +11,10 @@ from tutelage.gp.mixture.members import GATED
 LEAST_WEIGHT = 0.04  # below this, a member does not repay its cost
 LEAST_GATED = 0.02  # the kernel's experts keep this much, so that labels can turn to a source
 # Trees are scored at a disadvantage: one ensemble at a time, on tasks that shaped nothing of it,
-# while the others' hyperparameters saw every task. So they are favoured, at up to this share of
-# the log loss, which is taken to be no more than the second figure.
-TREE_ALLOWANCE, MOST_LOSS = 0.005, 0.5
+# while the others' hyperparameters saw every task. So they are favoured, at up to a share of the
+# log loss that grows with the thresholds that the kernel searched out.
+LEAST_ALLOWANCE, ALLOWANCE_RATE, MOST_ALLOWANCE = 0.005, 4.0, 0.03
+MOST_LOSS = 0.5  # a density's log loss has no natural size, so this stands in for any larger one
 # The best blend has half the weight when the square of its gain's t statistic is this. So many
 # tasks count as one in that square.
 DOUBT, TASKS_FOR_ONE = 2.0, 20.0
@@ -24,6 +25,7 @@ class Weigher:
     resamples: Resamples
     has_kernel: Mask  # (members,)
     has_trees: Mask
+    thresholds: float  # of the kernel, for each row of the sample
     least_gain: float  # in a row's log density, that a member must bring to be kept
 
     def for_known(self, log_densities: Array, allowed: Mask) -> Array:
@@ -53,9 +55,8 @@ class Weigher:
         logs, weights = log_densities[used], np.zeros(used.shape)
         trees = (used & self.has_trees[:, None])[used]
         loss = min(float(np.abs(logs).mean(axis=1).min()), MOST_LOSS)
-        weights[used] = self.resamples.stack(
-            logs, TREE_ALLOWANCE * loss * trees / max(trees.sum(), 1)
-        )
+        share = min(LEAST_ALLOWANCE + ALLOWANCE_RATE * self.thresholds, MOST_ALLOWANCE)
+        weights[used] = self.resamples.stack(logs, share * loss * trees / max(trees.sum(), 1))
         return weights
 
     def _pruned(self, weights: Array, log_densities: Array) -> Array:

@@ -17,7 +17,7 @@ from tutelage.gp.mixture.members import Member
 from tutelage.gp.prior.additive_basis import AdditiveBasis
 from tutelage.gp.prior.basis import Basis, Features
 from tutelage.gp.prior.linear_basis import LinearBasis, ScoreBasis
-from tutelage.gp.prior.tree_basis import TreeBasis, Trees
+from tutelage.gp.prior.tree_basis import TreeBasis
 from tutelage.gp.training.additive_fit import fit_additive_basis
 from tutelage.gp.training.final_ep import FeatureMap
 from tutelage.gp.training.kernel_fit import KernelFit, learn_with_context, redraw_basis
@@ -25,6 +25,7 @@ from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.relevance import input_relevance
 from tutelage.gp.training.sources import Sources
 from tutelage.models.meta_gp.boosting import Boosted, fit_trees
+from tutelage.models.meta_gp.trees import Booster
 
 SWEEPS = 10  # of the optimiser, for a member whose features are fixed
 FIRST_PRIVATE = 0.2  # √d
@@ -123,31 +124,36 @@ class BoostedMember:
 
     fit: Optimiser[ScoreBasis]
     boosted: Boosted
+    sample: Sources
 
     @classmethod
     def learn(
         cls, kernel: KernelFit, sample: Sources, sources: int, rng: np.random.Generator
     ) -> "BoostedMember | None":
         dispersion = np.exp([kernel.dispersions.centre])
-        if (found := fit_trees(_likelihood(kernel), sample, sources, dispersion, rng)) is None:
+        if (boosted := fit_trees(_likelihood(kernel), sample, sources, dispersion, rng)) is None:
             return None
-        boosted, scores = found
-        return cls(_optimised(kernel, scores, ScoreBasis(), 1.0, rng), boosted)
+        scores = boosted.held_out_scores(sample)
+        return cls(_optimised(kernel, scores, ScoreBasis(), 1.0, rng), boosted, sample)
 
     def candidate(self) -> Candidate:
         return Candidate(SampleFit.of(self.fit), has_trees=True)
 
     def final(self, points: Points, rng: np.random.Generator) -> Final:
         feature_map = partial(_held_out_features, self.fit.basis, self.boosted)
-        basis = TreeBasis(Trees.mean(self.boosted.ensembles), self.fit.basis.intercept_scale)
+        rows, dispersion = np.arange(len(self.fit.inputs)), np.exp([self.fit.dispersions.centre])
+        state = np.random.RandomState(rng.integers(2**32))
+        whole = Booster(self.fit.likelihood, dispersion, self.sample, rows, state)
+        basis = TreeBasis(self.boosted.final(whole), self.fit.basis.intercept_scale)
         return basis, (feature_map, feature_map)
 
     def member(self, experts: Experts, sources: Sources) -> Member:
-        """It predicts by the mean of the ensembles, and most of them have seen a source's level.
+        """Most of the trees that it predicts with have seen a source's level.
 
         So that this does not count twice, it is taken from the source's intercept.
         """
-        gaps = self.boosted.memorised(sources) / experts.basis.intercept_scale
+        assert isinstance(experts.basis, TreeBasis)
+        gaps = self.boosted.memorised(experts.basis.trees, sources) / experts.basis.intercept_scale
         posteriors = []
         for posterior, gap in zip(experts.posteriors, gaps.T, strict=True):
             means = posterior.means.copy()
