@@ -14,13 +14,14 @@ from benchmarks.numbers.tables import (
     COUNTS,
     LEVELS,
     features_and_exposures,
+    fitted_folds,
     folds_of,
-    model_for,
     scores_by_task,
 )
 from benchmarks.peers import preparation
 
 SIZES = (5, 20)
+MOST_TASKS = 20  # of each fold
 LEAST_SCORED = 3  # rows that a task must have left
 BOOSTING = {"learning_rate": 0.05, "max_depth": 5, "num_leaves": 15, "min_data_in_leaf": 10}
 BOOSTING |= {"line_search_step_length": True, "verbose": -1, "num_threads": 1}
@@ -38,7 +39,8 @@ class Split:
     def of(cls, fold: Fold, size: int) -> "Split":
         tasks = fold.X_test.groupby("task")["task"]
         is_large, is_first = tasks.transform("size") >= size + LEAST_SCORED, tasks.cumcount() < size
-        return cls(np.flatnonzero(is_large & is_first), np.flatnonzero(is_large & ~is_first))
+        chosen = fold.X_test["task"].isin(sorted(set(fold.X_test["task"][is_large]))[:MOST_TASKS])
+        return cls(np.flatnonzero(chosen & is_first), np.flatnonzero(chosen & ~is_first))
 
 
 class Booster:
@@ -98,8 +100,7 @@ def refitted(data: Path, name: str, seed: int) -> list[dict[int, tuple[np.ndarra
 
 def compare(given, name: str, seed: int) -> list[dict]:
     peers, records = given.cache(refitted)(given.data, name, seed), []
-    for fold, theirs in zip(folds_of(given.data, name, seed), peers, strict=True):
-        model = model_for(name, seed).fit(fold.X, fold.y)
+    for (fold, model), theirs in zip(fitted_folds(given.data, name, seed), peers, strict=True):
         for size, (quantiles, refitting) in theirs.items():
             split = Split.of(fold, size)
             few, rest = (

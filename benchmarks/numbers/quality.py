@@ -4,13 +4,12 @@ import pandas as pd
 
 from benchmarks.folds import geometric_mean, print_table
 from benchmarks.numbers.peers import peer_quantiles
-from benchmarks.numbers.tables import LEVELS, folds_of, model_for, scores_by_task
+from benchmarks.numbers.tables import LEVELS, fitted_folds, scores_by_task
 
 
 def compare(given, name: str, seed: int) -> pd.Series:
     peers, scores = given.cache(peer_quantiles)(given.data, name, seed), []
-    for fold, theirs in zip(folds_of(given.data, name, seed), peers, strict=True):
-        model = model_for(name, seed).fit(fold.X, fold.y)
+    for (fold, model), theirs in zip(fitted_folds(given.data, name, seed), peers, strict=True):
         methods = {"Tutelage": model.predict_quantiles(fold.X_test, LEVELS), **theirs}
         by_method = {key: scores_by_task(q, fold.X_test, fold.y_test) for key, q in methods.items()}
         scores.append(pd.concat(by_method, axis=1))

@@ -1,5 +1,6 @@
 """The tables of numbers and counts, and how a forecast of one is scored."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,13 @@ def folds_of(data: Path, name: str, seed: int) -> list[Fold]:
 def model_for(name: str, seed: int) -> MetaGPRegressor:
     family = "count" if name in COUNTS else "normal"
     return MetaGPRegressor("task", family=family, exposure=EXPOSURES.get(name), random_state=seed)
+
+
+@cache
+def fitted_folds(data: Path, name: str, seed: int) -> list[tuple[Fold, MetaGPRegressor]]:
+    return [
+        (fold, model_for(name, seed).fit(fold.X, fold.y)) for fold in folds_of(data, name, seed)
+    ]
 
 
 def features_and_exposures(name: str, X: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

@@ -29,8 +29,9 @@ MODE_STEPS, MODE_TOLERANCE, LONGEST_STEP = 30, 1e-2, 2.0  # the tolerance is in 
 class Count(NumericLikelihood):
     """A count whose deviance is within `tail`² has the exact site.
 
-    Beyond that the log probability falls with the log of the deviance, so that one wild count moves
-    neither the function nor the dispersion far.
+    Beyond that the log probability falls with the log of the deviance, so that one wild count
+    moves the function little. Its gradient in the dispersion is scaled down once more: near the
+    Poisson the other rows say so little of the dispersion that even a bounded pull would prevail.
     """
 
     damping = 0.8
@@ -84,12 +85,13 @@ class Count(NumericLikelihood):
         excess = np.maximum(deviance / self.tail**2, 1.0)
         softened = peak - 0.5 * np.minimum(deviance, self.tail**2) * (1 + np.log(excess))
         in_dispersion = peak_gradient + (exact.dispersion_gradient - peak_gradient) / excess
+        in_dispersion = in_dispersion - size * (digamma(targets + size) - digamma(size))
         return Tilt(
             softened + _log_coefficient(targets, size),
             exact.gradient / excess,
             exact.curvature / excess,
             exact.variance_gradient / excess,
-            in_dispersion - size * (digamma(targets + size) - digamma(size)),
+            in_dispersion / excess,
             exact.dispersion_information,
         )
 

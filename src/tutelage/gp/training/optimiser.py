@@ -84,8 +84,8 @@ class Optimiser(Generic[B]):
     def takes_turns(self) -> bool:
         return not self.likelihood.coupled and len(self.latents) > LATENTS_AT_ONCE
 
-    def run(self, sweeps: int, *, slowing: bool = False) -> None:
-        for rate in np.linspace(RATE, RATE / 4 if slowing else RATE, sweeps):
+    def run(self, sweeps: int, *, slowing: bool = False, first_rate: float = RATE) -> None:
+        for rate in np.linspace(first_rate, RATE / 4 if slowing else RATE, sweeps):
             self._step(rate)
 
     def run_on(self, rows: Indices, sweeps: int) -> None:

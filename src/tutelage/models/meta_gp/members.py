@@ -10,7 +10,8 @@ from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.blending.choice import Candidate
 from tutelage.gp.blending.sample_fit import SampleFit
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.inference.sites import Sites
+from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
 from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.mixture.context import Context
 from tutelage.gp.mixture.members import Member
@@ -28,6 +29,8 @@ from tutelage.models.meta_gp.boosting import Boosted, fit_trees
 from tutelage.models.meta_gp.trees import Booster
 
 SWEEPS = 10  # of the optimiser, for a member whose features are fixed
+# Numbers tell far more than classes do, and so the task prior may have far to go.
+NUMERIC_SWEEPS, NUMERIC_RATE = 14, 0.5
 FIRST_PRIVATE = 0.2  # √d
 LOGIT_SCALE = 1.7  # of a logit over a probit
 
@@ -98,7 +101,7 @@ class AdditiveMember:
     def learn(
         cls, kernel: KernelFit, measured: Indices, rng: np.random.Generator
     ) -> "AdditiveMember":
-        sites = kernel.sites.weighted(kernel.observations.weights)
+        sites = _pooled_sites(kernel).weighted(kernel.observations.weights)
         given = kernel.inputs, kernel.rows, sites, measured, input_relevance(kernel)
         additive, amplitude = fit_additive_basis(*given)
         if isinstance(_likelihood(kernel), Softmax):
@@ -176,6 +179,19 @@ def _held_out_features(basis: ScoreBasis, boosted: Boosted, sources: Sources) ->
     return basis.features(boosted.held_out_scores(sources))
 
 
+def _pooled_sites(kernel: KernelFit) -> Sites:
+    """What the labels say of one function for all tasks, to which a task's own part is noise.
+
+    Beside a class's noise that part is slight. A number may have next to no other.
+    """
+    sites = kernel.sites
+    if not isinstance(kernel.likelihood, NumericLikelihood):
+        return sites
+    (prior,) = kernel.priors
+    own = prior.private.mean() + prior.loadings.var(axis=0).sum()
+    return sites.weighted(1 / (1 + own * sites.precision))
+
+
 def _likelihood(kernel: KernelFit) -> Likelihood:
     """Many classes are far from additive one against the rest, and often additive together."""
     return Softmax() if len(kernel.latents) > 1 else kernel.likelihood
@@ -192,5 +208,8 @@ def _optimised(
         if fit.likelihood is kernel.likelihood:
             state.sites = learned.sites
     fit.dispersions = kernel.dispersions
-    fit.run(SWEEPS, slowing=True)
+    if isinstance(fit.likelihood, NumericLikelihood):
+        fit.run(NUMERIC_SWEEPS, slowing=True, first_rate=NUMERIC_RATE)
+    else:
+        fit.run(SWEEPS, slowing=True)
     return fit

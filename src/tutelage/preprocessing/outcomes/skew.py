@@ -44,7 +44,8 @@ def learn_numbers(values: Array, inputs: Array, tasks: Indices, weights: Array) 
     encoded = np.column_stack([candidate.encode(usual) for candidate in candidates])
     scores = _log_evidence(encoded, _features(inputs[rows].astype(float)), tasks[rows])
     scores += [_log_jacobian(candidate, usual) for candidate in candidates]
-    scores[1:] -= np.log(len(rows))  # Schwarz's penalty, for the power and the spread
+    # Schwarz's penalty for the power and the spread.
+    scores[1:] -= np.log(len(rows))
     return candidates[int(np.argmax(scores))]
 
 
@@ -56,9 +57,12 @@ def _for_a_long_tail(usual: Array, values: Array, side: int) -> list[Numbers]:
     distances = facing[facing > end] - end
     # Many equal values at the end would reward a slope there without limit.
     shares = LINEAR_SHARES[np.mean(facing <= end) / 2 <= LINEAR_SHARES]
+    spreads = np.quantile(distances, shares)
+    if len(shares) == len(LINEAR_SHARES):
+        spreads = np.append(spreads[0] / 4, spreads)
     return [
         Numbers(float(side * end), float(spread), 1 + side * (power - 1))
-        for spread in np.unique(np.quantile(distances, shares))
+        for spread in np.unique(spreads)
         for power in POWERS
     ]
 
