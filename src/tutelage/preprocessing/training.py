@@ -24,6 +24,7 @@ from tutelage.preprocessing.tasks import NO_ID, TaskIds, read_task_ids
 from tutelage.preprocessing.weights import weighted_rows
 
 BY_ROW = ("origins", "inputs", "tasks", "labels", "weights", "offsets")  # of a Training
+LATENT_DECIMALS = 5  # far finer than the least noise
 LIGHT_MEAN = 0.05  # weights with a mean below this were probably scaled to sum to one
 
 
@@ -100,7 +101,7 @@ def read_numbers(X: Any, y: Any, task: object, sample_weight: Any) -> Training:
     raw = given.encoded(Numbers(), Numbers.values(given.cells), task).merged()
     outcome = learn_numbers(raw.labels, raw.inputs, raw.tasks, raw.weights)
     return replace(
-        raw, table=replace(raw.table, outcome=outcome), labels=outcome.encode(raw.labels)
+        raw, table=replace(raw.table, outcome=outcome), labels=_rounded(outcome.encode(raw.labels))
     )
 
 
@@ -109,8 +110,13 @@ def read_counts(X: Any, y: Any, task: object, exposure: object, sample_weight: A
     given = _Given.read(X, y, sample_weight)
     raw = given.encoded(Counts(), Counts.values(given.cells), task, exposure).merged()
     outcome = Counts.learn(raw.labels, raw.offsets, raw.weights)
-    offsets = raw.offsets + outcome.log_rate
+    offsets = _rounded(raw.offsets + outcome.log_rate)
     return replace(raw, table=replace(raw.table, outcome=outcome), offsets=offsets)
+
+
+def _rounded(latent: Array) -> Array:
+    """So that a change of units, which moves the last digits, cannot tip a tree's split."""
+    return np.round(latent, LATENT_DECIMALS)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import log_softmax, softmax
 
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.observations import Observations
 
 # Each likelihood with some labels. The last of the numbers and of the counts is wild.
@@ -81,6 +83,28 @@ def test_a_row_does_not_depend_on_the_others(likelihood):
 def test_the_baseline_has_one_mean_for_each_latent(likelihood):
     observations = Observations.of(likelihood.targets(LABELS[likelihood], 1))
     assert likelihood.baseline(observations, 0.5).shape == (1, 1)
+
+
+def test_the_softmax_is_exact_at_a_known_latent_value(differences):
+    latent, likelihood = np.array([[0.3], [-1.0], [2.0]]), Softmax()
+    targets = likelihood.targets(np.array([1.0]), 3)
+    found = likelihood.at_point(targets, latent, np.ones(1))
+    assert found.log_normaliser.sum() == pytest.approx(log_softmax(latent)[1, 0])
+    assert_allclose(found.gradient, differences(lambda at: log_softmax(at)[1, 0], latent))
+    assert_allclose(found.curvature, softmax(latent) * (1 - softmax(latent)))
+
+
+@pytest.mark.parametrize("classes", [Probit(), Softmax()], ids=["Probit", "Softmax"])
+@pytest.mark.parametrize("variance", [1e-9, 1.0, 100.0])
+def test_many_classes_have_probabilities_and_proper_sites(classes, variance):
+    mean, variances = np.array([[0.3], [-30.0], [2.0]]) * np.ones(3), np.full((3, 3), variance)
+    given = classes.targets(np.arange(3.0), 3), mean, variances, np.ones(1)
+    probabilities = classes.expectation(mean, variances)[:, 0]
+    assert probabilities.sum() == pytest.approx(1)
+    assert_allclose(np.exp(classes.log_density(*given)), probabilities)
+    precision, shift = classes.tilt(*given).site(mean, variances)
+    assert np.isfinite(shift).all()
+    assert precision.min() >= 0
 
 
 def test_the_density_sums_to_the_cdf_and_to_the_mean(numeric):
