@@ -176,4 +176,5 @@ class _Counts:
     @staticmethod
     def between(low: Array, high: Array, shares: Array) -> Array:
         exact = (low + 1.5) * ((high + 1.5) / (low + 1.5)) ** shares - 1.5
-        return np.clip(np.ceil(exact), low + 1, high)
+        whole: Array = np.clip(np.ceil(exact), low + 1, high)
+        return whole
