@@ -162,7 +162,8 @@ class _Counts:
 
     @staticmethod
     def stretch(values: Array) -> Array:
-        return np.log(values + 1.5)
+        logs: Array = np.log(values + 1.5)
+        return logs
 
     @staticmethod
     def divisible(low: Array, high: Array) -> Mask:
