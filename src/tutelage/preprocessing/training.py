@@ -101,7 +101,7 @@ def read_numbers(X: Any, y: Any, task: object, sample_weight: Any) -> Training:
     raw = given.encoded(Numbers(), Numbers.values(given.cells), task).merged()
     outcome = learn_numbers(raw.labels, raw.inputs, raw.tasks, raw.weights)
     return replace(
-        raw, table=replace(raw.table, outcome=outcome), labels=_rounded(outcome.encode(raw.labels))
+        raw, table=replace(raw.table, outcome=outcome), labels=rounded(outcome.encode(raw.labels))
     )
 
 
@@ -110,11 +110,11 @@ def read_counts(X: Any, y: Any, task: object, exposure: object, sample_weight: A
     given = _Given.read(X, y, sample_weight)
     raw = given.encoded(Counts(), Counts.values(given.cells), task, exposure).merged()
     outcome = Counts.learn(raw.labels, raw.offsets, raw.weights)
-    offsets = _rounded(raw.offsets + outcome.log_rate)
+    offsets = rounded(raw.offsets + outcome.log_rate)
     return replace(raw, table=replace(raw.table, outcome=outcome), offsets=offsets)
 
 
-def _rounded(latent: Array) -> Array:
+def rounded(latent: Array) -> Array:
     """So that a change of units, which moves the last digits, cannot tip a tree's split."""
     return np.round(latent, LATENT_DECIMALS)
 
