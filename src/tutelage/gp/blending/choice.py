@@ -94,7 +94,7 @@ def _weigher(candidates: list[Candidate], resamples: Resamples, all_rows: int) -
     has_kernel, has_trees = np.array([(c.has_kernel, c.has_trees) for c in candidates]).T
     least_gain = float(np.clip(GAIN_FOR_ROW * (all_rows - FREE_ROWS), 0.0, MOST_GAIN))
     kernel = candidates[0].fit.optimiser
-    thresholds = len(kernel.basis.thresholds) / len(kernel.inputs)
+    thresholds = len(kernel.basis.thresholds) / kernel.observations.targets.size
     return Weigher(resamples, has_kernel, has_trees, thresholds, least_gain)
 
 

@@ -25,7 +25,7 @@ class Weigher:
     resamples: Resamples
     has_kernel: Mask  # (members,)
     has_trees: Mask
-    thresholds: float  # of the kernel, for each row of the sample
+    thresholds: float  # of the kernel, for each row and latent of the sample
     least_gain: float  # in a row's log density, that a member must bring to be kept
 
     def for_known(self, log_densities: Array, allowed: Mask) -> Array:

@@ -16,7 +16,7 @@ from tutelage.gp.observations import Observations
 
 @dataclass(frozen=True)
 class Softmax(Likelihood):
-    damping = 0.6  # two rival classes each take the whole step, so a half is about right
+    damping = 0.8  # two rival classes each take the step, so at 1 they would swing for ever
     coupled = True
 
     def targets(self, labels: Array, latents: int) -> Array:

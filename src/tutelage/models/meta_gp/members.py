@@ -32,7 +32,7 @@ SWEEPS = 10  # of the optimiser, for a member whose features are fixed
 # Numbers tell far more than classes do, and so the task prior may have far to go.
 NUMERIC_SWEEPS, NUMERIC_RATE = 14, 0.5
 FIRST_PRIVATE = 0.2  # √d
-LOGIT_SCALE = 1.7  # of a logit over a probit
+LOGIT_SCALE = 2.5  # of a softmax's latents, over those of one class against the rest
 
 Final = tuple[Basis, tuple[FeatureMap, FeatureMap]]
 
@@ -101,13 +101,29 @@ class AdditiveMember:
     def learn(
         cls, kernel: KernelFit, measured: Indices, rng: np.random.Generator
     ) -> "AdditiveMember":
-        sites = _pooled_sites(kernel).weighted(kernel.observations.weights)
+        if len(kernel.latents) == 1:
+            return cls._fitted(kernel, _pooled_sites(kernel), measured, rng)
+        # One class against the rest looks curved even where the classes together are linear. So
+        # the steps are judged by the sites of a linear softmax.
+        linear = cls._fitted(kernel, kernel.sites, measured[:0], rng).fit
+        return cls._fitted(kernel, linear.sites, measured, rng, linear)
+
+    @classmethod
+    def _fitted(
+        cls,
+        kernel: KernelFit,
+        sites: Sites,
+        measured: Indices,
+        rng: np.random.Generator,
+        earlier: Optimiser[Any] | None = None,
+    ) -> "AdditiveMember":
+        sites = sites.weighted(kernel.observations.weights)
         given = kernel.inputs, kernel.rows, sites, measured, input_relevance(kernel)
         additive, amplitude = fit_additive_basis(*given)
-        if isinstance(_likelihood(kernel), Softmax):
+        if earlier is None and len(kernel.latents) > 1:
             amplitude *= LOGIT_SCALE
         inputs = additive.projected(kernel.inputs)
-        return cls(_optimised(kernel, inputs, LinearBasis(), amplitude, rng), additive)
+        return cls(_optimised(earlier or kernel, inputs, LinearBasis(), amplitude, rng), additive)
 
     def candidate(self) -> Candidate:
         return Candidate(SampleFit.of(self.fit))
@@ -192,20 +208,20 @@ def _pooled_sites(kernel: KernelFit) -> Sites:
     return sites.weighted(1 / (1 + own * sites.precision))
 
 
-def _likelihood(kernel: KernelFit) -> Likelihood:
+def _likelihood(kernel: Optimiser[Any]) -> Likelihood:
     """Many classes are far from additive one against the rest, and often additive together."""
     return Softmax() if len(kernel.latents) > 1 else kernel.likelihood
 
 
 def _optimised(
-    kernel: KernelFit, inputs: Array, basis: Any, amplitude: float, rng: np.random.Generator
+    kernel: Optimiser[Any], inputs: Array, basis: Any, amplitude: float, rng: np.random.Generator
 ) -> Optimiser[Any]:
     fit = Optimiser.start(
         _likelihood(kernel), inputs, kernel.rows, kernel.observations, basis, 1, rng
     )
     for state, learned in zip(fit.latents, kernel.latents, strict=True):
         state.parameters = state.parameters.with_common(np.log([amplitude, FIRST_PRIVATE]))
-        if fit.likelihood is kernel.likelihood:
+        if fit.likelihood == kernel.likelihood:
             state.sites = learned.sites
     fit.dispersions = kernel.dispersions
     if isinstance(fit.likelihood, NumericLikelihood):
