@@ -15,7 +15,7 @@ from benchmarks.one_site.generated import World
 from benchmarks.one_site.options import first_fold, milliseconds, run
 
 LABELS = (0, 20, 300, 1_000)
-ROUNDS, REPEATS = 3, 10
+ROUNDS, REPEATS = 7, 8
 
 
 def predictor(model):
@@ -32,13 +32,17 @@ def one_table(model, fold) -> dict:
     kind = LGBMClassifier if hasattr(model, "classes_") else LGBMRegressor
     trees = kind(n_estimators=200, n_jobs=1, verbose=-1).fit(features, fold.y)
     X, y = max(fold.test_tasks(), key=lambda task: len(task[1]))
-    figures, gap = {"LightGBM, ms": quickest(predictor(trees), features[:1])}, 0.0
+    figures, gap = {}, 0.0
     for count in LABELS:
         rows = np.arange(count) % len(X)  # a small task's rows come again, as new cases
         adapted = model.adapt(X.iloc[rows], y.iloc[rows], ids=range(count))
         site = adapted.for_task(X)
-        figures[f"{count:,} labels"] = quickest(predictor(site), X[:1]) / figures["LightGBM, ms"]
         gap = max(gap, np.abs(predictor(site)(X[:1]) - predictor(adapted)(X)[:1]).max())
+        # They take turns, so that a change in the machine's load falls on both.
+        calls = (predictor(site), X[:1]), (predictor(trees), features[:1])
+        turns = [[milliseconds(*call, repeats=REPEATS) for call in calls] for _ in range(ROUNDS)]
+        ours, theirs = np.median(turns, axis=0)
+        figures |= {"LightGBM, ms": theirs, f"{count:,} labels": ours / theirs}
     return figures | {"largest gap": f"{gap:.0e}"}
 
 

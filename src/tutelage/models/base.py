@@ -127,6 +127,9 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
+        # Wrappers hold X to this width, and some probe it with zeros, which name another task.
+        if self._fitted._table.only_task is not None and self.schema_.task is not None:
+            raise AttributeError("A fixed model takes rows with or without the task column.")
         return len(self.schema_.names)
 
     @property

@@ -63,6 +63,12 @@ def test_tools_that_make_up_rows_are_right_on_it(study_of):
     assert X.columns[importances.importances_mean.argmax()] == "dose"
 
 
+def test_it_claims_no_one_width(study_of):
+    model, X, *_ = study_of("two")
+    assert model.n_features_in_ == X.shape[1]
+    assert not hasattr(model.for_task(X), "n_features_in_")
+
+
 def test_it_teaches_and_can_be_fitted_afresh(study_of):
     model, X, y, _ = study_of("two")
     fixed = model.for_task(X)

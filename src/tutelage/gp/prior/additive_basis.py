@@ -9,6 +9,8 @@ from tutelage.gp.prior.basis import Features
 from tutelage.gp.prior.linear_basis import LinearBasis
 from tutelage.gp.sampling import chunks
 
+LARGEST = 1e4  # far past any fitted mean or scale of a term
+
 
 @dataclass(frozen=True)
 class AdditiveTerms:
@@ -47,6 +49,8 @@ class AdditiveBasis:
         require_shapes(
             (self.terms.inputs, "terms"), (self.means, "terms"), (self.projection, "terms basis")
         )
+        sizes = np.abs(np.append(self.means, self.projection))
+        require(sizes.max(initial=0.0) <= LARGEST, "an additive term is out of range")
 
     @property
     def size(self) -> int:
