@@ -40,6 +40,7 @@ def _moderate(number: float) -> float:
 
 
 Floats = Annotated[Any, PlainValidator(_array_of("fd", LARGEST))]
+Inputs = Annotated[Any, PlainValidator(_array_of("fd", 1_000))]  # encoded rows, which are clipped
 Integers = Annotated[Any, PlainValidator(_array_of("ilq"))]
 Number = Annotated[float, AfterValidator(_moderate)]
 Positive = Annotated[Number, Field(gt=0)]

@@ -11,6 +11,7 @@ from pydantic import Field
 from tutelage.persistence.fields import (
     Count,
     Floats,
+    Inputs,
     Integers,
     Number,
     Position,
@@ -296,11 +297,11 @@ class Convergence(Record):
 
 class AdaptationData(Record):
     task: str | None
-    labelled: Floats
+    labelled: Inputs
     labels: Floats
     offsets: Floats
     labelled_ids: Integers
-    unlabelled: Floats
+    unlabelled: Inputs
     unlabelled_ids: Integers
 
 
@@ -329,7 +330,7 @@ class MetaEngine(Record):
     novelty: Novelty
     input_relevance: Floats
     convergence: Convergence
-    reference_rows: Floats
+    reference_rows: Inputs
     source_sizes: Integers
     source_offsets: Floats
     adapted: list[AdaptationData]

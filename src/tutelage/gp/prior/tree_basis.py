@@ -9,6 +9,7 @@ from tutelage.gp.prior.basis import Features
 from tutelage.gp.prior.linear_basis import SCORE_SCALE, ScoreBasis
 
 CHUNK_ROWS, CHUNK_CELLS = 2_048, 2**14  # the cells are rows times trees
+LARGEST_LEAF = 1e4  # far past any fitted one
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class TreeBasis:
         require(len(self.trees), "trees are missing")
         require(np.isin(self.trees.inputs, np.arange(inputs)).all(), "no such input")
         require_shapes((self.trees.leaves, "trees leaves latents"), latents=latents)
+        require(np.abs(self.trees.leaves).max() <= LARGEST_LEAF, "a leaf is out of range")
 
     @property
     def size(self) -> int:
