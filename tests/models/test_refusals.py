@@ -123,7 +123,7 @@ def counted(rows, tasks=2, classes=2, features=1):
         ({"rows": 4, "features": limits.FEATURES + 1}, "5,001 columns, and the limit is 5,000"),
         ({"rows": 400, "classes": limits.CLASSES + 1}, "101 classes, and the limit is 100"),
         ({"rows": 30_000, "tasks": limits.TASKS + 1}, "20,001 tasks, and the limit is 20,000"),
-        ({"rows": 30_000, "tasks": limits.TASKS, "classes": limits.CLASSES}, "MiB.*Merge tasks"),
+        ({"rows": 400_000, "tasks": limits.TASKS, "classes": limits.CLASSES}, "MiB.*Merge tasks"),
     ],
 )
 def test_a_problem_past_a_limit(size, fault):

@@ -59,5 +59,5 @@ def test_a_site_gives_its_cavity_the_tilted_moments(sign, mean, variance):
 
 def test_the_far_tails_are_quadratic_on_one_side_and_flat_on_the_other():
     found = tilt(np.ones(2), np.array([-300.0, 300.0]), np.zeros(2))
-    assert_allclose(found.gradient, [300, 0], rtol=1e-4)
-    assert_allclose(found.curvature, [1, 0], rtol=1e-4)
+    assert_allclose(found.gradient, [300, 0], rtol=1e-4, atol=1e-100)
+    assert_allclose(found.curvature, [1, 0], rtol=1e-4, atol=1e-100)

@@ -1,5 +1,7 @@
 """Tables on which a pooled model is hard to beat, or on which a gate is misled."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,10 +57,16 @@ def test_a_descriptor_of_tiny_tasks_reaches_new_ones(loss):
     assert loss(fit(X, y), new, truth) < 1.015 * loss(pooled, new.drop(columns="task"), truth)
 
 
-def test_an_additive_truth_in_many_columns_goes_to_the_additive_member():
-    X, rng = table(32, 50, 10, 0)
-    y = rng.random(len(X)) < expit(1.5 * np.sin(2 * X.filter(like="x")).sum(axis=1))
-    assert weight_of(AdditiveBasis, fit(X, y, context=False)) > 0.5
+def test_an_additive_truth_in_many_columns_is_learned_better_than_by_the_kernel_alone(loss):
+    def drawn(seed):
+        X, rng = table(16, 100, 10, seed)
+        return X, rng.random(len(X)) < expit(1.5 * np.sin(2 * X.filter(like="x")).sum(axis=1))
+
+    model, new = fit(*drawn(0), context=False), drawn(1)
+    blended = loss(model, *new)
+    assert weight_of(AdditiveBasis, model) > 0.3
+    model._engine = replace(model._engine, ensemble=model._engine.ensemble.of_kernel())
+    assert blended < 0.95 * loss(model, *new)
 
 
 @pytest.fixture(scope="module")

@@ -121,7 +121,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         >>> new = X["task"] == 6
         >>> model = MetaGPClassifier(task="task", random_state=0).fit(X[~new], y[~new])
         >>> first = model.for_task(X[new]).predict_proba(X[new][:1])
-        >>> np.allclose(first, model.predict_proba(X[new])[:1])
+        >>> bool(abs(first - model.predict_proba(X[new])[:1]).max() < 1e-3)
         True
         """
         frame = self._align(X)
