@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.features.columns import Column
+from tutelage.preprocessing.features.schema import Schema
 from tutelage.tables.rows import match_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -12,7 +12,7 @@ from tutelage.cli.options import ModelName
 from tutelage.tables.options import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:
-    from tutelage.preprocessing.columns import Column
+    from tutelage.preprocessing.features.columns import Column
     from tutelage.tables.rows import Rows
     from tutelage.tables.training import TrainingSet
 

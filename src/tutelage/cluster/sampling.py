@@ -13,7 +13,7 @@ import pandas as pd
 
 from tutelage.cluster.shards import Delayed, later
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.preprocessing.columns import MOST_REMEMBERED
+from tutelage.preprocessing.features.columns import MOST_REMEMBERED
 from tutelage.preprocessing.values import text_codes
 
 MOST_ROWS, LEAST_ROWS, MOST_CELLS = 50_000, 2_000, 2**22

@@ -11,8 +11,8 @@ from tutelage.cluster.parts import Part, blamed_on
 from tutelage.cluster.sampling import Sample, Sampler, in_a_tree
 from tutelage.cluster.shards import Delayed, computed, later
 from tutelage.gp.arrays import Array, require
+from tutelage.preprocessing.features.schema import find_task_column
 from tutelage.preprocessing.labels import read_labels
-from tutelage.preprocessing.schema import find_task_column
 from tutelage.preprocessing.training import read_sources
 from tutelage.preprocessing.weights import HEAVIEST, LIGHTEST
 

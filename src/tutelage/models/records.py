@@ -37,14 +37,14 @@ from tutelage.models.engines.novelty import NoveltyTest
 from tutelage.models.engines.task_summaries import RowSummary
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.encoding import Encoder, Input
-from tutelage.preprocessing.familiar import Range
+from tutelage.preprocessing.features.columns import Column
+from tutelage.preprocessing.features.encoding import Encoder, Input
+from tutelage.preprocessing.features.familiar import Range
+from tutelage.preprocessing.features.scaling import Scaling
+from tutelage.preprocessing.features.schema import Schema
 from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.outcomes.counts import Counts
 from tutelage.preprocessing.outcomes.numbers import Numbers
-from tutelage.preprocessing.scaling import Scaling
-from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.values import Notation
 

@@ -1,4 +1,4 @@
-"""Frames to arrays: columns, labels, task ids, text matching and scaling.
+"""Frames to arrays: features, outcomes, task ids and weights.
 
 Input is validated here, once, so that the numerical code can trust what it is given.
 """

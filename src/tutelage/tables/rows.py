@@ -9,8 +9,8 @@ import pandas as pd
 
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.preprocessing.familiar import unfamiliar_message
-from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.features.familiar import unfamiliar_message
+from tutelage.preprocessing.features.schema import Schema
 from tutelage.preprocessing.text_matching import fold, match
 from tutelage.tables.labels import known_labels
 from tutelage.tables.measurements import EXPOSURE, Role, read_measurements

@@ -8,7 +8,7 @@ import pandas as pd
 from tutelage import _limits as limits
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.features.columns import Column
 from tutelage.preprocessing.values import is_nested
 from tutelage.tables.labels import infer_outcome, learn_labels, learn_numbers
 from tutelage.tables.measurements import EXPOSURE, WEIGHT, read_measurements

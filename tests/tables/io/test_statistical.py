@@ -3,7 +3,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.features.columns import Column
 from tutelage.tables.io.reading import read_table
 from tutelage.tables.options import ReadOptions
 from tutelage.tables.parsing.columns import learn_column, read_column

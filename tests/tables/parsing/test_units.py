@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.features.columns import Column
 from tutelage.tables.parsing.columns import learn_column, read_column
 
 pytestmark = pytest.mark.filterwarnings("error")

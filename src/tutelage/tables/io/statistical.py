@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from tutelage.preprocessing.markers import marked_numbers
+from tutelage.preprocessing.features.markers import marked_numbers
 from tutelage.tables.io.grid import check_width, numbered, read_bytes
 from tutelage.tables.options import ReadOptions
 from tutelage.tables.table import as_text

@@ -13,7 +13,7 @@ from tutelage import _limits as limits
 from tutelage.cluster.parts import Part
 from tutelage.cluster.sampling import Sample, Sampler, in_a_tree
 from tutelage.cluster.shards import Delayed, computed, later
-from tutelage.preprocessing.columns import MOST_REMEMBERED, Column
+from tutelage.preprocessing.features.columns import MOST_REMEMBERED, Column
 from tutelage.tables.labels import ROLES, known_labels
 from tutelage.tables.measurements import EXPOSURE, WEIGHT, read_measurements
 from tutelage.tables.on_cluster.pieces import Piece, find_pieces

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tutelage._words import quoted
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.familiar import Range
+from tutelage.preprocessing.features.columns import Column
+from tutelage.preprocessing.features.familiar import Range
 from tutelage.preprocessing.notation import times
 from tutelage.preprocessing.notation.numbers import looks_like_number
 from tutelage.preprocessing.text_matching import match, match_levels

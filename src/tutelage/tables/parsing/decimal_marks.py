@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage._words import notice, quoted
-from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.features.columns import Column
 from tutelage.preprocessing.notation.numbers import looks_like_number, parse_numbers
 from tutelage.tables.options import DecimalMark
 from tutelage.tables.parsing.missing import is_missing_value

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tutelage.preprocessing.markers import are_markers
+from tutelage.preprocessing.features.markers import are_markers
 from tutelage.tables.options import ReadOptions
 
 _SPREADSHEET_ERRORS = {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"}

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from tutelage._words import quoted
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.markers import are_markers, marked_numbers
+from tutelage.preprocessing.features.columns import Column
+from tutelage.preprocessing.features.markers import are_markers, marked_numbers
 from tutelage.preprocessing.notation.numbers import parse_numbers, to_floats, units_of
 from tutelage.preprocessing.notation.times import HOURS_MINUTES
 from tutelage.preprocessing.values import LARGEST, Notation

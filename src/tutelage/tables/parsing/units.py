@@ -4,8 +4,8 @@ import numpy as np
 
 from tutelage._words import notice, quoted
 from tutelage.gp.arrays import Array
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.familiar import Range
+from tutelage.preprocessing.features.columns import Column
+from tutelage.preprocessing.features.familiar import Range
 from tutelage.preprocessing.notation.times import DURATION_UNITS, MINUTE
 from tutelage.tables.parsing.parsed import Parsed
 from tutelage.tables.table import Table

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 
 from tutelage import _limits as limits
 from tutelage.gp.arrays import Array, Indices, Mask, require
-from tutelage.preprocessing.scaling import TWO_VALUE_GAP, Scaling, standard_scores
-from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.features.scaling import TWO_VALUE_GAP, Scaling, standard_scores
+from tutelage.preprocessing.features.schema import Schema
 from tutelage.preprocessing.values import filled_rows
 
 # Standard scores stop here. No kernel sees a difference, and single precision stays finite.

@@ -11,9 +11,9 @@ import pandas as pd
 from tutelage import _limits as limits
 from tutelage._words import UnfamiliarValueWarning, listed, nearest, notice
 from tutelage.gp.arrays import Array, require
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.familiar import Unfamiliar, unfamiliar_message
-from tutelage.preprocessing.frame_reader import FrameReader
+from tutelage.preprocessing.features.columns import Column
+from tutelage.preprocessing.features.familiar import Unfamiliar, unfamiliar_message
+from tutelage.preprocessing.features.frame_reader import FrameReader
 from tutelage.preprocessing.frames import as_frame, is_frame
 from tutelage.preprocessing.values import text_codes
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.preprocessing.familiar import Range, Unfamiliar, has_closed_levels
+from tutelage.preprocessing.features.familiar import Range, Unfamiliar, has_closed_levels
 from tutelage.preprocessing.notation import dates, times
 from tutelage.preprocessing.text_matching import match_levels
 from tutelage.preprocessing.values import (

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from tutelage.gp.arrays import Array, Mask
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.familiar import Unfamiliar
-from tutelage.preprocessing.markers import marked_numbers, without_markers
+from tutelage.preprocessing.features.columns import Column
+from tutelage.preprocessing.features.familiar import Unfamiliar
+from tutelage.preprocessing.features.markers import marked_numbers, without_markers
 from tutelage.preprocessing.values import LARGEST, SMALLEST
 
 # A frame of at most this many rows is taken out of pandas whole, as Python objects.

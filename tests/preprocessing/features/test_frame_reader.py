@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from tutelage.preprocessing.markers import without_markers
+from tutelage.preprocessing.features.markers import without_markers
 from tutelage.preprocessing.training import read_training
 
 DAYS = pd.to_datetime(["2024-01-31 10:00", None, "1969-05-01 00:00", "2024-06-01 00:00"])
