@@ -36,7 +36,7 @@ def _tutelage(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Learn from related groups of data, classify a group never seen, and teach what was learned.
+    """Learn from related groups of data, predict at a new group, and teach what was learned.
 
     Start with: tutelage demo
     """

@@ -14,7 +14,7 @@ CONNECT_SECONDS = 10
 def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
     """Yield the `n_jobs` to use; within the block, joblib runs on the scheduler's cluster."""
     if jobs == 0:
-        raise ValueError("--jobs must be a number of workers, or -1 for one a core.")
+        raise ValueError("--jobs must be a number of workers, or -1 for all cores.")
     if scheduler is None:
         yield jobs
         return
@@ -45,7 +45,7 @@ def connected(scheduler: str) -> Iterator[None]:
         try:
             yield
         except KilledWorker as error:
-            fault = "workers died again and again on the same work. Give each more memory"
+            fault = "workers kept dying on the same work. Give each more memory"
             raise OSError(errno.ENOMEM, fault, scheduler) from error
         except CancelledError as error:
             fault = "the scheduler stopped before the work was done. Start it, and run this again"

@@ -52,7 +52,7 @@ Weight = Annotated[str | None, _column("The column of weights: k means k copies 
 OtherTask = Annotated[str | None, _column("The task column, if it had another name at fit.")]
 OtherLabel = Annotated[str | None, _column("The label column, if it had another name at fit.")]
 Ignore = Annotated[list[str] | None, _column("Leave out a column, such as an id. Repeatable.")]
-NotTask = Annotated[list[str] | None, _column("A spare column that is not the task's.")]
+NotTask = Annotated[list[str] | None, _column("Do not take this column for the task column.")]
 CaseId = Annotated[str | None, _column("The column that says which case a row is.", "--id")]
 Category = Annotated[list[str] | None, _column("Read a column as categories. Repeatable.")]
 Model = Annotated[ModelName, Option(help="The default model, or the published one.")]
@@ -63,7 +63,7 @@ Coverage = Annotated[
     float, Option(metavar="P", callback=_inside_0_and_1, help="The chance that an interval holds.")
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
-Jobs = Annotated[int, Option(metavar="N", help="Parallel workers; -1 for one a core.")]
+Jobs = Annotated[int, Option(metavar="N", help="Parallel workers; -1 for all cores.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
 ]

@@ -112,8 +112,8 @@ def show(result: Evaluation) -> None:
     _show_figures(summary)
     loss = MEASURES[SCORES[result.outcome][0]].name
     say(
-        f"The difference is a method's {loss} minus the model's, with each task weighted by what "
-        "it can tell. The scores count every task once."
+        f"The difference is a method's {loss} minus the model's, with each task weighted by its "
+        "precision. The scores count every task once."
         + (" AP is average precision." if "AP" in summary else "")
     )
     pooled = readable.pooled_table(result, [result.gating]).drop(columns=["method", "τ"])

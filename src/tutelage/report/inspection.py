@@ -84,7 +84,7 @@ def _describe(model: TaskEstimator[Any]) -> str:
     leading = leading[leading >= leading.max() / 4]
     return (
         f"This model {_job(model)}, having learned from "
-        f"{counted(len(model.tasks_), 'task')}. It leans most on {listed(leading.index)}."
+        f"{counted(len(model.tasks_), 'task')}. It relies most on {listed(leading.index)}."
     )
 
 
@@ -106,9 +106,9 @@ def _judge(tasks: int, new: int, diagnosis: pd.DataFrame | None) -> str:
     if len(novel):
         return (
             f"Do not trust the predictions for {listed(novel, most=5)} yet: the rows are unlike "
-            "any that the model learned from. A few labels would tell."
+            "any that the model learned from. Check with a few labels."
         )
-    rough = "" if diagnosis["calibrated"].all() else ", by a test that catches only the blatant"
+    rough = "" if diagnosis["calibrated"].all() else ", though only large differences show"
     return f"{holds} ({new:,} new), and none looks novel to the model{rough}."
 
 

@@ -39,7 +39,7 @@ def some_labels(rows: Rows, classes: Any, label: str | None) -> pd.Series:
 def require_tasks(rows: Rows) -> None:
     if rows.task is not None:
         blank = rows.X[rows.schema.task].isna()
-        _refuse(rows, rows.task, blank, "is no task id. Say which task the row is of.")
+        _refuse(rows, rows.task, blank, "is no task id. Say which task the row is from.")
 
 
 def read_cases(rows: Rows, column: str) -> pd.Series:

@@ -90,6 +90,10 @@ def test_a_novel_task_draws_a_warning(run, new):
     assert "'west' is novel" in result.stderr
     assert "'dose'" in result.stderr
     assert "0 known, 0 new, 1 novel" in result.stdout
+    assert "label a few" in result.stderr
+    adapted = run(f"{PREDICT} milligrams.csv --labelled milligrams.csv -o out.csv")
+    assert "'west' is novel" in adapted.stderr
+    assert "label a few" not in adapted.stderr
 
 
 def test_rows_with_no_id_are_predicted_alone(run, read, model, new):

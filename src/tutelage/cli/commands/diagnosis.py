@@ -41,7 +41,7 @@ def show_statuses(tasks: Diagnosis) -> None:
     rows = [[_readable(task, name) for name in columns] for task in ordered]
     show_table(columns, rows, digits=2, most=MOST_ROWS)
     if not all(task.get("calibrated", True) for task in tasks):
-        say("The model has too few tasks to calibrate novelty, so only the blatant is flagged.")
+        say("The model has too few tasks to calibrate novelty, so it flags only large differences.")
 
 
 def _without_novelty(model: Any, X: "pd.DataFrame") -> Diagnosis:
@@ -59,9 +59,10 @@ def _without_novelty(model: Any, X: "pd.DataFrame") -> Diagnosis:
 def _warn(novel: Diagnosis) -> None:
     for task in novel[:MOST_WARNINGS]:
         where = f", above all in {listed(task['differs'])}" if task["differs"] else ""
+        advice = "" if task["labels"] else ", and label a few before trusting predictions"
         notice(
             f"Task {quoted(_readable(task, 'task'))} is novel: its rows are unlike those that the "
-            f"model learned from{where}. Check them, and label a few before trusting predictions."
+            f"model learned from{where}. Check them{advice}."
         )
     if rest := novel[MOST_WARNINGS:]:
         notice(f"Also novel: {listed(_readable(task, 'task') for task in rest)}.")

@@ -22,11 +22,11 @@ class Reading(StrEnum):
 
 
 Positive = Annotated[
-    str | None, Option(metavar="CLASS", help="The class to rank and calibrate, if not the rarer.")
+    str | None, Option(metavar="CLASS", help="The positive class; by default the rarer of two.")
 ]
-Folds = Annotated[int | None, Option(min=2, metavar="N", help="Folds of whole tasks, if not four.")]
+Folds = Annotated[int | None, Option(min=2, metavar="N", help="Folds of whole tasks; default 4.")]
 TaskReading = Annotated[
-    Reading, Option("--reading", help="Read a task's rows together, or each alone as on day one.")
+    Reading, Option("--reading", help="Read a task's rows together, or each row alone.")
 ]
 Labels = Annotated[
     int, Option(min=0, metavar="N", help="Give every method N labels from each held-out task.")

@@ -33,7 +33,7 @@ def predict(
         Option(metavar="FILE", help="Adapt first to this file's labelled rows. It may be DATA."),
     ] = None,
     explain: Annotated[
-        bool, Option("--explain", help="Add the three weightiest reasons to each row.")
+        bool, Option("--explain", help="Add the three strongest reasons to each row.")
     ] = False,
     intervals: Annotated[
         bool, Option("--intervals", help="Add an interval for each probability.")

@@ -28,7 +28,7 @@ def demo(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Do the whole job on built-in data, and leave the files and a report to look at."""
+    """Evaluate, fit, predict and teach on built-in data, and write a report."""
     from tutelage.cli.demo.cases import CASES, FILES, run_case
     from tutelage.cli.demo.folder import staged
     from tutelage.report import demo_page

@@ -35,7 +35,7 @@ def positive_note(outcome: Outcome, rows: Rows, *, named: bool) -> Iterator[str]
         return
     share = np.average(rows.targets == outcome.positive, weights=rows.weights)
     if named:
-        reason = "chosen by name"
+        reason = "as specified"
     else:
         reason = (
             "chosen as the later of two equally common"
@@ -87,7 +87,7 @@ def pooling_notes(outcome: Outcome, own: pd.DataFrame, pooled: pd.DataFrame) -> 
         yield (
             f"The average task has {counted(round(own['observed'].mean()), 'event')}. Tasks so "
             "small bias the pooled figures and the range for a new task: observed over expected "
-            "upwards, and the slope downwards. The verdict and the totals are free of this."
+            "upwards, and the slope downwards. The verdict and the totals are not affected."
         )
 
 

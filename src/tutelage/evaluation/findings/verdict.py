@@ -92,8 +92,8 @@ class Findings:
             return []
         return [
             f"The gating rule {rival!r} beats the model's own, {self._model!r}: "
-            f"{self._difference(rival)}. It was picked on these same tasks, so expect a little "
-            "less of it."
+            f"{self._difference(rival)}. It was picked on these same tasks, so expect a smaller "
+            "gain on others."
         ]
 
     @property

@@ -30,7 +30,7 @@ def adapt(
         if batch.task is None:
             raise ValueError(
                 f"Column {table.schema.task!r} has no task id in rows "
-                f"{listed(frame.index[rows].tolist())}. Say which task each row tells about."
+                f"{listed(frame.index[rows].tolist())}. Say which task each row is from."
             )
         data, inputs = engine.data_of(batch), batch.inputs
         # A known task has nothing to learn from rows alone.

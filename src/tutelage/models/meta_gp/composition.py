@@ -66,8 +66,8 @@ class Composition:
             return []
         trust = "are hardly" if temperature < 0.15 else "are partly" if temperature < 0.7 else "are"
         return [
-            f"A new task is predicted {self.gated_share:.0%} by the sources' own experts, and "
-            f"{1 - self.gated_share:z.0%} as a fresh task of their kind, until labels say more.",
+            f"Before a new task has labels, the sources' own experts get {self.gated_share:.0%} of "
+            f"its weight, and a typical task of their population gets {1 - self.gated_share:z.0%}.",
             f"The gate's temperature is {temperature:.2f}, from 0 to 1: a task's columns {trust} "
             "trusted to say which sources it resembles.",
         ]

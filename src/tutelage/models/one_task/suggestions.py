@@ -32,7 +32,7 @@ def suggest(
         if batch.task is None:
             raise ValueError(
                 f"Column {table.schema.task!r} has no task id in rows "
-                f"{listed(frame.index[rows].tolist())}. Say which task each row is of."
+                f"{listed(frame.index[rows].tolist())}. Say which task each row is from."
             )
         data = engine.data_of(batch)
         free = ~data.has_labels(batch.inputs, None if cases is None else cases[rows])
