@@ -79,7 +79,7 @@ def _members_record(model: Any) -> dict[str, Any]:
 
 def _show(model: Any) -> None:
     context = getattr(model, "context_weight_", None)
-    blend = "" if context is None else f", context weight {context:.2f}"
+    blend = "" if context is None else f", context's share of the kernel {context:.2f}"
     convergence = "" if model.converged_ else ", not converged"
     say(f"{type(model).__name__}: gating {model.gating}{blend}{convergence}", *describe(model))
     kinds = {column.name: column.kind for column in model.schema_.columns}
