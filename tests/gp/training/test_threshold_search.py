@@ -12,12 +12,12 @@ from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.threshold_search import find_thresholds
 
 
-def thresholds_found(chance_of, rng):
+def thresholds_found(chance_of, rng, sweeps=15):
     inputs = rng.normal(size=(1500, 4))
     signs = np.where(rng.random(1500) < chance_of(inputs), 1.0, -1.0)
     rows, basis = TaskRows(np.zeros(1500, int), 1), KernelBasis(inputs[:40], np.full(4, 0.7), 0.5)
     fit = Optimiser.start(Probit(), inputs, rows, Observations.of(signs[None]), basis, 1, rng)
-    fit.run(15)
+    fit.run(sweeps)
     return find_thresholds(fit, np.arange(4))
 
 
@@ -45,3 +45,7 @@ def test_both_thresholds_of_a_conjunction_are_found(rng):
 
 def test_a_smooth_trend_and_noise_get_no_threshold(rng):
     assert len(thresholds_found(lambda x: norm.cdf(x[:, 0] - 0.5 * x[:, 1]), rng)) == 0
+
+
+def test_a_trend_that_the_fit_has_yet_to_learn_gets_no_threshold(rng):
+    assert len(thresholds_found(lambda x: norm.cdf(2 * x[:, 0] - x[:, 1]), rng, sweeps=2)) == 0

@@ -25,7 +25,11 @@ def find_thresholds(fit: Optimiser[KernelBasis], candidates: Indices) -> Thresho
         if state.means is None or state.residuals is None:
             continue
         residuals, precisions = weights * state.residuals, weights * state.sites.precision
-        known = _known_directions(phi, precisions, float(state.parameters.prior().variances.mean()))
+        variance = float(state.parameters.prior().variances.mean())
+        directions = _known_directions(phi, precisions, variance)
+        known = directions * precisions[:, None].astype(phi.dtype)
+        # The fit has not settled, and what its next step would explain is no sign of a threshold.
+        residuals = residuals - known @ (residuals.astype(phi.dtype) @ directions)
         gradients = basis.input_gradients(inputs, state.means.mean(axis=0))
         for index in candidates.tolist():
             # A threshold may add to the whole fit, or sharpen it just where it is already steep.
@@ -38,12 +42,12 @@ def find_thresholds(fit: Optimiser[KernelBasis], candidates: Indices) -> Thresho
 
 
 def _known_directions(phi: Array, precisions: Array, variance: float) -> Array:
-    """U, such that a pooled fit already explains |Uᵀs|² of a new feature's information sᵀ T s."""
-    weighted = phi * precisions[:, None]
-    information = phi.T @ weighted
+    """U, such that a pooled fit already explains |UᵀT s|² of a new feature's information sᵀT s."""
+    weighted = phi * np.sqrt(precisions)[:, None]
+    information = weighted.T @ weighted
     add_to_diagonal(information, 1 / variance)
-    known: Array = weighted @ np.linalg.inv(np.linalg.cholesky(information)).T
-    return known.astype(phi.dtype)
+    directions: Array = phi @ np.linalg.inv(np.linalg.cholesky(information)).T.astype(phi.dtype)
+    return directions
 
 
 def _best_cut(
