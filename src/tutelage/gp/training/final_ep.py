@@ -116,14 +116,19 @@ class Shard:
         return replace(self, feature_map=feature_map, features=kept)._eliminated(features)
 
     def swept(
-        self, shared: list[SharedWeights], step: float, priors: list[Array] | None
+        self,
+        shared: list[SharedWeights],
+        step: float,
+        priors: list[Array] | None = None,
+        *,
+        leaving_basis: bool = False,
     ) -> "Shard":
-        """After one update of the sites. Given the priors' variances, loadings move too."""
-        features, rows, observations = (
-            self._features(),
-            self.sources.rows,
-            self.sources.observations,
-        )
+        """After one update of the sites. Given the priors' variances, loadings move too.
+
+        A shard that is leaving its basis is of no use until it is given another.
+        """
+        features = self._features()
+        rows, observations = self.sources.rows, self.sources.observations
         pairs = zip(self.systems, shared, strict=True)
         solutions = [system.solution(features.phi, own) for system, own in pairs]
         at = marginals(features, rows, [s.prior for s in self.systems], self.dispersions, solutions)
@@ -136,7 +141,7 @@ class Shard:
             ]
             dispersions = self.dispersions.improved(sweep, rows, prior_fixed=True)
             after = replace(after, parameters=parameters, dispersions=dispersions)
-        return after._eliminated(features)
+        return after if leaving_basis else after._eliminated(features)
 
     def result(self, shared: list[SharedWeights]) -> tuple[Indices, list[Posterior], Array]:
         phi = self._features().phi if self.systems[0].has_small_tasks else np.empty((0, 0))
@@ -157,13 +162,20 @@ class Shard:
         return replace(self, systems=systems, sums=tuple(s.sums(features.phi) for s in systems))
 
     def _excess(self, sweep: Sweep[Any]) -> float:
-        if self.means is None:
+        at, old, (in_noise, in_variance) = sweep.marginals, self.sites, TOLERANCES
+        if sweep.step == 1:
+            # The change in a site's pull bounds this step, of which Newton's method leaves little.
+            new = sweep.next_sites
+            pulls = new.shift - old.shift - (new.precision - old.precision) * at.mean
+            precision = np.maximum(new.precision, old.precision) + np.finfo(np.float32).eps
+            changes = (pulls / precision) ** 2
+            changes *= np.minimum(changes / 4 + precision * at.variance, 1.0)
+        elif self.means is None:
             return np.inf
-        at, (in_noise, in_variance) = sweep.marginals, TOLERANCES
-        changes = ((at.mean - self.means) * self.likelihood.damping / sweep.step) ** 2
-        if sweep.step == 1:  # a whole step converges as Newton's does, so little is left to change
-            changes *= np.minimum(changes + self.sites.precision * at.variance, 1.0)
-        excesses = self.sites.precision * (changes - in_variance * at.variance) - in_noise
+        else:
+            precision = old.precision
+            changes = ((at.mean - self.means) * self.likelihood.damping / sweep.step) ** 2
+        excesses = precision * (changes - in_variance * at.variance) - in_noise
         return float(excesses.mean(axis=0) @ sweep.observations.weights)
 
 
@@ -186,15 +198,15 @@ def fit_experts(
     shards = sources.map(partial(Shard.of, start=start))
     if start.sites is None:
         shards = shards.map(methodcaller("in_basis", rough, rows))
-        for _ in range(LEARNING_SWEEPS):
-            shards = shards.map(
-                methodcaller("swept", _solved(shards), first_step, start.loading_variances)
-            )
+        for count in range(1, LEARNING_SWEEPS + 1):
+            leaving = count == LEARNING_SWEEPS and final is not rough
+            given = _solved(shards), first_step, start.loading_variances
+            shards = shards.map(methodcaller("swept", *given, leaving_basis=leaving))
     if start.sites is not None or final is not rough:
         shards = shards.map(methodcaller("in_basis", final, rows))
     for count in range(1, most_sweeps + 1):
         step = first_step if count <= WHOLE_SWEEPS else damping / (1 + (count - 1) // STEADY_SWEEPS)
-        shards = shards.map(methodcaller("swept", _solved(shards), step, None))
+        shards = shards.map(methodcaller("swept", _solved(shards), step))
         if converged := sum(shards.collect(attrgetter("excess"))) < 0:
             break
 

@@ -4,7 +4,7 @@ Members are learned on a sample, and weighed on held-out sources. Those that ear
 get their experts from all the rows.
 """
 
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -34,6 +34,7 @@ from tutelage.models.meta_gp.all_rows import AllRows, Elsewhere, sources_of
 from tutelage.models.meta_gp.members import (
     AdditiveMember,
     BoostedMember,
+    Final,
     KernelMember,
     Learned,
     Points,
@@ -113,9 +114,10 @@ def fit_engine(
 
         # Threads take either shards or members: one that waited for another could wait for ever.
         by_member: Executor = pool if len(shards) == 1 and not elsewhere else Serial()
-        finish = partial(_finished, blend, sources, sample, everything, points, options.max_iter)
+        finish = partial(_finished, blend, sources, sample, everything, options.max_iter)
         kept = [learned[k] for k in blend.kept]
-        results = by_member.map(finish, kept, range(len(kept)), rng.spawn(len(kept)))
+        finals = [pool.submit(one.final, points, rng.spawn(1)[0]) for one in kept]
+        results = by_member.map(finish, kept, range(len(kept)), finals)
         members, convergences = zip(*results, strict=True)
 
     ensemble = Ensemble(members, blend.weights, gate, settings)
@@ -134,14 +136,13 @@ def _finished(
     sources: Sources,
     sample: Sources,
     everything: AllRows,
-    points: Points,
     most_sweeps: int,
     learned: Learned,
     index: int,
-    rng: np.random.Generator,
+    final: Future[Final],
 ) -> tuple[Member, Convergence]:
     """The member, with experts that have seen all the rows."""
-    rows, (basis, feature_maps) = int(everything.sizes.sum()), learned.final(points, rng)
+    rows, (basis, feature_maps) = int(everything.sizes.sum()), final.result()
     start = Start.of(learned.fit, sample.tasks, len(everything.sizes), rows)
     fitted = fit_experts(everything.shards, start, feature_maps, rows, most_sweeps)
     experts = Experts(basis, blend.likelihoods[index], fitted.posteriors, fitted.dispersions)
