@@ -12,7 +12,6 @@ from tutelage.cli.options import ModelName
 from tutelage.tables.options import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:
-    from tutelage.preprocessing.features.columns import Column
     from tutelage.tables.rows import Rows
     from tutelage.tables.training import TrainingSet
 
@@ -62,16 +61,17 @@ def with_gating(model: Any, gating: str | None) -> Any:
     return model.set_params(gating=gating or model.gating)
 
 
-def remember_reading(model: Any, columns: Sequence["Column"], reading: ReadOptions) -> None:
+def remember_reading(model: Any, training: "TrainingSet", reading: ReadOptions) -> None:
     """Keep with a fitted model how its columns were written, and what `--missing` named."""
-    read = {column.name: column for column in columns}
+    read = {column.name: column for column in training.columns}
     learned = tuple(
         replace(column, kind=read[column.name].kind, notation=read[column.name].notation)
         if column.kind != "category"
         else column
         for column in model.schema_.columns
     )
-    schema = replace(model.schema_, columns=learned, missing=tuple(reading.missing or ()))
+    missing, measurements = tuple(reading.missing or ()), training.measurements
+    schema = replace(model.schema_, columns=learned, missing=missing, measurements=measurements)
     model._table = replace(model._table, schema=schema)
 
 

@@ -80,7 +80,7 @@ def _from_1_to_2(model: Tree) -> Tree:
 
 
 def _table_1(vocabulary: Tree) -> Tree:
-    columns: Tree = {**vocabulary["schema"], "exposure": None}
+    columns: Tree = {**vocabulary["schema"], "exposure": None, "measurements": []}
     columns["features"] = [_column_1(column) for column in columns.pop("columns")]
     return {
         "columns": columns,

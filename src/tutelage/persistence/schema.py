@@ -57,6 +57,7 @@ class Columns(Record):
     features: list[Column]
     missing: list[str]
     exposure: str | None
+    measurements: list[Column]
 
 
 class Scaling(Record):

@@ -10,9 +10,10 @@ from tutelage._words import counted, listed, notice, quoted, suggestion
 from tutelage.preprocessing.labels import MOST_FRACTIONAL_CLASSES
 from tutelage.preprocessing.notation.numbers import looks_like_number
 from tutelage.preprocessing.text_matching import WHOLE_NUMBER, match
-from tutelage.tables.measurements import COUNT, NUMBER, read_measurements
+from tutelage.tables.measurements import COUNT, NUMBER, parse_measurements
 from tutelage.tables.options import OutcomeKind
 from tutelage.tables.parsing.missing import DOUBTFUL, is_literal, is_missing_name, is_missing_value
+from tutelage.tables.parsing.parsed import Parsed
 from tutelage.tables.parsing.spelling import unify
 from tutelage.tables.table import Parts, Table, joined_text
 
@@ -53,13 +54,13 @@ def infer_outcome(parts: Parts) -> OutcomeKind:
     return OutcomeKind.CLASSES
 
 
-def learn_numbers(parts: Parts, outcome: OutcomeKind) -> pd.Series:
+def learn_numbers(parts: Parts, outcome: OutcomeKind) -> Parsed:
     """The numbers or counts of all the rows, NaN where there is none."""
     tables = [table for table, _ in parts]
-    values = read_measurements(tables, parts[0][1], ROLES[outcome], gaps=True)
-    if values.isna().all():
+    parsed = parse_measurements(tables, parts[0][1], ROLES[outcome], gaps=True)
+    if parsed.values.isna().all():
         raise ValueError(f"{_where(parts)} holds no labels.")
-    return values
+    return parsed
 
 
 def learn_labels(parts: Parts) -> pd.Series:

@@ -66,7 +66,8 @@ class Rows:
     def labels(self, classes: Any, label: str) -> pd.Series:
         """The labels of the rows that have one, indexed by position."""
         if isinstance(classes, Role):
-            y = read_measurements(self.tables, label, classes, gaps=True).dropna()
+            role = classes.as_at_fit(self.schema.label, self.schema.measurements)
+            y = read_measurements(self.tables, label, role, gaps=True).dropna()
         else:
             columns = [known_labels(table, table.require(label), classes) for table in self.tables]
             codes = pd.concat(columns, ignore_index=True).loc[lambda codes: codes >= 0]
@@ -120,7 +121,8 @@ def match_rows(
         parts = [(table, table.require(column.name)) for table in tables]
         X[column.name] = read_column(parts, column)
     if schema.exposure is not None:
-        X[schema.exposure] = read_measurements(tables, schema.exposure, EXPOSURE)
+        role = EXPOSURE.as_at_fit(schema.exposure, schema.measurements)
+        X[schema.exposure] = read_measurements(tables, schema.exposure, role)
     frame = pd.DataFrame(X)[list(schema.names)]
     _warn_of_blank_rows(tables, frame[features].isna().all(axis=1))
     _warn_of_unfamiliar(tables, schema, frame)

@@ -11,7 +11,7 @@ from tutelage._words import counted, listed, notice, quoted
 from tutelage.preprocessing.features.columns import Column
 from tutelage.preprocessing.values import is_nested
 from tutelage.tables.labels import infer_outcome, learn_labels, learn_numbers
-from tutelage.tables.measurements import EXPOSURE, WEIGHT, read_measurements
+from tutelage.tables.measurements import EXPOSURE, WEIGHT, parse_measurements, read_measurements
 from tutelage.tables.notes import (
     looks_like_id,
     note_features,
@@ -21,6 +21,7 @@ from tutelage.tables.notes import (
 from tutelage.tables.options import OutcomeKind
 from tutelage.tables.parsing.columns import learn_column
 from tutelage.tables.parsing.missing import is_missing_name
+from tutelage.tables.parsing.units import number_column
 from tutelage.tables.table import UNNAMED, Parts, Table, by_table
 from tutelage.tables.tasks import check_spelling, read_tasks
 
@@ -36,6 +37,7 @@ class TrainingSet(NamedTuple):
     outcome: OutcomeKind
     exposure: str | None  # the name of X's exposure column
     weights: pd.Series | None
+    measurements: tuple[Column, ...]  # how a numeric label and the exposure were written
 
 
 class Roles(NamedTuple):
@@ -77,7 +79,8 @@ def training_set(
     parts: Parts = [(table, table.require(label)) for table in tables]
     outcome = OutcomeKind.COUNT if exposure else outcome or infer_outcome(parts)
     is_classes = outcome == OutcomeKind.CLASSES
-    labels = learn_labels(parts) if is_classes else learn_numbers(parts, outcome)
+    measured = [] if is_classes else [learn_numbers(parts, outcome)]
+    labels = learn_labels(parts) if is_classes else measured[0].values
     tables = _labelled(tables, labels.notna(), label)
     ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight]))]
     task = _task_name(tables, task, label, ignored)
@@ -100,10 +103,11 @@ def training_set(
     if is_classes:
         y = y.astype(int if y.dtype.kind == "i" else object)
     if exposure:
-        exposures = read_measurements(tables, exposure, EXPOSURE)
-        frame[exposure := str(exposures.name)] = exposures
+        measured.append(exposures := parse_measurements(tables, exposure, EXPOSURE))
+        frame[exposure := str(exposures.values.name)] = exposures.values
     weights = read_measurements(tables, weight, WEIGHT) if weight else None
-    return TrainingSet(frame, y, task, columns, tables, outcome, exposure, weights)
+    measurements = tuple(map(number_column, measured))
+    return TrainingSet(frame, y, task, columns, tables, outcome, exposure, weights, measurements)
 
 
 def _check_roles(table: Table, **names: str | None) -> None:

@@ -62,6 +62,15 @@ def test_suggested_rows_come_back_as_their_task_s(run, answer, cases, sheet):
     assert (found["rows"], found["labels"], found["tasks"][0]["task"]) == (4, 0, "west")
 
 
+def test_a_sheet_of_chosen_cases_that_is_novel_is_not_taken_for_its_task(run, cases):
+    odd = cases.assign(dose=cases["dose"] + 8, age=cases["age"] + 90)
+    for rows, is_chosen in ((10, True), (30, False)):
+        odd[:rows].to_csv("cases.csv", index=False)
+        notes = run(f"{ADAPT} -o next.tutelage").stderr
+        assert "is novel" in notes
+        assert ("judged on these rows alone" in notes) == is_chosen
+
+
 def test_rows_with_labels_are_not_suggested(run, cases):
     run(f"{ADAPT} -o sites.tutelage")
     run("suggest sites.tutelage cases.csv --id case --size 20 -o todo.csv")

@@ -64,6 +64,36 @@ def test_an_exposure_makes_a_count_in_every_command(stays, run, answer, read):
     assert "predicts the count" in Path("i.html").read_text(encoding="utf-8")
 
 
+def test_a_label_keeps_the_unit_that_it_had_at_fit(stays, run, refusal, read):
+    stays["share"] = (stays.pop("cost") / 3).round()
+    with_sign = stays.assign(share=stays["share"].map("{:.0f}%".format))
+    with_sign[:150].to_csv("stays.csv", index=False)
+    run(f"{FIT} --label share --outcome number --ignore falls")
+    predict = "predict m.tutelage west.csv --labelled few.csv -o out.csv"
+    predictions = []
+    for few in (with_sign, stays.assign(share=stays["share"] / 100)):
+        few[150:].to_csv("few.csv", index=False)
+        run(predict)
+        predictions.append(read("out.csv")["prediction"])
+    assert_allclose(*predictions)
+
+    stays[150:].to_csv("few.csv", index=False)
+    for line in (
+        predict,
+        "adapt m.tutelage few.csv -o next.tutelage",
+        "fit stays.csv few.csv --task site --label share -o next.tutelage",
+    ):
+        assert "holds plain numbers, but held percentages" in refusal(line)
+
+
+def test_an_exposure_keeps_the_unit_that_it_had_at_fit(stays, run, refusal):
+    stays[:150].assign(years=pd.to_timedelta(stays["years"] * 365, "D")).to_parquet("stays.parquet")
+    run("fit stays.parquet --task site --label falls --exposure years -o m.tutelage")
+    message = refusal("predict m.tutelage west.csv -o out.csv")
+    assert "'years'" in message
+    assert "holds plain numbers, but held durations" in message
+
+
 def test_a_few_whole_values_stay_classes_with_a_note(stays, run):
     stays.assign(grade=stays["age"] // 10 + 1)[["site", "cost", "grade"]].to_csv(
         "stays.csv", index=False

@@ -60,6 +60,11 @@ def adapt(
             model = model.for_task(rows.X)
         tasks = diagnose(model, rows.X)
         model.save(output)
+    if len(y) == len(rows.X) and any(task["status"] == "novel" for task in tasks):
+        notice(
+            "Novelty is judged on these rows alone, and rows that `suggest` chose are often "
+            "unusual. To judge the task, give all its rows to `inspect`."
+        )
     if as_json:
         taken = {"rows": len(rows.X), "labels": len(y), "fixed": fixed}
         show_json({**taken, "output": output, "tasks": tasks})

@@ -57,7 +57,7 @@ def fit(
             fitted = make_model(model, training, gating, seed).fit(
                 training.X, training.y, **weights
             )
-    remember_reading(fitted, training.columns, reading)
+    remember_reading(fitted, training, reading)
     fitted.save(output)
     if as_json:
         show_json({**outline(fitted), "rows": rows, "output": output})

@@ -29,6 +29,7 @@ class Schema:
     columns: tuple[Column, ...]  # the features
     missing: tuple[str, ...] = ()  # what `tutelage fit` was told marks a missing cell
     exposure: str | None = None  # the column that multiplies an expected count
+    measurements: tuple[Column, ...] = ()  # how `tutelage fit` read a numeric label and exposure
 
     def __post_init__(self) -> None:
         features = [name for name in self.names if name not in (self.task, self.exposure)]

@@ -96,6 +96,7 @@ class _Reader:
     classes: Any
     exposure: str | None
     weight: str | None
+    measurements: tuple[Column, ...]
 
     @classmethod
     def of(cls, sample: TrainingSet, options: ReadOptions, weight: str | None) -> "_Reader":
@@ -117,6 +118,7 @@ class _Reader:
             classes=sample.y.unique() if sample.outcome == OutcomeKind.CLASSES else None,
             exposure=sample.exposure,
             weight=weight,
+            measurements=sample.measurements,
         )
 
     def __call__(self, piece: Piece) -> Part:
@@ -133,7 +135,8 @@ class _Reader:
     def _labels(self, table: Table) -> pd.Series:
         """Of the rows that have one."""
         if self.classes is None:
-            values = read_measurements([table], self.label, ROLES[self.outcome], gaps=True)
+            role = ROLES[self.outcome].as_at_fit(self.label, self.measurements)
+            values = read_measurements([table], self.label, role, gaps=True)
             return values.set_axis(table.cells.index).dropna()
         codes = known_labels(table, self.label, self.classes)[lambda codes: codes >= 0]
         return pd.Series(self.classes[codes], codes.index, dtype=self.classes.dtype)
@@ -146,5 +149,6 @@ class _Reader:
                 dtype = self.blank[column.name].dtype
                 X[column.name] = X[column.name].astype(dtype if dtype.ordered else "category")
         if self.exposure:
-            X[self.exposure] = read_measurements([table], self.exposure, EXPOSURE)
+            role = EXPOSURE.as_at_fit(self.exposure, self.measurements)
+            X[self.exposure] = read_measurements([table], self.exposure, role)
         return pd.DataFrame(X).set_axis(table.cells.index)

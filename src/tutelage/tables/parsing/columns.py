@@ -3,12 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from tutelage._words import quoted
 from tutelage.preprocessing.features.columns import Column
-from tutelage.preprocessing.features.familiar import Range
 from tutelage.preprocessing.notation import times
 from tutelage.preprocessing.notation.numbers import looks_like_number
 from tutelage.preprocessing.text_matching import match, match_levels
@@ -17,10 +15,10 @@ from tutelage.tables.parsing.dates import read_dates
 from tutelage.tables.parsing.kinds import infer_kind
 from tutelage.tables.parsing.missing import is_missing_category, is_missing_value
 from tutelage.tables.parsing.numbers import parse_number_column
-from tutelage.tables.parsing.parsed import Parsed
+from tutelage.tables.parsing.parsed import Parsed, shared_notation
 from tutelage.tables.parsing.spelling import unify
 from tutelage.tables.parsing.times import as_durations, read_seconds
-from tutelage.tables.parsing.units import check_unit
+from tutelage.tables.parsing.units import check_unit, check_units_agree
 from tutelage.tables.table import Parts, Table, as_text, joined, joined_text
 
 
@@ -37,9 +35,9 @@ def learn_column(parts: Parts, as_category: bool = False) -> tuple[pd.Series, Co
         column = Column(name, kind)
     advice = f" If the column holds categories, give --category {quoted(name)}."
     parsed = [_parse(*part, column, advice) for part in parts]
-    if column.kind == "number" and parts[1:]:
-        _check_units_agree(parts, parsed)
-    column = replace(column, notation=_shared([part.notation for part in parsed]))
+    if column.kind == "number":
+        check_units_agree(parts, parsed)
+    column = replace(column, notation=shared_notation(parsed))
     return _joined(parsed, column), column
 
 
@@ -81,24 +79,6 @@ def _joined(parsed: Sequence[Parsed], column: Column) -> pd.Series:
     return (
         as_durations(values) if column.kind == "time" or _is_duration(column.notation) else values
     )
-
-
-def _check_units_agree(parts: Parts, parsed: Sequence[Parsed]) -> None:
-    """Compare each file's column with the first whose values vary."""
-    for (source, name), (values, notation) in zip(parts, parsed, strict=True):
-        if seen := Range.learn(values.to_numpy(float), np.zeros(len(values), dtype=np.intp)):
-            earlier = Column(name, "number", range=seen, notation=notation)
-            for (table, spelling), part in zip(parts, parsed, strict=True):
-                check_unit(table, spelling, part, earlier, f"in {source.path}")
-            return
-
-
-def _shared(notations: Sequence[Notation]) -> Notation:
-    """What the files show of a notation, wherever they do not disagree."""
-    shown = [
-        set(field) - {None} for field in zip(*(vars(n).values() for n in notations), strict=True)
-    ]
-    return Notation(*(values.pop() if len(values) == 1 else None for values in shown))
 
 
 def _read_categories(parts: Parts, levels: Collection[str] = ()) -> pd.Series:

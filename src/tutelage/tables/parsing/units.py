@@ -1,5 +1,7 @@
 """A column must keep its unit from one file to the next."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tutelage._words import notice, quoted
@@ -8,7 +10,7 @@ from tutelage.preprocessing.features.columns import Column
 from tutelage.preprocessing.features.familiar import Range
 from tutelage.preprocessing.notation.times import DURATION_UNITS, MINUTE
 from tutelage.tables.parsing.parsed import Parsed
-from tutelage.tables.table import Table
+from tutelage.tables.table import Parts, Table
 
 _PLAIN, _PERCENT, _DURATION = "plain numbers", "percentages (%)", "durations"
 _ADVICE = {
@@ -39,6 +41,24 @@ def check_unit(table: Table, name: str, parsed: Parsed, earlier: Column, where: 
         notice(
             f"{table.path}, column {quoted(name)} {change}. They agree if {reading}, as is assumed."
         )
+
+
+def check_units_agree(parts: Parts, parsed: Sequence[Parsed]) -> None:
+    """Compare each file's column with the first whose values vary."""
+    if not parts[1:]:
+        return
+    for (source, _), first in zip(parts, parsed, strict=True):
+        if (earlier := number_column(first)).range:
+            for (table, name), part in zip(parts, parsed, strict=True):
+                check_unit(table, name, part, earlier, f"in {source.path}")
+            return
+
+
+def number_column(parsed: Parsed) -> Column:
+    """What a later file's column is checked against."""
+    values = parsed.values.to_numpy(float)
+    seen = Range.learn(values, np.zeros(len(values), dtype=np.intp))
+    return Column(str(parsed.values.name), "number", range=seen, notation=parsed.notation)
 
 
 def _describe(unit: str | None) -> str:
