@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from benchmarks.folds import read_table
+
 TASKS = 16
 ROWS = 600
 
@@ -120,3 +122,7 @@ def business_table(name: str, seed: int = 0) -> pd.DataFrame:
     table = idle_columns(rng, customers(rng)) if name in WIDE else customers(rng)
     log_odds = RULES[name](table) + np.repeat(rng.normal(0, 0.15, TASKS), ROWS)
     return table.assign(label=rng.random(len(table)) < expit(log_odds))
+
+
+def table_of(data, name: str, seed: int) -> pd.DataFrame:
+    return business_table(name, seed) if name in RULES else read_table(data, name)

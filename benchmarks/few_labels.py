@@ -6,8 +6,9 @@ from joblib import Memory
 from scipy.special import expit, log_expit, logit, logsumexp, softmax
 from scipy.stats import norm
 
+from benchmarks.business import table_of
 from benchmarks.folds import FLOOR, folds, geometric_mean, loss, parser, print_table, row_losses
-from benchmarks.quality import peer_probabilities, table_of
+from benchmarks.peers import peer_probabilities
 from tutelage import MetaGPClassifier
 
 SETS = (

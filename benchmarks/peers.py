@@ -11,6 +11,24 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, SplineTransformer, StandardScaler
 
+from benchmarks.business import table_of
+from benchmarks.folds import folds
+
+
+def peer_probabilities(data, name: str, seed: int, centred: bool) -> list[dict[str, np.ndarray]]:
+    """For each fold, by peer. With `centred`, they also see each row relative to its task."""
+    results = []
+    for fold in folds(table_of(data, name, seed), seed):
+        prepare = preparation()
+        train = prepare.fit_transform(fold.X.drop(columns="task"))
+        test = prepare.transform(fold.X_test.drop(columns="task"))
+        if centred:
+            train = with_task_centring(train, fold.X["task"])
+            test = with_task_centring(test, fold.X_test["task"])
+        peers = pooled_peers().items()
+        results.append({key: peer.fit(train, fold.y).predict_proba(test) for key, peer in peers})
+    return results
+
 
 def pooled_peers() -> dict:
     return {

@@ -4,17 +4,9 @@ import numpy as np
 import pandas as pd
 from joblib import Memory
 
-from benchmarks.business import NARROW, RULES, WIDE, business_table
-from benchmarks.folds import (
-    Fold,
-    folds,
-    geometric_mean,
-    parser,
-    print_table,
-    read_table,
-    row_losses,
-)
-from benchmarks.peers import pooled_peers, preparation, with_task_centring
+from benchmarks.business import NARROW, RULES, WIDE, table_of
+from benchmarks.folds import Fold, folds, geometric_mean, parser, print_table, row_losses
+from benchmarks.peers import peer_probabilities
 from tutelage import MetaGPClassifier
 
 REAL = (
@@ -26,25 +18,6 @@ ORDINARY = (
     *("indo_rct", "king_county_cut", "bikeshare_cut", "wages_cut"),
 )
 GROUPS = ORDINARY, REAL, tuple(WIDE), tuple(NARROW)
-
-
-def table_of(data, name: str, seed: int) -> pd.DataFrame:
-    return business_table(name, seed) if name in RULES else read_table(data, name)
-
-
-def peer_probabilities(data, name: str, seed: int, centred: bool) -> list[dict[str, np.ndarray]]:
-    """For each fold, by peer. With `centred`, they also see each row relative to its task."""
-    results = []
-    for fold in folds(table_of(data, name, seed), seed):
-        prepare = preparation()
-        train = prepare.fit_transform(fold.X.drop(columns="task"))
-        test = prepare.transform(fold.X_test.drop(columns="task"))
-        if centred:
-            train = with_task_centring(train, fold.X["task"])
-            test = with_task_centring(test, fold.X_test["task"])
-        peers = pooled_peers().items()
-        results.append({key: peer.fit(train, fold.y).predict_proba(test) for key, peer in peers})
-    return results
 
 
 def by_task(probabilities: np.ndarray, fold: Fold) -> pd.Series:
