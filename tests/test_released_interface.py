@@ -1,6 +1,6 @@
 """A program written against a release keeps working: its names, arguments and flags all stay.
 
-The two JSON files record the first release, and entries may only be added to them.
+The two JSON files record what is released, and may only be added to.
 """
 
 import ast
