@@ -220,6 +220,18 @@ def test_an_edited_header_is_refused_or_predicts_probabilities(saved, data):
     saved.assert_refused_or_sound()
 
 
+def test_no_scale_that_is_out_of_all_proportion_breaks_a_prediction(saved):
+    for keys, _ in entries(saved.header()):
+        if keys[-1] in ("amplitude", "intercept_scale", "score_scale"):
+            saved.write_entry(keys, 9e8)
+            saved.assert_refused_or_sound()
+
+
+def test_a_model_that_was_never_fixed_cannot_claim_a_task(saved):
+    saved.write_entry(("table", "only_task"), "a")
+    assert saved.opened() is None
+
+
 HARMS = [
     *(lambda a, v=v: np.full(a.shape, v) for v in (0, -1, 99, 0.0, -1.0, 5e-324, 9e8, -9e8, 1e300)),
     *(lambda a, v=v: np.where(a == a.flat[0], v, a) for v in (np.nan, np.inf, 9e8, -9e8)),

@@ -44,6 +44,7 @@ Inputs = Annotated[Any, PlainValidator(_array_of("fd", 1_000))]  # encoded rows,
 Integers = Annotated[Any, PlainValidator(_array_of("ilq"))]
 Number = Annotated[float, AfterValidator(_moderate)]
 Positive = Annotated[Number, Field(gt=0)]
+InterceptScale = Annotated[Positive, Field(le=1e6)]  # a fit keeps it below e¹²
 Share = Annotated[float, Field(ge=0, le=1)]
 Position = Annotated[int, Field(ge=0, le=LARGEST)]
 Count = Annotated[int, Field(ge=1, le=LARGEST)]

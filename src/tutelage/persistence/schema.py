@@ -13,6 +13,7 @@ from tutelage.persistence.fields import (
     Floats,
     Inputs,
     Integers,
+    InterceptScale,
     Number,
     Position,
     Positive,
@@ -135,7 +136,7 @@ class AdditiveBasis(Record):
     terms: AdditiveTerms
     means: Floats
     projection: Floats
-    intercept_scale: Positive
+    intercept_scale: InterceptScale
 
 
 class Trees(Record):
@@ -147,7 +148,7 @@ class Trees(Record):
 class TreeBasis(Record):
     kind: Literal["trees"]
     trees: Trees
-    intercept_scale: Positive
+    intercept_scale: InterceptScale
     score_scale: Positive
 
 

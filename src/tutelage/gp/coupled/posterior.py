@@ -62,7 +62,8 @@ class CoupledPosterior:
     def log_responsibilities(self, inputs: Array) -> Array:
         """log r(x) (11), of shape (row, task)."""
         k = self._covariance(inputs, self.inputs)
-        variance = 1 + self.amplitude - np.sum(k @ self._gate_precision * k, axis=1, keepdims=True)
+        explained = np.sum(k @ self._gate_precision * k, axis=1, keepdims=True)
+        variance = 1 + np.maximum(self.amplitude - explained, 0.0)
         return log_chances(k @ self.gate_weights / np.sqrt(variance))
 
     def gate_moments(self, inputs: Array) -> tuple[Array, Array]:

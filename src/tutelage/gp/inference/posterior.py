@@ -13,6 +13,7 @@ from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.sampling import chunks
 
 WHOLE = 0  # the rank of a task whose covariance is held whole
+JITTER = 1e-14  # relative; less than this would be lost when added to a diagonal
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Posterior:
         d = self.prior.private[tasks, None, None]
         # S = I − Fᵀ G, where G = (I / d + F Fᵀ)⁻¹ F.
         inner = F @ F.mT
-        add_to_diagonal(inner, 1 / d[..., 0])
+        add_to_diagonal(inner, np.maximum(1 / d[..., 0], JITTER * inner.diagonal(0, 1, 2)))
         G = np.linalg.solve(inner, F)
         V: Array = (loading_pairs(self.prior.loadings[tasks]) @ held.shared).reshape(-1, size, size)
         V -= (V @ F.mT) @ G

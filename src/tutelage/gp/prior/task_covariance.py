@@ -7,6 +7,8 @@ import numpy as np
 from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
 from tutelage.gp.linalg import row_dots
 
+LEAST_VARIANCE = 1e-30  # its inverse must be finite, in single precision too
+
 
 @dataclass(frozen=True)
 class TaskCovariance:
@@ -17,7 +19,7 @@ class TaskCovariance:
 
     def __post_init__(self) -> None:
         require_shapes((self.loadings, "tasks rank"), (self.private, "tasks"))
-        require(np.all(self.private > 0), "a task's variance is not positive")
+        require(np.all(self.private > LEAST_VARIANCE), "a task's variance is not positive")
 
     def __getitem__(self, tasks: Indices | Mask) -> "TaskCovariance":
         return TaskCovariance(self.loadings[tasks], self.private[tasks])

@@ -43,6 +43,7 @@ class CoupledEngine:
             task=len(table.tasks),
         )
         require(table.outcome.latents == 1, "the published model has two classes")
+        require(table.only_task is None, "the published model has no fixed task")
         require(len(posterior.inputs) <= MOST_ROWS, "there are too many source rows")
 
     def expectation(self, batch: Batch, gating: str) -> Array:
