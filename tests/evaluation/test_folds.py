@@ -22,8 +22,9 @@ def folds_of(cv, tasks, **columns):
 
 def test_weighted_folds_are_those_of_group_k_fold_on_the_copies():
     rng = np.random.default_rng(0)
-    tasks, weights = rng.integers(12, size=60), rng.integers(1, 9, 60)
+    tasks, weights = rng.integers(12, size=60), rng.integers(1, 99, 60)
     copies = tasks.repeat(weights)
+    assert len(set(np.bincount(copies))) == 12, "versions of scikit-learn break ties differently"
     expected = [set(copies[test]) for _, test in GroupKFold(4).split(copies, groups=copies)]
     assert [set(tasks[fold.test]) for fold in folds_of(None, tasks, weights=weights)] == expected
 
