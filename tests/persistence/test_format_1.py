@@ -3,17 +3,10 @@
 Users hold files like these, so neither the files nor the recorded answers may ever change.
 """
 
-import json
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from tutelage import load
-
-FILES = Path(__file__).parent / "files"
 DEFAULT_MODELS = [
     *("adapted", "forty-adapted", "forty-sources", "many-classes", "many-sources"),
     *("one-task", "population-student"),
@@ -21,24 +14,9 @@ DEFAULT_MODELS = [
 TOLERANCE = {"atol": 1e-6, "rtol": 0}
 
 
-def opened(name, folder, saved_again):
-    model = load(FILES / f"{name}-v1.tutelage")
-    if saved_again:
-        model.save(folder / "again.tutelage")
-        model = load(folder / "again.tutelage")
-    recorded = json.loads((FILES / f"{name}-v1.json").read_text())
-    X = pd.DataFrame(recorded["rows"]["data"], columns=recorded["rows"]["columns"])
-    return model, X, X.pop("outcome"), recorded
-
-
-@pytest.fixture(params=[False, True], ids=["as released", "saved again"])
-def release(request, tmp_path):
-    return lambda name: opened(name, tmp_path, request.param)
-
-
 @pytest.mark.parametrize("name", [*DEFAULT_MODELS, "published"])
 def test_it_predicts_as_it_did(release, name):
-    model, X, _, recorded = release(name)
+    model, X, _, recorded = release(name, version=1)
     assert_allclose(model.feature_relevance_, recorded["relevance"], **TOLERANCE)
     assert_allclose(model.task_correlation_.iloc[:3, :3], recorded["correlation"], **TOLERANCE)
     weights = model.responsibilities(X).iloc[:, :40]
@@ -49,7 +27,7 @@ def test_it_predicts_as_it_did(release, name):
 
 @pytest.mark.parametrize("name", DEFAULT_MODELS)
 def test_it_diagnoses_as_it_did(release, name):
-    model, X, _, recorded = release(name)
+    model, X, _, recorded = release(name, version=1)
     diagnosis = model.diagnose(X)
     assert_allclose(diagnosis["novelty"], recorded["novelty"], rtol=1e-4)
     assert diagnosis["closest"].tolist() == recorded["closest"]
@@ -59,7 +37,7 @@ def test_it_diagnoses_as_it_did(release, name):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", DEFAULT_MODELS)
 def test_it_adapts_and_teaches_as_it_did(release, name):
-    model, X, y, recorded = release(name)
+    model, X, y, recorded = release(name, version=1)
     more = X["site"].notna() & (np.arange(len(X)) % 2 == 0)
     stream = X[X["site"] == "new"].assign(dose=lambda rows: rows["dose"] + 1)
     adapted = model.adapt(X[more], y[more]).adapt(stream)

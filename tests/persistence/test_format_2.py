@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose
 from sklearn.base import is_classifier
 from typer.testing import CliRunner
 
-from tutelage import load
 from tutelage.cli.app import app
 
 FILES = Path(__file__).parent / "files"
@@ -28,30 +27,16 @@ def predictions(model, X):
     return pd.DataFrame(model.predict_interval(X)).assign(mean=model.predict(X)).to_numpy()
 
 
-@pytest.fixture(params=[False, True], ids=["as released", "saved again"])
-def release(request, tmp_path):
-    def opened(name):
-        model = load(FILES / f"{name}-v2.tutelage")
-        if request.param:
-            model.save(tmp_path / "again.tutelage")
-            model = load(tmp_path / "again.tutelage")
-        recorded = json.loads((FILES / f"{name}-v2.json").read_text())
-        X = pd.DataFrame(**recorded["rows"])
-        return model, X, X.pop("outcome"), recorded
-
-    return opened
-
-
 @pytest.mark.parametrize("name", [*ADAPTABLE, *OTHERS])
 def test_it_predicts_as_it_did(release, name):
-    model, X, _, recorded = release(name)
+    model, X, _, recorded = release(name, version=2)
     for gating, expected in recorded["predictions"].items():
         assert_allclose(predictions(model.set_params(gating=gating), X), expected, **TOLERANCE)
 
 
 @pytest.mark.parametrize("name", ADAPTABLE)
 def test_it_describes_tasks_as_it_did(release, name):
-    model, X, _, recorded = release(name)
+    model, X, _, recorded = release(name, version=2)
     diagnosis = model.diagnose(X)
     assert_allclose(diagnosis["novelty"], recorded["novelty"], rtol=1e-4)
     assert diagnosis["labels"].tolist() == recorded["labels"]
@@ -62,7 +47,7 @@ def test_it_describes_tasks_as_it_did(release, name):
 @pytest.mark.parametrize("name", ADAPTABLE)
 def test_it_still_knows_its_cases_by_their_ids(release, name):
     """The file has labels for the first six of these ten cases, and they are now corrected."""
-    model, X, y, recorded = release(name)
+    model, X, y, recorded = release(name, version=2)
     cases = X.index[X["site"] == "few"]
     adapted = model.adapt(X.loc[cases], y[cases[::-1]].to_numpy(), ids=range(10))
     assert adapted.diagnose(X.loc[cases])["labels"].item() == 10
