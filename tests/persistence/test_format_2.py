@@ -18,6 +18,10 @@ from tutelage.cli.app import app
 FILES = Path(__file__).parent / "files"
 ADAPTABLE = ["two-classes", "three-classes", "numbers", "counts", "forty-sources"]
 OTHERS = ["fixed-classes", "fixed-counts", "student", "published"]
+SMALL_OR_ADAPTED = [
+    *("small-tasks", "many-small-tasks", "fixed-source", "fixed-skewed"),
+    *("adapted-numbers", "adapted-skewed", "adapted-counts"),
+]
 TOLERANCE = {"atol": 1e-6, "rtol": 1e-6}
 
 
@@ -27,7 +31,7 @@ def predictions(model, X):
     return pd.DataFrame(model.predict_interval(X)).assign(mean=model.predict(X)).to_numpy()
 
 
-@pytest.mark.parametrize("name", [*ADAPTABLE, *OTHERS])
+@pytest.mark.parametrize("name", [*ADAPTABLE, *OTHERS, *SMALL_OR_ADAPTED])
 def test_it_predicts_as_it_did(release, name):
     model, X, _, recorded = release(name, version=2)
     for gating, expected in recorded["predictions"].items():
@@ -64,3 +68,12 @@ def test_a_model_from_the_command_reads_files_as_it_did(tmp_path, monkeypatch):
     assert result.exit_code == 0, result.output
     expected = json.loads((FILES / "command-v2.json").read_text())
     assert_allclose(pd.read_parquet("out.parquet")["prediction"], expected, **TOLERANCE)
+
+
+@pytest.mark.parametrize("name", SMALL_OR_ADAPTED)
+def test_it_explains_and_doubts_as_it_did(release, name):
+    model, X, _, recorded = release(name, version=2)
+    assert_allclose(model.explain(X[:3]), recorded["explained"], atol=1e-5)
+    if is_classifier(model):
+        intervals = model.predict_proba_interval(X)[:, 1]
+        assert_allclose(intervals, recorded["risk intervals"], **TOLERANCE)
