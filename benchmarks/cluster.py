@@ -21,7 +21,7 @@ import tutelage
 from benchmarks.speed.measure import isolated
 from benchmarks.speed.problems import Clustered
 from tutelage.cli.app import app
-from tutelage.cluster.shards import DaskShards
+from tutelage.distributed.shards import DaskShards
 
 WORKERS, MEMORY = 2, "2GiB"
 TASKS_IN_A_FILE = 250

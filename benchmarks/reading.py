@@ -10,10 +10,10 @@ from timeit import repeat
 import numpy as np
 import pandas as pd
 
+from tutelage.io.reading import read_table
+from tutelage.io.training_set import training_set
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.training import read_training
-from tutelage.tables.io.reading import read_table
-from tutelage.tables.training import training_set
 
 ROWS = 300
 

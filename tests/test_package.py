@@ -25,7 +25,7 @@ def test_importing_the_package_loads_no_dependency():
 def test_the_estimator_loads_neither_the_plots_nor_the_command_line():
     loaded = printed_by("import sys; from tutelage import MetaGPClassifier; print(*sys.modules)")
     assert "sklearn" in loaded
-    assert not {"matplotlib", "typer", "tutelage.evaluation", "tutelage.tables"} & set(loaded)
+    assert not {"matplotlib", "typer", "tutelage.evaluation", "tutelage.io"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", sorted(set(dir(tutelage)) - {"__version__"}))

@@ -17,7 +17,8 @@ from scipy.stats import norm
 from sklearn.metrics import log_loss
 
 import tutelage
-from tutelage.cluster.shards import Block, DaskShards, kept, later
+from tutelage.distributed import files
+from tutelage.distributed.shards import Block, DaskShards, kept, later
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
@@ -29,7 +30,6 @@ from tutelage.gp.training.final_ep import Start, fit_experts
 from tutelage.gp.training.shards import LocalShards
 from tutelage.gp.training.sources import Sources
 from tutelage.models.meta_gp import on_cluster
-from tutelage.tables.on_cluster import pieces
 
 PREDICT = "predict sites.tutelage sources.csv new.csv"
 FIT = "fit parts --task site --label outcome"
@@ -143,7 +143,7 @@ def test_whole_fits_agree(client, monkeypatch, estimator, outcome, loss):
 def test_the_workers_read_a_folder_as_one_process_would(
     run, sources, new, parts, scheduler, monkeypatch
 ):
-    monkeypatch.setattr(pieces, "PIECE_CELLS", 100)
+    monkeypatch.setattr(files, "PIECE_CELLS", 100)
     sources[:0].to_parquet(parts / "empty.parquet")
     unlabelled = pd.concat([sources[:3].assign(outcome=None), sources[:2].assign(outcome="n/a")])
     unlabelled.to_parquet(parts / "unlabelled.parquet", index=False)
@@ -176,7 +176,7 @@ def test_counts_with_weights_in_subfolders_named_by_site(run, sources, scheduler
 
 
 def test_a_bad_cell_is_named_by_its_file_and_row(refusal, sources, parts, scheduler, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_CELLS", 100)
+    monkeypatch.setattr(files, "PIECE_CELLS", 100)
     bad = sources.assign(dose=sources["dose"].mask(sources.index == 86, np.inf))
     bad.to_parquet(parts / "bad.parquet", row_group_size=10)
     message = refusal(f"{FIT} -o m.tutelage {scheduler}")
@@ -200,7 +200,7 @@ def test_what_the_workers_cannot_fit(refusal, cluster):
 
 @pytest.mark.parametrize("line", [f"{PREDICT} -o out.csv", f"{FIT} -o m.tutelage"])
 def test_a_scheduler_that_does_not_answer(refusal, parts, monkeypatch, line):
-    monkeypatch.setattr("tutelage.cli.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("tutelage.distributed.client.CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

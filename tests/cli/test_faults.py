@@ -67,6 +67,6 @@ def test_a_fault_while_writing_changes_nothing(run, monkeypatch, line, fault, co
 def test_a_bad_output_is_refused_before_any_work(refusal, monkeypatch, line, message):
     os.link("new.csv", "link.csv")
     before = files()
-    monkeypatch.setattr("tutelage.tables.io.reading.read_table", lambda *_: pytest.fail("too late"))
+    monkeypatch.setattr("tutelage.io.reading.read_table", lambda *_: pytest.fail("too late"))
     assert message in refusal(line)
     assert files() == before

@@ -6,13 +6,13 @@ import typer
 
 import tutelage
 from tutelage.cli.commands.adapt import adapt
+from tutelage.cli.commands.demo import demo
 from tutelage.cli.commands.evaluate import evaluate
 from tutelage.cli.commands.fit import fit
 from tutelage.cli.commands.inspect import inspect
 from tutelage.cli.commands.lesson import lesson
 from tutelage.cli.commands.predict import predict
 from tutelage.cli.commands.suggest import suggest
-from tutelage.cli.demo.command import demo
 from tutelage.cli.faults import guarded
 from tutelage.cli.teach.command import teach
 

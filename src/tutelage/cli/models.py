@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import tutelage
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.cli.options import ModelName
-from tutelage.tables.options import OutcomeKind, ReadOptions
+from tutelage.io.options import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:
-    from tutelage.tables.rows import Rows
-    from tutelage.tables.training import TrainingSet
+    from tutelage.io.rows import Rows
+    from tutelage.io.training_set import TrainingSet
 
 
 def make_model(name: ModelName, training: "TrainingSet", gating: str | None, seed: int) -> Any:
@@ -49,7 +49,7 @@ def outcome_of(model: Any) -> OutcomeKind:
 
 def labels_of(model: Any) -> Any:
     """What a fitted model's labels may be, as `Rows.labelled` takes it."""
-    from tutelage.tables.labels import ROLES
+    from tutelage.io.outcomes import ROLES
 
     return ROLES.get(outcome_of(model)) or model.classes_
 
@@ -85,8 +85,8 @@ def read_rows(
     """The rows of the files, as a fitted model reads them."""
     import numpy as np
 
-    from tutelage.tables.io.reading import read_tables
-    from tutelage.tables.rows import match_rows
+    from tutelage.io.reading import read_tables
+    from tutelage.io.rows import match_rows
 
     adapted = [kept.task for kept in getattr(model._engine, "adapted", ()) if kept.task]
     markers = [*model.schema_.missing, *(reading.missing or ())]

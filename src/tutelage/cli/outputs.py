@@ -7,7 +7,6 @@ from os import W_OK, access
 from pathlib import Path
 
 from tutelage._files import replacing
-from tutelage.tables.io.folders import files_of
 
 
 def check_outputs(
@@ -18,6 +17,8 @@ def check_outputs(
     model: Path | None = None,
 ) -> None:
     """Refuse an output that is also an input, has the wrong suffix or cannot be written."""
+    from tutelage.io.formats.parquet import files_of
+
     outputs = [path for path in (table, report, model) if path]
     sources = [file for path in inputs if path for file in files_of(path)]
     for path in outputs:
@@ -45,7 +46,7 @@ def write_page(html: str, path: Path) -> None:
 
 
 def _check_suffixes(table: Path | None, model: Path | None) -> None:
-    from tutelage.tables.io.writing import check_format, names_a_table
+    from tutelage.io.writing import check_format, names_a_table
 
     if table:
         check_format(table)

@@ -12,11 +12,10 @@ from tutelage.evaluation import Evaluation
 from tutelage.evaluation.baselines import BASELINES
 from tutelage.evaluation.findings import readable
 from tutelage.evaluation.measures import MEASURES, SCORES
-from tutelage.tables.io.writing import check_format, with_columns
-from tutelage.tables.labels import find_class
-from tutelage.tables.measurements import NUMBER, PROBABILITY, Role, read_measurements
-from tutelage.tables.options import OutcomeKind
-from tutelage.tables.training import TrainingSet
+from tutelage.io.options import OutcomeKind
+from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, read_measurements
+from tutelage.io.training_set import TrainingSet
+from tutelage.io.writing import check_format, with_columns
 
 _SHORT = {"Brier score": "Brier", "average precision": "AP"}
 _SCORES = {

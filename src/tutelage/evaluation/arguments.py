@@ -14,11 +14,11 @@ from tutelage.evaluation.baselines.supplied import read_baselines
 from tutelage.evaluation.predictions import Plan
 from tutelage.evaluation.rows import Outcome, Rows
 from tutelage.gp.arrays import Array, Indices, Mask, require
-from tutelage.preprocessing.features.schema import find_exposure_column, find_task_column
 from tutelage.preprocessing.frames import as_frame, is_frame
 from tutelage.preprocessing.labels import Classes, as_labels, label_cells, read_labels
 from tutelage.preprocessing.outcomes.counts import Counts, read_log_exposures
 from tutelage.preprocessing.outcomes.numbers import Numbers
+from tutelage.preprocessing.schema import find_exposure_column, find_task_column
 from tutelage.preprocessing.tasks import NO_ID, read_task_ids
 from tutelage.preprocessing.weights import read_weights
 

@@ -29,8 +29,8 @@ from tutelage.evaluation.folds import Fold
 from tutelage.evaluation.forecasts import Forecast
 from tutelage.evaluation.rows import Outcome, Rows, Split
 from tutelage.gp.arrays import Array
-from tutelage.preprocessing.features.encoding import Encoder
-from tutelage.preprocessing.features.schema import Schema
+from tutelage.preprocessing.encoding import Encoder
+from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.tasks import NO_ID
 
 # This rule draws from the gate's joint posterior over a batch, at a cost cubic in its rows.

@@ -21,7 +21,7 @@ from tutelage.gp.arrays import Array, require
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.records import to_plain
 from tutelage.persistence.archive import write_model
-from tutelage.preprocessing.features.schema import Schema
+from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch, Groups
 from tutelage.preprocessing.training import Training

@@ -37,14 +37,13 @@ from tutelage.models.engines.novelty import NoveltyTest
 from tutelage.models.engines.task_summaries import RowSummary
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
-from tutelage.preprocessing.features.columns import Column
-from tutelage.preprocessing.features.encoding import Encoder, Input
-from tutelage.preprocessing.features.familiar import Range
-from tutelage.preprocessing.features.scaling import Scaling
-from tutelage.preprocessing.features.schema import Schema
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.domain import Range
+from tutelage.preprocessing.encoding import Encoder, Input, Scaling
 from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.outcomes.counts import Counts
 from tutelage.preprocessing.outcomes.numbers import Numbers
+from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.values import Notation
 

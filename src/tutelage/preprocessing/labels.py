@@ -17,7 +17,7 @@ from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.mixture.predictive import PredictiveMixture
-from tutelage.preprocessing.text_matching import match
+from tutelage.parsing.text import match
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
 MOST_FRACTIONAL_CLASSES = 10

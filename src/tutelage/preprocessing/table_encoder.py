@@ -8,11 +8,11 @@ import pandas as pd
 
 from tutelage._words import NO_ID_NAME, listed, quoted
 from tutelage.gp.arrays import Array, Indices, require
-from tutelage.preprocessing.features.encoding import Encoder
-from tutelage.preprocessing.features.schema import Schema
+from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.outcomes.counts import Counts, read_log_exposures
 from tutelage.preprocessing.outcomes.numbers import Numbers
+from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.tasks import Batch, read_task_ids
 
 Outcome = Classes | Numbers | Counts

@@ -1,17 +1,22 @@
-"""Task ids, and the batches of rows that are read together."""
+"""Task ids, the batches of rows that are read together, and the ids of a task's cases."""
 
 import re
 from dataclasses import dataclass
+from hashlib import blake2b
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage._words import listed, quoted
+from tutelage.gp.arrays import Array, Indices, require
 from tutelage.preprocessing.values import as_text, kind_of, refuse_cells, text_codes
 
 NO_ID = -1
 ONLY_TASK = "all"  # the one task of a model with no task column
+
+NO_CASE = 0  # the digest of a row that came with no id
 
 
 @dataclass(frozen=True)
@@ -67,3 +72,36 @@ def read_task_ids(frame: pd.DataFrame, column: str | None) -> TaskIds:
 
 def _natural(text: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text), text
+
+
+def read_case_ids(ids: Any, rows: pd.Index, tasks: list[Indices]) -> Indices:
+    """A digest of each row's id, which is all that a model keeps of it.
+
+    `tasks` holds the positions of each task's rows, among which no id may come twice.
+    """
+    cells = np.asarray(ids, dtype=object)
+    require(
+        cells.shape == (len(rows),),
+        f"ids must hold one id for each of the {len(rows):,} rows of X, as a list or a column "
+        f"does, but its shape is {cells.shape}.",
+    )
+    texts = ["" if gap else as_text(cell) for cell, gap in zip(cells, pd.isna(cells), strict=True)]
+    if not all(texts):
+        empty = rows[[not text for text in texts]].tolist()
+        raise ValueError(f"The id is empty in rows {listed(empty)}. Give every case its own id.")
+    digests = np.array([_digest(text) for text in texts], dtype=np.int64)
+    for own in tasks:
+        values, counts = np.unique(digests[own], return_counts=True)
+        if len(values) < len(own):
+            twice = own[digests[own] == values[counts.argmax()]]
+            raise ValueError(
+                f"The id {quoted(texts[twice[0]])} is repeated in rows "
+                f"{listed(rows[twice].tolist())}, which are of one task. Keep one of them."
+            )
+    return digests
+
+
+def _digest(text: str) -> int:
+    """From 1 to 2^63 − 1. Among a million ids, two share one with a chance of 5 in 10^8."""
+    hashed = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(hashed) >> 1 or 1

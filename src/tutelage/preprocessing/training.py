@@ -12,13 +12,13 @@ from tutelage import _limits as limits
 from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.sampling import chunks, fingerprints
-from tutelage.preprocessing.features.encoding import Encoder
-from tutelage.preprocessing.features.schema import Schema, find_exposure_column, find_task_column
+from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.frames import as_frame, is_frame
 from tutelage.preprocessing.labels import Classes, label_cells, read_labels
 from tutelage.preprocessing.outcomes.counts import Counts
 from tutelage.preprocessing.outcomes.numbers import Numbers
 from tutelage.preprocessing.outcomes.skew import learn_numbers
+from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column
 from tutelage.preprocessing.table_encoder import Outcome, TableEncoder
 from tutelage.preprocessing.tasks import NO_ID, TaskIds, read_task_ids
 from tutelage.preprocessing.weights import weighted_rows

@@ -1,9 +1,10 @@
 """One column's cells as numbers or as text, whatever type they came in."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -11,9 +12,10 @@ import pandas as pd
 
 from tutelage._words import quoted
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.preprocessing.notation.dates import parse_dates
-from tutelage.preprocessing.notation.numbers import looks_like_number, parse_numbers, units_of
-from tutelage.preprocessing.notation.times import DURATION_UNITS, parse_seconds
+from tutelage.parsing.dates import parse_dates
+from tutelage.parsing.numbers import looks_like_number, parse_numbers, units_of
+from tutelage.parsing.text import fold, number_of
+from tutelage.parsing.times import DURATION_UNITS, parse_seconds
 
 Kind = Literal["number", "category", "date", "time"]
 
@@ -208,3 +210,29 @@ def _describe(kind: Kind, notation: Notation) -> str:
     marks = [f"the unit {notation.unit!r}"] if notation.unit else []
     marks += ["a decimal comma"] if notation.decimal == "," else []
     return f"{kind} with {' and '.join(marks)}, as at fit" if marks else kind
+
+
+@lru_cache
+def marked_numbers(markers: tuple[str, ...]) -> Array:
+    """The numbers that the markers stand for, in double and in single precision."""
+    numbers = np.array([n for n in map(number_of, markers) if n is not None], dtype=float)
+    with np.errstate(over="ignore"):
+        return np.append(numbers, numbers.astype(np.float32))
+
+
+def are_markers(texts: Iterable[str], markers: Iterable[str]) -> Mask:
+    """Whether each text spells one of the markers."""
+    forms = set(map(fold, markers))
+    return np.array([fold(text) in forms for text in texts], dtype=bool)
+
+
+def without_markers(cells: pd.Series, markers: tuple[str, ...]) -> pd.Series:
+    """The cells, missing wherever they hold a marker."""
+    if not markers or cells.dtype.kind in "bmM":
+        return cells
+    if cells.dtype.kind in "iuf":
+        marked = cells.isin(marked_numbers(markers)).to_numpy()
+    else:
+        codes, texts = text_codes(cells)
+        marked = np.append(are_markers(texts, markers), False)[codes]
+    return cells.mask(marked) if marked.any() else cells

@@ -13,8 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
 from tutelage._words import counted
+from tutelage.io.writing import csv_bytes
 from tutelage.plots.canvas import OwnFigure
-from tutelage.tables.io.writing import csv_bytes
 
 MOST_ROWS = 1000
 # Text stays text, so the browser's fonts cover every script; and equal figures give equal bytes.

@@ -15,7 +15,7 @@ from tutelage.cli.commands.diagnosis import diagnose, show_statuses
 from tutelage.cli.models import labels_of, read_rows, require_ability
 from tutelage.cli.outputs import check_outputs, same_file
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.options import ReadOptions
+from tutelage.io.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +40,7 @@ def adapt(
     reading: ReadOptions,
 ) -> None:
     """Take in DATA's rows, labelled or not, with no refit, and save the model."""
-    from tutelage.tables.cases import read_cases, require_tasks, some_labels
+    from tutelage.io.adaptation import read_cases, require_tasks, some_labels
 
     check_outputs(data, model=output)
     with _alone_with(output), shown():

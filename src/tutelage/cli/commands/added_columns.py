@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from tutelage._words import NO_ID_NAME, listed, notice, quoted
 from tutelage.cli.models import outcome_of, require_ability
-from tutelage.tables.options import OutcomeKind
+from tutelage.io.options import OutcomeKind
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tutelage.tables.rows import Rows
+    from tutelage.io.rows import Rows
 
 REASONS = 3
 
@@ -44,7 +44,7 @@ class Wanted:
 
 def find_class(model: Any, text: str | None) -> int | None:
     """The position of the class that `--positive` spells."""
-    from tutelage.preprocessing.text_matching import match
+    from tutelage.parsing.text import match
 
     if text is None:
         return None
@@ -94,7 +94,7 @@ def reasons(model: Any, rows: "Rows", predicted: Any, positive: int | None) -> d
 
 
 def _cells(rows: "Rows", name: str) -> "pd.Series":
-    from tutelage.tables.table import joined_text
+    from tutelage.io.table import joined_text
 
     if name == rows.schema.task:
         return f"{rows.task} = " + rows.X[name].fillna(NO_ID_NAME)

@@ -9,11 +9,11 @@ from typer import Option
 import tutelage
 from tutelage._progress import shown
 from tutelage.cli import options
-from tutelage.cli.cluster import workers
 from tutelage.cli.models import make_model
 from tutelage.cli.outputs import check_outputs, title, write_page
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.options import ReadOptions
+from tutelage.distributed.client import workers
+from tutelage.io.options import ReadOptions
 
 
 class Reading(StrEnum):
@@ -74,9 +74,9 @@ def evaluate(
 ) -> None:
     """Hold out whole tasks, and validate the model on them beside pooled baselines."""
     from tutelage.cli import validation
-    from tutelage.tables.io.reading import read_tables
-    from tutelage.tables.io.writing import write_table
-    from tutelage.tables.training import training_set
+    from tutelage.io.reading import read_tables
+    from tutelage.io.training_set import training_set
+    from tutelage.io.writing import write_table
 
     check_outputs(data, table=predictions, report=report)
     ignore, compare = ignore or [], compare or []

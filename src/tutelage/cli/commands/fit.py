@@ -8,11 +8,11 @@ from typer import Option
 from tutelage._progress import shown
 from tutelage._words import counted, notice
 from tutelage.cli import options
-from tutelage.cli.cluster import connected
 from tutelage.cli.models import describe, make_model, outline, remember_reading
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.options import ReadOptions
+from tutelage.distributed.client import connected
+from tutelage.io.options import ReadOptions
 
 
 @options.reads_tables
@@ -35,8 +35,8 @@ def fit(
     reading: ReadOptions,
 ) -> None:
     """Train on labelled rows from several tasks, and save the model."""
-    from tutelage.tables.io.reading import read_tables
-    from tutelage.tables.training import Roles
+    from tutelage.io.reading import read_tables
+    from tutelage.io.training_set import Roles
 
     check_outputs(data, model=output)
     if scheduler and model == options.ModelName.CMTMC:
@@ -45,7 +45,7 @@ def fit(
     with shown():
         if scheduler:
             with connected(scheduler):
-                from tutelage.tables.on_cluster.training import parted_set
+                from tutelage.distributed.files import parted_set
 
                 training, parts, stored = parted_set(data, reading, roles)
                 fitted = make_model(model, training, gating, seed)

@@ -12,7 +12,7 @@ from tutelage.cli.commands.diagnosis import diagnose, show_statuses
 from tutelage.cli.models import describe, outline, read_rows
 from tutelage.cli.outputs import check_outputs, write_page
 from tutelage.cli.terminal import MOST_ROWS, say, show_json, show_table
-from tutelage.tables.options import ReadOptions
+from tutelage.io.options import ReadOptions
 
 MOST_FEATURES = 10
 # The correlations of more tasks than this do not fit across a terminal.

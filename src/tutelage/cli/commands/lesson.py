@@ -13,7 +13,7 @@ from tutelage.cli import options
 from tutelage.cli.models import labels_of, read_rows, require_ability
 from tutelage.cli.outputs import check_outputs, title, write_page
 from tutelage.cli.terminal import MOST_ROWS, say, show_json, show_table
-from tutelage.tables.options import ReadOptions
+from tutelage.io.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,8 +48,8 @@ def lesson(
     """Choose the labelled rows that best teach each task of DATA."""
     import pandas as pd
 
+    from tutelage.io.writing import is_typed, with_columns, write_table
     from tutelage.report import lessons_page
-    from tutelage.tables.io.writing import is_typed, with_columns, write_table
 
     check_outputs([model_file, *data], table=output, report=report)
     model = tutelage.load(model_file)

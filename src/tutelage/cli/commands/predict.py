@@ -10,16 +10,16 @@ import tutelage
 from tutelage._progress import shown
 from tutelage._words import counted
 from tutelage.cli import options
-from tutelage.cli.cluster import workers
 from tutelage.cli.commands.added_columns import Wanted, find_class, predictions, reasons
 from tutelage.cli.commands.diagnosis import diagnose, show_statuses
 from tutelage.cli.models import labels_of, read_rows, require_ability, with_gating
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.options import ReadOptions
+from tutelage.distributed.client import workers
+from tutelage.io.options import ReadOptions
 
 if TYPE_CHECKING:
-    from tutelage.tables.rows import Rows
+    from tutelage.io.rows import Rows
 
 
 @options.reads_tables
@@ -58,7 +58,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Predict rows of known and new tasks, and say which tasks are novel."""
-    from tutelage.tables.io.writing import check_format, is_typed, with_columns, write_table
+    from tutelage.io.writing import check_format, is_typed, with_columns, write_table
 
     check_outputs([model_file, *data, *(labelled or ())], table=output)
     model = with_gating(tutelage.load(model_file), gating)
@@ -89,8 +89,8 @@ def predict(
 def _adapted(
     model: Any, rows: "Rows", files: Sequence[Path], label: str | None, ignore: Sequence[str]
 ) -> Any:
-    from tutelage.tables.io.reading import read_tables
-    from tutelage.tables.labelled_rows import labels_for
+    from tutelage.io.adaptation import labels_for
+    from tutelage.io.reading import read_tables
 
     given = {file.resolve(): file for file in files}
     already = {table.path.resolve(): table for table in rows.tables}

@@ -12,12 +12,12 @@ from tutelage.cli import options
 from tutelage.cli.models import read_rows, require_ability
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.options import ReadOptions
+from tutelage.io.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tutelage.tables.rows import Rows
+    from tutelage.io.rows import Rows
 
 
 @options.reads_tables
@@ -38,8 +38,8 @@ def suggest(
     reading: ReadOptions,
 ) -> None:
     """Choose the rows of each task whose labels would help most. Adapt reads them back."""
-    from tutelage.tables.cases import label_column, read_cases, require_tasks
-    from tutelage.tables.io.writing import is_typed, write_table
+    from tutelage.io.adaptation import label_column, read_cases, require_tasks
+    from tutelage.io.writing import is_typed, write_table
 
     check_outputs([model_file, *data], table=output)
     model = tutelage.load(model_file)
@@ -64,7 +64,7 @@ def suggest(
 
 def _to_fill_in(rows: "Rows", label: str, *, typed: bool) -> "pd.DataFrame":
     """The users' rows, with no label. Each names its task, which a file's name can no longer do."""
-    from tutelage.tables.table import TEXT
+    from tutelage.io.table import TEXT
 
     sheet = rows.as_written(typed)
     if rows.task and len(rows.tables) == 1 and rows.tables[0].find(rows.task) is None:

@@ -11,7 +11,7 @@ from tutelage._words import counted, listed, quoted
 from tutelage.cli.teach.example_columns import Column, ExampleColumns
 from tutelage.cli.teach.learners import checked_names, learner_class, make_learner
 from tutelage.cli.teach.spec import Spec, prefixing_errors
-from tutelage.preprocessing.text_matching import match
+from tutelage.parsing.text import match
 from tutelage.teaching import Classroom, checks
 
 PUPIL_KEYS = ("name", "weight")

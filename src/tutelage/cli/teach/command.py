@@ -9,7 +9,7 @@ from tutelage._words import counted
 from tutelage.cli import options
 from tutelage.cli.outputs import check_outputs, write_page
 from tutelage.cli.terminal import say, show_json
-from tutelage.tables.options import ReadOptions
+from tutelage.io.options import ReadOptions
 
 SPEC_HELP = "A TOML file that gives the learner, its prior, the target and the effort."
 
@@ -31,7 +31,7 @@ def teach(
     from tutelage.cli.teach.results import record, show
     from tutelage.cli.teach.run import pool_path, solve
     from tutelage.cli.teach.spec import read_spec
-    from tutelage.tables.io.writing import is_typed, write_table
+    from tutelage.io.writing import is_typed, write_table
 
     spec = read_spec(spec_file)
     check_outputs([spec_file, pool_path(spec_file, spec)], table=output, report=report)

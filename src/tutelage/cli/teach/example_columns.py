@@ -12,9 +12,9 @@ from tutelage import teaching
 from tutelage._words import counted, listed
 from tutelage.cli.teach.learners import checked_names
 from tutelage.cli.teach.spec import Pool, Spec
-from tutelage.preprocessing.text_matching import match
-from tutelage.tables.parsing.numbers import read_numbers
-from tutelage.tables.table import Table
+from tutelage.io.columns.numeric import read_numbers
+from tutelage.io.table import Table
+from tutelage.parsing.text import match
 from tutelage.teaching.arrays import Array
 
 

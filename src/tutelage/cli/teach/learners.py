@@ -11,7 +11,7 @@ from scipy import stats
 from tutelage import teaching
 from tutelage._words import quoted, suggestion
 from tutelage.cli.teach.spec import Spec, has_boolean, normalise_key, prefixing_errors, unknown_key
-from tutelage.preprocessing.text_matching import match
+from tutelage.parsing.text import match
 from tutelage.teaching import checks
 from tutelage.teaching.learner import Teachable
 from tutelage.teaching.learners.base.finite import FiniteLearner

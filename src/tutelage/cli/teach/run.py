@@ -13,10 +13,10 @@ from tutelage.cli.teach import classes
 from tutelage.cli.teach.example_columns import ExampleColumns, columns_of, not_negative
 from tutelage.cli.teach.learners import learner_class, make_learner, make_target
 from tutelage.cli.teach.spec import Pool, Spec, prefixing_errors
-from tutelage.tables.io.reading import read_table
-from tutelage.tables.io.writing import with_columns
-from tutelage.tables.options import ReadOptions
-from tutelage.tables.table import Table
+from tutelage.io.options import ReadOptions
+from tutelage.io.reading import read_table
+from tutelage.io.table import Table
+from tutelage.io.writing import with_columns
 from tutelage.teaching import (
     ClassLesson,
     GroupLessons,

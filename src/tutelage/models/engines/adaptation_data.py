@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
 from tutelage.gp.sampling import fingerprints
-from tutelage.preprocessing.cases import NO_CASE
+from tutelage.preprocessing.tasks import NO_CASE
 
 DECIMALS = 9  # of a fingerprint, so that rounding cannot make one row look like two
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
-from tutelage.preprocessing.features.columns import OTHER
-from tutelage.preprocessing.features.schema import Schema
+from tutelage.preprocessing.columns import OTHER
+from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.values import filled_rows
 
 

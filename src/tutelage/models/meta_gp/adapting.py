@@ -9,9 +9,8 @@ from tutelage._words import counted, listed, notice, quoted
 from tutelage.gp.arrays import Array, require
 from tutelage.models.engines.adaptation_data import AdaptationData
 from tutelage.models.engines.meta import MetaEngine
-from tutelage.preprocessing.cases import read_case_ids
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import Batch
+from tutelage.preprocessing.tasks import Batch, read_case_ids
 
 
 def adapt(

@@ -259,14 +259,14 @@ class MetaGP(TaskEstimator[MetaEngine]):
         self._check_parameters()
         if not is_dask_frame(X):
             return self._fit(self._read(X, y, sample_weight))
-        from tutelage.cluster.parts import partitions
+        from tutelage.distributed.parts import partitions
 
         self._fit_parts(partitions(X, y, sample_weight))
         return self
 
     def _fit_parts(self, parts: Sequence[Any]) -> int:
         """Fit to a table in lazy parts, which Dask's workers read. Return how many rows it has."""
-        from tutelage.cluster.survey import survey
+        from tutelage.distributed.survey import survey
         from tutelage.models.meta_gp.on_cluster import sharded
 
         with (

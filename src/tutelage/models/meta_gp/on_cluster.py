@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from tutelage.cluster.exchange import joined, runs_of_tasks
-from tutelage.cluster.shards import Block, DaskShards, Delayed, computed, kept, later
-from tutelage.cluster.survey import Survey
+from tutelage.distributed.exchange import joined, runs_of_tasks
+from tutelage.distributed.shards import Delayed, shards_and_digests
+from tutelage.distributed.survey import Survey
 from tutelage.gp.arrays import Indices
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.sampling import spaced_rows
@@ -42,20 +42,18 @@ def sharded(
     profiler = Profiler.learn(sample, np.random.default_rng(0))
     share = min(MINIATURE_ROWS / found.sample.total, 1.0)
     runs = runs_of_tasks(parts, found, sample.table)
-    # Started together, both use each run while it is there, and then its frame is dropped.
-    started = kept(
-        [*map(later(_block, likelihood), runs), *map(later(_digest, profiler, share), runs)]
+    shards, digests = shards_and_digests(
+        runs, partial(_shards, likelihood), partial(_digest, profiler, share)
     )
-    blocks, digests = started[: len(runs)], computed(started[len(runs) :])
 
     sizes = np.concatenate([digest.sizes for digest in digests])
-    shards = DaskShards[Sources](blocks).map(partial(_placed, np.append(0, np.cumsum(sizes))))
+    shards = shards.map(partial(_placed, np.append(0, np.cumsum(sizes))))
     novelty = partial(NoveltyTest.of, profiler, [digest.profiles for digest in digests])
     return joined([digest.miniature for digest in digests]), Elsewhere(shards, sizes, novelty)
 
 
-def _block(likelihood: Likelihood, run: Training) -> Block[Sources]:
-    return Block(sources_of(run, likelihood).shards())
+def _shards(likelihood: Likelihood, run: Training) -> tuple[Sources, ...]:
+    return sources_of(run, likelihood).shards()
 
 
 def _placed(starts: Indices, sources: Sources) -> Sources:

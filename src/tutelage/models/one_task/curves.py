@@ -11,8 +11,8 @@ from tutelage.gp.mixture.predictive import with_offsets
 from tutelage.gp.sampling import spread_sample
 from tutelage.models.engines.meta import MetaEngine
 from tutelage.models.one_task.scales import expectation_interval
-from tutelage.preprocessing.features.columns import Column
-from tutelage.preprocessing.features.scaling import Scaling
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.encoding import Scaling
 from tutelage.preprocessing.outcomes.counts import Counts
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch

@@ -11,8 +11,8 @@ from tutelage._words import counted, listed, notice, quoted
 from tutelage.gp.answers.worth_labelling import worth_labelling
 from tutelage.gp.arrays import Indices, require
 from tutelage.models.engines.meta import MetaEngine
-from tutelage.preprocessing.cases import read_case_ids
 from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import read_case_ids
 
 
 def suggest(

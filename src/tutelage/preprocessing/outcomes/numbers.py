@@ -11,7 +11,7 @@ from tutelage.gp.arrays import Array, require
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.mixture.quantiles import MergedMixture
-from tutelage.preprocessing.features.scaling import standard_scores
+from tutelage.preprocessing.encoding import standard_scores
 from tutelage.preprocessing.labels import label_cells
 from tutelage.preprocessing.values import LARGEST, refuse_cells, required_numbers
 

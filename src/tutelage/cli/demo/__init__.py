@@ -1,1 +1,0 @@
-"""The `demo` command, and the data that it writes."""

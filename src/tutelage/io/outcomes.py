@@ -1,0 +1,197 @@
+"""The label of each kind of outcome, and the other columns of numbers that are not features."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from tutelage import _limits as limits
+from tutelage._words import counted, listed, notice, quoted, suggestion
+from tutelage.io.columns.missing import DOUBTFUL, is_literal, is_missing_name, is_missing_value
+from tutelage.io.columns.numeric import check_unit, check_units_agree, parse_number_column
+from tutelage.io.options import OutcomeKind
+from tutelage.io.table import Parsed, Parts, Table, joined_text, shared_notation
+from tutelage.parsing.numbers import looks_like_number
+from tutelage.parsing.text import WHOLE_NUMBER, match, unify
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.labels import MOST_FRACTIONAL_CLASSES
+from tutelage.preprocessing.outcomes.counts import LARGEST_COUNT
+from tutelage.preprocessing.weights import HEAVIEST
+
+# Whole numbers are a measurement if they take more values than this, and some only once.
+MOST_NUMBERED_CLASSES = 20
+# More numbered classes than this may be a measurement, and get a note.
+MOST_PLAIN_CLASSES = 5
+
+_INTEGER = "(?:0|-?[1-9][0-9]{0,17})"
+_FRACTION = r"[.,][0-9]*[1-9]"
+_ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false"})
+
+
+class Role(NamedTuple):
+    """What a column's numbers are for. `allows` marks the valid ones."""
+
+    name: str
+    allows: Callable[[pd.Series], pd.Series]
+    learned: Column | None = None  # the column at `fit`, whose unit later files must keep
+
+    def as_at_fit(self, name: str | None, measurements: Sequence[Column]) -> "Role":
+        """The role, held to the column of this name if that is among the measurements."""
+        return self._replace(learned=next((c for c in measurements if c.name == name), None))
+
+
+PROBABILITY = Role("a probability, from 0 to 1", lambda values: values.between(0, 1))
+NUMBER = Role("a number", lambda values: values.notna())
+COUNT = Role(
+    f"a count, which is a whole number from 0 to {LARGEST_COUNT:,.0f}",
+    lambda values: values.between(0, LARGEST_COUNT) & (values % 1 == 0),
+)
+EXPOSURE = Role("an exposure, which is above 0", lambda values: values > 0)
+WEIGHT = Role(f"a weight, from 0 to {HEAVIEST:,.0f}", lambda values: values.between(0, HEAVIEST))
+ROLES = {OutcomeKind.NUMBER: NUMBER, OutcomeKind.COUNT: COUNT}
+
+
+def read_measurements(
+    tables: Sequence[Table], column: str, role: Role, *, gaps: bool = False
+) -> pd.Series:
+    """The column through all the files. A cell must suit the role or, with `gaps`, be empty."""
+    return parse_measurements(tables, column, role, gaps=gaps).values
+
+
+def parse_measurements(
+    tables: Sequence[Table], column: str, role: Role, *, gaps: bool = False
+) -> Parsed:
+    """As `read_measurements`, with the notation."""
+    parts = [(table, table.require(column)) for table in tables]
+    parsed = [_parse(table, name, role, gaps) for table, name in parts]
+    check_units_agree(parts, parsed)
+    values = pd.concat([part.values for part in parsed], ignore_index=True)
+    return Parsed(values.rename(parts[0][1]), shared_notation(parsed))
+
+
+def _parse(table: Table, name: str, role: Role, gaps: bool) -> Parsed:
+    parsed = parse_number_column(table, name, f" It should be {role.name}.", role.learned)
+    if role.learned:
+        check_unit(table, name, parsed, role.learned, "at fit")
+    values = parsed.values
+    if not gaps and values.isna().any():
+        raise table.fault(name, values.isna(), f"is missing, but must be {role.name}.")
+    if not (valid := role.allows(values) | values.isna()).all():
+        raise table.fault(name, ~valid, f"is not {role.name}.")
+    return parsed
+
+
+def infer_outcome(parts: Parts) -> OutcomeKind:
+    """Numbers are classes if they are few and recur. A doubtful choice gets a note."""
+    text = joined_text(parts)
+    counts = text[~is_missing_value(text, parts[0][0].options)].value_counts()
+    values = counts.index.to_series()
+    if counts.empty or looks_like_number(values).mean() < 0.9:
+        return OutcomeKind.CLASSES
+    if fractional := values.str.contains(_FRACTION).any():
+        continuous = len(counts) > min(MOST_FRACTIONAL_CLASSES, counts.sum() / 2)
+    else:
+        continuous = len(counts) > MOST_NUMBERED_CLASSES and counts.min() == 1
+    takes = f"The label {quoted(text.name)} takes {len(counts):,} values"
+    if continuous or len(counts) > limits.CLASSES:
+        if values.str.fullmatch("[0-9]+").all():
+            notice(f"{takes}, and is read as a number. If it counts events, give --outcome count.")
+        return OutcomeKind.NUMBER
+    if len(counts) > (2 if fractional else MOST_PLAIN_CLASSES):
+        notice(
+            f"{takes}, which are read as classes. If it is a measurement or a count, give "
+            "--outcome number or --outcome count."
+        )
+    return OutcomeKind.CLASSES
+
+
+def learn_numbers(parts: Parts, outcome: OutcomeKind) -> Parsed:
+    """The numbers or counts of all the rows, NaN where there is none."""
+    tables = [table for table, _ in parts]
+    parsed = parse_measurements(tables, parts[0][1], ROLES[outcome], gaps=True)
+    if parsed.values.isna().all():
+        raise ValueError(f"{_where(parts)} holds no labels.")
+    return parsed
+
+
+def learn_labels(parts: Parts) -> pd.Series:
+    """The labels of all the rows, NA where there is none; integers if they all are."""
+    options = parts[0][0].options
+    text = joined_text(parts)
+    text = text.mask(is_missing_name(text, options))
+    if not is_literal(options):
+        text = text.mask(text.isin(_markers(parts, text.dropna().drop_duplicates())))
+    whole = text.str.replace(WHOLE_NUMBER, r"\1", regex=True)
+    if whole.dropna().str.fullmatch(_INTEGER).all():
+        text = whole.astype("Int64")
+    else:
+        text = unify(text, options.match_case)
+    _check_classes(text.value_counts(), _where(parts))
+    return text
+
+
+def known_labels(table: Table, name: str, classes: Sequence[Any]) -> pd.Series:
+    """Each row's position among a model's classes, or -1 where it has no label."""
+    text = table.text(name)
+    positions = {str(value): position for position, value in enumerate(classes)}
+    spelt = match(text.unique(), positions, table.options.match_case)
+    codes = text.map({typed: positions[known] for typed, known in spelt.items()})
+    strange = codes.isna() & ~is_missing_value(text, table.options)
+    if strange.any():
+        advice = suggestion(text[strange].iloc[0], positions)
+        raise table.fault(name, strange, f"is not one of the model's classes. {advice}")
+    return codes.fillna(-1).astype(int)
+
+
+def find_class(typed: str, classes: Sequence[Any]) -> Any:
+    """The class that a user's word spells."""
+    by_text = {str(value): value for value in classes}
+    if spelt := match([typed], by_text):
+        return by_text[spelt[typed]]
+    raise ValueError(f"There is no class {quoted(typed)}. {suggestion(typed, by_text)}")
+
+
+def _markers(parts: Parts, values: pd.Series) -> list[str]:
+    """Which of `NA`, `None` and the like mean that a label is missing, and are not a class."""
+    doubtful = values.str.lower().isin(DOUBTFUL)
+    others = values[~doubtful]
+    if len(others) < 2:
+        return []
+    closed = looks_like_number(others).all() or others.str.lower().isin(_ANSWERS).all()
+    markers = []
+    for word in values[doubtful]:
+        if closed or any(_marks_a_missing_number(table, name, word) for table, name in parts):
+            markers.append(word)
+            notice(
+                f"The label {quoted(word)} is read as missing. If it is a class, give --missing ''."
+            )
+        else:
+            notice(
+                f"The label {quoted(word)} is read as a class. If it marks a missing label, give "
+                f"--missing {quoted(word)}."
+            )
+    return markers
+
+
+def _marks_a_missing_number(table: Table, label: str, word: str) -> bool:
+    texts = (table.text(name) for name in table.names if name != label)
+    return word.lower() != "none" and any(
+        (text == word).any() and looks_like_number(text).mean() > 0.5 for text in texts
+    )
+
+
+def _where(parts: Parts) -> str:
+    return f"{', '.join(str(table.path) for table, _ in parts[:3])}, column {quoted(parts[0][1])}"
+
+
+def _check_classes(counts: pd.Series, where: str) -> None:
+    if len(counts) < 2:
+        held = f"one class only, {listed(counts.index)}" if len(counts) else "no labels"
+        raise ValueError(f"{where} holds {held}. Learning needs rows of two classes or more.")
+    advice = "Name another column with --label, or merge the rare classes."
+    limits.require_at_most(len(counts), limits.CLASSES, f"classes in {where}", advice)
+    if len(lone := counts.index[counts == 1]):
+        notice(
+            f"{where} has {counted(len(lone), 'class')} of a single row: {listed(lone)}. "
+            "Check for a typo."
+        )

@@ -1,0 +1,206 @@
+"""The labelled rows of users' files, as the X and y that `fit` and `evaluate` take."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from tutelage import _limits as limits
+from tutelage._progress import track
+from tutelage._words import counted, listed, notice, quoted
+from tutelage.io.columns.features import learn_column
+from tutelage.io.columns.missing import is_missing_name
+from tutelage.io.columns.numeric import number_column
+from tutelage.io.notes import (
+    looks_like_id,
+    note_features,
+    note_similar_names,
+    note_value_labels,
+)
+from tutelage.io.options import OutcomeKind
+from tutelage.io.outcomes import (
+    EXPOSURE,
+    WEIGHT,
+    infer_outcome,
+    learn_labels,
+    learn_numbers,
+    parse_measurements,
+    read_measurements,
+)
+from tutelage.io.table import UNNAMED, Parts, Table, by_table
+from tutelage.io.task_ids import check_spelling, read_tasks
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.values import is_nested
+
+DEFAULT_TASK = "task"
+
+
+class TrainingSet(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    task: str  # the name of X's task column
+    columns: Sequence[Column]  # each feature's kind and notation, which X's types do not show
+    tables: Sequence[Table]  # with only the rows that X has
+    outcome: OutcomeKind
+    exposure: str | None  # the name of X's exposure column
+    weights: pd.Series | None
+    measurements: tuple[Column, ...]  # how a numeric label and the exposure were written
+
+
+class Roles(NamedTuple):
+    """What the user has said of the columns: the arguments of `training_set`."""
+
+    task: str | None
+    label: str
+    ignore: Sequence[str]
+    categories: Sequence[str]
+    outcome: OutcomeKind | None
+    exposure: str | None
+    weight: str | None
+
+    def training_set(self, tables: Sequence[Table]) -> TrainingSet:
+        return training_set(tables, **self._asdict())
+
+
+def training_set(
+    tables: Sequence[Table],
+    task: str | None,
+    label: str,
+    ignore: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    *,
+    outcome: OutcomeKind | None = None,
+    exposure: str | None = None,
+    weight: str | None = None,
+) -> TrainingSet:
+    """Type the columns of the rows that have a label and any weight.
+
+    `categories` are not to be inferred. An `exposure` implies that the outcome is a count.
+    """
+    _check_roles(tables[0], task=task, label=label, exposure=exposure, weight=weight)
+    if exposure and outcome not in (None, OutcomeKind.COUNT):
+        raise ValueError(
+            f"--exposure multiplies a count, so it cannot go with --outcome {outcome}."
+        )
+    tables = _weighted(tables, weight) if weight else tables
+    parts: Parts = [(table, table.require(label)) for table in tables]
+    outcome = OutcomeKind.COUNT if exposure else outcome or infer_outcome(parts)
+    is_classes = outcome == OutcomeKind.CLASSES
+    measured = [] if is_classes else [learn_numbers(parts, outcome)]
+    labels = learn_labels(parts) if is_classes else measured[0].values
+    tables = _labelled(tables, labels.notna(), label)
+    ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight]))]
+    task = _task_name(tables, task, label, ignored)
+    forced = {_spelt(tables, name) for name in categories}
+    X = {task: read_tasks(tables, task)}
+    advice = "Name the column of sites or groups with --task."
+    limits.require_at_most(X[task].nunique(), limits.TASKS, f"tasks in {quoted(task)}", advice)
+    if looks_like_id(X[task]):
+        notice(f"Nearly every row has its own task in {quoted(task)}. {advice}")
+    for table in tables:
+        note_similar_names(table, table.beside(ignored))
+    columns = []
+    for parts in track(_features(tables, [task, label, *ignored]), "Reading columns"):
+        values, column = _read_feature(parts, any(name in forced for _, name in parts))
+        X[column.name] = values
+        columns.append(column)
+    frame = pd.DataFrame(X)
+    note_features(frame.drop(columns=task), forced)
+    y = labels.dropna().reset_index(drop=True)
+    if is_classes:
+        y = y.astype(int if y.dtype.kind == "i" else object)
+    if exposure:
+        measured.append(exposures := parse_measurements(tables, exposure, EXPOSURE))
+        frame[exposure := str(exposures.values.name)] = exposures.values
+    weights = read_measurements(tables, weight, WEIGHT) if weight else None
+    measurements = tuple(map(number_column, measured))
+    return TrainingSet(frame, y, task, columns, tables, outcome, exposure, weights, measurements)
+
+
+def _check_roles(table: Table, **names: str | None) -> None:
+    roles: dict[str, str] = {}
+    for role, name in names.items():
+        column = name and table.find(name)
+        if column and roles.setdefault(column, role) != role:
+            raise ValueError(f"{quoted(column)} cannot be both the {roles[column]} and the {role}.")
+
+
+def _weighted(tables: Sequence[Table], weight: str) -> list[Table]:
+    """The tables without their rows of no weight."""
+    present = by_table(tables, read_measurements(tables, weight, WEIGHT, gaps=True) != 0)
+    kept = [table.rows(rows) for table, rows in zip(tables, present, strict=True) if rows.any()]
+    if not kept:
+        raise ValueError(f"Every weight in {quoted(weight)} is zero, which leaves no rows.")
+    return kept
+
+
+def _read_feature(parts: Parts, as_category: bool) -> tuple[pd.Series, Column]:
+    for table, name in parts:
+        if not as_category and is_nested(table.cells[name]):
+            raise ValueError(
+                f"{table.path}, column {quoted(name)} is nested: it holds lists or records. Give "
+                f"each of their parts a column of its own, or give --ignore {quoted(name)}."
+            )
+    values, column = learn_column(parts, as_category)
+    for table, name in parts:
+        if column.kind == "number" and name in table.codes:
+            note_value_labels(table, name)
+    return values, column
+
+
+def _labelled(tables: Sequence[Table], has_label: pd.Series, label: str) -> list[Table]:
+    kept = []
+    for table, rows in zip(tables, by_table(tables, has_label), strict=True):
+        if not rows.all():
+            notice(
+                f"{table.path}: left out {counted(int((~rows).sum()), 'row')} with no label in "
+                f"{quoted(label)}, the first at row {table.cells.index[~rows][0]}."
+            )
+        if rows.any():
+            kept.append(table.rows(rows))
+    return kept
+
+
+def _spelt(tables: Sequence[Table], name: str) -> str:
+    """The name as the first file that has the column spells it."""
+    found = filter(None, (table.find(name) for table in tables))
+    return next(found, None) or tables[0].require(name)
+
+
+def _task_name(tables: Sequence[Table], task: str | None, label: str, ignored: list[str]) -> str:
+    if task is not None and len(tables) == 1:
+        tables[0].require(task)
+    name = task or DEFAULT_TASK
+    for table in tables:
+        if column := table.find(name):
+            _check_task_column(table, column, label)
+        elif task is not None:
+            check_spelling(table, name, table.beside([label, *ignored]))
+    if found := next(filter(None, (table.find(name) for table in tables)), None):
+        return found
+    if len(tables) == 1:
+        notice(f"With no --task, all rows are one task, {quoted(tables[0].stem)}.")
+    return name
+
+
+def _check_task_column(table: Table, column: str, label: str) -> None:
+    if column == table.find(label):
+        raise ValueError(f"{quoted(column)} cannot be both the task and the label.")
+    missing = is_missing_name(table.text(column), table.options)
+    if missing.any():
+        problem = "names no task. Each labelled row needs one: fill it in, or delete the row."
+        raise table.fault(column, missing, problem)
+
+
+def _features(tables: Sequence[Table], others: list[str]) -> list[Parts]:
+    """The feature columns, which every file must have."""
+    spare = [table.beside(others) for table in tables]
+    if nameless := sorted({n for names in spare for n in names if n.startswith(UNNAMED)}):
+        notice(f"Left out {counted(len(nameless), 'column')} with no name ({listed(nameless)}).")
+    first, *rest = ([n for n in names if n not in nameless] for names in spare)
+    if not first:
+        raise ValueError(f"{tables[0].path} has no feature columns beside {listed(others)}.")
+    limits.require_at_most(len(first), limits.FEATURES, "columns", "Keep those that matter.")
+    for name in (name for names in rest for name in names):
+        tables[0].require(name)
+    return [[(table, table.require(name)) for table in tables] for name in first]

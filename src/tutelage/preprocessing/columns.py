@@ -1,0 +1,201 @@
+"""One feature column: the kind and categories that `fit` finds, and the reading of later cells."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tutelage._words import listed, notice
+from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.parsing import dates, times
+from tutelage.parsing.text import match_levels
+from tutelage.preprocessing.domain import OutOfDomain, Range, has_closed_levels
+from tutelage.preprocessing.values import (
+    LARGEST,
+    MOST_NUMBERED_LEVELS,
+    SMALLEST,
+    Kind,
+    Notation,
+    as_numbers,
+    as_text,
+    is_converted,
+    is_nested,
+    kind_of,
+    seconds_of,
+    seconds_since_1970,
+    text_codes,
+)
+
+# A column's commonest categories get an indicator each. The rest read as "some other".
+MOST_LEVELS = 64
+OTHER = -1
+# A model remembers the names of this many categories, to keep their order or to notice a new one.
+MOST_REMEMBERED = 1_000
+# Later rows usually have later dates, so no date is far out within this many seconds.
+DATE_MARGIN = 20 * times.YEAR
+
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?"
+# What text may really hold: its shape, and the function of pandas that converts it.
+_MEASUREMENTS = {
+    "numbers": (r"[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?", "to_numeric"),
+    "dates": (r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ].*)?", "to_datetime"),
+    "times": (r"\d+:\d\d(:\d\d)?( ?[AaPp][Mm])?", "to_timedelta"),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    ordered: bool = False  # whether `levels` are ranks: all that were declared, in their order
+    rare_levels: tuple[str, ...] = ()  # the other categories at `fit`, if the column is closed
+    closed: bool = False  # whether a category that `fit` never saw deserves a warning
+    range: Range | None = None
+    notation: Notation = field(default_factory=Notation)
+
+    @classmethod
+    def learn(cls, cells: pd.Series, tasks: Indices, weights: Array) -> "Column":
+        """From a column's cells at `fit`, and each row's task and weight."""
+        kind, notation = kind_of(cells), Notation()
+        if kind == "number" and pd.api.types.infer_dtype(cells).startswith("timedelta"):
+            notation = Notation(times.HOURS_MINUTES)
+        # An empty column has no type to go by, and a category without levels can read any cell.
+        if kind == "category" or cells.isna().all():
+            codes, texts = text_codes(cells)
+            if (found := _ordered_values(cells, texts)) is None:
+                return cls._learn_levels(cells, codes, texts, tasks, weights)
+            kind, notation = found
+        margin = DATE_MARGIN if kind == "date" else 0.0
+        seen = Range.learn(as_numbers(cells, kind, notation), tasks, margin)
+        return cls(cells.name, kind, range=seen, notation=notation)
+
+    @classmethod
+    def _learn_levels(
+        cls, cells: pd.Series, codes: Indices, texts: list[str], tasks: Indices, weights: Array
+    ) -> "Column":
+        if texts and isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
+            declared = tuple(dict.fromkeys(filter(None, map(as_text, cells.dtype.categories))))
+            if len(declared) <= MOST_REMEMBERED:
+                return cls(cells.name, "category", declared, ordered=True, closed=True)
+        counts = np.bincount(codes + 1, weights, len(texts) + 1)[1:]
+        # Past the limit, a text that comes once is an id or a remark, and can teach nothing.
+        least = 0 if len(texts) <= MOST_LEVELS else 2
+        ranked = sorted((-n, text) for n, text in zip(counts, texts, strict=True) if n >= least)
+        levels = tuple(sorted(text for _, text in ranked[:MOST_LEVELS]))
+        # The share of rows in categories that come once estimates the chance of a new one.
+        is_listed = len(texts) <= MOST_REMEMBERED and (counts < least).sum() < 0.01 * counts.sum()
+        closed = bool(is_listed and has_closed_levels(codes, tasks))
+        rare = tuple(sorted(set(texts) - set(levels))) if closed else ()
+        return cls(cells.name, "category", levels, rare_levels=rare, closed=closed)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each known category's position in `levels`, or OTHER."""
+        common = {level: position for position, level in enumerate(self.levels)}
+        return dict.fromkeys(self.rare_levels, OTHER) | common
+
+    def read(self, cells: pd.Series) -> tuple[Array, Mask | None]:
+        """Numbers or positions in `levels`, NaN where missing; and any rows of a new category.
+
+        A new category of an ordered column has no rank, and so reads as missing.
+        """
+        if self.kind != "category":
+            return as_numbers(cells, self.kind, self.notation), None
+        codes, texts = text_codes(cells)
+        pairs = {text: text for text in texts if text in self.positions}
+        if len(pairs) < len(texts):
+            pairs = match_levels(texts, self.positions, converted=is_converted(cells))
+        unknown = np.nan if self.ordered else OTHER
+        found = [self.positions[pairs[text]] if text in pairs else unknown for text in texts]
+        values = np.append(found, np.nan)[codes]
+        if len(pairs) == len(texts) or not self.closed:
+            return values, None
+        return values, np.append([text not in pairs for text in texts], False)[codes]
+
+    def plain_value(self, cell: Any, markers: Collection[float] = ()) -> float | None:
+        """What `read` gives for one cell, or None if it needs parsing, matching or an error."""
+        if cell is None or cell is pd.NA or cell is pd.NaT:
+            return np.nan
+        is_number = isinstance(cell, _NUMBERS) and not isinstance(cell, np.timedelta64)
+        if is_number and (cell != cell or cell in markers):
+            return np.nan
+        if self.kind == "category":
+            # Past 2**53, a float may be a whole number that lost its last digits.
+            is_exact = isinstance(cell, str) or (is_number and abs(float(cell)) < 2**53)
+            return self.positions.get(as_text(cell)) if is_exact else None
+        if self.kind == "date" and isinstance(cell, pd.Timestamp):
+            return float(seconds_of(cell.to_datetime64()))
+        if self.kind == "number" and is_number and abs(float(cell)) <= LARGEST:
+            return float(cell) if abs(float(cell)) >= SMALLEST else 0.0
+        return None
+
+    def out_of_domain(self, cells: pd.Series, marked: Mask) -> OutOfDomain:
+        """The finding that the marked cells are new categories, or numbers far out."""
+        rows = np.flatnonzero(marked)
+        if self.range is None:
+            new = listed(text_codes(cells.iloc[rows])[1], 4)
+            return OutOfDomain(
+                self.name, rows, f"in categories that the model has not learned: {new}"
+            )
+        (first,) = as_numbers(cells.iloc[rows[:1]], self.kind, self.notation)
+        low, high, value = map(self._in_words, (self.range.low, self.range.high, first))
+        fault = f"far outside the values at fit ({low} to {high}), such as {value}"
+        return OutOfDomain(self.name, rows, fault)
+
+    def _in_words(self, value: float) -> str:
+        if self.kind == "date":
+            return str(np.datetime64(int(value), "s").astype("datetime64[D]"))
+        if self.kind == "time":
+            return f"{int(value // times.HOUR):02}:{int(value % times.HOUR // times.MINUTE):02}"
+        if self.notation.unit == "%":
+            return f"{100 * value:g}%"
+        return f"{value:g}{' s' if self.notation.unit in times.DURATION_UNITS else ''}"
+
+
+def _ordered_values(cells: pd.Series, texts: list[str]) -> tuple[Kind, Notation] | None:
+    """What a column of text holds, if every cell is plainly a date, a time or a duration."""
+    if not texts or isinstance(cells.dtype, pd.CategoricalDtype):
+        return None
+    if all(map(times.is_time_of_day, texts)):
+        return "time", Notation()
+    if all(map(times.is_duration, texts)) and (unit := times.duration_unit(texts)):
+        return "number", Notation(unit)
+    if any(map(str.isdigit, texts[0])) and _are_dates(pd.Series(texts, dtype="string[pyarrow]")):
+        return "date", Notation()
+    if is_nested(cells):
+        notice(
+            f"Column {cells.name!r} holds lists or records, whose text is read as categories. "
+            "Give each of their parts a column of its own, or drop it."
+        )
+    _warn_of_measurements(texts, cells.name)
+    return None
+
+
+def _are_dates(texts: pd.Series) -> bool:
+    """Whether all are dates with their year in full, and with no doubt of day and month."""
+    if texts.str.fullmatch(_ISO_DATE).all():
+        return bool(seconds_since_1970(texts).notna().all())
+    shaped = dates.looks_like_date(texts) | dates.looks_like_partial_date(texts)
+    if not shaped.any() or not (shaped | dates.looks_like_year(texts)).all():
+        return False
+    return bool(texts.str.contains(dates.YEAR).all() and dates.parse_dates(texts).notna().all())
+
+
+def _warn_of_measurements(distinct: list[str], name: str) -> None:
+    """One typo or "?" makes a reader take a measurement for text, which is read as categories."""
+    if len(distinct) <= MOST_NUMBERED_LEVELS or all(map(str.isdigit, distinct)):
+        return
+    texts = pd.Series(distinct)
+    for what, (shape, function) in _MEASUREMENTS.items():
+        fits = texts.str.fullmatch(shape)
+        if fits.sum() > max(MOST_NUMBERED_LEVELS, 0.9 * len(texts)):
+            stray = "" if fits.all() else f", but for such as {texts[~fits].iloc[0]!r}"
+            notice(
+                f"Column {name!r} is text, and so is read as categories, yet it holds "
+                f"{what}{stray}. Convert it with pandas.{function}, or give it a categorical type."
+            )

@@ -1,4 +1,0 @@
-"""Users' files as the rows that a model takes: `io` gives cells, and `parsing` gives values.
-
-A `ValueError` names the file, the place and the fix. Each repair is reported in a warning.
-"""

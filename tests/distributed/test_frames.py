@@ -1,0 +1,133 @@
+"""`fit` on a Dask frame, under Dask's scheduler for one process."""
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from tutelage import MetaGPClassifier, MetaGPRegressor
+from tutelage.distributed import exchange
+from tutelage.distributed.parts import partitions
+from tutelage.distributed.survey import survey
+from tutelage.models.meta_gp import on_cluster
+
+ROWS = 240
+
+
+@pytest.fixture(autouse=True)
+def in_this_process(monkeypatch):
+    monkeypatch.setattr(exchange, "worker_threads", lambda: 3)
+    with dask.config.set({"scheduler": "sync", "dataframe.convert-string": False}):
+        yield
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    monkeypatch.setattr("tutelage.distributed.survey.LEAST_ROWS", 10)
+    monkeypatch.setattr("tutelage.distributed.survey.MOST_ROWS", 20)
+    monkeypatch.setattr(on_cluster, "MINIATURE_ROWS", 20)
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    x, years = rng.normal(size=ROWS).round(1), rng.integers(1, 3, ROWS)
+    columns = {
+        "site": rng.integers(8, 14, ROWS),
+        "x": x,
+        "ward": rng.choice(["acute", "day"], ROWS),
+        "years": years,
+        "y": rng.poisson(years * np.exp(x)),
+        "w": rng.integers(3, size=ROWS),
+    }
+    return pd.DataFrame(columns)
+
+
+def arguments(table):
+    return table.drop(columns=["y", "w"]), table["y"], table["w"]
+
+
+def lazy(table):
+    return arguments(dd.from_pandas(table, npartitions=4))
+
+
+def counts():
+    return MetaGPRegressor("site", family="count", exposure="years", random_state=0)
+
+
+def test_a_small_table_gives_the_model_of_one_process(table):
+    table.loc[:59, "w"] = 0  # all of one partition
+    X = arguments(table)[0].assign(site=table["site"] + 2)
+    here, spread = counts().fit(*arguments(table)), counts().fit(*lazy(table))
+    assert_allclose(spread.predict(X), here.predict(X), rtol=1e-3)
+    assert spread.schema_ == here.schema_
+    assert_allclose(spread.predict(dd.from_pandas(X, npartitions=2)), spread.predict(X))
+
+
+def test_what_occurs_once_is_not_lost(table, small_samples):
+    table["y"], table["w"] = table["x"].gt(0).astype(float), 1
+    table.loc[101, "y"], table.loc[150, "site"] = 0.5, 11_000
+    table.loc[77, "ward"], table.loc[203, "x"] = "annex", np.nan
+    model = MetaGPClassifier("site", context=False, random_state=0).fit(*lazy(table))
+    assert model.classes_.tolist() == [0.0, 0.5, 1.0]
+    assert model.tasks_.tolist() == ["8", "9", "10", "11", "12", "13", "11000"]
+    x, ward, _ = model.schema_.columns
+    assert (x.range.low, x.range.high) == (table["x"].min(), table["x"].max())
+    assert ward.levels == ("acute", "annex", "day")
+    assert model.score(*arguments(table)) > 0.9
+
+
+def test_the_miniature_weighs_as_much_as_each_task(table, small_samples):
+    table["x"], table["w"] = np.arange(ROWS), table["w"] + 1
+    parts, model = partitions(*lazy(table)), counts()
+    found = survey(parts, "site", has_classes=False)
+    sample = model._read(*found.as_arguments())
+    miniature, elsewhere = on_cluster.sharded(parts, found, sample, model._likelihood(sample))
+    by_site = table.groupby("site")["w"]
+    assert len(miniature.tasks) < ROWS
+    assert_allclose(np.bincount(miniature.tasks, miniature.weights), by_site.sum())
+    assert elsewhere.sizes.tolist() == by_site.size().tolist()
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [
+        ("x", np.inf, "'x', row 130 of partition 2, holds inf, which is infinite"),
+        ("y", 1.5, "partition 2.*but a count must be whole"),
+        ("y", np.nan, "'y', row 130 of partition 2, holds nan, but every row needs a count"),
+        ("years", 0, "row 130 of partition 2.*an exposure must be positive"),
+        ("w", -1, "In partition 2: Column 'w', row 130, .*cannot be negative"),
+        ("site", np.nan, "In partition 2: Column 'site' has no task id in rows 130"),
+    ],
+)
+def test_a_bad_cell_anywhere_is_named(table, small_samples, column, cell, message):
+    table = table.assign(w=1).astype({column: float})
+    table.loc[130, column] = cell
+    with pytest.raises(ValueError, match=message):
+        counts().fit(*lazy(table))
+
+
+def test_labels_must_come_with_the_same_partitions(table):
+    X, y, _ = lazy(table)
+    for labels, message in [
+        (table["y"], "y must be a Dask series"),
+        (y.repartition(npartitions=2), "X has 4 partitions, but y has 2"),
+        (y[y > 0], "X and y hold different rows"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            counts().fit(X, labels)
+
+
+def test_a_frame_with_no_rows(table):
+    with pytest.raises(ValueError, match="X has no rows"):
+        counts().fit(*lazy(table.assign(w=0)))
+
+
+def test_rows_that_change_between_readings_are_refused(table):
+    lengths = iter(range(60, 40, -1))
+    frame = dd.from_pandas(table.assign(w=1), npartitions=4)
+    shrinking = frame.map_partitions(lambda rows: rows.head(next(lengths)), meta=table)
+    with pytest.raises(ValueError, match="The rows changed between two readings"):
+        counts().fit(*arguments(shrinking))

@@ -1,0 +1,67 @@
+import io
+from datetime import time
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tutelage.io.training_set import training_set
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+BASE = pd.DataFrame({"task": "a", "y": list("uvuv")})
+
+
+@pytest.fixture
+def feature(table):
+    def read(values, **options):
+        saved = table(BASE.assign(x=values).to_parquet(), "a.parquet")
+        return training_set([saved], "task", "y", **options).X["x"]
+
+    return read
+
+
+@pytest.mark.parametrize("step", ["Y", "Q-MAR", "M", "W", "h"])
+def test_a_period_is_its_start(feature, step):
+    periods = pd.period_range("2024-01-01", periods=4, freq=step)
+    assert feature(periods).tolist() == periods.start_time.tolist()
+
+
+def test_periods_are_known_by_the_files_metadata_alone(table):
+    stored = pa.Table.from_pandas(pd.DataFrame({"x": pd.PeriodIndex(["2024-01", None], freq="M")}))
+    bare = pa.table({"x": [648, None]}, metadata=stored.schema.metadata)
+    stream = io.BytesIO()
+    pq.write_table(bare, stream)
+    assert table(stream.getvalue(), "a.parquet").text("x").tolist() == ["2024-01", ""]
+
+
+def test_a_named_range_index_is_a_column(table):
+    saved = BASE.set_axis(pd.RangeIndex(10, 18, 2, name="case")).to_parquet()
+    assert table(saved, "a.parquet").cells["case"].tolist() == [10, 12, 14, 16]
+
+
+def test_an_ordered_category_keeps_all_its_levels_in_order(feature):
+    grades = pd.Categorical(["low", "high", "low", "high"], ["low", "mid", "high"], ordered=True)
+    read = feature(grades)
+    assert (read.cat.ordered, read.cat.categories.tolist()) == (True, ["low", "mid", "high"])
+
+
+@pytest.mark.parametrize("cells", [[None, [1], [2], [1, 2]], [{"a": i} for i in range(4)]], ids=str)
+def test_a_nested_feature_is_refused(feature, cells):
+    with pytest.raises(ValueError, match=r"column 'x' is nested.*--ignore 'x'"):
+        feature(cells)
+
+
+def test_times_in_nanoseconds(table):
+    stream = io.BytesIO()
+    pq.write_table(pa.table({"at": pa.array([3_600_000_002_001], pa.time64("ns"))}), stream)
+    assert table(stream.getvalue(), "a.parquet").cells["at"].tolist() == [time(1, 0, 0, 2)]
+
+
+def test_integers_of_128_bits_are_refused_with_the_fix(table):
+    stream = io.BytesIO()
+    pl.DataFrame({"id": pl.Series([1], dtype=pl.Int128)}).write_parquet(stream)
+    with pytest.raises(ValueError, match=r"a\.parquet has a column of 128-bit integers.*Int64"):
+        table(stream.getvalue(), "a.parquet")

@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+
+from tutelage.io.columns.features import learn_column, read_column
+from tutelage.io.options import ReadOptions
+from tutelage.io.reading import read_table
+from tutelage.io.training_set import training_set
+from tutelage.preprocessing.columns import Column
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+PAIN = {1: "none", 2: "mild", 3: "strong", 4: "severe", 9: "not asked"}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def read(columns, suffix=".sav", options=None, **metadata):
+        write = pyreadstat.write_sav if suffix == ".sav" else pyreadstat.write_dta
+        write(pd.DataFrame(columns), str(tmp_path / f"a{suffix}"), **metadata)
+        return read_table(tmp_path / f"a{suffix}", options)
+
+    return read
+
+
+def test_spss_labels_order_and_missing_values(saved):
+    table = saved(
+        {"site": [1, 1, 2, 2], "y": [0, 1, 0, 1], "pain": [4, 1, 9, 2], "age": [30, -9, 50, 998]},
+        variable_value_labels={
+            "site": {1: "Zürich", 2: "Bern"},
+            "y": {0: "no", 1: "yes"},
+            "pain": PAIN,
+        },
+        missing_ranges={"pain": [9], "age": [-9, {"lo": 990, "hi": 999}]},
+        variable_measure={"pain": "ordinal"},
+    )
+    X, y, *_ = training_set([table], "site", "y")
+    assert X["site"].tolist() == ["Zürich", "Zürich", "Bern", "Bern"]
+    assert y.tolist() == ["no", "yes", "no", "yes"]
+    assert X["pain"].cat.ordered
+    assert X["pain"].cat.codes.tolist() == [3, 0, -1, 1]
+    np.testing.assert_array_equal(X["age"], [30, np.nan, 50, np.nan])
+
+
+def test_stata_labels_and_extended_missing_values(saved):
+    table = saved(
+        {"pain": pd.array([4, "a", None, 7], dtype=object)},
+        ".dta",
+        variable_value_labels={"pain": {**PAIN, "a": "refused"}},
+        missing_user_values={"pain": ["a"]},
+    )
+    assert table.text("pain").tolist() == ["severe", "", "", "7"]
+
+
+def test_a_stata_file_from_pandas(tmp_path):
+    days = pd.to_datetime(["1959-12-31", "2024-02-29"])
+    frame = pd.DataFrame({"sex": pd.Categorical(["m", "f"]), "dose": np.float32([0.1, 2])})
+    formats = {"td": "td", "tc": "tc", "tw": "tw", "tm": "tm", "tq": "tq", "th": "th"}
+    frame.assign(**dict.fromkeys(formats, days)).to_stata(tmp_path / "a.dta", convert_dates=formats)
+    table = read_table(tmp_path / "a.dta")
+    assert (table.text("sex").tolist(), table.text("dose").tolist()) == (["m", "f"], ["0.1", "2"])
+    expected = pd.read_stata(tmp_path / "a.dta")
+    for name in formats:
+        assert learn_column([(table, name)])[0].tolist() == expected[name].tolist()
+
+
+def test_spss_months_and_durations_past_a_day(saved):
+    seconds = (np.datetime64("2024-03-01") - np.datetime64("1582-10-14")) / np.timedelta64(1, "s")
+    table = saved(
+        {"month": [seconds, np.nan], "stay": [100_000, 5]},
+        variable_format={"month": "MOYR8", "stay": "DTIME11"},
+    )
+    assert table.cells["month"].dropna().tolist() == [pd.Timestamp("2024-03-01")]
+    assert table.cells["stay"].dt.total_seconds().tolist() == [100_000, 5]
+
+
+@pytest.mark.parametrize("marker", ["999", "unknown"])
+def test_a_measurement_with_a_labelled_code_stays_numbers(saved, marker):
+    columns = {"task": "a", "y": [0, 1, 0, 1], "age": [30, 40, 50, 999]}
+    labels = {"variable_value_labels": {"age": {999: "unknown"}}}
+    with pytest.warns(UserWarning, match=r"'age' is read as numbers, though 999 is 'unknown'"):
+        assert training_set([saved(columns, **labels)], "task", "y").X["age"].max() == 999
+    table = saved(columns, options=ReadOptions(missing=[marker]), **labels)
+    assert learn_column([(table, "age")])[0].max() == 50
+
+
+def test_codes_that_share_a_label_stay_apart(saved):
+    table = saved({"site": [1, 2]}, variable_value_labels={"site": {1: "Mercy", 2: "Mercy"}})
+    assert table.text("site").tolist() == ["Mercy (1)", "Mercy (2)"]
+
+
+def test_a_model_that_learned_the_codes_gets_the_codes(saved):
+    parts = [(saved({"pain": [4, 1]}, variable_value_labels={"pain": PAIN}), "pain")]
+    assert read_column(parts, Column("pain", "number")).tolist() == [4, 1]
+    assert read_column(parts, Column("pain", "category", ("1", "4"))).tolist() == ["4", "1"]

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tutelage.io.notes import looks_like_id
+from tutelage.io.training_set import training_set
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+AGES = [str(age) for age in range(20, 80, 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("x", [f"P{i}" for i in range(50)], True),
+        ("x", np.random.default_rng(0).permutation(50) + 100.0, True),
+        ("x", np.tile(np.arange(25.0), 2), True),
+        ("patient_id", np.arange(50.0) ** 3, True),
+        ("paid", np.arange(50.0) ** 3, False),
+        ("ref", np.random.default_rng(0).integers(10**7, 10**8, 50).astype(float), True),
+        ("ref", np.arange(50.0) * 7 + 300, True),
+        ("MRN", np.arange(50.0) ** 3, True),
+        ("id_patient", np.arange(50.0) // 2 * 13, True),
+        ("price", np.random.default_rng(0).permutation(np.arange(100, 900, 16)) * 1e3, False),
+        ("year", np.tile(np.arange(1990.0, 2020), 3), False),
+        ("month", np.tile(np.arange(1.0, 13), 5), False),
+        ("x", np.arange(50) / 7, False),
+        ("ward_id", np.arange(50.0) // 10, False),
+    ],
+)
+def test_what_looks_like_a_row_id(name, values, expected):
+    assert looks_like_id(pd.Series(values, name=name)) is expected
+
+
+def test_numbers_with_their_unit_are_not_silently_categories(column):
+    weights = [f"{age} kg" for age in AGES]
+    with pytest.warns(UserWarning, match="categories, such as '20 kg'.*move the unit"):
+        column(weights)
+    assert column(weights, categories=["x"]).tolist() == weights
+    rooms = [age + wing for age in AGES for wing in "AB"]
+    assert column(rooms).tolist() == rooms
+
+
+def notes_on(table, header, row, **options):
+    rows = "".join(f"a,{i % 2},{row.format(i % 3)}\n" for i in range(6))
+    with pytest.warns(UserWarning, match=".") as notes:
+        training_set([table(f"task,label,{header}\n{rows}")], None, "label", **options)
+    return [str(note.message) for note in notes]
+
+
+def test_empty_and_constant_columns_are_listed(table):
+    assert notes_on(table, "x,blank,gaps,one,word", "{},,NA,1,w") == [
+        "The model learns nothing from 2 empty columns: 'blank', 'gaps'.",
+        "The model learns nothing from 2 constant columns: 'one', 'word'.",
+    ]
+
+
+def test_names_that_differ_only_in_case_or_spacing_are_noted_until_one_is_ignored(table):
+    (note,) = notes_on(table, "x1,X1 ", "{0},{0}")
+    assert "'x1', 'X1', whose names differ only in case" in note
+    (note,) = notes_on(table, "x1,X1 ,z", "{0},{0},", ignore=["X1"])
+    assert "empty column" in note
