@@ -13,8 +13,8 @@ from tutelage.cli.commands.inspect import inspect
 from tutelage.cli.commands.lesson import lesson
 from tutelage.cli.commands.predict import predict
 from tutelage.cli.commands.suggest import suggest
+from tutelage.cli.commands.teach import teach
 from tutelage.cli.faults import guarded
-from tutelage.cli.teach.command import teach
 
 app = typer.Typer(
     no_args_is_help=True,

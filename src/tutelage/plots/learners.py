@@ -10,8 +10,8 @@ from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
 from tutelage.plots import canvas
 from tutelage.teaching import Classroom
-from tutelage.teaching.learner import Teachable
-from tutelage.teaching.learners.base.finite import FiniteLearner
+from tutelage.teaching.learners.base import Teachable
+from tutelage.teaching.learners.finite import FiniteLearner
 
 MOST_NUMBERS = 30
 MOST_LINES = 80  # past which they are drawn thinner and closer

@@ -4,24 +4,21 @@ After X. Zhu, "Machine Teaching for Bayesian Learners in the Exponential Family"
 """
 
 from tutelage.teaching.api import impedance, random_impedances, teach, teach_in_groups
-from tutelage.teaching.classroom.groups import GroupLessons
-from tutelage.teaching.classroom.lesson import ClassLesson
-from tutelage.teaching.classroom.room import Classroom
+from tutelage.teaching.class_lessons import ClassLesson, GroupLessons
 from tutelage.teaching.domain import Domain
-from tutelage.teaching.efforts import Separation
-from tutelage.teaching.learner import Learner
-from tutelage.teaching.learners.base.exponential_family import ExponentialFamily
-from tutelage.teaching.learners.bernoulli import BetaBernoulli
+from tutelage.teaching.learners.base import Learner
 from tutelage.teaching.learners.categorical import DirichletCategorical
-from tutelage.teaching.learners.concepts import ConceptClass, teaching_dimension
-from tutelage.teaching.learners.gamma import GammaExponential, GammaPoisson
-from tutelage.teaching.learners.model_choice import ModelChoice
+from tutelage.teaching.learners.classroom import Classroom
+from tutelage.teaching.learners.conjugate import ExponentialFamily
+from tutelage.teaching.learners.finite import ConceptClass, ModelChoice, teaching_dimension
 from tutelage.teaching.learners.naive_bayes import NaiveBayes
 from tutelage.teaching.learners.normal_inverse_wishart import NormalInverseWishart
 from tutelage.teaching.learners.normal_mean import NormalMean
+from tutelage.teaching.learners.one_parameter import BetaBernoulli, GammaExponential, GammaPoisson
 from tutelage.teaching.learners.regression import BayesianRegression
 from tutelage.teaching.learners.threshold import Threshold
 from tutelage.teaching.lesson import Lesson
+from tutelage.teaching.problem import Separation
 
 __all__ = [
     "BayesianRegression",

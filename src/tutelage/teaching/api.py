@@ -6,12 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tutelage.teaching import arguments, capacity, checks, combinations
+from tutelage.teaching import arguments, capacity, checks
 from tutelage.teaching.arrays import Array, count, take
-from tutelage.teaching.classroom import lesson as class_lesson
-from tutelage.teaching.classroom.groups import GroupLessons, best_groups
-from tutelage.teaching.classroom.room import Classroom
-from tutelage.teaching.learner import Learner, Teachable
+from tutelage.teaching.class_lessons import GroupLessons, best_groups, class_lesson
+from tutelage.teaching.learners.base import Learner, Teachable
+from tutelage.teaching.learners.classroom import Classroom
 from tutelage.teaching.lesson import Lesson
 from tutelage.teaching.problem import CONFIDENCE, Problem
 from tutelage.teaching.solvers import dispatch
@@ -103,10 +102,10 @@ def teach(
         time_limit=time_limit,
         random_state=random_state,
     )
-    combinations.require_supported(problem, method)
-    combinations.require_optimum(problem, method)
+    arguments.require_supported(problem, method)
+    arguments.require_optimum(problem, method)
     if isinstance(learner, Classroom):
-        return class_lesson.replay(problem, method, dispatch.solve(problem, method))
+        return class_lesson(problem, method, dispatch.solve(problem, method))
     return dispatch.best_lesson(problem, method)
 
 
@@ -148,8 +147,8 @@ def teach_in_groups(classroom: Classroom, target: Any, groups: int, **options: A
         raise ValueError("groups must be at least 1.")
     method = options.pop("method", "auto")
     problem = arguments.make_problem(classroom, target, **{"time_limit": TIME_LIMIT, **options})
-    combinations.require_supported(problem, method)
-    combinations.require_optimum(problem, method)
+    arguments.require_supported(problem, method)
+    arguments.require_optimum(problem, method)
     return best_groups(problem, method, most)
 
 
@@ -200,7 +199,7 @@ def impedance(
         word_cost=word_cost,
         pool=shown,
     )
-    combinations.require_supported(problem, scoring=True)
+    arguments.require_supported(problem, scoring=True)
     with np.errstate(all="ignore"):
         return problem.impedance_of(shown, np.arange(count(shown)))
 
@@ -265,7 +264,7 @@ def random_impedances(
         pool=pool,
         random_state=random_state,
     )
-    combinations.require_supported(problem, scoring=True)
+    arguments.require_supported(problem, scoring=True)
     if pool is None and not isinstance(learner, Teachable):
         raise ValueError(f"{type(learner).__name__} has no sampler. Give a pool to draw from.")
     draws, rng = int(checks.wholes(draws, "draws", 0, capacity.DRAWS + 1)), problem.rng()

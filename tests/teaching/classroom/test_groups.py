@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from tutelage import teaching as t
-from tutelage.teaching.solvers.classes import partitions
+from tutelage.teaching.solvers import partitions
 
 ONES, ZEROS = np.indices((30, 30)).reshape(2, -1, 1)
 

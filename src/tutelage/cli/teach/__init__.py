@@ -1,1 +1,1 @@
-"""The `teach` command, and the TOML specs that it reads."""
+"""The TOML specs of `tutelage teach`: reading one, solving it and showing the result."""

@@ -10,8 +10,7 @@ import pandas as pd
 
 from tutelage import teaching
 from tutelage._words import counted, listed
-from tutelage.cli.teach.learners import checked_names
-from tutelage.cli.teach.spec import Pool, Spec
+from tutelage.cli.teach.spec import Pool, Spec, checked_names
 from tutelage.io.columns.numeric import read_numbers
 from tutelage.io.table import Table
 from tutelage.parsing.text import match

@@ -1,20 +1,29 @@
-"""The learner and the target that a spec names."""
+"""The learner, or the class of them, and the target that a spec names."""
 
 import inspect
-from collections import Counter
-from collections.abc import Collection, Mapping
-from contextlib import nullcontext
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import pandas as pd
 from scipy import stats
 
 from tutelage import teaching
-from tutelage._words import quoted, suggestion
-from tutelage.cli.teach.spec import Spec, has_boolean, normalise_key, prefixing_errors, unknown_key
+from tutelage._words import counted, listed, quoted, suggestion
+from tutelage.cli.teach.example_columns import Column, ExampleColumns
+from tutelage.cli.teach.spec import (
+    Spec,
+    checked_names,
+    has_boolean,
+    normalise_key,
+    prefixing_errors,
+    unknown_key,
+)
 from tutelage.parsing.text import match
-from tutelage.teaching import checks
-from tutelage.teaching.learner import Teachable
-from tutelage.teaching.learners.base.finite import FiniteLearner
+from tutelage.teaching import Classroom, checks
+from tutelage.teaching.learners.base import Teachable
+from tutelage.teaching.learners.finite import FiniteLearner
 
 LEARNERS: dict[str, type[Teachable]] = {
     name: kind
@@ -24,6 +33,7 @@ LEARNERS: dict[str, type[Teachable]] = {
     and kind is not teaching.Classroom
 }
 _TARGET_PARTS = {"NormalInverseWishart": ("mean", "cov"), "NaiveBayes": ("classes", "words")}
+PUPIL_KEYS = ("name", "weight")
 
 
 def learner_class(learner: str) -> type[Teachable]:
@@ -75,19 +85,6 @@ def _position(target: Any, names: list[str]) -> Any:
     return target
 
 
-def checked_names(given: list[str] | None, key: str, count: int, what: str) -> list[str] | None:
-    """Names, if any are given: one for each of `count` things, and no two alike."""
-    if given is None:
-        return None
-    if len(given) != count:
-        problem = f"must hold {count:,} for the {what}" if count else "is not used by this learner"
-        raise ValueError(f"'{key}' has {len(given):,} names, but {problem}.")
-    name, times = Counter(given).most_common(1)[0] if given else ("", 0)
-    if times > 1 or "" in given:
-        raise ValueError(f"'{key}' repeats {quoted(name)} or has an empty name. Give each its own.")
-    return given
-
-
 def _check_keys(
     section: str, given: Mapping[str, Any], known: Collection[str], required: Collection[str]
 ) -> None:
@@ -133,3 +130,52 @@ def _model(table: dict[str, Any], section: str) -> Any:
         if key in table
     }
     return family(**values)
+
+
+def make_class(spec: Spec, priors: list[dict[str, Any]]) -> tuple[Classroom, list[str]]:
+    """The class, and its pupils' names. A pupil with no name has its number, from 1."""
+    kind, learners, weights, names = learner_class(spec.learner), [], [], []
+    for number, prior in enumerate(priors, 1):
+        with prefixing_errors(f"[[prior]] {number}"):
+            learners.append(make_learner(kind, prior, PUPIL_KEYS))
+            weights.append(checks.numbers(prior.get("weight", 1), "weight", 0))
+            checks.require(weights[-1] >= 0, weights[-1], "weight", "not be negative")
+        names.append(str(prior.get("name", number)).strip())
+    checked_names(names, "prior.name", len(names), "pupils")
+    return Classroom(learners, weights, spec.goal or "mean"), names
+
+
+@contextmanager
+def numbering_priors() -> Iterator[None]:
+    """Turn `learners[0]` in the message of a `ValueError` into `[[prior]] 1`."""
+    try:
+        yield
+    except ValueError as error:
+        message = re.sub(r"learners\[(\d+)\]", lambda at: f"[[prior]] {int(at[1]) + 1}", str(error))
+        raise ValueError(message) from error
+
+
+def probed(room: Classroom, guesses: list[Any], columns: ExampleColumns) -> Classroom:
+    """Each guess is an example: one value, or a list with a value for each column."""
+    rows = []
+    for number, guess in enumerate(guesses, 1):
+        values = guess if isinstance(guess, list) else [guess]
+        with prefixing_errors(f"Guess {number}"):
+            if len(values) != len(columns.each):
+                names = listed(column.name for column in columns.each)
+                raise ValueError(f"It must have {counted(len(columns.each), 'value')}: {names}.")
+            rows.append(list(map(_number, columns.each, values)))
+    return room.probed(columns.examples(pd.DataFrame(rows))) if rows else room
+
+
+def _number(column: Column, value: Any) -> float:
+    if column.levels and isinstance(value, str):
+        if not (found := match([value], column.levels)):
+            raise ValueError(f"{quoted(value)} is not one of {listed(column.levels)}.")
+        return column.levels.index(found[value])
+    if column.levels and str(value) in column.levels and column.levels.index(str(value)) != value:
+        raise ValueError(f'{value} may be a name or a position. Write the name: "{value}".')
+    is_number = isinstance(value, int | float) and (column.binary or not isinstance(value, bool))
+    if not (is_number and column.allows(pd.Series([float(value)])).all()):
+        raise ValueError(f"{quoted(value)} is not {column.requirement}.")
+    return float(value)

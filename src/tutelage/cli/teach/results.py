@@ -1,23 +1,28 @@
-"""What `tutelage teach` prints, for a person or for a program."""
+"""What `tutelage teach` gives: text for a person, a record for a program, or a page."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from tutelage._words import counted, listed
-from tutelage.cli.teach.beliefs import belief_table
 from tutelage.cli.teach.run import Setting, Solved, SolvedInGroups
 from tutelage.cli.terminal import MOST_ROWS, say, show_table
-from tutelage.teaching import ClassLesson, GroupLessons, Lesson
+from tutelage.teaching import ClassLesson, GroupLessons, Lesson, NaiveBayes
+from tutelage.teaching.learners.finite import FiniteLearner
 
 MOST_COLUMNS = 10
 # Past this many decimal places, a figure that should be zero holds only rounding.
 NOISE_DIGITS = 14
 _FIGURES = ("size", "loss", "effort", "impedance", "lower_bound", "optimal", "note", "losses")
 _OF_GROUPS = ("size", "impedance", "lower_bound", "optimal", "note")
+# SciPy stops short of a quantile that overflows, somewhere past this.
+UNBOUNDED = 1e100
+Drawn = TypeVar("Drawn")
 
 
 def record(solved: Solved | SolvedInGroups) -> dict[str, Any]:
@@ -155,3 +160,70 @@ def _aligned(name: str, values: pd.Series) -> list[Any]:
     texts = [name, *("-" if math.isnan(v) else f"{round(v, NOISE_DIGITS):z.5g}" for v in values)]
     width = max(map(len, texts))
     return [text.rjust(width) for text in texts]
+
+
+def belief_table(setting: Setting, posterior: Any) -> pd.DataFrame:
+    """A row for each number of the target, or for each model or concept; and for each pupil."""
+    if setting.pupils is None:
+        return _of_one(setting, setting.learner, posterior)
+    pairs = zip(setting.learner.learners, posterior.learners, strict=True)
+    frames = [_of_one(setting, *pair) for pair in pairs]
+    return pd.concat(frames, keys=setting.pupils, names=["pupil"]).reset_index("pupil")
+
+
+@np.errstate(all="ignore")  # a vague prior may have no mean, and no finite interval
+def _of_one(setting: Setting, prior: Any, posterior: Any) -> pd.DataFrame:
+    states = {"prior": prior, "posterior": posterior}
+    if isinstance(prior, FiniteLearner):
+        places = np.arange(len(prior.probabilities))
+        columns = {state: learner.probabilities for state, learner in states.items()}
+        names, certain = setting.columns.names or places, 1.0 * (places == setting.target)
+        return pd.DataFrame({"parameter": names, "target": certain, **columns})
+    frames = []
+    for pair in zip(*(each.marginals(setting.target) for each in states.values()), strict=True):
+        name, target, _ = pair[0]
+        part = {"parameter": _labels(setting, name, np.shape(target)), "target": np.ravel(target)}
+        for state, (_, _, belief) in zip(states, pair, strict=True):
+            part[state] = np.nan_to_num(np.ravel(belief.mean()), nan=np.nan, posinf=np.nan)
+            ends = np.reshape(belief.interval(0.95), (2, -1))
+            ends = np.where(np.abs(ends) > UNBOUNDED, ends * np.inf, ends)
+            part[f"{state}_low"], part[f"{state}_high"] = ends
+        frames.append(pd.DataFrame(part))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _labels(setting: Setting, part: str, shape: tuple[int, ...]) -> list[str]:
+    """Such as 'mean height', or 'word spam free'; numbers stand in for missing names."""
+    names, columns = setting.columns.names, [column.name for column in setting.columns.each]
+    if not shape:
+        return [f"{part} {names[-1]}" if names else part]
+    by_column = len(columns) > 1 and not isinstance(setting.one_learner, NaiveBayes)
+    first = names or (columns[: shape[0]] if by_column else range(shape[0]))
+    places = product(first, *(columns[:words] for words in shape[1:]))
+    return [" ".join(map(str, (part, *place))) for place in places]
+
+
+def page_of(solved: Solved | SolvedInGroups, name: str) -> str:
+    from tutelage.report import groups_page, lesson_part, teaching_page  # Matplotlib loads slowly
+
+    room, by_size = solved.setting.learner, solved.setting.by_size
+    if isinstance(solved, Solved):
+        return _drawn(partial(teaching_page, name=name, by_size=by_size), solved)
+    parts = [_drawn(lesson_part, part) for part in solved.parts]
+    return groups_page(
+        room, solved.result, solved.whole, parts, solved.pupils(), by_size=by_size, name=name
+    )
+
+
+def _drawn(draw: Callable[..., Drawn], solved: Solved) -> Drawn:
+    setting = solved.setting
+    return draw(
+        setting.learner,
+        setting.target,
+        solved.lesson,
+        solved.random,
+        examples=solved.rows(),
+        names=setting.columns.names,
+        inputs=setting.columns.inputs,
+        pupils=solved.pupils(),
+    )

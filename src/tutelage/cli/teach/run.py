@@ -9,9 +9,15 @@ import numpy as np
 import pandas as pd
 
 from tutelage._words import notice
-from tutelage.cli.teach import classes
 from tutelage.cli.teach.example_columns import ExampleColumns, columns_of, not_negative
-from tutelage.cli.teach.learners import learner_class, make_learner, make_target
+from tutelage.cli.teach.learners import (
+    learner_class,
+    make_class,
+    make_learner,
+    make_target,
+    numbering_priors,
+    probed,
+)
 from tutelage.cli.teach.spec import Pool, Spec, prefixing_errors
 from tutelage.io.options import ReadOptions
 from tutelage.io.reading import read_table
@@ -27,7 +33,7 @@ from tutelage.teaching import (
     teach_in_groups,
 )
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.learners.base.truncation import NoRandomExamples
+from tutelage.teaching.domain import NoRandomExamples
 
 FEWEST_DRAWS, MOST_DRAWS = 5, 1_000
 # Fewer sets are drawn where they would take more than this many numbers in all,
@@ -118,7 +124,7 @@ def pool_path(path: Path, spec: Spec) -> Path | None:
 
 def solve(path: Path, spec: Spec, reading: ReadOptions, seed: int) -> Solved | SolvedInGroups:
     search = spec.model_dump(include={"time_limit", "method"}, exclude_none=True)
-    with prefixing_errors(path), classes.numbering_priors():
+    with prefixing_errors(path), numbering_priors():
         setting = _with_pool(_setting(spec, seed), pool_path(path, spec), reading)
         if spec.groups is not None:
             return _in_groups(setting, spec.groups, setting.options | search)
@@ -129,7 +135,7 @@ def solve(path: Path, spec: Spec, reading: ReadOptions, seed: int) -> Solved | S
 def _setting(spec: Spec, seed: int) -> Setting:
     learner: Any
     if isinstance(spec.prior, list):
-        learner, pupils = classes.make_class(spec, spec.prior)
+        learner, pupils = make_class(spec, spec.prior)
         first = learner.learners[0]
     else:
         for key in ("goal", "groups", "guesses"):
@@ -139,7 +145,7 @@ def _setting(spec: Spec, seed: int) -> Setting:
         pupils = None
     target, columns = make_target(spec, first), columns_of(first, spec)
     if spec.guesses is not None:
-        learner = classes.probed(learner, spec.guesses, columns)
+        learner = probed(learner, spec.guesses, columns)
     return Setting(spec, learner, target, columns, _efforts(spec) | {"random_state": seed}, pupils)
 
 

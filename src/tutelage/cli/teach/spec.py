@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -129,6 +130,19 @@ def unknown_key(section: str, key: str, known: list[str]) -> str:
         return f"{name} is not a known key. {suggestion(key, known)}{advice}"
     place = f"under [{home}]" if home else "to the top of the file, above any [heading]"
     return f"{name} is out of place. Move {quoted(key)} {place}."
+
+
+def checked_names(given: list[str] | None, key: str, count: int, what: str) -> list[str] | None:
+    """Names, if any are given: one for each of `count` things, and no two alike."""
+    if given is None:
+        return None
+    if len(given) != count:
+        problem = f"must hold {count:,} for the {what}" if count else "is not used by this learner"
+        raise ValueError(f"'{key}' has {len(given):,} names, but {problem}.")
+    name, times = Counter(given).most_common(1)[0] if given else ("", 0)
+    if times > 1 or "" in given:
+        raise ValueError(f"'{key}' repeats {quoted(name)} or has an empty name. Give each its own.")
+    return given
 
 
 def _decode(raw: bytes) -> str:

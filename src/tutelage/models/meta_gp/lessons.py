@@ -29,7 +29,7 @@ from tutelage.models.engines.meta import MetaEngine
 from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import ONLY_TASK
-from tutelage.teaching.solvers.pool.search import Search
+from tutelage.teaching.solvers.search import Search
 
 STARTS = {"blank": blank_start, "population": population_start}
 SCORED_ROWS = 1_000  # the search scores a sample of a large pool; the reported loss uses it all

@@ -1,1 +1,1 @@
-"""The built-in learners, one to a file. Each holds a belief, updates it and picks its solver."""
+"""The built-in learners. Each holds a belief, updates it and picks its solver."""

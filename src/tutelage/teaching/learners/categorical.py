@@ -9,13 +9,19 @@ from scipy import stats
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, earlier_totals
 from tutelage.teaching.domain import Domain
-from tutelage.teaching.learner import Marginal
-from tutelage.teaching.learners.base.conjugate import Conjugate
+from tutelage.teaching.learners.base import Marginal
+from tutelage.teaching.learners.conjugate import Conjugate
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers.conjugate import category_counts
-from tutelage.teaching.solvers.fewest import categories
-from tutelage.teaching.solvers.fewest.masses import dirichlet_box_loss
+from tutelage.teaching.solvers.counts import (
+    Allocation,
+    choose_rows,
+    dirichlet_gradient,
+    dirichlet_loss,
+    real_counts,
+)
 from tutelage.teaching.solvers.goal import ONE_LEARNER
+from tutelage.teaching.solvers.masses import dirichlet_box_loss
+from tutelage.teaching.solvers.within_categories import fewest_counts
 
 
 class DirichletCategorical(Conjugate):
@@ -69,7 +75,7 @@ class DirichletCategorical(Conjugate):
         return self._with(alpha=self.alpha + s)
 
     def loss_at(self, target: Array, n: Array, s: Array) -> Array:
-        return category_counts.dirichlet_loss(self.alpha + s, target)
+        return dirichlet_loss(self.alpha + s, target)
 
     def losses(self, target: Array, examples: Array) -> Array:
         seen = self.alpha[examples] + earlier_totals(examples, np.ones_like(examples))
@@ -80,7 +86,7 @@ class DirichletCategorical(Conjugate):
         return np.asarray(self.loss(target) + np.log(self.alpha / target / self.alpha.sum())[rows])
 
     def loss_gradient(self, target: Array, rows: Array) -> Array:
-        return category_counts.dirichlet_gradient(self.alpha, target)[rows]
+        return dirichlet_gradient(self.alpha, target)[rows]
 
     def loss_within(self, target: Array, within: float) -> float:
         return float(dirichlet_box_loss(self.alpha, target, within))
@@ -97,19 +103,17 @@ class DirichletCategorical(Conjugate):
     def solve(self, problem: Problem) -> SolverResult:
         if problem.effort is not None:
             return super().solve(problem)
-        order, _ = category_counts.Allocation(self.alpha, problem.target).best(
-            problem.size, problem.cost
-        )
+        order, _ = Allocation(self.alpha, problem.target).best(problem.size, problem.cost)
         return SolverResult(order, proved=True)
 
     def choose(self, problem: Problem) -> SolverResult:
-        return category_counts.choose_rows(problem, self.alpha, problem.target)
+        return choose_rows(problem, self.alpha, problem.target)
 
     def fewest(self, problem: Problem) -> SolverResult:
-        return categories.fewest(problem, self.alpha[None], ONE_LEARNER)
+        return fewest_counts(problem, self.alpha[None], ONE_LEARNER)
 
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
-        s = category_counts.real_counts(self.alpha, problem.target, n)
+        s = real_counts(self.alpha, problem.target, n)
         return s, self.loss_after(problem.target, n, s)
 
     def unpack(self, problem: Problem, n: int, s: Array) -> Array:

@@ -9,11 +9,11 @@ from scipy.special import gammaln
 
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array, earlier_totals
-from tutelage.teaching.learner import Marginal, Teachable
+from tutelage.teaching.learners.base import Marginal, Teachable
 from tutelage.teaching.learners.categorical import dirichlet_marginal
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers.conjugate import documents
-from tutelage.teaching.solvers.conjugate.category_counts import dirichlet_gradient, dirichlet_loss
+from tutelage.teaching.solvers.counts import dirichlet_gradient, dirichlet_loss
+from tutelage.teaching.solvers.documents import Priors, best_documents, require_documents
 
 Target = tuple[Array, Array]
 Documents = tuple[Any, Array]
@@ -122,7 +122,7 @@ class NaiveBayes(Teachable):
         """Documents with `words` words in all, each of which falls in any of them."""
         if words is None:
             raise ValueError("Random documents need words, the number in all of them, or a pool.")
-        documents.require_documents(size, words, self.word_alpha.shape[1])
+        require_documents(size, words, self.word_alpha.shape[1])
         classes, by_class = self.check_target(target)
         labels = rng.choice(len(classes), size, p=classes)
         lengths = np.bincount(rng.integers(max(size, 1), size=words), minlength=size)
@@ -135,8 +135,8 @@ class NaiveBayes(Teachable):
         ]
 
     def solve(self, problem: Problem) -> SolverResult:
-        priors = documents.Priors(self.class_alpha[None], self.word_alpha[None], np.ones(1))
-        return documents.best_documents(problem, priors)
+        priors = Priors(self.class_alpha[None], self.word_alpha[None], np.ones(1))
+        return best_documents(problem, priors)
 
     def _changes(self, target: Target, examples: Documents, earlier: Any) -> Array:
         """What each document does to the loss; `earlier` counts what was seen before it."""

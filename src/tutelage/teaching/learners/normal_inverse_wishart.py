@@ -11,10 +11,10 @@ from scipy.special import digamma, gammaln, multigammaln
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain
-from tutelage.teaching.learner import Marginal
-from tutelage.teaching.learners.base.conjugate import Conjugate
+from tutelage.teaching.learners.base import Marginal
+from tutelage.teaching.learners.conjugate import Conjugate
 from tutelage.teaching.problem import Problem
-from tutelage.teaching.solvers.conjugate.mean_and_covariance import StatisticsAtSize
+from tutelage.teaching.solvers.gaussians import StatisticsAtSize
 from tutelage.teaching.solvers.numerics import cosine_frame
 from tutelage.teaching.solvers.sizes import SizeResult
 

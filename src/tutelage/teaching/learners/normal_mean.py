@@ -9,15 +9,14 @@ from scipy.linalg import eigh
 
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.domain import Domain
-from tutelage.teaching.learner import Marginal
-from tutelage.teaching.learners.base import truncation
-from tutelage.teaching.learners.base.conjugate import Conjugate
+from tutelage.teaching.domain import Domain, normal_in_a_box
+from tutelage.teaching.learners.base import Marginal
+from tutelage.teaching.learners.conjugate import Conjugate
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers.fewest import one_parameter
-from tutelage.teaching.solvers.fewest.masses import normal_loss
+from tutelage.teaching.solvers.masses import normal_loss
 from tutelage.teaching.solvers.numerics import nearest_in_a_box
 from tutelage.teaching.solvers.sizes import SizeResult
+from tutelage.teaching.solvers.within import fewest_numbers
 
 
 class NormalMean(Conjugate):
@@ -111,7 +110,7 @@ class NormalMean(Conjugate):
         points = np.ravel(target) + rng.standard_normal((size, len(self._mean))) @ self._back
         low, high = self.statistic_range()
         if (outside := ((points < low) | (points > high)).any(axis=1)).any():
-            points[outside] = truncation.normal_in_a_box(
+            points[outside] = normal_in_a_box(
                 np.ravel(target), self._noise, low, high, outside.sum(), rng
             )
         return np.asarray(points.reshape(size, *self.domain.shape))
@@ -133,7 +132,7 @@ class NormalMean(Conjugate):
         )
 
     def fewest(self, problem: Problem) -> SolverResult:
-        return one_parameter.fewest(problem)
+        return fewest_numbers(problem)
 
     def quadratic(self, target: Array, n: float) -> tuple[Array, Array]:
         """c and M, where the loss after n examples is |M (s − c)|² / 2 plus a constant."""

@@ -9,12 +9,11 @@ from scipy import stats
 
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array, blocks
-from tutelage.teaching.learner import Marginal, Teachable
-from tutelage.teaching.learners.base import truncation
+from tutelage.teaching.domain import truncated_normal
+from tutelage.teaching.learners.base import Marginal, Teachable
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers.regression.ball import Ball
-from tutelage.teaching.solvers.regression.box import Box
-from tutelage.teaching.solvers.regression.design import best_design
+from tutelage.teaching.solvers.design import best_design
+from tutelage.teaching.solvers.regions import Ball, Box
 
 Rows = tuple[Array, Array]
 
@@ -148,7 +147,7 @@ class BayesianRegression(Teachable):
         X = self._random_rows(weights, size, rng)
         y = rng.normal(X @ weights, spread)
         if (outside := np.abs(y) > limit).any():
-            y[outside] = truncation.normal(X[outside] @ weights, spread, -limit, limit, rng)
+            y[outside] = truncated_normal(X[outside] @ weights, spread, -limit, limit, rng)
         return X, y
 
     def marginals(self, target: Array) -> list[Marginal]:

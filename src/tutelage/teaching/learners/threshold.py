@@ -10,10 +10,9 @@ from scipy import stats
 
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.efforts import Separation
-from tutelage.teaching.learner import Marginal, Teachable
-from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers.fewest import outcome
+from tutelage.teaching.learners.base import Marginal, Teachable
+from tutelage.teaching.problem import Problem, Separation, SolverResult
+from tutelage.teaching.solvers.within import not_enough, required_loss, with_caution
 
 Points = tuple[Array, Array]
 
@@ -124,14 +123,14 @@ class Threshold(Teachable):
         lessons = _rows_at_interval_ends(problem) if pooled else self._interval_ends(problem)
         losses = [problem.impedance_of(lesson.examples) for lesson in lessons]
         # Both ends of the interval leave all the mass inside it, but for rounding.
-        required = outcome.required_loss(problem)
+        required = required_loss(problem)
         if not pooled:
             required = max(required, min(losses))
         enough = [place for place, loss in enumerate(losses) if loss <= required]
         if not enough:
-            raise outcome.not_enough(problem, min(losses), proved=True)
+            raise not_enough(problem, min(losses), proved=True)
         best = min(enough, key=lambda place: (len(lessons[place].examples[0]), losses[place]))
-        return outcome.with_caution(problem, replace(lessons[best], proved=True))
+        return with_caution(problem, replace(lessons[best], proved=True))
 
     def choose(self, problem: Problem) -> SolverResult | None:
         """Only the nearest row on each side can matter; others that agree make up a given size."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from tutelage.teaching.lesson import Lesson
 from tutelage.teaching.problem import Problem, SolverResult
-from tutelage.teaching.solvers.conjugate import two_step
-from tutelage.teaching.solvers.pool.selection import choose
+from tutelage.teaching.solvers import two_step
+from tutelage.teaching.solvers.pool import choose
 
 
 def best_lesson(problem: Problem, method: str) -> Lesson:

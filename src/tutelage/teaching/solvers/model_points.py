@@ -19,11 +19,9 @@ from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array, take
 from tutelage.teaching.domain import Domain
 from tutelage.teaching.problem import Problem, SolverResult, beats
-from tutelage.teaching.solvers.example_descent import DRAWS, descend_examples
-from tutelage.teaching.solvers.numerics import log_share_loss
-from tutelage.teaching.solvers.pool import lower_bound
-from tutelage.teaching.solvers.pool.search import Search
-from tutelage.teaching.solvers.pool.selection import PoolScorer, enumerate_if_few
+from tutelage.teaching.solvers.numerics import DRAWS, descend_examples, log_share_loss
+from tutelage.teaching.solvers.pool import PoolScorer, enumerate_if_few, relax_rows
+from tutelage.teaching.solvers.search import Search
 
 _GRID = 1_024
 _QUANTILES = 128
@@ -96,7 +94,7 @@ def _search_grid(
     scorer, size = PoolScorer(problem), problem.size
     starts = [[int(np.argmin(scorer.after_adding([])))] * (size or 0)]
     value = scorer.objective(starts[0])
-    weights, _ = lower_bound.relax(problem, starts[0], value, _longest(problem, value))
+    weights, _ = relax_rows(problem, starts[0], value, _longest(problem, value))
     capacity.require_room(weights.sum(), domain.width)
     copies = np.diff(np.floor(np.cumsum(weights) + 0.5), prepend=0).astype(int)
     if size in (None, copies.sum()):
@@ -106,7 +104,7 @@ def _search_grid(
     best = min((search.improve(start, max_size=max_size) for start in starts), key=scorer.objective)
     value, proved = scorer.objective(best), False
     most = _longest(problem, value)
-    _, bound = lower_bound.relax(problem, best, value, most)
+    _, bound = relax_rows(problem, best, value, most)
     if domain.integer or not most:
         best, proved = enumerate_if_few(scorer, best, most, repeats=True)
     return best, bound - most * slack if slack < math.inf else -math.inf, proved

@@ -1,1 +1,0 @@
-"""Teaching several learners at once: `Classroom`, its results, and its form for each solver."""

@@ -1,1 +1,0 @@
-"""The base classes that several learners share."""

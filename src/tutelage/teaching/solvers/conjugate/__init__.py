@@ -1,1 +1,0 @@
-"""Solvers that choose the sufficient statistics first, and then examples that have them."""

@@ -1,1 +1,0 @@
-"""Choosing among given rows: a greedy search with swaps, enumeration and a lower bound."""
