@@ -10,16 +10,19 @@ from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
 from tutelage.plots import canvas
 from tutelage.teaching import Classroom
-from tutelage.teaching.learners.base import Teachable
-from tutelage.teaching.learners.finite import FiniteLearner
+from tutelage.teaching.learners.base import PointBelief
+from tutelage.teaching.problem import has_solver
 
 MOST_NUMBERS = 30
 MOST_LINES = 80  # past which they are drawn thinner and closer
 DENSITY_BINS = 400
 # In widths of the posterior and target: how far the view extends for the prior, and its margin.
 REACH, MARGIN = 100, 1.5
-_HYPOTHESIS = "hypothesis"
-_QUANTITIES = {_HYPOTHESIS: "probability", "class": "class probability", "word": "word probability"}
+_QUANTITIES = {
+    "hypothesis": "probability",
+    "class": "class probability",
+    "word": "word probability",
+}
 _INTERVAL, _BULK = (0.025, 0.5, 0.975), (0.002, 0.998)
 _STYLES = (("prior", canvas.GREY), ("posterior", canvas.BLUE))
 
@@ -66,18 +69,16 @@ def beliefs(
     require(part in parts, f"part must be one of {listed(parts)}, not {part!r}.")
     target, place = prior.check_target(target), parts.index(part)
     quantity = _QUANTITIES.get(part, part)
-    if part == _HYPOTHESIS:
-        wanted = 1.0 * (np.arange(len(_members(prior)[0].probabilities)) == target)
-    else:
-        wanted = np.asarray(_members(prior)[0].marginals(target)[place].target, dtype=float)
-    if wanted.size == 1 and not isinstance(prior, Classroom):
+    marginal = _members(prior)[0].marginals(target)[place]
+    wanted, is_class = np.asarray(marginal.target, dtype=float), isinstance(prior, Classroom)
+    if wanted.size == 1 and not (is_class or isinstance(marginal.belief, PointBelief)):
         densities = [learner.marginals(target)[place].belief for learner in (prior, posterior)]
         return _densities(densities, wanted.item(), quantity, ax)
     pair = [
         np.stack([_interval(pupil, target, place) for pupil in _members(learner)], axis=-1)
         for learner in (prior, posterior)
     ]
-    if wanted.size > 1:
+    if wanted.size > 1 or not is_class:
         return _by_number(pair, wanted, quantity, names, ax)
     size = len(prior.learners)
     require(pupils is None or len(pupils) == size, f"pupils must hold {size:,} names.")
@@ -90,9 +91,7 @@ def beliefs(
 def belief_parts(learner: Any, target: Any) -> list[str]:
     """The parts of the target that `beliefs` can draw: none, for a user's own learner."""
     learner = _members(learner)[0]
-    if isinstance(learner, FiniteLearner):
-        return [_HYPOTHESIS]
-    if not isinstance(learner, Teachable):
+    if not has_solver(learner):
         return []
     return [marginal.name for marginal in learner.marginals(learner.check_target(target))]
 
@@ -103,8 +102,6 @@ def _members(learner: Any) -> Sequence[Any]:
 
 def _interval(learner: Any, target: Any, part: int) -> Array:
     """Shape (3, numbers): the low ends, the medians and the high ends."""
-    if isinstance(learner, FiniteLearner):
-        return np.tile(learner.probabilities, (3, 1))
     return _quantiles(learner.marginals(target)[part].belief, _INTERVAL).reshape(3, -1)
 
 

@@ -109,7 +109,7 @@ def groups_page(
 def _described(learner: Any) -> str:
     if not isinstance(learner, Classroom):
         return type(learner).__name__
-    pupils = counted(len(learner.learners), f"{learner.first.kind} pupil")
+    pupils = counted(len(learner.learners), f"{type(learner.first).__name__} pupil")
     goal = "that of the worst" if learner.worst else "their weighted mean"
     return f"a class of {pupils}, whose loss is {goal}"
 

@@ -1,4 +1,4 @@
-"""Machine teaching: the cheapest examples that bring a Bayesian learner to a target.
+"""Machine teaching: the cheapest examples that bring a learner to a target.
 
 After X. Zhu, "Machine Teaching for Bayesian Learners in the Exponential Family", NIPS 2013.
 """
@@ -11,6 +11,7 @@ from tutelage.teaching.learners.categorical import DirichletCategorical
 from tutelage.teaching.learners.classroom import Classroom
 from tutelage.teaching.learners.conjugate import ExponentialFamily
 from tutelage.teaching.learners.finite import ConceptClass, ModelChoice, teaching_dimension
+from tutelage.teaching.learners.linear import LogisticLearner, RidgeLearner, SVMLearner
 from tutelage.teaching.learners.naive_bayes import NaiveBayes
 from tutelage.teaching.learners.normal_inverse_wishart import NormalInverseWishart
 from tutelage.teaching.learners.normal_mean import NormalMean
@@ -34,10 +35,13 @@ __all__ = [
     "GroupLessons",
     "Learner",
     "Lesson",
+    "LogisticLearner",
     "ModelChoice",
     "NaiveBayes",
     "NormalInverseWishart",
     "NormalMean",
+    "RidgeLearner",
+    "SVMLearner",
     "Separation",
     "Threshold",
     "impedance",

@@ -1,18 +1,20 @@
 """Finding a lesson, scoring any examples, and scoring random ones."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tutelage._words import suggestion
 from tutelage.teaching import arguments, capacity, checks
-from tutelage.teaching.arrays import Array, count, take
+from tutelage.teaching.arrays import Array, count
 from tutelage.teaching.class_lessons import GroupLessons, best_groups, class_lesson
-from tutelage.teaching.learners.base import Learner, Teachable
+from tutelage.teaching.learners.base import Learner
 from tutelage.teaching.learners.classroom import Classroom
 from tutelage.teaching.lesson import Lesson
-from tutelage.teaching.problem import CONFIDENCE, Problem
+from tutelage.teaching.problem import CONFIDENCE, Problem, has_solver
 from tutelage.teaching.solvers import dispatch
 
 Seed = int | np.random.Generator | None
@@ -33,6 +35,7 @@ def teach(
     word_cost: float | None = None,
     words: int | None = None,
     pool: Any = None,
+    repeats: bool = False,
     method: Literal["auto", "two_step"] = "auto",
     time_limit: float | None = TIME_LIMIT,
     random_state: Seed = 0,
@@ -60,13 +63,15 @@ def teach(
     word_cost, words : float, int
         For `NaiveBayes`: the effort of each word, or exactly this many words in all.
     pool : examples
-        Choose among these, each at most once.
+        Choose among these. Unless the learner is exchangeable, choose their order too.
+    repeats : bool
+        Whether a row of the pool may be shown more than once.
     method : "auto" or "two_step"
         Solve exactly where that is possible, or relax and round as Zhu (2013) does.
     time_limit : float or None
         Seconds after which a search returns the best that it has found.
     random_state : int, Generator or None
-        For the solvers that start from random examples.
+        For the searches, and the solvers that start from random examples.
 
     Returns
     -------
@@ -99,6 +104,7 @@ def teach(
         word_cost=word_cost,
         words=words,
         pool=pool,
+        repeats=repeats,
         time_limit=time_limit,
         random_state=random_state,
     )
@@ -141,6 +147,9 @@ def teach_in_groups(classroom: Classroom, target: Any, groups: int, **options: A
     """
     if not isinstance(classroom, Classroom):
         raise ValueError("classroom must be a Classroom. For one learner, call teach.")
+    known = [name for name, p in signature(teach).parameters.items() if p.kind is p.KEYWORD_ONLY]
+    for name in (name for name in options if name not in known):
+        raise TypeError(f"{name!r} is not an option. {suggestion(name, known)}")
     if options.get("loss") is not None:
         raise ValueError("Groups are ranked by their pupils' own losses. Leave out loss.")
     if not (most := int(checks.wholes(groups, "groups", 0))):
@@ -217,6 +226,7 @@ def random_impedances(
     word_cost: float | None = None,
     words: int | None = None,
     pool: Any = None,
+    repeats: bool = False,
     random_state: Seed = 0,
 ) -> Array:
     """The impedances of random sets of examples: the baseline that a lesson should beat.
@@ -236,7 +246,9 @@ def random_impedances(
     words : int
         The number of words in each set, which `NaiveBayes` needs if there is no pool.
     pool : examples
-        Draw each set from these rows instead, without replacement.
+        Draw each set from these rows instead.
+    repeats : bool
+        Whether those draws are with replacement.
     random_state : int, Generator or None
 
     Returns
@@ -262,10 +274,11 @@ def random_impedances(
         word_cost=word_cost,
         words=words,
         pool=pool,
+        repeats=repeats,
         random_state=random_state,
     )
     arguments.require_supported(problem, scoring=True)
-    if pool is None and not isinstance(learner, Teachable):
+    if pool is None and not has_solver(learner):
         raise ValueError(f"{type(learner).__name__} has no sampler. Give a pool to draw from.")
     draws, rng = int(checks.wholes(draws, "draws", 0, capacity.DRAWS + 1)), problem.rng()
     size, problem = int(checks.wholes(size, "size", 0)), dispatch.with_fastest_learner(problem)
@@ -275,7 +288,6 @@ def random_impedances(
 
 def _score_one_draw(problem: Problem, size: int, rng: np.random.Generator) -> float:
     if problem.pool is not None:
-        indices = rng.choice(count(problem.pool), size, replace=False)
-        return problem.impedance_of(take(problem.pool, indices), indices)
+        return problem.impedance_of_rows(rng.choice(count(problem.pool), size, problem.repeats))
     words = {} if problem.words is None else {"words": problem.words}
     return problem.impedance_of(problem.learner.random_examples(problem.target, size, rng, **words))

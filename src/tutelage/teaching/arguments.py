@@ -1,5 +1,6 @@
 """From the arguments of `teach` to a `Problem`, or to an error that says what to give."""
 
+import copy
 import inspect
 import math
 import time
@@ -10,8 +11,8 @@ from scipy.sparse import csr_array, issparse
 
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array, count
-from tutelage.teaching.learners.base import Learner, Teachable
-from tutelage.teaching.problem import CONFIDENCE, Problem, Separation
+from tutelage.teaching.learners.classroom import Classroom
+from tutelage.teaching.problem import CONFIDENCE, Problem, Separation, has_solver
 
 _SPELLING = {
     "effort": "an effort function of (n, s)",
@@ -35,19 +36,18 @@ def make_problem(
     word_cost: Any = None,
     words: Any = None,
     pool: Any = None,
+    repeats: Any = False,
     time_limit: Any = None,
     random_state: Any = 0,
 ) -> Problem:
-    """Check each argument alone. `combinations` checks them together."""
-    if isinstance(learner, type) or not isinstance(learner, Learner):
-        raise ValueError(
-            "learner must be an object with the methods update and log_density, such as "
-            "BetaBernoulli(1, 1)."
-        )
+    """Check each argument alone. The functions below check them together."""
+    _require_learner(learner, needs_density=loss is None)
+    if not isinstance(repeats, bool | np.bool_) or (repeats and pool is None):
+        raise ValueError("repeats must be True or False, and True needs a pool.")
     for name, function in {"effort": effort, "loss": loss}.items():
         if function is not None and not callable(function):
             raise ValueError(f"{name} must be a function. For a cost per example, give cost.")
-    if isinstance(learner, Teachable) and (loss is None or target is not None):
+    if has_solver(learner) and (loss is None or target is not None):
         target = learner.check_target(target)
     pool = None if pool is None else standard_examples(learner, pool, "pool")
     costs = _costs(cost, pool)
@@ -55,9 +55,8 @@ def make_problem(
     seconds = float(_not_negative(limit, "time_limit", 0, infinite=True))
     return Problem(
         learner=learner,
-        teachable=isinstance(learner, Teachable),
         target=target,
-        size=None if size is None else _size(size, pool),
+        size=None if size is None else _size(size, pool, bool(repeats)),
         cost=0.0 if costs.ndim else float(costs),
         row_costs=costs if costs.ndim else None,
         effort=effort,
@@ -68,6 +67,7 @@ def make_problem(
         word_cost=float(_not_negative(word_cost, "word_cost", 0)),
         words=None if words is None else _number_of("words", words, "words"),
         pool=pool,
+        repeats=bool(repeats),
         time_limit=seconds,
         deadline=time.monotonic() + seconds,
         seed=_seed(random_state),
@@ -76,7 +76,7 @@ def make_problem(
 
 def standard_examples(learner: Any, examples: Any, name: str) -> Any:
     """Examples as one array or a tuple of them."""
-    if isinstance(learner, Teachable):
+    if has_solver(learner):
         return learner.check_examples(examples, name)
     if not isinstance(examples, tuple):
         return _any_rows(examples)
@@ -84,6 +84,27 @@ def standard_examples(learner: Any, examples: Any, name: str) -> Any:
     if len({count(part) for part in parts}) != 1:
         raise ValueError(f"The parts of {name} must be equally long.")
     return parts
+
+
+def _require_learner(learner: Any, *, needs_density: bool) -> None:
+    if isinstance(learner, type) or not hasattr(learner, "update"):
+        raise ValueError(
+            "learner must be an object with the method update, as BetaBernoulli(1, 1) is."
+        )
+    if has_solver(learner):
+        return
+    for pupil in learner.learners if isinstance(learner, Classroom) else [learner]:
+        if needs_density and not hasattr(pupil, "log_density"):
+            raise ValueError(
+                f"{type(pupil).__name__} has no method log_density. Add one, or give loss."
+            )
+    try:
+        copy.deepcopy(learner)
+    except (TypeError, copy.Error) as error:
+        raise ValueError(
+            f"Each lesson is tried on a copy of the learner, which cannot be copied: {error}. "
+            "Give it a __deepcopy__ method."
+        ) from error
 
 
 def _takes_sums(effort: Any, pool: Any) -> bool:
@@ -128,12 +149,12 @@ def _costs(cost: Any, pool: Any) -> Array:
     return costs
 
 
-def _size(size: Any, pool: Any) -> int:
+def _size(size: Any, pool: Any, repeats: bool) -> int:
     checked = _number_of("examples", size, "size")
-    if pool is not None and checked > count(pool):
+    if pool is not None and checked > count(pool) and not (repeats and count(pool)):
         raise ValueError(
-            f"size is {checked:,}, but the pool holds only {count(pool):,}, and no row is shown "
-            "twice. Give a smaller size or a larger pool."
+            f"size is {checked:,}, but the pool holds only {count(pool):,}. Give a smaller size "
+            "or a larger pool, or allow repeats."
         )
     return checked
 
@@ -157,10 +178,10 @@ def require_supported(problem: Problem, method: str = "auto", *, scoring: bool =
     if method not in ("auto", "two_step"):
         raise ValueError(f"method must be 'auto' or 'two_step', not {method!r}.")
     learner, pooled = problem.learner, problem.pool is not None
-    name = learner.kind if isinstance(learner, Teachable) else type(learner).__name__
-    if not (pooled or scoring or isinstance(learner, Teachable)):
+    name = learner.kind if has_solver(learner) else type(learner).__name__
+    if not (pooled or scoring or has_solver(learner)):
         raise ValueError(f"{name} has no solver of its own. Give a pool to choose from.")
-    own = learner.options if isinstance(learner, Teachable) else frozenset()
+    own = learner.options if has_solver(learner) else frozenset()
     taken = _WITH_A_POOL | (own & {"word_cost", "effort", "within"}) if pooled else own
     if scoring:
         taken |= _WITH_A_POOL
@@ -178,19 +199,27 @@ def require_supported(problem: Problem, method: str = "auto", *, scoring: bool =
 
 def require_optimum(problem: Problem, method: str) -> None:
     """Refuse options that contradict each other, or under which more is always better."""
-    if isinstance(problem.learner, Teachable) and problem.loss is None:
+    if has_solver(problem.learner) and problem.loss is None:
         problem.learner.check_possible(problem.target)
     charged = problem.cost > 0 or problem.effort is not None
+    charged |= problem.row_costs is not None and bool(problem.row_costs.all())
+    ends_itself = problem.learner.reaches_target if problem.pool is None else not problem.repeats
+    limited = problem.size is not None or ends_itself
     if problem.within is not None:
         others = problem.size, problem.row_costs, problem.loss
-        if charged or any(other is not None for other in others) or method != "auto":
+        if (
+            charged
+            or problem.repeats
+            or any(other is not None for other in others)
+            or method != "auto"
+        ):
             raise ValueError(
-                "within finds the fewest examples by itself. Leave out cost, size, effort, loss "
-                "and method."
+                "within finds the fewest examples by itself. Leave out cost, size, effort, loss, "
+                "repeats and method."
             )
     elif problem.confidence != CONFIDENCE:
         raise ValueError("confidence needs within. Give that too, or leave it out.")
-    elif not charged and problem.size is None and problem.pool is None:
+    elif not (charged or limited):
         raise ValueError(
             "With no effort and no size there is no best lesson, since more examples cost "
             "nothing. Give a cost above 0, a size or an effort."

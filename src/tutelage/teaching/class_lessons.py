@@ -11,7 +11,7 @@ import numpy as np
 from tutelage.teaching.arrays import Array, count
 from tutelage.teaching.learners.classroom import Classroom, distinct
 from tutelage.teaching.lesson import Lesson
-from tutelage.teaching.problem import Problem, SolverResult, beats
+from tutelage.teaching.problem import Problem, SolverResult, beats, has_solver
 from tutelage.teaching.solvers import dispatch
 from tutelage.teaching.solvers.goal import Goal
 from tutelage.teaching.solvers.partitions import Group, GroupScore, Split, best_split
@@ -116,7 +116,7 @@ def _own_lessons(problem: Problem, method: str) -> OwnLessons:
 def _lesson_if_any(problem: Problem, method: str) -> Lesson | None:
     """A pupil of no weight may have ruled the target out, and a pool may be too small for one."""
     try:
-        if problem.loss is None:
+        if has_solver(problem.learner) and problem.loss is None:
             problem.learner.check_possible(problem.target)
         return dispatch.best_lesson(problem, method)
     except ValueError:

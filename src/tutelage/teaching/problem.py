@@ -1,8 +1,9 @@
 """A teaching problem, how any examples score on it, and what a solver returns."""
 
+import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,6 +26,23 @@ def beats(value: float, other: float) -> bool:
     return value < other and not math.isclose(value, other, rel_tol=_RELATIVE, abs_tol=_ABSOLUTE)
 
 
+def has_solver(learner: Any) -> bool:
+    """Whether the learner has formulas that the solvers can use, and not only `update`."""
+    return bool(getattr(learner, "has_solver", False))
+
+
+def is_exchangeable(thing: Any) -> bool:
+    """Whether a learner or an effort says that the order of the examples does not matter to it."""
+    return bool(getattr(thing, "exchangeable", False))
+
+
+def updated(learner: Any, examples: Any) -> Any:
+    """A copy is updated, since a user's `update` may change its learner and return nothing."""
+    own = learner if has_solver(learner) else copy.deepcopy(learner)
+    posterior = own.update(examples)
+    return own if posterior is None else posterior
+
+
 @dataclass(frozen=True)
 class SolverResult:
     """A solver's examples, a lower bound on the impedance, and whether they are proved best.
@@ -45,7 +63,6 @@ class Problem:
     """The checked arguments of `teach`. A `cost` that differs by row is in `row_costs`."""
 
     learner: Any
-    teachable: bool  # whether the learner is a `Teachable`, and not only a `Learner`
     target: Any
     size: int | None = None
     cost: float = 0.0
@@ -58,6 +75,7 @@ class Problem:
     word_cost: float = 0.0
     words: int | None = None
     pool: Any = None
+    repeats: bool = False
     time_limit: float = math.inf
     deadline: float = math.inf
     seed: int = 0
@@ -69,7 +87,23 @@ class Problem:
     @property
     def default_loss(self) -> bool:
         """Whether the loss is the one that the learner's own fast methods compute."""
-        return self.teachable and self.loss is None and self.within is None
+        return has_solver(self.learner) and self.loss is None and self.within is None
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether that loss has only a price for each example added to it."""
+        return self.default_loss and self.effort is None
+
+    @property
+    def least_loss(self) -> float:
+        """Of the loss plus any effort function; minus infinity if that is not known."""
+        return self.learner.least_loss if self.is_linear else -math.inf
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the same examples in another order might score differently."""
+        of_effort = self.effort is None or self.effort_takes_sums or is_exchangeable(self.effort)
+        return not (of_effort and is_exchangeable(self.learner))
 
     @cached_property
     def pool_costs(self) -> Array:
@@ -82,9 +116,9 @@ class Problem:
         return np.random.default_rng(self.seed)
 
     def posterior(self, examples: Any) -> Any:
-        if self.teachable:
+        if has_solver(self.learner):
             return self.learner.absorb(examples, np.ones(count(examples)))
-        return self.learner.update(examples)
+        return updated(self.learner, examples)
 
     def loss_of(self, posterior: Any) -> float:
         if self.loss is not None:
@@ -116,6 +150,10 @@ class Problem:
     def impedance_of(self, examples: Any, indices: Any = None) -> float:
         value = self.loss_of(self.posterior(examples)) + self.effort_of(examples, indices)
         return math.inf if math.isnan(value) else value
+
+    def impedance_of_rows(self, rows: Sequence[int] | Array) -> float:
+        indices = np.asarray(rows, dtype=np.intp)
+        return self._or_infinity(lambda: self.impedance_of(take(self.pool, indices), indices))
 
     def rows(self, indices: Any, bound: float = -math.inf, proved: bool = False) -> SolverResult:
         """These rows of the pool, as a solution."""
@@ -157,11 +195,20 @@ class Problem:
     def _losses(self, examples: Any) -> Array:
         if self.default_loss:
             return np.array(self.learner.losses(self.target, examples), dtype=float)
-        losses, learner = np.empty(count(examples)), self.learner
-        for row in range(len(losses)):
-            learner = learner.update(take(examples, [row]))
-            losses[row] = self.loss_of(learner)
-        return losses
+
+        def after(n: int) -> float:
+            return self._or_infinity(lambda: self.loss_of(self.posterior(take(examples, range(n)))))
+
+        return np.array([after(n + 1) for n in range(count(examples))])
+
+    def _or_infinity(self, score: Callable[[], float]) -> float:
+        """A user's learner or loss may refuse some rows, as too few or as all of one class."""
+        try:
+            return score()
+        except (ValueError, ArithmeticError, LookupError):
+            if self.default_loss:
+                raise
+            return math.inf
 
 
 def _number(value: Any, source: str) -> float:
@@ -191,6 +238,7 @@ class Separation:
     """
 
     c: float
+    exchangeable = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "c", checks.positive(self.c, "Separation's c"))

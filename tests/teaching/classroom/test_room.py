@@ -124,12 +124,17 @@ def test_a_lesson_can_be_sent_to_another_process():
 
 
 def test_probing_is_bayes_rule():
-    room = t.Classroom([COIN, OTHER], [1, 3], "worst")
+    room = t.Classroom([COIN, OTHER], [1, 3])
     probed = room.probed([1, 1, 0, 1])
     joint = np.array([0.25 * 0.1**3 * 0.9, 0.75 * 0.75**3 * 0.25])
     assert probed.weights == pytest.approx(joint / joint.sum())
-    assert (probed.learners, probed.goal) == ((COIN, OTHER), "worst")
+    assert (probed.learners, probed.goal) == ((COIN, OTHER), "mean")
     assert room.probed([]).weights == pytest.approx([0.25, 0.75])
+
+
+def test_guesses_are_refused_where_weights_do_not_count():
+    with pytest.raises(ValueError, match="weights, which the goal 'worst' ignores"):
+        t.Classroom([COIN, OTHER], goal="worst").probed([1])
 
 
 def test_probing_weighs_each_guess_by_its_predictive_probability(kind, make_class):

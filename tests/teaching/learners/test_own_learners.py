@@ -64,6 +64,8 @@ class NormalGamma(t.ExponentialFamily):
 class Tally:
     """No more than the protocol: a belief in each word, by how often it was seen."""
 
+    exchangeable = True
+
     def __init__(self, seen=()):
         self.seen = Counter(seen)
 
@@ -185,13 +187,18 @@ def test_a_gaussians_effort_sees_the_plain_sums():
 def test_a_pool_takes_any_loss_any_effort_and_a_cost_for_each_row():
     rng = np.random.default_rng(0)
     pool, costs = rng.normal(2, 2, 8), rng.uniform(0, 0.2, 8)
+
+    def effort(examples):
+        return 0.01 * np.sum(examples**2)
+
+    effort.exchangeable = True
     lesson = t.teach(
         t.NormalMean(0, 1, 1),
         None,
         pool=pool,
         cost=costs,
         loss=lambda posterior: abs(posterior.mean - 2),
-        effort=lambda examples: 0.01 * np.sum(examples**2),
+        effort=effort,
     )
     subsets = (list(rows) for n in range(9) for rows in combinations(range(8), n))
     best = min(

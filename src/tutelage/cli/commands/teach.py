@@ -27,7 +27,7 @@ def teach(
     as_json: options.AsJson = False,
     reading: ReadOptions,
 ) -> None:
-    """Find the cheapest examples that bring a Bayesian learner, or a class, to a target."""
+    """Find the cheapest examples that bring a learner, or a class, to a target."""
     from tutelage.cli.teach.results import page_of, record, show
     from tutelage.cli.teach.run import pool_path, solve
     from tutelage.cli.teach.spec import read_spec

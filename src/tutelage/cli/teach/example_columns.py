@@ -15,6 +15,7 @@ from tutelage.io.columns.numeric import read_numbers
 from tutelage.io.table import Table
 from tutelage.parsing.text import match
 from tutelage.teaching.arrays import Array
+from tutelage.teaching.learners.linear import LinearLearner
 
 
 @dataclass(frozen=True)
@@ -101,24 +102,27 @@ class ExampleColumns:
         )
 
 
+_SIGN = Column("label", "-1 or 1", lambda values: values.abs() == 1)
+
+
 def not_negative(name: str) -> Column:
     return Column(name, "a number from 0 up", lambda values: values >= 0)
 
 
-def columns_of(learner: Any, spec: Spec) -> ExampleColumns:
+def columns_of(learner: Any, target: Any, spec: Spec) -> ExampleColumns:
     """How this learner's examples are laid out, with the names that the spec gives."""
-    counts = _named_things(learner)
+    counts = _named_things(learner, target)
     names, features = (
         checked_names(getattr(spec, key), key, *counts.get(key, (0, "")))
         for key in ("names", "features")
     )
-    columns, paired = _columns(learner, names, features)
+    columns, paired = _columns(learner, target, names, features)
     if len({column.name for column in columns}) < len(columns):
         raise ValueError(f"'{columns[-1].name}' is the last column's name. Rename the other one.")
     return ExampleColumns(columns, paired, names)
 
 
-def _named_things(learner: Any) -> dict[str, tuple[int, str]]:
+def _named_things(learner: Any, target: Any) -> dict[str, tuple[int, str]]:
     match learner:
         case teaching.BetaBernoulli():
             return {"names": (2, "outcomes, failure first")}
@@ -128,6 +132,8 @@ def _named_things(learner: Any) -> dict[str, tuple[int, str]]:
             teaching.NormalMean() | teaching.NormalInverseWishart() | teaching.BayesianRegression()
         ):
             return {"names": (np.size(learner.mean), "coordinates")}
+        case LinearLearner():
+            return {"names": (len(target) - learner.fit_intercept, "coordinates")}
         case teaching.ModelChoice():
             return {"names": (len(learner.models), "models")}
         case teaching.NaiveBayes():
@@ -140,7 +146,7 @@ def _named_things(learner: Any) -> dict[str, tuple[int, str]]:
 
 
 def _columns(
-    learner: Any, names: list[str] | None, features: list[str] | None
+    learner: Any, target: Any, names: list[str] | None, features: list[str] | None
 ) -> tuple[list[Column], bool]:
     match learner:
         case teaching.BetaBernoulli():
@@ -159,8 +165,12 @@ def _columns(
             classes, words = learner.word_alpha.shape
             counts = map(_whole, features or _numbered("word", words))
             return [*counts, _whole("class_label", classes, names, "names")], True
+        case LinearLearner():
+            inputs = map(Column, names or _numbered("x", len(target) - learner.fit_intercept))
+            is_ridge = isinstance(learner, teaching.RidgeLearner)
+            return [*inputs, Column("y") if is_ridge else _SIGN], True
         case teaching.Threshold():
-            return [Column("x"), Column("label", "-1 or 1", lambda v: v.abs() == 1)], True
+            return [Column("x"), _SIGN], True
         case teaching.ConceptClass():
             label = Column("label", "a whole number", lambda v: v % 1 == 0, binary=True)
             return [_whole("item", learner.table.shape[1], features, "features"), label], True

@@ -32,6 +32,7 @@ LEARNERS: dict[str, type[Teachable]] = {
     and not inspect.isabstract(kind)
     and kind is not teaching.Classroom
 }
+_SWITCHES = ("fit_intercept", "boundary")
 _TARGET_PARTS = {"NormalInverseWishart": ("mean", "cov"), "NaiveBayes": ("classes", "words")}
 PUPIL_KEYS = ("name", "weight")
 
@@ -91,7 +92,9 @@ def _check_keys(
     for key, value in given.items():
         if key not in known:
             raise ValueError(unknown_key(section, key, list(known)))
-        if key != "table" and has_boolean(value):
+        if key in _SWITCHES and not isinstance(value, bool):
+            raise ValueError(f"'{section}.{key}' must be true or false, with no quotes.")
+        if key not in ("table", *_SWITCHES) and has_boolean(value):
             raise ValueError(f"'{section}.{key}' must not be true or false.")
     for key in required:
         if key not in given:

@@ -13,7 +13,8 @@ from tutelage._words import counted, listed
 from tutelage.cli.teach.run import Setting, Solved, SolvedInGroups
 from tutelage.cli.terminal import MOST_ROWS, say, show_table
 from tutelage.teaching import ClassLesson, GroupLessons, Lesson, NaiveBayes
-from tutelage.teaching.learners.finite import FiniteLearner
+from tutelage.teaching.learners.base import PointBelief
+from tutelage.teaching.learners.linear import LinearLearner
 
 MOST_COLUMNS = 10
 # Past this many decimal places, a figure that should be zero holds only rounding.
@@ -174,17 +175,14 @@ def belief_table(setting: Setting, posterior: Any) -> pd.DataFrame:
 @np.errstate(all="ignore")  # a vague prior may have no mean, and no finite interval
 def _of_one(setting: Setting, prior: Any, posterior: Any) -> pd.DataFrame:
     states = {"prior": prior, "posterior": posterior}
-    if isinstance(prior, FiniteLearner):
-        places = np.arange(len(prior.probabilities))
-        columns = {state: learner.probabilities for state, learner in states.items()}
-        names, certain = setting.columns.names or places, 1.0 * (places == setting.target)
-        return pd.DataFrame({"parameter": names, "target": certain, **columns})
     frames = []
     for pair in zip(*(each.marginals(setting.target) for each in states.values()), strict=True):
         name, target, _ = pair[0]
         part = {"parameter": _labels(setting, name, np.shape(target)), "target": np.ravel(target)}
         for state, (_, _, belief) in zip(states, pair, strict=True):
             part[state] = np.nan_to_num(np.ravel(belief.mean()), nan=np.nan, posinf=np.nan)
+            if isinstance(belief, PointBelief):
+                continue
             ends = np.reshape(belief.interval(0.95), (2, -1))
             ends = np.where(np.abs(ends) > UNBOUNDED, ends * np.inf, ends)
             part[f"{state}_low"], part[f"{state}_high"] = ends
@@ -192,9 +190,13 @@ def _of_one(setting: Setting, prior: Any, posterior: Any) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _labels(setting: Setting, part: str, shape: tuple[int, ...]) -> list[str]:
+def _labels(setting: Setting, part: str, shape: tuple[int, ...]) -> list[Any]:
     """Such as 'mean height', or 'word spam free'; numbers stand in for missing names."""
     names, columns = setting.columns.names, [column.name for column in setting.columns.each]
+    if part == "hypothesis":
+        return list(names or range(shape[0]))
+    if isinstance(setting.one_learner, LinearLearner):
+        return [*(f"weight {name}" for name in columns[:-1]), "intercept"][: shape[0]]
     if not shape:
         return [f"{part} {names[-1]}" if names else part]
     by_column = len(columns) > 1 and not isinstance(setting.one_learner, NaiveBayes)

@@ -77,11 +77,12 @@ class Solved:
         columns, table, numbers = self.setting.columns, self.setting.table, self.setting.numbers
         if table is None or numbers is None:
             return columns.frame(self.lesson.examples)
-        rows = table.cells.iloc[self.lesson.indices].copy()
+        rows = table.cells.iloc[self.lesson.indices]
+        pool_rows, rows = rows.index, rows.reset_index(drop=True)  # a row may repeat
         for column, (name, values) in zip(columns.each, numbers.items(), strict=True):
             if typed and not column.levels and rows[name].dtype.kind not in "iuf":
-                rows[name] = values.loc[rows.index]
-        return with_columns(rows, {"pool_row": rows.index})
+                rows[name] = values.loc[pool_rows].to_numpy()
+        return with_columns(rows, {"pool_row": pool_rows})
 
     def pupils(self) -> pd.DataFrame | None:
         """A row for each pupil of a class."""
@@ -143,15 +144,17 @@ def _setting(spec: Spec, seed: int) -> Setting:
                 raise ValueError(f"'{key}' is for a class. Give each pupil a [[prior]] table.")
         learner = first = make_learner(learner_class(spec.learner), spec.prior)
         pupils = None
-    target, columns = make_target(spec, first), columns_of(first, spec)
+    target = make_target(spec, first)
+    columns = columns_of(first, target, spec)
     if spec.guesses is not None:
         learner = probed(learner, spec.guesses, columns)
-    return Setting(spec, learner, target, columns, _efforts(spec) | {"random_state": seed}, pupils)
+    options = _efforts(spec, needed=spec.pool is None and not first.reaches_target)
+    return Setting(spec, learner, target, columns, options | {"random_state": seed}, pupils)
 
 
-def _efforts(spec: Spec) -> dict[str, Any]:
+def _efforts(spec: Spec, *, needed: bool) -> dict[str, Any]:
     given = spec.effort.model_dump(exclude_none=True)
-    if not given and spec.pool is None:
+    if needed and not given:
         raise ValueError("'effort' is missing. Add the heading [effort], with a cost or a size.")
     if "separation" in given:
         with prefixing_errors("'effort.separation'"):
@@ -166,7 +169,8 @@ def _with_pool(setting: Setting, file: Path | None, reading: ReadOptions) -> Set
         raise ValueError(f"'pool' names {file}, which is not a file.")
     table = read_table(file, reading)
     numbers = setting.columns.read(table, pool)
-    options = {"pool": setting.columns.examples(numbers), **_row_costs(setting.spec, pool, table)}
+    options = {"pool": setting.columns.examples(numbers), "repeats": pool.repeats}
+    options |= _row_costs(setting.spec, pool, table)
     return replace(setting, options=setting.options | options, table=table, numbers=numbers)
 
 

@@ -71,6 +71,7 @@ class Pool(_Section):
     file: str
     columns: list[str] | None = None
     cost_column: str | None = None
+    repeats: bool = False
 
 
 class Spec(_Section):

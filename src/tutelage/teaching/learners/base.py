@@ -14,7 +14,9 @@ from tutelage.teaching.solvers.pool import relax_rows
 
 @runtime_checkable
 class Learner(Protocol):
-    """Whatever has these two methods can be taught from a pool.
+    """Whatever has these two methods can be taught from a pool. With `loss`, `update` is enough.
+
+    The order of its examples is taken to matter, unless it has the attribute `exchangeable = True`.
 
     Examples
     --------
@@ -31,7 +33,7 @@ class Learner(Protocol):
     """
 
     def update(self, examples: Any) -> "Learner":
-        """A new learner that has seen these examples too, in any order. There may be none."""
+        """The learner after these examples, which may be none. It may change this one."""
         ...
 
     def log_density(self, target: Any) -> float:
@@ -39,10 +41,22 @@ class Learner(Protocol):
         ...
 
 
+class PointBelief(NamedTuple):
+    """Numbers with no spread, in the form of a frozen SciPy distribution."""
+
+    values: Array
+
+    def mean(self) -> Array:
+        return self.values
+
+    def ppf(self, level: float) -> Array:
+        return self.values
+
+
 class Marginal(NamedTuple):
     """A part of a target, such as its mean, and the belief about each of its numbers.
 
-    `belief` is a frozen SciPy distribution whose parameters are shaped as `target` is.
+    `belief` is a frozen SciPy distribution or a `PointBelief`, shaped as `target` is.
     """
 
     name: str
@@ -65,6 +79,17 @@ class Teachable(ABC):
     stackable: tuple[str, ...] = ()
     # How a note refers to it.
     described = "The learner"
+    # A loss that it cannot go below, and whether finitely many made-up examples reach that.
+    least_loss, reaches_target = -np.inf, False
+
+    @property
+    def has_solver(self) -> bool:
+        """The formulas do not hold for a subclass that has its own `update`."""
+        return type(self).update is Teachable.update
+
+    @property
+    def exchangeable(self) -> bool:
+        return self.has_solver
 
     @property
     def kind(self) -> str:
@@ -72,54 +97,21 @@ class Teachable(ABC):
         return type(self).__name__
 
     def update(self, examples: Any) -> Self:
-        """A new learner that has seen these examples too.
-
-        Parameters
-        ----------
-        examples : array, or a pair of arrays
-            In the form that the class describes. There may be none.
-
-        Returns
-        -------
-        A learner of the same class.
-        """
+        """A new learner that has also seen these examples, in the form that its class describes."""
         checked = self.check_examples(examples, "examples")
         return self.absorb(checked, np.ones(count(checked)))
 
     def log_density(self, target: Any) -> float:
-        """The log of the density, or of the probability, that this learner gives the target.
-
-        Parameters
-        ----------
-        target
-            In the form that the class describes.
-
-        Returns
-        -------
-        float
-        """
+        """The log of the density, or of the probability, that this learner gives the target."""
         return -self.loss(self.check_target(target))
 
     def marginals(self, target: Any) -> list[Marginal]:
-        """The belief about each part of the target; none if the learner has `probabilities`."""
+        """The belief about each part of the target."""
         return []
 
     @abstractmethod
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Any:
-        """Examples drawn at random from the target, given that they lie within any bounds.
-
-        Parameters
-        ----------
-        target
-            In the form that the class describes.
-        size : int
-            The number of examples.
-        rng : numpy.random.Generator
-
-        Returns
-        -------
-        array, or a pair of arrays
-        """
+        """Examples drawn at random from the target, given that they lie within any bounds."""
 
     def random_examples(
         self, target: Any, size: int, rng: np.random.Generator, **words: int

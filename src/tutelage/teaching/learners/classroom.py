@@ -1,5 +1,6 @@
 """A class of learners who all see the same lesson."""
 
+import copy
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal, Self
 
@@ -12,6 +13,7 @@ from tutelage.teaching.arrays import Array
 from tutelage.teaching.learners.base import Teachable
 from tutelage.teaching.learners.conjugate import Conjugate
 from tutelage.teaching.learners.pupils import Pupils, fastest_form
+from tutelage.teaching.problem import has_solver, is_exchangeable, updated
 
 # `dimensions` has shown these attributes to be equal throughout a class.
 _SHARED = ("domain", "region")
@@ -27,7 +29,7 @@ class Classroom(Pupils):
     Parameters
     ----------
     learners : sequence of learners
-        Of one class, with the same dimensions and bounds.
+        Of one built-in class, with the same dimensions and bounds; or any of your own.
     weights : array of shape (pupils,), optional
         How much each pupil counts, or how probable each candidate is; equal by default. They are
         scaled to sum to 1. A pupil of weight 0 is left out of either goal.
@@ -66,6 +68,26 @@ class Classroom(Pupils):
     def goal(self) -> str:
         return "worst" if self.worst else "mean"
 
+    @property
+    def has_solver(self) -> bool:
+        return has_solver(self.first)
+
+    @property
+    def exchangeable(self) -> bool:
+        return all(map(is_exchangeable, self.learners))
+
+    def update(self, examples: Any) -> Self:
+        if self.has_solver:
+            return super().update(examples)
+        # A pupil might change the examples too.
+        learners = (updated(pupil, copy.deepcopy(examples)) for pupil in self.learners)
+        return self._with(learners=tuple(learners))
+
+    def log_density(self, target: Any) -> float:
+        if self.has_solver:
+            return super().log_density(target)
+        return -float(self._combined(lambda pupil: -pupil.log_density(target)))
+
     def probed(self, guesses: Any) -> Self:
         """The same candidates, reweighed by Bayes' rule after a pupil's guesses.
 
@@ -85,7 +107,7 @@ class Classroom(Pupils):
         Raises
         ------
         ValueError
-            If no candidate could have made the guesses.
+            If no candidate could have made the guesses, or the goal is "worst".
 
         Examples
         --------
@@ -93,6 +115,13 @@ class Classroom(Pupils):
         >>> Classroom([BetaBernoulli(1, 3), BetaBernoulli(3, 1)]).probed([1, 1]).weights
         array([0.1, 0.9])
         """
+        if self.worst:
+            raise ValueError(
+                "Guesses change only the candidates' weights, which the goal 'worst' ignores. "
+                "Give the goal 'mean', or leave out the guesses."
+            )
+        if not self.has_solver:
+            raise ValueError(f"{self.kind} cannot be probed: give its weights yourself.")
         checked = self.check_examples(guesses, "guesses")
         with np.errstate(all="ignore"):
             evidence = [pupil.log_predictive(checked).sum() for pupil in self.learners]
@@ -158,17 +187,18 @@ def _checked_learners(learners: Any) -> tuple[Teachable, ...]:
     for place, pupil in enumerate(learners):
         if isinstance(pupil, Pupils):
             raise ValueError(f"learners[{place}] is itself a class. List its learners instead.")
-        if not isinstance(pupil, Teachable):
+        if isinstance(pupil, type) or not hasattr(pupil, "update"):
             raise ValueError(
-                f"learners[{place}] must be a built-in learner or an ExponentialFamily, such as "
-                f"BetaBernoulli(1, 1), not {type(pupil).__name__}."
+                f"learners[{place}] must be a built-in learner, such as BetaBernoulli(1, 1), or "
+                f"have the method update, and not {type(pupil).__name__}."
             )
-        if type(pupil) is not type(first):
+        if type(pupil) is not type(first) and (has_solver(pupil) or has_solver(first)):
             raise ValueError(
-                f"A class must be of one kind, but learners[0] is {first.kind} and "
-                f"learners[{place}] is {pupil.kind}."
+                f"A class must be of one kind, but learners[0] is {type(first).__name__} and "
+                f"learners[{place}] is {type(pupil).__name__}."
             )
-    _require_same_dimensions(learners)
+    if has_solver(first):
+        _require_same_dimensions(learners)
     return tuple(learners)
 
 
@@ -222,6 +252,8 @@ def _require_same_dimensions(learners: Sequence[Teachable]) -> None:
 
 
 def _state(pupil: Teachable) -> Hashable:
+    if not has_solver(pupil):
+        return id(pupil)
     return tuple((name, _key(value)) for name, value in vars(pupil).items() if name not in _SHARED)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from tutelage.teaching import capacity, checks
 from tutelage.teaching.arrays import Array, blocks, count, take
 from tutelage.teaching.domain import Domain, draws_within
-from tutelage.teaching.learners.base import Teachable
+from tutelage.teaching.learners.base import Marginal, PointBelief, Teachable
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers import model_points, set_cover
 from tutelage.teaching.solvers.numerics import log_share_loss
@@ -22,6 +22,7 @@ class FiniteLearner(Teachable):
     """`log_weights` holds the log of the belief in each hypothesis, up to a constant."""
 
     parameters = ("probabilities",)
+    least_loss = 0.0
     log_weights: Array
 
     @abstractmethod
@@ -36,6 +37,10 @@ class FiniteLearner(Teachable):
 
     def check_target(self, target: Any) -> int:
         return int(checks.wholes(target, "target", 0, len(self.log_weights)))
+
+    def marginals(self, target: int) -> list[Marginal]:
+        wanted = 1.0 * (np.arange(len(self.log_weights)) == target)
+        return [Marginal("hypothesis", wanted, PointBelief(self.probabilities))]
 
     def absorb(self, examples: Any, weights: Array) -> Self:
         log_weights = self.log_weights.copy()
@@ -133,7 +138,7 @@ class ModelChoice(FiniteLearner):
         return draws_within(self.models[target], self.domain, size, rng)
 
     def solve(self, problem: Problem) -> SolverResult:
-        return model_points.best_points(problem)
+        return model_points.best_points(problem, [self])
 
 
 def _kind_of_model(model: Any, place: int) -> tuple[bool, tuple[int, ...]]:

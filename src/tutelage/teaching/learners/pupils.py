@@ -22,7 +22,7 @@ from tutelage.teaching.learners.normal_mean import NormalMean
 from tutelage.teaching.learners.one_parameter import BetaBernoulli, ScalarFamily
 from tutelage.teaching.learners.regression import BayesianRegression
 from tutelage.teaching.learners.threshold import Threshold
-from tutelage.teaching.problem import Problem, Separation, SolverResult, beats
+from tutelage.teaching.problem import Problem, Separation, SolverResult, beats, has_solver
 from tutelage.teaching.solvers import gaussians, minimax_counts, model_points, two_step
 from tutelage.teaching.solvers.counts import dirichlet_loss, rows_of_categories
 from tutelage.teaching.solvers.design import best_design
@@ -49,7 +49,8 @@ class Pupils(Teachable):
 
     def __init__(self, learners: Sequence[Any], weights: Array, worst: bool) -> None:
         self.learners, self.weights, self.worst = tuple(learners), weights, worst
-        self.options = self.first.options
+        if has_solver(self.first):
+            self.options, self.least_loss = self.first.options, self.first.least_loss
         self.described = "The worst pupil" if worst else "The average pupil, by geometric mean,"
 
     @property
@@ -58,7 +59,7 @@ class Pupils(Teachable):
 
     @property
     def kind(self) -> str:
-        return f"A class of {self.first.kind}"
+        return f"A class of {type(self.first).__name__}"
 
     def as_goal(self) -> Goal:
         return Goal(self.weights, self.worst)
@@ -169,7 +170,7 @@ class ThresholdClass(Pupils):
 
 class ModelChoiceClass(Pupils):
     def solve(self, problem: Problem) -> SolverResult:
-        return model_points.best_points_for_class(problem, self.learners)
+        return model_points.best_points(problem, self.learners)
 
 
 class ConceptLearnerClass(Pupils):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tutelage.teaching.lesson import Lesson
-from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.problem import Problem, SolverResult, has_solver
 from tutelage.teaching.solvers import two_step
 from tutelage.teaching.solvers.pool import choose
 
@@ -31,6 +31,6 @@ def solve(problem: Problem, method: str = "auto") -> SolverResult:
 
 def with_fastest_learner(problem: Problem) -> Problem:
     """A user's own loss must be given the learner that the user passed."""
-    if not problem.teachable or problem.loss is not None:
+    if not has_solver(problem.learner) or problem.loss is not None:
         return problem
     return replace(problem, learner=problem.learner.for_solvers())

@@ -17,35 +17,31 @@ from scipy.stats import norm, qmc
 
 from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array, take
-from tutelage.teaching.domain import Domain
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.numerics import DRAWS, descend_examples, log_share_loss
-from tutelage.teaching.solvers.pool import PoolScorer, enumerate_if_few, relax_rows
-from tutelage.teaching.solvers.search import Search
+from tutelage.teaching.solvers.pool import best_rows, longest
 
 _GRID = 1_024
 _QUANTILES = 128
-_ROUNDS = 100
 _UNPROVED = "The points come from a grid search, which gives no proof for these densities."
 
 
-def best_points(problem: Problem) -> SolverResult:
-    learner = problem.learner
-    gridded = replace(problem, pool=_grid(problem))
-    slack = _slack(learner, gridded.pool)
-    solution = _against_one(gridded) if len(learner.models) == 2 else _against_many(gridded, slack)
-    return _with_what_is_known(problem, solution, slack)
-
-
-def best_points_for_class(problem: Problem, pupils: Sequence[Any]) -> SolverResult:
-    """The best of the first pupil's grid. Only a grid of every possible example gives a proof."""
-    domain = pupils[0].domain
-    gridded = replace(problem, pool=_grid(replace(problem, learner=pupils[0])))
-    rows, bound, proved = _search_grid(gridded, domain)
-    slack = 0 if domain.cardinality <= capacity.SUBSETS else math.inf
-    return _with_what_is_known(
-        problem, SolverResult(take(gridded.pool, rows), bound, proved), slack
-    )
+def best_points(problem: Problem, pupils: Sequence[Any]) -> SolverResult:
+    """The grid is the first pupil's. Only one learner's points are refined."""
+    first, alone = pupils[0], len(pupils) == 1
+    gridded = replace(problem, pool=_grid(replace(problem, learner=first)), repeats=True)
+    whole = first.domain.cardinality <= capacity.SUBSETS
+    slack = 0.0 if whole else _slack(first, gridded.pool) if alone else math.inf
+    if alone and len(first.models) == 2:
+        return _with_what_is_known(problem, _against_one(gridded), slack)
+    rows, bound, proved = best_rows(gridded, may_enumerate=whole)
+    capacity.require_room(len(rows), first.domain.width)
+    points = take(gridded.pool, rows)
+    if slack:
+        bound -= longest(gridded, gridded.impedance_of(points)) * slack
+    if alone:
+        points = _refine(problem, points, partial(_loss_and_gradient, problem))
+    return _with_what_is_known(problem, SolverResult(points, bound, proved), slack)
 
 
 def _with_what_is_known(problem: Problem, solution: SolverResult, slack: float) -> SolverResult:
@@ -79,42 +75,6 @@ def _best_copies(a: float, b: float, cost: float) -> int:
         capacity.require_room(real)
         sizes += [math.floor(real), math.ceil(real)]
     return min(sizes, key=lambda n: np.logaddexp(0, a + (n * b if n else 0)) + cost * n)
-
-
-def _against_many(problem: Problem, slack: float) -> SolverResult:
-    rows, bound, proved = _search_grid(problem, problem.learner.domain, slack)
-    points = _refine(problem, take(problem.pool, rows), partial(_loss_and_gradient, problem))
-    return SolverResult(points, bound, proved)
-
-
-def _search_grid(
-    problem: Problem, domain: Domain, slack: float = 0
-) -> tuple[list[int], float, bool]:
-    """Round the best real weights, and swap while that helps: rows, a bound, and if proved."""
-    scorer, size = PoolScorer(problem), problem.size
-    starts = [[int(np.argmin(scorer.after_adding([])))] * (size or 0)]
-    value = scorer.objective(starts[0])
-    weights, _ = relax_rows(problem, starts[0], value, _longest(problem, value))
-    capacity.require_room(weights.sum(), domain.width)
-    copies = np.diff(np.floor(np.cumsum(weights) + 0.5), prepend=0).astype(int)
-    if size in (None, copies.sum()):
-        starts.append(np.repeat(np.arange(len(copies)), copies).tolist())
-    search = Search(scorer, max_rounds=_ROUNDS, deadline=problem.deadline, repeats=True)
-    max_size = capacity.EXAMPLES if size is None else None
-    best = min((search.improve(start, max_size=max_size) for start in starts), key=scorer.objective)
-    value, proved = scorer.objective(best), False
-    most = _longest(problem, value)
-    _, bound = relax_rows(problem, best, value, most)
-    if domain.integer or not most:
-        best, proved = enumerate_if_few(scorer, best, most, repeats=True)
-    return best, bound - most * slack if slack < math.inf else -math.inf, proved
-
-
-def _longest(problem: Problem, impedance: float) -> int:
-    """The most examples in a lesson that could beat this impedance: the loss is never negative."""
-    if problem.size is not None:
-        return problem.size
-    return math.floor(min(impedance / problem.cost, capacity.EXAMPLES))
 
 
 def _loss_and_gradient(problem: Problem, evidence: Array) -> tuple[float, Array]:
@@ -176,8 +136,6 @@ def _near_model(problem: Problem, model: int, size: int) -> Array:
 
 def _slack(learner: Any, grid: Array) -> float:
     """The most that an example off the grid could gain over a mixture of its neighbours."""
-    if learner.domain.cardinality <= capacity.SUBSETS:
-        return 0.0
     if not all(isinstance(getattr(m, "dist", None), type(norm)) for m in learner.models):
         return math.inf
     # A parabola of curvature q lies at most q h² / 8 below a chord of length h.

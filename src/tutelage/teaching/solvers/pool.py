@@ -1,21 +1,28 @@
-"""Choosing among real rows: every subset if there are few, and otherwise a search and a bound."""
+"""Choosing among real rows: every lesson if there are few, and otherwise a search and a bound."""
 
 import math
+import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate, chain, combinations, combinations_with_replacement
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import accumulate, combinations, combinations_with_replacement, permutations, product
 from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
 
 from tutelage.teaching import capacity
-from tutelage.teaching.arrays import Array, count, take
+from tutelage.teaching.arrays import Array, count, interleaved, take
 from tutelage.teaching.problem import Problem, Separation, SolverResult, beats
 from tutelage.teaching.solvers.goal import best_mixture
-from tutelage.teaching.solvers.search import Search
+from tutelage.teaching.solvers.search import Rows, Search
 
+# Where no formula scores the whole pool at once, each change tries this many random rows.
+_SHORTLIST = 32
+# Restarts end after this many lessons with no gain. With a formula, each takes a sweep of the pool.
+_RESTART_LESSONS, _RESTART_SWEEPS = 30_000, 1_000
+# With no formula there is no bound, so this many times the usual number of lessons are enumerated.
+_MORE_WITHOUT_A_BOUND = 20
 _STEPS = 200
 _HALVINGS = 30
 # A step may rise, but not above the highest of this many last values.
@@ -25,117 +32,177 @@ _SLACK = 0.01
 _WORST_ROUNDS = 12
 
 
-@dataclass(frozen=True)
-class PoolScorer:
+class _Scorer:
     """The impedance of rows of the problem's pool."""
 
-    problem: Problem
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.rng = problem, problem.rng()
+        self.sweeps = problem.default_loss and isinstance(problem.effort, Separation | None)
 
     def objective(self, chosen: Sequence[int]) -> float:
-        indices = np.asarray(chosen, dtype=np.intp)
-        return self.problem.impedance_of(take(self.problem.pool, indices), indices)
+        return self.problem.impedance_of_rows(chosen)
 
     def after_adding(self, chosen: Sequence[int]) -> Array:
-        """Up to a constant; rows that the time limit leaves unscored come last."""
-        problem, examples = self.problem, take(self.problem.pool, chosen)
-        if problem.default_loss and (
-            problem.effort is None or isinstance(problem.effort, Separation)
-        ):
-            scores = problem.posterior(examples).losses_if_added(problem.target, problem.pool)
-            if problem.effort is not None:
-                scores = scores + problem.effort.if_added(examples, problem.pool)
-            return np.asarray(scores + problem.pool_costs)
-        scores = np.full(count(problem.pool), np.inf)
-        for row in np.setdiff1d(np.arange(len(scores)), chosen):
-            if problem.out_of_time:
-                break
-            scores[row] = self.objective([*chosen, row])
-        return scores
+        """Up to a constant, if a formula sweeps the pool; otherwise at random."""
+        problem = self.problem
+        if not self.sweeps:
+            return self.rng.random(count(problem.pool))
+        examples = take(problem.pool, chosen)
+        scores = problem.posterior(examples).losses_if_added(problem.target, problem.pool)
+        if isinstance(problem.effort, Separation):
+            scores = scores + problem.effort.if_added(examples, problem.pool)
+        return np.asarray(scores + problem.pool_costs)
 
 
 def choose(problem: Problem) -> SolverResult:
-    """The best rows of the pool, each at most once, in teaching order."""
-    linear = problem.default_loss and problem.effort is None
-    one_cost = linear and problem.row_costs is None
+    """The best rows of the pool, in the order in which to show them."""
+    one_cost = problem.is_linear and problem.row_costs is None and not problem.repeats
     exact: SolverResult | None = problem.learner.choose(problem) if one_cost else None
     if exact:
         return exact
-    scorer, rows = PoolScorer(problem), count(problem.pool)
-    search = Search(scorer, deadline=problem.deadline)
-    chosen = search.choose(
-        rows if problem.size is None else problem.size, or_fewer=problem.size is None
+    chosen, bound, proved = best_rows(problem)
+    return problem.rows(chosen if problem.ordered else _reordered(problem, chosen), bound, proved)
+
+
+def best_rows(problem: Problem, *, may_enumerate: bool = True) -> tuple[Rows, float, bool]:
+    """The best rows found, a lower bound, and whether every lesson was tried."""
+    scorer, rows, started = _Scorer(problem), count(problem.pool), time.monotonic()
+    search, bound = _search(scorer), -math.inf
+    max_size = None if problem.size is not None else capacity.EXAMPLES if problem.repeats else rows
+    chosen = _first_descent(problem, search, max_size)
+    limit: float = capacity.SUBSETS * may_enumerate
+    if not scorer.sweeps:
+        pace = (time.monotonic() - started) / max(search.lessons_scored, 1) or math.ulp(1)
+        limit = min(limit * _MORE_WITHOUT_A_BOUND, (problem.deadline - time.monotonic()) / pace)
+    chosen, proved = _enumerate_if_few(problem, chosen, limit)
+    if proved:  # unless the learner is random, when the same rows score differently
+        return chosen, bound, scorer.objective(chosen) == scorer.objective(chosen)
+    if problem.is_linear:
+        chosen, bound = _with_a_bound(problem, search, chosen, max_size)
+    if bound == -math.inf and rows:
+        effort = _RESTART_SWEEPS if scorer.sweeps else _RESTART_LESSONS
+        chosen = search.restart(chosen, scorer.rng, effort, max_size)
+    return chosen, max(bound, search.floor), False
+
+
+def longest(problem: Problem, impedance: float) -> float:
+    """The most rows in a lesson that could beat this impedance."""
+    if problem.size is not None:
+        return problem.size
+    if not (problem.repeats and count(problem.pool)):
+        return count(problem.pool)
+    most = (impedance - problem.least_loss) / problem.pool_costs.min()
+    return math.floor(min(most, capacity.EXAMPLES)) if most < math.inf else math.inf
+
+
+def _search(scorer: _Scorer) -> Search:
+    problem = scorer.problem
+    # With random rows, a descent ends once a whole pool of them has failed at each place.
+    patience = 1 if scorer.sweeps else math.ceil(count(problem.pool) / _SHORTLIST) or 1
+    return Search(
+        scorer,
+        shortlist=1 if scorer.sweeps else _SHORTLIST,
+        max_rounds=10 if scorer.sweeps and not problem.repeats else 100 * patience,
+        patience=patience,
+        deadline=problem.deadline,
+        repeats=problem.repeats,
+        ordered=problem.ordered,
+        floor=problem.least_loss + problem.cost * (problem.size or 0),
     )
-    if problem.out_of_time:
-        # Rows added at the time limit are scored in one sweep, so they are alike and can teach
-        # far worse than a sample.
-        sample = problem.rng().choice(rows, len(chosen), replace=False).tolist()
-        chosen = min(chosen, sample, key=scorer.objective)
-    chosen, proved = enumerate_if_few(scorer, chosen, rows)
-    bound = -math.inf
-    if linear and not proved:
-        chosen, bound = _with_a_bound(problem, search, chosen)
-    return problem.rows(_in_teaching_order(problem, sorted(chosen)), bound, proved)
 
 
-def _with_a_bound(problem: Problem, search: Search, chosen: list[int]) -> tuple[list[int], float]:
-    """The bound's heaviest rows are a second start, which often escapes a local minimum."""
-    value = search.scorer.objective(chosen)
+def _first_descent(problem: Problem, search: Search, max_size: int | None) -> Rows:
+    size, rows = problem.size or 0, count(problem.pool)
+    if problem.repeats and problem.is_linear and size:
+        # The lesson may be far too long to grow a row at a time. The bound's weights will mend it.
+        return search.improve(search.choose(1) * size)
+    chosen = search.choose(max_size or size, or_fewer=max_size is not None)
+    if not problem.out_of_time:
+        return chosen
+    # Rows added at the time limit are scored in one sweep, so they are alike and can teach far
+    # worse than a sample.
+    sample = problem.rng().choice(rows, len(chosen), problem.repeats).tolist()
+    return min(chosen, sample, key=problem.impedance_of_rows)
+
+
+def _with_a_bound(
+    problem: Problem, search: Search, chosen: Rows, max_size: int | None
+) -> tuple[Rows, float]:
+    """The bound's weights, rounded, are a second start, which often escapes a local minimum."""
+    value = problem.impedance_of_rows(chosen)
     weights, bound = problem.learner.relax_pool(problem, chosen, value)
     if bound == -math.inf or not beats(bound, value):
         return chosen, bound
-    heaviest = np.argsort(-weights, kind="stable")[: problem.size or round(weights.sum())]
-    rival = search.improve(heaviest.tolist(), max_size=None if problem.size else len(weights))
-    return min(chosen, rival, key=search.scorer.objective), bound
+    start = np.argsort(-weights, kind="stable")[: problem.size or round(weights.sum())]
+    if problem.repeats:
+        capacity.require_room(weights.sum())
+        copies = np.diff(np.rint(np.cumsum(weights)), prepend=0).astype(np.intp)
+        start = np.resize(np.repeat(np.arange(len(copies)), copies), problem.size or copies.sum())
+    rival = search.improve(start.tolist(), max_size=max_size)
+    best = min(chosen, rival, key=problem.impedance_of_rows)
+    if problem.repeats:  # a better lesson rules out longer ones, which tightens the bound
+        _, bound = problem.learner.relax_pool(problem, best, problem.impedance_of_rows(best))
+    return best, bound
 
 
-def _in_teaching_order(problem: Problem, chosen: list[int]) -> list[int]:
-    """The chosen rows are a pool of their own, so the rest need not be scored again."""
-    costs = None if problem.row_costs is None else problem.row_costs[chosen]
-    scorer = PoolScorer(replace(problem, pool=take(problem.pool, chosen), row_costs=costs))
-    order = Search(scorer, deadline=problem.deadline).in_teaching_order(range(len(chosen)))
-    return [chosen[place] for place in order]
+def _reordered(problem: Problem, chosen: Rows) -> Array:
+    """Most helpful first; or, if rows repeat, each spread evenly. It may run a little overtime."""
+    rows, copies = np.unique(np.array(chosen, np.intp), return_counts=True)
+    if len(rows) < len(chosen):
+        return np.asarray(rows[interleaved(copies)])
+    # The chosen rows are a pool of their own, so the rest need not be scored again.
+    costs = None if problem.row_costs is None else problem.row_costs[rows]
+    own = replace(problem, pool=take(problem.pool, rows), row_costs=costs, repeats=False)
+    search = _search(_Scorer(replace(own, deadline=problem.deadline + problem.time_limit / 10)))
+    return np.asarray(rows[search.in_teaching_order(range(len(rows)))])
 
 
-def enumerate_if_few(
-    scorer: PoolScorer, best: list[int], most: int, *, repeats: bool = False
-) -> tuple[list[int], bool]:
-    """The best of all lessons of up to `most` rows, or `best`; and whether all were tried."""
-    problem, rows = scorer.problem, count(scorer.problem.pool)
-    sizes = range(most + 1) if problem.size is None else [problem.size]
-    numbers = (_ways(rows + n - 1 if repeats else rows, n) for n in sizes)
-    if any(total > capacity.SUBSETS for total in accumulate(numbers)):
+def _enumerate_if_few(problem: Problem, best: Rows, limit: float) -> tuple[Rows, bool]:
+    """The best of all lessons if there are at most `limit`, or `best`; and if all were tried."""
+    least = problem.impedance_of_rows(best)
+    if (most := longest(problem, least)) == math.inf:
         return best, False
-    pick = combinations_with_replacement if repeats else combinations
-    lessons: Iterator[Sequence[int]] = chain.from_iterable(pick(range(rows), n) for n in sizes)
-    least = scorer.objective(best)
-    for lesson in lessons:
+    sizes = range(problem.size or 0, int(most) + 1)
+    if any(total > max(limit, 1) for total in accumulate(_ways(problem, n) for n in sizes)):
+        return best, False
+    for lesson in (lesson for n in sizes for lesson in _lessons(problem, n)):
         if problem.out_of_time:
             return best, False
-        if beats(value := scorer.objective(lesson), least):
+        if beats(value := problem.impedance_of_rows(lesson), least):
             best, least = list(lesson), value
     return best, True
 
 
-def _ways(rows: int, n: int) -> float:
-    """The number of ways to pick n rows; infinity where it is far past any limit."""
-    return math.comb(rows, n) if min(n, rows - n) < 64 else math.inf
+def _lessons(problem: Problem, n: int) -> Iterable[Sequence[int]]:
+    rows = range(count(problem.pool))
+    if problem.ordered:
+        return product(rows, repeat=n) if problem.repeats else permutations(rows, n)
+    return combinations_with_replacement(rows, n) if problem.repeats else combinations(rows, n)
 
 
-def relax_rows(
-    problem: Problem, chosen: Sequence[int], best: float, most: int | None = None
-) -> tuple[Array, float]:
+def _ways(problem: Problem, n: int) -> int:
+    """The number of `_lessons`. Past 64 factors it is far beyond any limit, and left short."""
+    rows = count(problem.pool)
+    if problem.ordered:
+        return int(rows ** min(n, 64)) if problem.repeats else math.perm(rows, min(n, 64))
+    places = rows + n - 1 if problem.repeats and n else rows
+    return math.comb(places, min(n, places - n, 64))
+
+
+def relax_rows(problem: Problem, chosen: Sequence[int], best: float) -> tuple[Array, float]:
     """Weights near the best, from those of a lesson with impedance `best`; and the bound.
 
     Each row has any weight from 0 to 1. The impedance is convex in the weights, so it lies above
     its tangent at any of them, and the least of that tangent (the value less the Frank-Wolfe gap)
     bounds every lesson. The weights move by projected gradient steps of Barzilai and Borwein's
-    length. Given `most`, a row may be shown many times, in a lesson of up to that many.
+    length. With repeats, a weight may be as large as the longest lesson.
     """
+    most = longest(problem, best) if problem.repeats else None
     weights = np.bincount(np.array(chosen, np.intp), minlength=count(problem.pool)).astype(float)
     value, gradient = _value(problem, weights), _gradient(problem, weights)
     bound, rate, recent = -math.inf, 1.0, deque([value], _MEMORY)
     for _ in range(_STEPS):
-        if gradient is None:
+        if gradient is None or most == math.inf:
             break
         bound = max(
             bound, value + _least_of_tangent(gradient, problem.size, most) - gradient @ weights
@@ -173,7 +240,7 @@ def _gradient(problem: Problem, weights: Array) -> Array | None:
     return np.asarray(gradient + problem.pool_costs)
 
 
-def _least_of_tangent(gradient: Array, size: int | None, most: int | None) -> float:
+def _least_of_tangent(gradient: Array, size: int | None, most: float | None) -> float:
     if most is not None:
         return float(most * min(gradient.min(), 0) if size is None else size * gradient.min())
     if size is None:
@@ -181,7 +248,7 @@ def _least_of_tangent(gradient: Array, size: int | None, most: int | None) -> fl
     return float(np.partition(gradient, size - 1)[:size].sum())
 
 
-def _project(weights: Array, size: int | None, cap: int) -> Array:
+def _project(weights: Array, size: int | None, cap: float) -> Array:
     """The nearest weights from 0 to `cap`, which sum to `size` if there is one."""
 
     def shifted(shift: float) -> Array:

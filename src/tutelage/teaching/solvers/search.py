@@ -1,144 +1,197 @@
-"""Choosing rows of a pool: add the best one at a time, then try swaps."""
+"""The pool search: add the best row at a time, change one row while that helps, and restart."""
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+
+from tutelage.teaching.arrays import Array
+
+Rows = list[int]
 
 # A change must gain this much, relative to the objective, so that rounding cannot make a cycle.
 _MIN_GAIN = 1e-10
 # A row may help only together with later ones, so a free size grows this far past its best.
-_PATIENCE = 10
+_LOOKAHEAD = 10
 
 
 class Scorer(Protocol):
-    """Scores lists of positions in one pool. Lower is better, and order does not matter."""
+    """Scores lists of positions in one pool. Lower is better."""
 
     def objective(self, chosen: Sequence[int]) -> float:
         """The true objective of these rows."""
-        ...
 
-    def after_adding(self, chosen: Sequence[int]) -> NDArray[np.floating[Any]]:
-        """The objective, or an estimate of it, with each row of the pool added: shape (pool,)."""
-        ...
+    def after_adding(self, chosen: Sequence[int]) -> Array:
+        """For each row of the pool, the objective with it added, or a guess at its rank."""
 
 
-@dataclass(frozen=True)
+class _Scored(NamedTuple):
+    rows: Rows
+    value: float
+
+    def beats(self, other: "_Scored") -> bool:
+        new, old = self.value, other.value
+        return new < old and old - new > _MIN_GAIN * min(abs(new), abs(old))
+
+
+@dataclass
 class Search:
-    """The greedy-and-swap search. No row is chosen twice, unless `repeats` allows it.
+    """An iterated local search. Guesses pick the changes to try, and the objective decides.
 
-    Choosing n rows calls `after_adding` n times, and n more in each round of swaps. Every such
-    call is followed by `shortlist` calls of `objective`, and only those decide a change.
+    Wherever a method takes `max_size`, giving it frees the number of rows.
 
     Parameters
     ----------
     scorer : Scorer
     shortlist : int
-        How many of the best estimates are checked. One is enough if the estimates are exact.
-    max_rounds : int
-        The most rounds of swaps. They also end when a round changes nothing.
+        How many of the best guesses are scored. One is enough if they are exact.
+    max_rounds, patience : int
+        A round tries to change each row. A descent ends after `max_rounds` of them, or after
+        `patience` in a row that change nothing. One is enough unless the guesses are random.
     deadline : float
         The reading of `time.monotonic` after which the best so far is returned.
-    repeats : bool
-        Whether `improve` may add a row that is there already.
+    repeats, ordered : bool
+        Whether a row may come twice, and whether other orders of the same rows are tried.
+    floor : float
+        An objective that ends the search.
+    objectives : function, optional
+        Scores several lessons at once, in place of the scorer's `objective`.
     """
 
     scorer: Scorer
     shortlist: int = 1
     max_rounds: int = 10
+    patience: int = 1
     deadline: float = math.inf
     repeats: bool = False
+    ordered: bool = False
+    floor: float = -math.inf
+    objectives: Callable[[list[Rows]], Iterable[float]] | None = None
+    lessons_scored: int = field(default=0, init=False)
 
-    def choose(self, size: int, *, or_fewer: bool = False) -> list[int]:
-        """The best `size` rows found, which the pool must hold; `or_fewer` frees the number."""
-        chosen = self._grow_while_improving(size) if or_fewer else self._grow([], size, None)
+    def choose(self, size: int, *, or_fewer: bool = False) -> Rows:
+        """The best `size` rows found from a greedy start; `or_fewer` frees the number."""
+        chosen = self._grow_while_improving(size) if or_fewer else self._grow(size)
         return self.improve(chosen, max_size=size if or_fewer else None)
 
-    def improve(self, start: Sequence[int], *, max_size: int | None = None) -> list[int]:
-        """Swap rows while that helps. Given `max_size`, rows may be dropped and added too."""
-        chosen, value = list(start), self.scorer.objective(start)
-        for _ in range(self.max_rounds):
-            before = chosen
-            for leaving in [*dict.fromkeys(before), None]:
-                if self._out_of_time():
-                    return chosen
-                for rival, rival_value in self._neighbours(chosen, leaving, max_size):
-                    if _improves(rival_value, value):
-                        chosen, value = rival, rival_value
-            if chosen is before:
+    def improve(self, start: Sequence[int], *, max_size: int | None = None) -> Rows:
+        """Descend to a lesson that no one change improves."""
+        return self._descend(list(start), max_size).rows
+
+    def restart(
+        self, start: Rows, rng: np.random.Generator, effort: int, max_size: int | None = None
+    ) -> Rows:
+        """Shake the best lesson and descend, until `effort` lessons are scored with no gain."""
+        best, last_gain = self._best([start]), self.lessons_scored
+        while self.lessons_scored < last_gain + effort and not self._finished(best):
+            rival = self._descend(self._shaken(best.rows, rng, max_size), max_size)
+            if rival.beats(best):
+                best, last_gain = rival, self.lessons_scored
+        return best.rows
+
+    def in_teaching_order(self, chosen: Sequence[int]) -> Rows:
+        """The same distinct rows, each the one that helps most after those before it."""
+        return self._grow(len(chosen), np.asarray(chosen, dtype=np.intp))
+
+    def _grow(self, size: int, among: Array | None = None) -> Rows:
+        chosen: Rows = []
+        while len(chosen) < size and not self._out_of_time():
+            chosen = self._best(self._insertions(chosen, len(chosen), among=among)).rows
+        if missing := size - len(chosen):
+            chosen += np.resize(self._promising(chosen, missing, among), missing).tolist()
+        return chosen
+
+    def _grow_while_improving(self, max_size: int) -> Rows:
+        """It goes on for as long as the learner cannot take so few rows."""
+        best = last = self._best([[]])
+        while len(last.rows) < max_size and not self._finished(best):
+            if best.value < math.inf and len(last.rows) >= len(best.rows) + _LOOKAHEAD:
                 break
-        return chosen
+            last = self._best(self._insertions(last.rows, len(last.rows)))
+            best = last if last.beats(best) else best
+        return best.rows
 
-    def in_teaching_order(self, chosen: Sequence[int]) -> list[int]:
-        """The same rows, each the one that helps most after those before it."""
-        return self._grow([], len(chosen), np.asarray(chosen, dtype=np.intp))
-
-    def _grow(self, chosen: list[int], size: int, among: NDArray[np.intp] | None) -> list[int]:
-        while len(chosen) < size:
-            if self._out_of_time():
-                return chosen + self._promising(chosen, size - len(chosen), among)
-            chosen, _ = min(self._additions(chosen, among), key=_value)
-        return chosen
-
-    def _grow_while_improving(self, max_size: int) -> list[int]:
-        chosen: list[int] = []
-        best, best_value = chosen, self.scorer.objective(chosen)
-        while len(chosen) < min(max_size, len(best) + _PATIENCE) and not self._out_of_time():
-            chosen, value = min(self._additions(chosen), key=_value)
-            if _improves(value, best_value):
-                best, best_value = chosen, value
+    def _descend(self, start: Rows, max_size: int | None) -> _Scored:
+        best, quiet = self._best([start]), 0
+        for _ in range(self.max_rounds):
+            before = best
+            # Places count back from the end, so that a drop or an insertion shifts no later one.
+            back = range(len(best.rows), 0, -1)
+            places = back if self.ordered else dict(zip(best.rows, back, strict=True)).values()
+            for place in [*places, 0]:
+                if self._finished(best):
+                    return best
+                rivals = self._changes(best.rows, len(best.rows) - place, max_size)
+                best = rival if (rival := self._best(rivals)).beats(best) else best
+            quiet = quiet + 1 if best is before else 0
+            if quiet == self.patience:
+                break
         return best
 
-    def _neighbours(
-        self, chosen: list[int], leaving: int | None, max_size: int | None
-    ) -> Iterator[tuple[list[int], float]]:
-        """Lessons without the row `leaving` or, if that is None, with one row more."""
-        if leaving is not None:
-            rest = chosen.copy()
-            rest.remove(leaving)
-            if max_size is not None:
-                yield rest, self.scorer.objective(rest)
-            yield from self._additions(rest, barred=[leaving])
-        elif max_size is not None and len(chosen) < max_size:
-            yield from self._additions(chosen)
+    def _changes(self, rows: Rows, place: int, max_size: int | None) -> Iterator[Rows]:
+        """The lessons that differ from this one at one place, which may be its end."""
+        if len(rows) < (max_size or 0) and (self.ordered or place == len(rows)):
+            yield from self._insertions(rows, place)
+        if place == len(rows):
+            return
+        row, rest = rows[place], rows[:place] + rows[place + 1 :]
+        if max_size is not None:
+            yield rest
+        yield from self._insertions(rest, place, barred=[row])
+        for other in range(len(rows) if self.ordered else 0):
+            exchanged = rows.copy()
+            exchanged[place], exchanged[other] = rows[other], row
+            yield from (exchanged, [*rest[:other], row, *rest[other:]]) if other != place else ()
 
-    def _additions(
-        self, chosen: list[int], among: NDArray[np.intp] | None = None, barred: Sequence[int] = ()
-    ) -> Iterator[tuple[list[int], float]]:
-        for row in self._promising(chosen, self.shortlist, among, barred):
-            yield [*chosen, row], self.scorer.objective([*chosen, row])
+    def _insertions(
+        self, rows: Rows, place: int, among: Array | None = None, barred: Sequence[int] = ()
+    ) -> list[Rows]:
+        added = self._promising(rows, self.shortlist, among, barred)
+        return [[*rows[:place], row, *rows[place:]] for row in added]
 
     def _promising(
-        self,
-        chosen: list[int],
-        count: int,
-        among: NDArray[np.intp] | None,
-        barred: Sequence[int] = (),
-    ) -> list[int]:
-        """Up to `count` unused rows, best estimate first; ties go to the earlier row."""
-        estimates = self.scorer.after_adding(chosen)
-        free = np.full(len(estimates), among is None)
+        self, chosen: Rows, count: int, among: Array | None, barred: Sequence[int] = ()
+    ) -> Rows:
+        """Up to `count` rows that may be added, best guess first; ties go to the earlier row."""
+        guesses = self.scorer.after_adding(chosen)
+        free = np.full(len(guesses), among is None)
         if among is not None:
             free[among] = True
         free[[*barred] if self.repeats else [*chosen, *barred]] = False
         rows = np.flatnonzero(free)
-        estimates = np.where(np.isnan(estimates[rows]), np.inf, estimates[rows])
+        guesses = np.where(np.isnan(guesses[rows]), np.inf, guesses[rows])
         if count < len(rows):
-            near = estimates <= np.partition(estimates, count - 1)[count - 1]
-            rows, estimates = rows[near], estimates[near]
-        return [int(row) for row in rows[np.argsort(estimates, kind="stable")[:count]]]
+            near = guesses <= np.partition(guesses, count - 1)[count - 1]
+            rows, guesses = rows[near], guesses[near]
+        return [int(row) for row in rows[np.argsort(guesses, kind="stable")[:count]]]
+
+    def _shaken(self, rows: Rows, rng: np.random.Generator, max_size: int | None) -> Rows:
+        """Random rows in place of a few of these or, now and then, of all."""
+        changed = min(math.ceil((len(rows) + 1) ** rng.random()), len(rows))
+        kept = np.delete(np.array(rows, np.intp), rng.choice(len(rows), changed, replace=False))
+        if max_size is not None:
+            changed = min(int(rng.integers(2 * changed + _LOOKAHEAD)), max_size - len(kept))
+        pool = np.arange(len(self.scorer.after_adding(kept.tolist())))
+        added = rng.choice(pool if self.repeats else np.delete(pool, kept), changed, self.repeats)
+        return list(np.insert(kept, rng.integers(len(kept) + 1, size=changed), added).tolist())
+
+    def _best(self, lessons: Iterable[Rows]) -> _Scored:
+        """The first of the best, of those that there is time to score."""
+        lessons, best = list(lessons), None
+        values = (self.objectives or (lambda each: map(self.scorer.objective, each)))(lessons)
+        for rows, value in zip(lessons, values, strict=True):
+            self.lessons_scored += 1
+            if best is None or value < best.value:
+                best = _Scored(rows, value)
+            if self._out_of_time():
+                break
+        return best or _Scored([], math.inf)
+
+    def _finished(self, best: _Scored) -> bool:
+        return best.value <= self.floor or self._out_of_time()
 
     def _out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
-
-
-def _value(scored: tuple[list[int], float]) -> float:
-    return scored[1]
-
-
-def _improves(new: float, old: float) -> bool:
-    return new < old and old - new > _MIN_GAIN * min(abs(new), abs(old))
