@@ -1,11 +1,13 @@
+import errno
 import os
 import stat
+import struct
 import subprocess
 import sys
 
 import pytest
 
-from tutelage._files import replacing
+from tutelage._files import replacing, updating
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes and signals")
 
@@ -60,3 +62,49 @@ def test_a_write_in_progress_is_not_taken_for_abandoned(tmp_path):
         with replacing(tmp_path / "a") as quick:
             quick.write(b"quick")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"slow"]
+
+
+def give_acl(path, kind):
+    """The owner and user 4321 may read and write; the file's group and others may not."""
+    entries = [(0x01, 6, -1), (0x02, 6, 4321), (0x04, 0, -1), (0x10, 6, -1), (0x20, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.setxattr(path, f"system.posix_acl_{kind}", acl)
+    except (AttributeError, OSError):
+        pytest.skip("needs access control lists")
+    return acl
+
+
+def test_an_access_control_list_is_kept(tmp_path):
+    (tmp_path / "a").touch()
+    acl = give_acl(tmp_path / "a", "access")
+    with replacing(tmp_path / "a"):
+        pass
+    assert os.getxattr(tmp_path / "a", "system.posix_acl_access") == acl
+
+
+def test_a_file_with_no_such_list_does_not_gain_its_folders(tmp_path):
+    (tmp_path / "a").touch()
+    give_acl(tmp_path, "default")
+    with replacing(tmp_path / "a"):
+        pass
+    assert "system.posix_acl_access" not in os.listxattr(tmp_path / "a")
+
+
+def test_any_user_can_take_the_lock_of_an_update(tmp_path):
+    with updating(tmp_path / "a"):
+        assert modes(tmp_path) == [0o666]
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_with_no_locks_an_update_goes_ahead_but_loses_no_other(tmp_path, monkeypatch, code):
+    def no_locks(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    with updating(tmp_path / "a") as require_unchanged:
+        require_unchanged()
+        with replacing(tmp_path / "a"):
+            pass
+        with pytest.raises(OSError, match="another run changed it"):
+            require_unchanged()

@@ -1,12 +1,13 @@
 """Threads: BLAS is kept to one, and the cores go to whole parts of the work instead."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -22,8 +23,11 @@ def thread_count(n_jobs: int | None) -> int:
     """None takes as many as BLAS would have, which OMP_NUM_THREADS and joblib's workers limit."""
     if n_jobs is not None:
         return int(effective_n_jobs(n_jobs))
-    libraries = _controller().select(user_api="blas").info()
-    return min((int(library["num_threads"]) for library in libraries), default=1)
+    if libraries := _controller().select(user_api="blas").info():
+        return min(int(library["num_threads"]) for library in libraries)
+    # Apple's Accelerate is a BLAS that threadpoolctl does not see.
+    limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
+    return max(min([int(cpu_count()), *(int(limit) for limit in limits if limit.isdecimal())]), 1)
 
 
 class Serial(Executor):

@@ -1,5 +1,6 @@
 """The wording that errors, notices and reports share."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,6 +10,9 @@ from traceback import walk_stack
 
 LONGEST_QUOTE = 60
 NO_ID_NAME = "(no id)"  # what a table or a figure calls the rows that name no task
+
+# Control codes, and the marks that reverse the direction of the text that follows them.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class UnfamiliarValueWarning(UserWarning):
@@ -46,6 +50,11 @@ def quoted(value: object) -> str:
     if not isinstance(value, str):
         return text
     return repr(text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "...")
+
+
+def printable(text: str) -> str:
+    """The text with its control codes spelt out, so that a terminal or a page only shows them."""
+    return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

@@ -46,3 +46,8 @@ def test_text_is_never_markup_or_a_control_code(run, new):
     printed = run("inspect sites.tutelage new.csv").stdout
     assert r"[red]a[/b]:smile:\x1b[2J" in printed
     assert "\x1b" not in printed
+
+
+@pytest.mark.parametrize("command", ["", "predict"])
+def test_help_shows_no_type_beside_a_flag(run, command):
+    assert "bool" not in run(f"{command} --help").stdout.lower()

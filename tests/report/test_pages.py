@@ -150,3 +150,9 @@ def test_the_teaching_finding_counts_no_tie_as_a_win(size, words):
 def test_a_long_table_counts_the_rows_that_it_leaves_out():
     table = page.Table.of(pd.DataFrame({"n": range(1200)}))
     assert (len(table.rows), table.left_out) == (1000, 200)
+
+
+def test_control_codes_are_spelt_out(site):
+    html = report.inspection_page(site.model, site.X.assign(task="a\x1b[2J\u202e\x00b"))
+    assert r"a\x1b[2J\u202e\x00b" in html
+    assert not set("\x1b\u202e\x00") & set(html)

@@ -1,8 +1,9 @@
 """The `tutelage` command and its subcommands."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import tutelage
 from tutelage.cli.commands.adapt import adapt
@@ -16,7 +17,27 @@ from tutelage.cli.commands.suggest import suggest
 from tutelage.cli.commands.teach import teach
 from tutelage.cli.faults import guarded
 
+
+def _bare_flags(parameters: list[Any]) -> list[Any]:
+    """A flag takes no value, so the help shows no type beside it."""
+    for parameter in parameters:
+        if isinstance(parameter.default, bool) or "--help" in parameter.opts:
+            parameter.metavar = ""
+    return parameters
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -43,4 +64,4 @@ def _tutelage(
 
 
 for _command in (demo, evaluate, fit, predict, suggest, adapt, inspect, lesson, teach):
-    app.command()(guarded(_command))
+    app.command(cls=_Command)(guarded(_command))

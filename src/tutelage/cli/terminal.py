@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -16,10 +15,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tutelage._words import printable
+
 MOST_ROWS = 30
 
-# Control codes, and the marks that reverse the direction of the text that follows them.
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Output that goes to a file or a pipe is never folded.
 _ENDLESS = 100_000
 
@@ -61,11 +60,6 @@ def show_table(
 def show_json(result: Mapping[str, Any]) -> None:
     """Print a result as strict JSON, in which NaN and infinity are null."""
     _write(sys.stdout, [json.dumps(_plain(result), indent=2, allow_nan=False)])
-
-
-def printable(text: str) -> str:
-    """The text with its control codes spelt out, so that they cannot drive the terminal."""
-    return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
 
 
 def _write(stream: TextIO | None, lines: Iterable[str]) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
-from tutelage._words import counted
+from tutelage._words import counted, printable
 from tutelage.io.writing import csv_bytes
 from tutelage.plots.canvas import OwnFigure
 
@@ -22,7 +22,8 @@ _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "tutelage", "font.size": 9.5}
 
 
 def render(template: str, **context: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.html").render(context)
+    page = _TEMPLATES.get_template(f"{template}.html").render(context)
+    return "\n".join(map(printable, page.split("\n")))
 
 
 def chart(plot: Callable[..., Axes], *data: Any, **options: Any) -> str:

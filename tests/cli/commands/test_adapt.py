@@ -93,7 +93,14 @@ def test_bad_rows_leave_the_model_as_it_was(refusal, cases, column, cell, fault)
     cases.loc[3, column] = cell
     cases.to_csv("cases.csv", index=False)
     before = Path("sites.tutelage").read_bytes()
-    assert fault in refusal(f"{ADAPT} -o sites.tutelage --fixed")
+    output = "east.tutelage --fixed" if cell == "east" else "sites.tutelage"
+    assert fault in refusal(f"{ADAPT} -o {output}")
+    assert Path("sites.tutelage").read_bytes() == before
+
+
+def test_a_fixed_model_never_replaces_the_general_one(refusal, cases):
+    before = Path("sites.tutelage").read_bytes()
+    assert "would be lost" in refusal(f"{ADAPT} -o ./sites.tutelage --fixed")
     assert Path("sites.tutelage").read_bytes() == before
 
 

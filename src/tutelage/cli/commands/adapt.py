@@ -1,13 +1,12 @@
 """`tutelage adapt`: a model that has taken in more rows, or is fixed for one task."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import tutelage
+from tutelage._files import updating
 from tutelage._progress import shown
 from tutelage._words import counted, notice, quoted
 from tutelage.cli import options
@@ -43,14 +42,14 @@ def adapt(
     from tutelage.io.adaptation import read_cases, require_tasks, some_labels
 
     check_outputs(data, model=output)
-    with _alone_with(output), shown():
+    if fixed and same_file(model_file, output):
+        raise ValueError(
+            f"A fixed model serves one task, so the general model in {output} would be lost. "
+            "Choose another output."
+        )
+    with updating(output) as require_unchanged, shown():
         model = tutelage.load(model_file)
         require_ability(model, "adapt", "Adapting")
-        if fixed and model._engine.adapted and same_file(model_file, output):  # type: ignore[union-attr]
-            raise ValueError(
-                f"A fixed model keeps no rows, so those that {output} has taken in would be lost. "
-                "Choose another output."
-            )
         spare = [*(ignore or ()), *filter(None, [case_id, label])]
         rows = read_rows(model, data, reading, task, spare)
         require_tasks(rows)
@@ -59,6 +58,7 @@ def adapt(
         if fixed:
             model = model.for_task(rows.X)
         tasks = diagnose(model, rows.X)
+        require_unchanged()
         model.save(output)
     if len(y) == len(rows.X) and any(task["status"] == "novel" for task in tasks):
         notice(
@@ -79,19 +79,3 @@ def _adapted(model: Any, X: "pd.DataFrame", y: "pd.Series", ids: "pd.Series | No
         if len(rows):
             model = model.adapt(X.loc[rows], labels, ids=None if ids is None else ids[rows])
     return model
-
-
-@contextmanager
-def _alone_with(path: Path) -> Iterator[None]:
-    """Keep other runs that write this file waiting. The system frees a killed run's lock."""
-    from filelock import FileLock, Timeout
-
-    target = path.resolve()
-    lock = FileLock(target.with_name(f".{target.name}.lock"))
-    try:
-        held = lock.acquire(blocking=False)
-    except Timeout:
-        notice(f"Another run is updating {path}. This one waits for it.")
-        held = lock.acquire()
-    with held:
-        yield
