@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tutelage.models.loading import load
     from tutelage.models.meta_gp.classifier import MetaGPClassifier
     from tutelage.models.meta_gp.regressor import MetaGPRegressor
+    from tutelage.models.teach_estimator import teach_estimator
 
 __all__ = [
     "CMTMCClassifier",
@@ -18,6 +19,7 @@ __all__ = [
     "UnfamiliarValueWarning",
     "evaluate",
     "load",
+    "teach_estimator",
 ]
 
 # Names load on first use, so that `tutelage --help` does not wait for scikit-learn.
@@ -28,6 +30,7 @@ _HOMES = {
     "UnfamiliarValueWarning": "tutelage._words",
     "evaluate": "tutelage.evaluation",
     "load": "tutelage.models.loading",
+    "teach_estimator": "tutelage.models.teach_estimator",
 }
 _PUBLIC_MODULES = ("datasets", "plots", "teaching")
 

@@ -4,13 +4,14 @@ from tutelage.plots.curves import calibration, decision_curve
 from tutelage.plots.effect_plots import effects, task_effects
 from tutelage.plots.forests import forest
 from tutelage.plots.learners import beliefs
-from tutelage.plots.lessons import impedances, lesson_curve
+from tutelage.plots.lessons import chosen_rows, impedances, learning_curves, lesson_curve
 from tutelage.plots.scores import differences, task_scores
 from tutelage.plots.structure import feature_relevance, hinton, responsibilities
 
 __all__ = [
     "beliefs",
     "calibration",
+    "chosen_rows",
     "decision_curve",
     "differences",
     "effects",
@@ -18,6 +19,7 @@ __all__ = [
     "forest",
     "hinton",
     "impedances",
+    "learning_curves",
     "lesson_curve",
     "responsibilities",
     "task_effects",

@@ -3,13 +3,14 @@
 from tutelage.report.demo import DemoCase, demo_page
 from tutelage.report.evaluation import evaluation_page
 from tutelage.report.inspection import inspection_page
-from tutelage.report.lessons import TaskLesson, lessons_page
+from tutelage.report.lessons import TaskLesson, estimator_lesson_page, lessons_page
 from tutelage.report.teaching import groups_page, lesson_part, teaching_page
 
 __all__ = [
     "DemoCase",
     "TaskLesson",
     "demo_page",
+    "estimator_lesson_page",
     "evaluation_page",
     "groups_page",
     "inspection_page",

@@ -1,4 +1,4 @@
-"""The page of a model's lessons, one for each task."""
+"""The pages of lessons from real rows: a model's, one for each task, and an estimator's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from tutelage import plots
 from tutelage._progress import track
 from tutelage._words import counted, quoted
 from tutelage.gp.arrays import Array
+from tutelage.models.teach_estimator import EstimatorLesson
 from tutelage.report.page import Table, chart, render
 from tutelage.teaching.lesson import Lesson
 
@@ -42,7 +43,11 @@ def lessons_page(lessons: Sequence[TaskLesson], *, name: str | None = None) -> s
         columns=["task", "rows", "loss", "loss of random rows", "chosen rows to match those"],
     ).astype({"chosen rows to match those": "Int64"})
     tasks = [
-        (taught, _rows(taught), chart(plots.lesson_curve, taught.lesson, taught.random_losses))
+        (
+            taught,
+            _rows(taught.rows, taught.lesson),
+            chart(plots.lesson_curve, taught.lesson, taught.random_losses),
+        )
         for taught in track(lessons[:MOST_TASKS], "Drawing lessons")
     ]
     return render(
@@ -55,9 +60,36 @@ def lessons_page(lessons: Sequence[TaskLesson], *, name: str | None = None) -> s
     )
 
 
-def _rows(taught: TaskLesson) -> Table:
-    table = taught.rows.copy()
-    losses = [f"{loss:.4f}" for loss in taught.lesson.losses]
+def estimator_lesson_page(
+    lesson: EstimatorLesson, rows: pd.DataFrame, *, learner: str, name: str | None = None
+) -> str:
+    """`rows` are the lesson's, as the reader should see them."""
+    errors, is_tested = lesson.errors, len(lesson.held_out) > 0
+    finding = (
+        f"After {counted(lesson.size, 'chosen row')}, the {lesson.metric} is {lesson.loss:.3g}."
+    )
+    if is_tested:
+        finding = (
+            f"After {counted(lesson.size, 'chosen row')}, the held-out {lesson.metric} is "
+            f"{errors['chosen']:.3g}, against {errors['stratified random']:.3g} after stratified "
+            f"random rows and {errors['medoids']:.3g} after medoids."
+        )
+    return render(
+        "estimator_lesson",
+        name=name,
+        learner=learner,
+        finding=finding,
+        lesson=lesson,
+        errors=Table.of(errors.rename_axis("fitted to").reset_index(name=lesson.metric), ".4g"),
+        curves=chart(plots.learning_curves, lesson) if is_tested else None,
+        pool=chart(plots.chosen_rows, lesson),
+        rows=_rows(rows, lesson),
+    )
+
+
+def _rows(rows: pd.DataFrame, lesson: Lesson) -> Table:
+    table = rows.copy()
+    losses = [f"{loss:.4f}" if np.isfinite(loss) else "" for loss in lesson.losses]
     table.insert(0, "loss after", losses, allow_duplicates=True)
     table.insert(0, "step", np.arange(len(table)) + 1, allow_duplicates=True)
     return Table.of(table, ".15g")

@@ -51,8 +51,7 @@ def make_problem(
         target = learner.check_target(target)
     pool = None if pool is None else standard_examples(learner, pool, "pool")
     costs = _costs(cost, pool)
-    limit = math.inf if time_limit is None else time_limit
-    seconds = float(_not_negative(limit, "time_limit", 0, infinite=True))
+    seconds = seconds_of(time_limit)
     return Problem(
         learner=learner,
         target=target,
@@ -70,7 +69,7 @@ def make_problem(
         repeats=bool(repeats),
         time_limit=seconds,
         deadline=time.monotonic() + seconds,
-        seed=_seed(random_state),
+        seed=seed_of(random_state),
     )
 
 
@@ -164,7 +163,12 @@ def _number_of(what: str, value: Any, name: str) -> int:
     return int(checks.wholes(value, name, 0))
 
 
-def _seed(random_state: Any) -> int:
+def seconds_of(time_limit: Any) -> float:
+    limit = math.inf if time_limit is None else time_limit
+    return float(_not_negative(limit, "time_limit", 0, infinite=True))
+
+
+def seed_of(random_state: Any) -> int:
     try:
         return int(np.random.default_rng(random_state).integers(2**63))
     except (TypeError, ValueError):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 COLOURS = (EXAMPLES / "categories.toml").read_text()
@@ -250,3 +251,25 @@ def test_a_target_that_may_be_a_name_or_a_position_is_refused(spec, refusal):
     text = (EXAMPLES / "two_models.toml").read_text()
     numbered = text.replace('"left"', "1").replace('"right"', "2")
     assert "may be a name or a position" in refusal(spec(numbered))
+
+
+def test_a_linear_learner_needs_no_effort(spec, answer, tmp_path):
+    path = spec(
+        'learner = "logistic learner"\ntarget = [1, -2, 0.5]\nnames = ["a", "b"]\n'
+        "[prior]\npenalty = 2\nfit_intercept = true"
+    )
+    told = answer(f"{path} --report {tmp_path / 'page.html'}")
+    out = pd.DataFrame(told["examples"])
+    model = LogisticRegression(C=0.5, tol=1e-10).fit(out[["a", "b"]], out["label"])
+    assert np.append(model.coef_, model.intercept_) == pytest.approx([1, -2, 0.5], abs=1e-5)
+    beliefs = {row["parameter"]: row["posterior"] for row in told["beliefs"]}
+    assert beliefs == pytest.approx({"weight a": 1, "weight b": -2, "intercept": 0.5})
+
+
+def test_the_rows_of_a_pool_may_repeat(spec, answer):
+    Path("rows.csv").write_text("outcome\n0\n1\n")
+    path = spec(
+        'learner = "BetaBernoulli"\ntarget = 0.75\nprior = {a = 1, b = 1}\neffort.size = 4\n'
+        'pool = {file = "rows.csv", repeats = true}'
+    )
+    assert sorted(row["pool_row"] for row in answer(path)["examples"]) == [2, 3, 3, 3]

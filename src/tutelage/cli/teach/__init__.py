@@ -1,1 +1,1 @@
-"""The TOML specs of `tutelage teach`: reading one, solving it and showing the result."""
+"""What `teach` and `lesson --learner` need: a spec or an estimator, its columns and its results."""
