@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.folds import print_table
 from tutelage import MetaGPClassifier, evaluate
-from tutelage.evaluation import held_out, predictions
+from tutelage.evaluation import held_out, methods
 
 PARTS = {
     "our fits": (MetaGPClassifier, "fit"),  # the model's, and the pooled GP's
-    "peers": (predictions, "_by_peers"),
-    "statistics": (held_out, "conclude"),
+    "peers": (methods, "_by_peers"),
+    "statistics": (held_out, "score_rows"),
 }
 
 

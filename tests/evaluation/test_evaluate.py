@@ -236,3 +236,9 @@ def test_the_published_model_runs_its_costly_rule_only_if_it_is_its_own(small, g
 def test_bad_arguments_are_named(small, model, options, message):
     with pytest.raises(ValueError, match=message):
         evaluate(model, *small, **options)
+
+
+def test_too_many_tasks_are_refused_before_any_fit():
+    X = pd.DataFrame({"task": np.arange(20_001), "x": 0.0})
+    with pytest.raises(ValueError, match="20,001 tasks, and the limit is 20,000"):
+        evaluate(quick(), X, X["task"] % 2)

@@ -4,7 +4,8 @@ import pytest
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
 
 from tutelage.evaluation.folds import whole_task_folds, with_labels
-from tutelage.evaluation.rows import Outcome, Rows
+from tutelage.evaluation.outcomes.classes import Classes
+from tutelage.evaluation.rows import Rows
 from tutelage.preprocessing.tasks import NO_ID
 
 
@@ -17,7 +18,7 @@ def rows_of(tasks, labels=None, weights=None):
 
 def folds_of(cv, tasks, **columns):
     names = "abcdefghijkl"[: max(tasks) + 1]
-    return whole_task_folds(cv, rows_of(tasks, **columns), names, Outcome("classes", (0, 1)))
+    return whole_task_folds(cv, rows_of(tasks, **columns), names, Classes(np.arange(2)))
 
 
 def test_weighted_folds_are_those_of_group_k_fold_on_the_copies():

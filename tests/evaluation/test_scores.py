@@ -5,10 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from tutelage.evaluation.forecasts import LEVELS, crps
-from tutelage.evaluation.measures import SCORES
-from tutelage.evaluation.scores import row_losses, score_classes
-from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.outcomes.classes import Classes
+from tutelage.evaluation.outcomes.numbers import LEVELS, crps
 
 
 def scikit_learn_scores(p, y, ranked):
@@ -29,7 +27,7 @@ def scikit_learn_scores(p, y, ranked):
 
 @settings(max_examples=12)
 @given(seed=st.integers(0, 999), classes=st.integers(2, 4), positive=st.sampled_from([None, 0, 1]))
-def test_scores_are_scikit_learns_with_ties_and_absent_classes(seed, classes, positive):
+def test_scores_are_scikit_learns_with_ties_and_absent_classes(study_of, seed, classes, positive):
     rng = np.random.default_rng(seed)
     tasks = rng.permutation(np.repeat([0, 1, 2, 3], [1, 2, 4, 30]))
     y = rng.integers(classes, size=len(tasks))
@@ -39,12 +37,15 @@ def test_scores_are_scikit_learns_with_ties_and_absent_classes(seed, classes, po
     weights = rng.integers(1, 3, len(tasks))
     copies = (np.flatnonzero(tasks == t).repeat(weights[tasks == t]) for t in range(4))
     expected = [scikit_learn_scores(p[rows], y[rows], ranked) for rows in copies]
-    scores = score_classes(p, y, Groups(tasks, weights.astype(float)), positive).scores
-    np.testing.assert_allclose(np.transpose([scores[name] for name in SCORES["classes"]]), expected)
+    outcome = Classes(np.arange(classes), positive)
+    tallies = study_of(outcome, p, y, tasks, 1.0 * weights).tallies["own"]
+    np.testing.assert_allclose(np.transpose([tallies[s.key] for s in outcome.scores]), expected)
 
 
 def test_a_probability_of_zero_is_floored():
-    assert row_losses(np.array([[1.0, 0.0]]), np.array([1])) == pytest.approx(np.log(10_000))
+    assert Classes(np.arange(2)).peer_losses(
+        np.array([[1.0, 0.0]]), np.array([1])
+    ) == pytest.approx(np.log(10_000))
 
 
 def test_crps_from_the_grid_is_near_a_normals_closed_form():

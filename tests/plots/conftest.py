@@ -5,9 +5,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from tutelage import MetaGPClassifier
-from tutelage.evaluation.arguments import read_study
-from tutelage.evaluation.conclusion import conclude
 from tutelage.evaluation.folds import whole_task_folds
+from tutelage.evaluation.methods import read_plan
+from tutelage.evaluation.result import score_rows
 
 
 @pytest.fixture
@@ -25,12 +25,12 @@ def validated():
         X = pd.DataFrame({"task": tasks, "risk": risks})
         y = np.where(rng.random(len(X)) < risks, "ill", "well")
         model = MetaGPClassifier(task="task")
-        study = read_study(model, X, y, weights, pos_label, "batch", None)
-        folds = whole_task_folds(2, study.rows, study.task_names, study.plan.outcome)
-        risks = risks[np.concatenate([fold.test for fold in folds])]
-        given = dict.fromkeys(study.plan.rules, risks) | dict.fromkeys(study.plan.pooled, risks / 2)
-        predictions = {method: pd.DataFrame({0: p, 1: 1 - p}) for method, p in given.items()}
-        return conclude(study, folds, predictions, [])
+        rows, plan = read_plan(model, X, y, weights, pos_label, "batch", None)
+        tests = [fold.test for fold in whole_task_folds(2, rows, plan.task_names, plan.outcome)]
+        risks = risks[np.concatenate(tests)]
+        given = {name: risks / (2 if role == "pooled" else 1) for name, role, _ in plan.methods}
+        tables = {name: pd.DataFrame({"ill": p, "well": 1 - p}) for name, p in given.items()}
+        return score_rows(plan, rows, tests, tables, [])
 
     return validate
 

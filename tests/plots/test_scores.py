@@ -24,5 +24,5 @@ def test_an_unknown_score_is_refused(ax, validated):
 def test_differences_draw_every_interval_but_the_models_own(ax, validated):
     result = validated([20, 50, 90])
     plots.differences(result, ax=ax)
-    ends = result.summary[["weighted_difference_low", "weighted_difference_high"]].iloc[1:]
+    ends = result.summary[["difference_low", "difference_high"]].iloc[1:]
     np.testing.assert_array_equal(np.array(ax.collections[0].get_segments())[:, :, 0], ends)

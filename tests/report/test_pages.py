@@ -76,7 +76,7 @@ def test_the_evaluation_opens_with_its_verdict_and_gives_its_scores(pages, site)
     assert parsed.heading == site.evaluation.verdict
     row = parsed.row("pooled boosting")
     shown = [float(row[name]) for name in ("log loss", "difference", "AUC")]
-    expected = scores[["log_loss", "weighted_difference", "auc"]]
+    expected = scores[["log_loss", "difference", "auc"]]
     assert shown == pytest.approx(list(expected), abs=5e-4)
 
 

@@ -1,22 +1,23 @@
 """An evaluation as the commands give it: existing scores in; text, JSON and predictions out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from tutelage._words import quoted
 from tutelage.cli.terminal import say, show_table
-from tutelage.evaluation import Evaluation
-from tutelage.evaluation.baselines import BASELINES
-from tutelage.evaluation.findings import readable
-from tutelage.evaluation.measures import MEASURES, SCORES
+from tutelage.evaluation import Evaluation, readable
+from tutelage.io.columns.numeric import check_unit
 from tutelage.io.options import OutcomeKind
-from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, read_measurements
+from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, parse_measurements
+from tutelage.io.table import Table
 from tutelage.io.training_set import TrainingSet
 from tutelage.io.writing import check_format, with_columns
+from tutelage.preprocessing.columns import Column
 
+POOLED_METHODS = 3
 _SHORT = {"Brier score": "Brier", "average precision": "AP"}
 _SCORES = {
     OutcomeKind.CLASSES: PROBABILITY,
@@ -25,34 +26,52 @@ _SCORES = {
 }
 
 
-def read_positive(training: TrainingSet, name: str | None) -> Any:
-    """The class that `--positive` names."""
-    if name is not None and training.outcome != OutcomeKind.CLASSES:
-        raise ValueError(
-            f"--positive names a class, but {quoted(training.y.name)} is read as a "
-            f"{training.outcome}. Leave it out, or give --outcome classes."
-        )
-    return None if name is None else find_class(name, training.y.unique().tolist())
+class Label(NamedTuple):
+    """The label's column, against which `--positive` and `--compare` are read."""
 
+    name: str
+    outcome: OutcomeKind
+    classes: Sequence[Any]  # none for a number
+    written: Column | None  # a number's unit
 
-def read_scores(training: TrainingSet, columns: Sequence[str]) -> dict[str, pd.Series]:
-    """The columns that `--compare` names, as baselines."""
-    if columns and training.outcome == OutcomeKind.CLASSES and training.y.nunique() > 2:
-        raise ValueError(
-            f"--compare takes one class's probability, but {quoted(training.y.name)} has "
-            f"{training.y.nunique()} classes. In Python, baselines takes a column for each class."
-        )
-    for name in columns:
-        if any(table.find(name) == table.find(str(training.y.name)) for table in training.tables):
+    @classmethod
+    def of(cls, training: TrainingSet) -> "Label":
+        name = str(training.y.name)
+        written = next((column for column in training.measurements if column.name == name), None)
+        return cls(name, training.outcome, [] if written else training.y.unique().tolist(), written)
+
+    def read_positive(self, typed: str | None) -> Any:
+        if typed is not None and not self.classes:
+            raise ValueError(
+                f"--positive names a class, but {quoted(self.name)} is read as a {self.outcome}. "
+                "Leave it out, or learn classes with --outcome classes."
+            )
+        return None if typed is None else find_class(typed, self.classes)
+
+    def read_scores(self, tables: Sequence[Table], columns: Sequence[str]) -> dict[str, pd.Series]:
+        """The columns that `--compare` names, as baselines."""
+        if columns and len(self.classes) > 2:
+            raise ValueError(
+                f"--compare takes one class's probability, but {quoted(self.name)} has "
+                f"{len(self.classes)} classes. In Python, baselines takes a column for each class."
+            )
+        scores = [pd.concat(self._read_score(table, name) for table in tables) for name in columns]
+        names = (tables[0].require(name) for name in columns)
+        return dict(zip(names, scores, strict=True))
+
+    def _read_score(self, table: Table, name: str) -> pd.Series:
+        if (found := table.require(name)) == table.find(self.name):
             raise ValueError(f"--compare names the label, {quoted(name)}. Name a score's column.")
-    role = _SCORES[training.outcome]
-    scores = [read_measurements(training.tables, name, role) for name in columns]
-    return {score.name: score for score in scores}
+        parsed = parse_measurements([table], name, _SCORES[self.outcome])
+        if self.written:
+            parsed = parsed._replace(values=parsed.values.set_axis(table.cells.index))
+            check_unit(table, found, parsed, self.written, f"in the label {quoted(self.name)}")
+        return parsed.values
 
 
-def check_room(path: Path, rows: int, model: Any, baselines: Mapping[str, Any]) -> None:
+def check_room(path: Path, rows: int, model: Any, supplied: int) -> None:
     """Refuse, before any fit, a format that cannot hold every method's predictions."""
-    check_format(path, rows * (len(model.gating_rules) + len(BASELINES) + len(baselines)))
+    check_format(path, rows * (len(model.gating_rules) + POOLED_METHODS + supplied))
 
 
 def prediction_table(
@@ -68,7 +87,7 @@ def prediction_table(
         fold=index.get_level_values("fold"),
         label=result.labels.to_numpy(),
     )
-    if result.weights is not None and (result.weights != 1).any():
+    if (result.weights != 1).any():
         rows["weight"] = result.weights.to_numpy()
     parts = []
     for method, predicted in result.predictions.items():
@@ -107,15 +126,15 @@ def evaluation_record(result: Evaluation) -> dict[str, Any]:
 
 def show(result: Evaluation) -> None:
     say(*result.findings)
-    summary = readable.summary_table(result).rename(columns=_SHORT)
+    summary = readable.summary_table(result.study).rename(columns=_SHORT)
     _show_figures(summary)
-    loss = MEASURES[SCORES[result.outcome][0]].name
+    loss = result.study.outcome.scores[0].name
     say(
         f"The difference is a method's {loss} minus the model's, with each task weighted by its "
         "precision. The scores count every task once."
         + (" AP is average precision." if "AP" in summary else "")
     )
-    pooled = readable.pooled_table(result, [result.gating]).drop(columns=["method", "τ"])
+    pooled = readable.pooled_table(result.study, [result.gating]).drop(columns=["method", "τ"])
     _show_figures(pooled.rename(columns={"statistic": "the model's"}))
     say(*result.notes)
 

@@ -9,7 +9,8 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 
 from tutelage._words import counted, listed
-from tutelage.evaluation.rows import Outcome, Rows
+from tutelage.evaluation.outcomes import Outcome
+from tutelage.evaluation.rows import Rows
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.preprocessing.tasks import NO_ID
 
@@ -45,10 +46,9 @@ def whole_task_folds(cv: Any, rows: Rows, names: Sequence[str], outcome: Outcome
 def inner_folds(rows: Rows, outcome: Outcome) -> list[Fold]:
     """Folds of a fold's training rows, on which a baseline is tuned and its errors are measured.
 
-    A lone task of numbers is split by rows, since an interval cannot do without held-out errors.
+    A lone task is split by rows, since an interval cannot do without held-out errors.
     """
-    lone = np.ptp(rows.tasks) == 0 and outcome.kind != "classes"
-    groups = np.arange(len(rows)) if lone else rows.tasks
+    groups = rows.tasks if np.ptp(rows.tasks) else np.arange(len(rows))
     count = min(INNER_FOLDS, len(np.unique(groups)))
     folds = _balanced(groups, rows.weights, count) if count > 1 else []
     return [fold for fold in folds if outcome.can_learn(rows.targets[fold.train])]
@@ -122,8 +122,7 @@ def _check(fold: Fold, number: int, rows: Rows, names: Sequence[str], outcome: O
         )
     if not outcome.can_learn(rows.targets[fold.train]):
         held_out = listed(names[task] for task in np.unique(rows.tasks[fold.test]))
-        noun = "class" if outcome.kind == "classes" else "value"
         raise ValueError(
-            f"With tasks {held_out} held out, those left to train on have one {noun} only. "
-            f"Evaluating needs a second {noun} in more of the tasks."
+            f"With tasks {held_out} held out, those left to train on have one {outcome.noun} "
+            f"only. Evaluating needs a second {outcome.noun} in more of the tasks."
         )

@@ -1,18 +1,20 @@
 """`evaluate`: hold out whole tasks, predict them, score them and say what was found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from tutelage._progress import shown
-from tutelage.evaluation.arguments import Study, check_options, read_study
-from tutelage.evaluation.conclusion import conclude
-from tutelage.evaluation.findings import notes
+from tutelage._words import counted, listed
 from tutelage.evaluation.folds import Fold, whole_task_folds, with_labels
-from tutelage.evaluation.predictions import predict_folds
-from tutelage.evaluation.result import Evaluation
+from tutelage.evaluation.methods import Plan, predict_folds, read_plan
+from tutelage.evaluation.result import Evaluation, score_rows
+from tutelage.evaluation.rows import Rows
+from tutelage.gp.arrays import require
+
+READINGS = ("batch", "single")
 
 
 def evaluate(
@@ -78,23 +80,61 @@ def evaluate(
     True
     """
     labels = 0 if labels is None else labels
-    check_options(model, reading, labels)
-    study = read_study(model, X, y, sample_weight, pos_label, reading, baselines)
-    rows, names, plan = study
-    folds = whole_task_folds(cv, rows, names, plan.outcome)
-    held_out = _count_tasks(study, folds)
+    _check_options(model, reading, labels)
+    rows, plan = read_plan(model, X, y, sample_weight, pos_label, reading, baselines)
+    whole = folds = whole_task_folds(cv, rows, plan.task_names, plan.outcome)
     if labels:
         seed = model.random_state if isinstance(model.random_state, Integral) else 0
-        folds = with_labels(folds, rows, labels, int(seed))
+        folds = with_labels(whole, rows, labels, int(seed))
     with shown(getattr(model, "verbose", False)):
-        predictions = predict_folds(plan, rows, folds, n_jobs)
-    preface = [
-        *notes.positive_note(plan.outcome, rows, named=pos_label is not None),
-        *notes.score_notes(plan.outcome, plan.supplied),
-        *notes.design_notes(reading, labels, dropped=held_out - _count_tasks(study, folds)),
+        tables = predict_folds(plan, rows, folds, n_jobs)
+    dropped = _count_tasks(rows, whole) - _count_tasks(rows, folds)
+    remarks = [
+        *plan.outcome.fold_notes([(rows.targets[f.train], rows.targets[f.test]) for f in folds]),
+        *_design_notes(plan, labels, dropped),
     ]
-    return conclude(study, folds, predictions, preface)
+    return score_rows(plan, rows, [fold.test for fold in folds], tables, remarks)
 
 
-def _count_tasks(study: Study, folds: Sequence[Fold]) -> int:
-    return len(np.unique(study.rows.tasks[np.concatenate([fold.test for fold in folds])]))
+def _check_options(model: Any, reading: Any, labels: Any) -> None:
+    name = type(model).__name__
+    require(
+        hasattr(model, "gating_rules") and not isinstance(model, type),
+        "evaluate takes a MetaGPClassifier, a MetaGPRegressor or a CMTMCClassifier, not "
+        f"{name}. Give another estimator as one of the baselines.",
+    )
+    require(
+        model.task is not None,
+        "evaluate holds out whole tasks, so the model must know their column: "
+        f"{name}(task='site').",
+    )
+    require(
+        isinstance(reading, str) and reading in READINGS,
+        f"reading must be one of {listed(READINGS)}, not {reading!r}.",
+    )
+    if not isinstance(labels, Integral) or isinstance(labels, bool) or int(labels) < 0:
+        given = repr(labels) if np.ndim(labels) == 0 else f"a {type(labels).__name__}"
+        raise ValueError(f"labels must be how many rows of a task get labels, not {given}.")
+    require(
+        not labels or hasattr(model, "adapt"),
+        f"{name} cannot take in labels at a new task. Leave out labels, or use the default model.",
+    )
+
+
+def _count_tasks(rows: Rows, folds: Sequence[Fold]) -> int:
+    return len(np.unique(rows.tasks[np.concatenate([fold.test for fold in folds])]))
+
+
+def _design_notes(plan: Plan, labels: int, dropped: int) -> Iterator[str]:
+    """`dropped` counts the held-out tasks that had no row left to score."""
+    if plan.reading == "single":
+        company = "with only its task's labelled rows" if labels else "as on a task's first day"
+        yield f"The model read each held-out row alone, {company}."
+    if labels:
+        yield (
+            f"Each held-out task gave every method {counted(labels, 'labelled row')}, drawn at "
+            "random and not scored. The model adapted to them, and each baseline learned an "
+            "intercept for the task."
+        )
+    if dropped:
+        yield f"Tasks of {counted(labels, 'row')} or fewer leave none to score: {dropped:,} here."

@@ -1,12 +1,19 @@
-"""The record that `evaluate` returns."""
+"""The record that `evaluate` returns, and how it is made from every method's predictions."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from tutelage.evaluation.measures import SCORES, number_format
-from tutelage.evaluation.rows import Kind
+from tutelage.evaluation.findings import Findings
+from tutelage.evaluation.measures import DIFFERENCE
+from tutelage.evaluation.methods import Plan
+from tutelage.evaluation.rows import Rows
+from tutelage.evaluation.statistics.regression import Points
+from tutelage.evaluation.tables import Study, tally
+from tutelage.gp.arrays import Indices
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -21,7 +28,7 @@ class Evaluation:
         Three sentences: the verdict, whether the model is right on average, and what range to
         expect at a new task.
     verdict : str
-        Whether the model beats the baselines, judged by ``weighted_difference``.
+        Whether the model beats the baselines, judged by ``difference``.
     winner : str or None
         The method that the verdict names as the winner, if it names one.
     notes : tuple of str
@@ -31,12 +38,12 @@ class Evaluation:
         first five columns are means over tasks: ``log_loss``, ``brier``, ``accuracy``, ``auc`` and
         ``average_precision``, or for a regressor ``crps``, ``rmse``, ``mae``, and the ``coverage``
         and ``width`` of 90% intervals. ``difference`` is the method's log loss or CRPS minus the
-        model's, so it is positive where the model is better. It counts every task once, and
-        ``weighted_difference`` weighs each by its precision. Both have ``_low`` and ``_high``.
+        model's, so it is positive where the model is better. It weighs each task by its precision,
+        and has a ``_low`` and a ``_high``.
     by_task : DataFrame
-        Indexed by ``task`` and ``method``: ``rows``, their total ``weight``, the five scores, and
-        each statistic of `heterogeneity` with its ``_low`` and ``_high``. Classes and counts also
-        have the totals ``observed`` and ``expected``.
+        Indexed by ``task`` and ``method``: ``rows``, their total ``weight``, the five scores,
+        each statistic of `heterogeneity` with its ``_low`` and ``_high``, and the totals
+        ``observed`` and ``expected``.
     heterogeneity : DataFrame
         A random-effects meta-analysis over tasks, indexed by ``method`` and ``statistic``. The
         statistics are ``calibration_slope``, ``difference`` and, for classes, ``auc`` and
@@ -73,25 +80,79 @@ class Evaluation:
 
     summary: pd.DataFrame
     by_task: pd.DataFrame
+    heterogeneity: pd.DataFrame
+    findings: tuple[str, ...]
     verdict: str
     winner: str | None
     notes: tuple[str, ...]
+    outcome: str
     gating: str
+    baselines: tuple[str, ...]
     pos_label: Any
     labels: pd.Series
+    weights: pd.Series
+    predictions: dict[str, pd.DataFrame]
     probabilities: dict[str, pd.DataFrame]
-    findings: tuple[str, ...] = ()
-    heterogeneity: pd.DataFrame = field(default_factory=pd.DataFrame)
-    outcome: Kind = "classes"
-    baselines: tuple[str, ...] = ("pooled GP", "pooled logistic regression", "pooled boosting")
-    weights: pd.Series | None = None
-    predictions: dict[str, pd.DataFrame] = field(default_factory=dict)
+    study: Study  # what the plots and reports are made from
 
     def __repr__(self) -> str:
-        loss = self.summary.iloc[0, 0]
-        measures = {name: name for name in SCORES[self.outcome]}
-        measures |= dict.fromkeys(self.summary.filter(like="weighted"), "difference")
-        formats = {c: f"{{:{number_format(m, loss)}}}".format for c, m in measures.items()}
-        table = self.summary[list(formats)].to_string(formatters=formats)
-        findings = "\n".join(self.findings or [self.verdict])
-        return "\n\n".join([findings, table, "\n".join(self.notes)]).rstrip()
+        scores = {score.key: score for score in self.study.outcome.scores}
+        specs = {key: self.study.spec(scores.get(key, DIFFERENCE)) for key in self.summary}
+        table = self.summary.to_string(formatters={k: f"{{:{s}}}".format for k, s in specs.items()})
+        return "\n\n".join(["\n".join(self.findings), table, "\n".join(self.notes)]).rstrip()
+
+
+def score_rows(
+    plan: Plan,
+    rows: Rows,
+    tests: Sequence[Indices],
+    tables: Mapping[str, pd.DataFrame],
+    remarks: Sequence[str],
+) -> Evaluation:
+    """Each method's table holds the rows of one test after another."""
+    outcome, names, test = plan.outcome, plan.task_names, rows.take(np.concatenate(tests))
+    index = pd.MultiIndex(
+        [range(len(tests)), names, range(len(rows))],
+        [np.arange(len(tests)).repeat([len(t) for t in tests]), test.tasks, test.positions],
+        names=["fold", "task", "row"],
+    )
+    # A row that several folds hold out shares its weight among them.
+    shared = replace(test, weights=test.weights / np.bincount(test.positions)[test.positions])
+    distinct = rows.take(np.unique(test.positions)).by_task()
+    sizes = {"rows": np.bincount(distinct.codes), "weight": distinct.size}
+    tasks = pd.DataFrame(sizes, [names[task] for task in distinct.keys])
+    points = {
+        method: Points(*outcome.pairs(table, test.targets), shared.weights, test.tasks)
+        for method, table in tables.items()
+    }
+    tallies, remarks = tally(outcome, tables, shared), (*plan.remarks, *remarks)
+    study = Study(outcome, plan.methods, tasks, tallies, points, remarks, len(tests))
+    labels = pd.Series(outcome.decode(test.targets), index, name="label")
+    tables = {method: table.set_axis(index) for method, table in tables.items()}
+    return conclude(study, labels, pd.Series(test.weights, index, name="weight"), tables)
+
+
+def conclude(
+    study: Study, labels: pd.Series, weights: pd.Series, tables: Mapping[str, pd.DataFrame]
+) -> Evaluation:
+    findings, outcome = Findings(study), study.outcome
+    winner, verdict = findings.verdict()
+    probabilities = {method: outcome.probabilities(table) for method, table in tables.items()}
+    return Evaluation(
+        summary=study.summary,
+        by_task=study.by_task,
+        heterogeneity=study.heterogeneity,
+        findings=(verdict, findings.on_average(), findings.at_new_task()),
+        verdict=verdict,
+        winner=winner,
+        notes=tuple(findings.notes()),
+        outcome=outcome.name,
+        gating=study.model,
+        baselines=tuple(study.named("pooled", "supplied")),
+        pos_label=outcome.pos_label,
+        labels=labels,
+        weights=weights,
+        predictions={method: outcome.predictions(table) for method, table in tables.items()},
+        probabilities={method: p for method, p in probabilities.items() if p is not None},
+        study=study,
+    )

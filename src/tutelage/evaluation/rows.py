@@ -1,33 +1,14 @@
-"""The data of an evaluation once it has been checked: what is predicted, and from which rows."""
+"""The data of an evaluation once it has been checked: its rows, and one fold's share of them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tutelage.evaluation.statistics.groups import Groups
 from tutelage.gp.arrays import Array, Indices
-
-Kind = Literal["classes", "number", "count"]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What is predicted. Only classes have the last three fields."""
-
-    kind: Kind
-    classes: tuple[Any, ...] = ()
-    positive: int | None = None  # a position in `classes`
-    values: NDArray[Any] | None = None  # the classes in y's own dtype
-
-    def decode(self, targets: NDArray[Any]) -> NDArray[Any]:
-        """Targets as y had them."""
-        return targets if self.values is None else self.values[targets]
-
-    def can_learn(self, targets: NDArray[Any]) -> bool:
-        """Whether these outcomes vary enough to fit anything to."""
-        return bool(targets.any() if self.kind == "count" else np.ptp(targets) > 0)
 
 
 @dataclass(frozen=True)
@@ -37,9 +18,9 @@ class Rows:
     frame: pd.DataFrame
     positions: Indices  # in X
     tasks: Indices
-    targets: NDArray[Any]  # class numbers, or the outcomes themselves
+    targets: NDArray[Any]  # as the outcome encodes them
     weights: Array
-    exposure: Array  # ones, unless counts have an exposure
+    exposure: Array  # ones, unless the model has an exposure
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -57,6 +38,9 @@ class Rows:
     def unlabelled(self) -> "Rows":
         return replace(self, targets=self.targets[:0])
 
+    def by_task(self) -> Groups:
+        return Groups(self.tasks, self.weights)
+
     @property
     def weighting(self) -> dict[str, Array]:
         """The argument of `fit` that passes the weights on, unless they are all one."""
@@ -69,3 +53,8 @@ class Split(NamedTuple):
     train: Rows
     labelled: Rows  # the few rows of each held-out task whose labels are given
     test: Rows  # with no targets, so that no method can read them
+
+    @property
+    def test_tasks(self) -> Indices:
+        """Each test row's task, as a position among those of the labelled rows."""
+        return np.searchsorted(np.unique(self.labelled.tasks), self.test.tasks)

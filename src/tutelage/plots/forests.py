@@ -9,8 +9,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from tutelage._words import counted, listed
 from tutelage.evaluation import Evaluation
-from tutelage.evaluation.measures import MEASURES, SCORES, STATISTICS, number_format, span
-from tutelage.evaluation.statistics.estimates import LOG
+from tutelage.evaluation.measures import DIFFERENCE, Statistic, span
+from tutelage.evaluation.statistics.pooling import LOG
 from tutelage.gp.arrays import Array, require
 from tutelage.plots import canvas
 
@@ -54,8 +54,8 @@ def forest(
     >>> result = evaluate(MetaGPClassifier(task="task", random_state=0), X, y, cv=2)
     >>> plots.forest(result, "observed_expected").figure.savefig("forest.png")
     """
-    statistic, method = _subject(evaluation, statistic, method)
-    measure = MEASURES[statistic]
+    measure, method = _subject(evaluation, statistic, method)
+    statistic = measure.key
     pooled = evaluation.heterogeneity.loc[method].loc[statistic]
     columns = {statistic: "value", f"{statistic}_low": "low", f"{statistic}_high": "high"}
     every = evaluation.by_task.xs(method, level="method").rename(columns=columns)
@@ -65,7 +65,7 @@ def forest(
 
     ax = canvas.axes(ax, (6.5, 1.0 + 0.2 * (len(tasks) + POOLED_LINES)) if named else MANY_SIZE)
     ax.spines["left"].set_visible(False)
-    _set_scale(ax, tasks, pooled, statistic)
+    _set_scale(ax, tasks, pooled, measure)
     step = 1.0 if named else max(len(tasks), 1) / 30  # the height of a line beneath the tasks
     below = len(tasks) - 1 + step * np.array([2, 3])
     _draw_tasks(ax, tasks, named=named)
@@ -73,7 +73,7 @@ def forest(
     if measure.ideal is not None:
         ax.axvline(measure.ideal, color=canvas.BLACK, linewidth=0.8, zorder=1)
 
-    spec = number_format(statistic, evaluation.summary.iloc[0, 0])
+    spec = evaluation.study.spec(measure)
     totals = [
         _figures(pooled["estimate"], pooled["low"], pooled["high"], spec),
         span(pooled["new_low"], pooled["new_high"], spec) or "too few tasks",
@@ -90,13 +90,15 @@ def forest(
         _label(ax, [*marks, *below], [*sizes, "pooled", "a new task"], list(below), totals)
         ax.set_ylabel(f"{len(tasks):,} of {len(every):,} tasks, by size")
     ax.set_ylim(below[-1] + 0.8 * step, -0.8 * step)
-    ax.set_xlabel(_axis_name(evaluation, statistic, method))
+    ax.set_xlabel(_axis_name(evaluation, measure, method))
     return ax
 
 
-def _subject(evaluation: Evaluation, statistic: str | None, method: str | None) -> tuple[str, str]:
-    statistics = (*STATISTICS[evaluation.outcome], "difference")
-    statistic = statistics[0] if statistic is None else statistic
+def _subject(
+    evaluation: Evaluation, statistic: str | None, method: str | None
+) -> tuple[Statistic, str]:
+    statistics = {each.key: each for each in (*evaluation.study.outcome.statistics, DIFFERENCE)}
+    statistic = next(iter(statistics)) if statistic is None else statistic
     require(
         statistic in statistics,
         f"statistic must be one of {listed(statistics)}, not {statistic!r}.",
@@ -111,20 +113,19 @@ def _subject(evaluation: Evaluation, statistic: str | None, method: str | None) 
         method in methods.index,
         f"method must be one of {listed(methods.index, most=20)}, not {method!r}.",
     )
-    return statistic, method
+    return statistics[statistic], method
 
 
-def _axis_name(evaluation: Evaluation, statistic: str, method: str) -> str:
-    name = MEASURES[statistic].name
-    if statistic == "difference":
-        loss = MEASURES[SCORES[evaluation.outcome][0]].name
+def _axis_name(evaluation: Evaluation, measure: Statistic, method: str) -> str:
+    name = measure.name
+    if measure is DIFFERENCE:
+        loss = evaluation.study.outcome.scores[0].name
         return f"{name} in {loss} ({canvas.literal(method)} minus the model)"
     return name if method == evaluation.gating else f"{name} ({canvas.literal(method)})"
 
 
-def _set_scale(ax: Axes, tasks: pd.DataFrame, pooled: pd.Series, statistic: str) -> None:
+def _set_scale(ax: Axes, tasks: pd.DataFrame, pooled: pd.Series, measure: Statistic) -> None:
     """Fit the axis to the more precise tasks, so that a tiny one cannot squeeze the rest."""
-    measure = MEASURES[statistic]
     is_ratio = measure.scale is LOG
     forward, back = (np.log, np.exp) if is_ratio else (np.asarray, np.asarray)
     ends = tasks[["low", "high"]].dropna()

@@ -73,3 +73,10 @@ def test_refusals(refusal):
     assert "Did you mean 'ill'" in refusal(f"{EVALUATE} --positive il")
     assert "at least two" in refusal("evaluate new.csv --task site --label outcome")
     assert "--jobs" in refusal(f"{EVALUATE} --jobs 0")
+
+
+def test_a_score_must_be_in_the_labels_unit(run, refusal, sources):
+    table = sources.assign(outcome=sources["age"].map("{}.5%".format), old=sources["age"])
+    table.assign(share=sources["age"] / 100).to_csv("sources.csv", index=False)
+    assert "never as 52" in refusal(f"{EVALUATE} --compare old")
+    assert "52% is 0.52" in run(f"{EVALUATE} --compare share --ignore old").stderr

@@ -2,9 +2,14 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from tutelage.evaluation.statistics.curves import calibration_curve, net_benefit
-from tutelage.evaluation.statistics.families import BINOMIAL, NORMAL, POISSON
+from tutelage.evaluation.statistics import regression
 from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.statistics.ranking import net_benefit
+from tutelage.evaluation.statistics.regression import BINOMIAL, NORMAL, POISSON, Points
+
+
+def calibration_curve(family, y, predicted, tasks):
+    return regression.calibration_curve(family, Points(y, predicted, tasks.weights, tasks.codes))
 
 
 def tasks_of(tasks, rows):

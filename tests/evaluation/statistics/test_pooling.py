@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tutelage.evaluation.statistics.estimates import LOG
-from tutelage.evaluation.statistics.pooling import between_variance, overall_ratio, pool
+from tutelage.evaluation.statistics.pooling import LOG, between_variance, pool
 
 # Estimates, variances, and what metafor 4.8.0 gives for them:
 #   m <- rma(y, v, method = "REML", test = "knha", control = list(threshold = 1e-12))
@@ -82,12 +81,3 @@ def test_missing_tasks_are_counted_and_too_few_give_no_interval(tasks, figures):
 
 def test_methods_that_predict_alike_differ_by_exactly_nothing():
     assert pool(np.zeros(4), np.zeros(4)) == (0, 0, 0, 0, 0, 0, 4, 0)
-
-
-def test_the_overall_ratio_covers_where_tasks_are_tiny_and_differ():
-    rng, hits = np.random.default_rng(0), []
-    for _ in range(500):
-        expected = rng.exponential(2, 150)
-        _, low, high = overall_ratio(rng.poisson(expected * rng.gamma(5, 1.2 / 5, 150)), expected)
-        hits.append(low < 1.2 < high)
-    assert 0.92 <= np.mean(hits) <= 0.98

@@ -1,17 +1,23 @@
 """Each task's discrimination and calibration."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
 from scipy.special import expit, logit
 from statsmodels.stats.proportion import proportion_confint
 
-from tutelage.evaluation.statistics import calibration
-from tutelage.evaluation.statistics.estimates import LOG, LOGIT
+from tutelage.evaluation.outcomes import counts
+from tutelage.evaluation.outcomes.classes import Classes
+from tutelage.evaluation.outcomes.numbers import Numbers
+from tutelage.evaluation.rows import Rows
 from tutelage.evaluation.statistics.groups import Groups
-from tutelage.evaluation.statistics.pooling import pool
+from tutelage.evaluation.statistics.pooling import LOG, LOGIT, pool
 from tutelage.evaluation.statistics.ranking import discrimination
+from tutelage.evaluation.tables import tally
 
 TASKS = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [25, 60, 200]))
 
@@ -20,8 +26,31 @@ def grouped(tasks, weights=None):
     return Groups(np.asarray(tasks), np.ones(len(tasks)) if weights is None else weights * 1.0)
 
 
-def auc(events, risks, tasks):
-    return discrimination(np.column_stack([1 - risks, risks]), events * 1, tasks, [1])[0]
+def estimate(outcome, key, y, table, tasks, exposure=1.0):
+    rows = Rows(table, tasks.codes, tasks.codes, y, tasks.weights, exposure * np.ones(len(y)))
+    tallies = {**tally(outcome, {"own": table}, rows)["own"], "weight": tasks.size}
+    return next(each for each in outcome.statistics if each.key == key).estimate(tallies)
+
+
+def of_classes(key, events, risks, tasks):
+    table = pd.DataFrame({0: 1 - risks, 1: risks})
+    return estimate(Classes(np.arange(2), 1), key, events * 1, table, tasks)
+
+
+def of_numbers(outcome, key, y, means, tasks, exposure=1.0):
+    """A row's interval is all that lies above its mean."""
+    table = pd.DataFrame({"prediction": means, "lower": means, "upper": 1e9, "crps": 0.0})
+    return estimate(outcome, key, y * 1.0, table, tasks, exposure)
+
+
+auc = partial(of_classes, "auc")
+event_ratio = partial(of_classes, "observed_expected")
+event_slope = partial(of_classes, "calibration_slope")
+mean_error = partial(of_numbers, Numbers(), "mean_error")
+linear_slope = partial(of_numbers, Numbers(), "calibration_slope")
+coverage = partial(of_numbers, Numbers(), "coverage")
+count_ratio = partial(of_numbers, counts.Counts(), "observed_expected")
+count_slope = partial(of_numbers, counts.Counts(), "calibration_slope")
 
 
 def draw(tasks, seed=0, slope=0.7):
@@ -36,7 +65,7 @@ def covered(estimates, truth):
 
 def test_the_slope_and_its_interval_are_those_of_statsmodels():
     events, risks = draw(TASKS)
-    found = calibration.event_slope(events, risks, grouped(TASKS))
+    found = event_slope(events, risks, grouped(TASKS))
     for task in range(3):
         rows = task == TASKS
         fit = sm.Logit(events[rows], sm.add_constant(logit(risks[rows]))).fit(disp=0)
@@ -48,12 +77,12 @@ def test_the_slope_is_found_beside_risks_of_zero_and_one():
     events, risks = draw(TASKS)
     risks[:6] = [0, 0, 0, 1, 1, 1]
     x = sm.add_constant(logit(risks.clip(1e-12, 1 - 1e-12)))
-    found = calibration.event_slope(events, risks, grouped(0 * TASKS))
+    found = event_slope(events, risks, grouped(0 * TASKS))
     assert found.value == pytest.approx(sm.Logit(events, x).fit(disp=0).params[1])
 
 
 def test_observed_over_expected_by_hand():
-    found = calibration.event_ratio(np.arange(10) < 4, np.full(10, 0.25), grouped([0] * 10))
+    found = event_ratio(np.arange(10) < 4, np.full(10, 0.25), grouped([0] * 10))
     margin = np.exp(1.959964 * np.sqrt(0.6 / 4))
     np.testing.assert_allclose(np.ravel(found), [1.6, 1.6 / margin, 1.6 * margin, 0.15], rtol=1e-6)
 
@@ -77,10 +106,10 @@ def test_the_variance_of_auc_is_near_a_bootstraps(ranked):
     rng, n, draws = np.random.default_rng(0), 150, 1500
     labels = np.arange(n) % 3
     scores = rng.normal(size=(n, 3)) + np.eye(3)[labels]
-    found = discrimination(scores, labels, grouped([0] * n), ranked)[0]
+    _, variance, _ = discrimination(scores, labels, grouped([0] * n), ranked)
     rows = (3 * rng.integers(n // 3, size=(draws, n)) + labels).ravel()
     again = discrimination(scores[rows], labels[rows], grouped(np.arange(draws).repeat(n)), ranked)
-    assert found.variance == pytest.approx(np.var(logit(again[0].value)), rel=0.15)
+    assert variance == pytest.approx(np.var(logit(again[0])), rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +131,7 @@ def test_what_a_task_cannot_give_is_missing_and_counted(events, risks, missing, 
     others, their_risks = draw(TASKS)
     tasks = np.append(TASKS, [3] * len(risks))
     events, risks = np.append(others, [e == "1" for e in events]), np.append(their_risks, risks)
-    statistics = {"auc": auc, "ratio": calibration.event_ratio, "slope": calibration.event_slope}
+    statistics = {"auc": auc, "ratio": event_ratio, "slope": event_slope}
     for name, statistic in statistics.items():
         found = statistic(events, risks, grouped(tasks, np.full(len(tasks), weight)))
         assert not np.isinf(found).any()
@@ -116,8 +145,8 @@ def test_intervals_for_classes_cover_in_each_task_and_pooled():
     events, risks = draw(tasks.codes, slope=1)
     cases = [
         (auc, auc(events, risks, grouped(0 * tasks.codes)).value, LOGIT),
-        (calibration.event_ratio, 1, LOG),
-        (calibration.event_slope, 1, None),
+        (event_ratio, 1, LOG),
+        (event_slope, 1, None),
     ]
     for statistic, truth, scale in cases:
         found = statistic(events, risks, tasks)
@@ -132,9 +161,9 @@ def test_numbers_have_the_intervals_of_least_squares_and_wilson():
     means = rng.normal(100, 3, len(TASKS))
     y, tasks = 0.8 * means + rng.normal(21, 2, len(TASKS)), grouped(TASKS)
     found = [
-        calibration.mean_error(y, means, tasks),
-        calibration.linear_slope(y, means, tasks),
-        calibration.coverage(y > means, tasks),
+        mean_error(y, means, tasks),
+        linear_slope(y, means, tasks),
+        coverage(y, means, tasks),
     ]
     for task in range(3):
         rows = task == TASKS
@@ -152,7 +181,7 @@ def test_numbers_have_the_intervals_of_least_squares_and_wilson():
 
 def test_the_pooled_coverage_of_tiny_tasks_is_not_biased():
     inside = np.random.default_rng(0).random(4000) < 0.9
-    found = calibration.coverage(inside, grouped(np.arange(1000).repeat(4)))
+    found = coverage(inside, np.full(4000, 0.5), grouped(np.arange(1000).repeat(4)))
     assert pool(found.value, found.variance).estimate == pytest.approx(inside.mean())
 
 
@@ -160,7 +189,7 @@ def test_the_slope_of_counts_is_that_of_poisson_regression_with_an_offset():
     rng = np.random.default_rng(0)
     rate, exposure = np.exp(rng.normal(size=(2, len(TASKS))))
     y = rng.poisson(2 * exposure * rate**0.7) * 1.0
-    found = calibration.count_slope(y, rate * exposure, exposure, grouped(TASKS))
+    found = count_slope(y, rate * exposure, grouped(TASKS), exposure)
     for task in range(3):
         rows = task == TASKS
         x, family = sm.add_constant(np.log(rate[rows])), sm.families.Poisson()
@@ -171,8 +200,8 @@ def test_the_slope_of_counts_is_that_of_poisson_regression_with_an_offset():
 def test_counts_with_no_events_or_with_all_at_one_end_give_no_slope():
     y, means = np.array([0, 0, 0, 0, 0, 5, 0, 2, 0.0]), np.tile([1, 2, 3.0], 3)
     tasks = grouped(np.arange(3).repeat(3))
-    assert list(np.isnan(calibration.count_ratio(y, means, tasks).value)) == [1, 0, 0]
-    assert list(np.isnan(calibration.count_slope(y, means, np.ones(9), tasks).value)) == [1, 1, 0]
+    assert list(np.isnan(count_ratio(y, means, tasks).value)) == [1, 0, 0]
+    assert list(np.isnan(count_slope(y, means, tasks).value)) == [1, 1, 0]
 
 
 @pytest.mark.parametrize("dispersion", [1e-6, 0.8])
@@ -180,22 +209,23 @@ def test_intervals_for_counts_cover_with_overdispersion(dispersion):
     rng, tasks = np.random.default_rng(0), grouped(np.arange(1000).repeat(80))
     means = np.exp(rng.normal(1.5, 0.6, 80_000))
     y = rng.poisson(means * rng.gamma(1 / dispersion, dispersion, 80_000)) * 1.0
-    assert calibration.dispersion(y, means, tasks) == pytest.approx(dispersion, abs=0.04)
-    assert 0.92 <= covered(calibration.count_ratio(y, means, tasks), 1) <= 0.98
-    assert 0.92 <= covered(calibration.count_slope(y, means, np.ones(80_000), tasks), 1) <= 0.98
+    found = counts.dispersion(counts.tally_dispersion(y, means, tasks))
+    assert found == pytest.approx(dispersion, abs=0.04)
+    assert 0.92 <= covered(count_ratio(y, means, tasks), 1) <= 0.98
+    assert 0.92 <= covered(count_slope(y, means, tasks), 1) <= 0.98
 
 
 @pytest.mark.parametrize(
     "statistic",
     [
         auc,
-        calibration.event_ratio,
-        calibration.event_slope,
-        calibration.mean_error,
-        calibration.linear_slope,
-        calibration.count_ratio,
-        lambda y, means, tasks: calibration.count_slope(y * 1.0, means, np.ones(len(y)), tasks),
-        lambda events, _, tasks: calibration.coverage(events, tasks),
+        event_ratio,
+        event_slope,
+        mean_error,
+        linear_slope,
+        count_ratio,
+        count_slope,
+        coverage,
     ],
 )
 def test_a_weight_is_that_many_copies(statistic):

@@ -93,15 +93,16 @@ def evaluate(
             weight=weight,
         )
         estimator = make_model(model, training, gating, seed)
-        baselines = validation.read_scores(training, compare)
+        column = validation.Label.of(training)
+        baselines = column.read_scores(training.tables, compare)
         if predictions:
-            validation.check_room(predictions, len(training.X), estimator, baselines)
+            validation.check_room(predictions, len(training.X), estimator, len(baselines))
         result = tutelage.evaluate(
             estimator,
             training.X,
             training.y,
             cv=folds,
-            pos_label=validation.read_positive(training, positive),
+            pos_label=column.read_positive(positive),
             n_jobs=n_jobs,
             sample_weight=training.weights,
             reading=task_reading.value,

@@ -1,2 +1,1 @@
-"""The statistics of a validation, from arrays: each task's discrimination and calibration, their
-random-effects pooling, and the calibration and decision curves."""
+"""The statistics of a validation, from arrays. They know no kind of outcome."""

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.arrays import Array, Mask
 
 
 class Groups:
     """Rows with weights, grouped by the sorted distinct values of `keys`."""
 
-    def __init__(self, keys: Indices, weights: Array) -> None:
+    def __init__(self, keys: NDArray[Any], weights: Array) -> None:
         self.keys, self.codes = np.unique(keys, return_inverse=True)
         self.weights = weights
         self._members = csr_array((weights, (self.codes, np.arange(len(keys)))))
@@ -31,6 +31,10 @@ class Groups:
         """Each row's value less its group's mean."""
         return np.asarray(values - self.mean(values)[self.codes])
 
+    def variance(self, values: NDArray[Any]) -> Array:
+        """The mean square about each group's mean."""
+        return self.mean(self.centred(values) ** 2)
+
     def range(self, values: Array, where: Mask | None = None) -> tuple[Array, Array]:
         """The least and greatest value among the chosen rows; (∞, −∞) for a group with none."""
         rows = slice(None) if where is None else where
@@ -39,15 +43,13 @@ class Groups:
         np.maximum.at(greatest, self.codes[rows], values[rows])
         return least, greatest
 
-    def within_variance(self, values: Array) -> float:
-        """The variance of a row about its group's mean, estimated from all groups together.
 
-        Groups of one row each cannot show it, and then the variance over all rows stands in.
-        """
-        freedom = np.maximum(self.size - 1, 0)
-        if freedom.sum() < 1:
-            return float(np.cov(values, aweights=self.weights, ddof=0))
-        return float(self.sum(self.centred(values) ** 2)[freedom > 0].sum() / freedom.sum())
+def shared_variance(variances: Any, sizes: Any, parameters: int = 1) -> float:
+    """A row's variance, from the mean squared residuals of groups that each fitted `parameters`."""
+    known = np.isfinite(variances)
+    squares, sizes = (sizes * variances)[known].sum(), sizes[known]
+    freedom = np.maximum(sizes - parameters, 0).sum()
+    return float(ratio(squares, freedom if freedom >= 1 else sizes.sum()))
 
 
 def ratio(numerator: Any, denominator: Any) -> Array:

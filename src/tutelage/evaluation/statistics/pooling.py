@@ -1,15 +1,56 @@
 """From each task's estimate to that of the average task, and the range for a new one."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special, stats
 from scipy.optimize import brentq
 
-from tutelage.evaluation.statistics.estimates import IDENTITY, Scale, student_quantile
-from tutelage.evaluation.statistics.groups import ratio
 from tutelage.gp.arrays import Array
 
+CONFIDENCE = 0.95
+NORMAL_QUANTILE = float(stats.norm.ppf((1 + CONFIDENCE) / 2))
 GRID_POINTS = 80
+
+
+def student_quantile(freedom: Any) -> Any:
+    """The multiple of a standard error that gives the interval; NaN with no degree of freedom."""
+    return stats.t.ppf((1 + CONFIDENCE) / 2, freedom)
+
+
+class Scale(NamedTuple):
+    """A transform to where a statistic is near normal, and its inverse."""
+
+    name: str
+    forward: Callable[[Any], Any]
+    back: Callable[[Any], Any]
+
+
+def _share(value: Any) -> Any:
+    return np.clip(value, 0, 1)
+
+
+IDENTITY = Scale("identity", np.asarray, np.asarray)
+SHARE = Scale("identity", np.asarray, _share)
+LOG = Scale("log", np.log, np.exp)
+LOGIT = Scale("logit", special.logit, special.expit)
+
+
+class Estimates(NamedTuple):
+    """One entry for each task. What a task cannot give is NaN."""
+
+    value: Array
+    low: Array
+    high: Array
+    variance: Array  # on the scale of pooling; a task without one is not pooled
+
+    @classmethod
+    def normal(cls, value: Array, variance: Array, scale: Scale = IDENTITY) -> "Estimates":
+        """With Wald's interval, which is symmetric on the scale."""
+        with np.errstate(over="ignore", divide="ignore"):
+            centre, margin = scale.forward(value), NORMAL_QUANTILE * np.sqrt(variance)
+            return cls(value, scale.back(centre - margin), scale.back(centre + margin), variance)
 
 
 class Pooled(NamedTuple):
@@ -79,16 +120,3 @@ def between_variance(t: Array, v: Array) -> float:
     ends = np.flatnonzero(rising[:-1] & ~rising[1:])
     peaks = [brentq(gradient, grid[i], grid[i + 1], xtol=1e-9 * smallest) for i in ends]
     return float(max([0.0, *peaks], key=log_likelihood))
-
-
-def overall_ratio(observed: Array, expected: Array) -> Array:
-    """Total observed over total expected, then the ends of its interval.
-
-    The interval is the jackknife's for the log, leaving out one task at a time. No task is too
-    small to count.
-    """
-    k, top, bottom = len(observed), observed.sum(), expected.sum()
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        without_each = np.log(ratio(top - observed, bottom - expected))
-        margin = student_quantile(k - 1) * np.sqrt((k - 1) * np.var(without_each))
-        return np.asarray(ratio(top, bottom) * np.exp([0, -margin, margin]))

@@ -1,10 +1,9 @@
-"""Discrimination: each task's AUC, with DeLong's variance, and its average precision."""
+"""How well risks rank rows: AUC with DeLong's variance, average precision, and net benefit."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from tutelage.evaluation.statistics.estimates import LOGIT, Estimates
 from tutelage.evaluation.statistics.groups import Groups, ratio
 from tutelage.gp.arrays import Array, Indices, Mask
 
@@ -13,11 +12,11 @@ DECIMALS = 12  # of an AUC, so that rounding in sums of weights cannot hide a pe
 
 def discrimination(
     probabilities: Array, labels: Indices, tasks: Groups, ranked: Sequence[int]
-) -> tuple[Estimates, Array]:
-    """AUC and average precision of the `ranked` classes, each against the rest.
+) -> tuple[Array, Array, Array]:
+    """Each task's AUC, the variance of its logit, and its average precision.
 
-    Both are means over those of the classes that a task can rank. An AUC of 0 or 1 has no
-    interval, nor has one that rests on a single positive or negative row.
+    They are means over those `ranked` classes that a task can rank against the rest. An AUC of 0
+    or 1 has no variance, nor has one that rests on a single positive or negative row.
     """
     parts = [_rank(probabilities[:, k], labels == k, tasks) for k in ranked]
     aucs, precisions, influences = (np.array(part) for part in zip(*parts, strict=True))
@@ -28,7 +27,16 @@ def discrimination(
     variance = _delong(influence, strata.astype(np.intp), tasks)
     # The delta method: d logit(a) = da / (a (1 − a)).
     on_logit = ratio(variance, (auc * (1 - auc)) ** 2)
-    return Estimates.normal(auc, on_logit, LOGIT), ratio(np.nansum(precisions, axis=0), count)
+    return auc, on_logit, ratio(np.nansum(precisions, axis=0), count)
+
+
+def net_benefit(events: Array, risks: Array, weights: Array, thresholds: Array) -> Array:
+    """TP/n − (FP/n) t/(1 − t), where the rows of risk t or more are treated."""
+    order = np.argsort(risks)
+    shares = (weights[:, None] * np.column_stack([events, 1 - events]))[order] / weights.sum()
+    from_here_up = np.vstack([np.cumsum(shares[::-1], axis=0)[::-1], [0, 0]])
+    true, false = from_here_up[np.searchsorted(risks[order], thresholds)].T
+    return np.asarray(true - false * thresholds / (1 - thresholds))
 
 
 def _rank(score: Array, positive: Mask, tasks: Groups) -> tuple[Array, Array, Array]:

@@ -5,9 +5,12 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from tutelage.evaluation.baselines.base import predict_split
-from tutelage.evaluation.baselines.supplied import SuppliedScore
-from tutelage.evaluation.rows import Outcome, Split
+from tutelage.evaluation.baselines import SuppliedScore, predict_split
+from tutelage.evaluation.outcomes.base import Score
+from tutelage.evaluation.outcomes.classes import Classes
+from tutelage.evaluation.outcomes.counts import Counts
+from tutelage.evaluation.outcomes.numbers import Numbers
+from tutelage.evaluation.rows import Split
 
 TASKS, ROWS, TAU = 400, 40, 0.8
 GRID = TAU * stats.norm.ppf((np.arange(200) + 0.5) / 200)  # equally likely intercepts
@@ -39,8 +42,8 @@ def posterior(likelihood, x, labelled):
 def test_classes(sites):
     x, split = sites(lambda rng, eta: rng.binomial(1, expit(eta)), 10)
     pooled = expit(x[:, None] + GRID).mean(axis=1)
-    score = SuppliedScore(np.column_stack([1 - pooled, pooled]))
-    found = predict_split(score, split, Outcome("classes", (0, 1)))
+    score = SuppliedScore(Score(np.column_stack([1 - pooled, pooled])))
+    found = predict_split(score, split, Classes(np.arange(2)))
     weights = posterior(lambda y, eta: stats.bernoulli.pmf(y, expit(eta)), x, split.labelled)
     exact = (weights * expit(x[split.test.positions, None] + GRID)).sum(axis=1)
     np.testing.assert_allclose(found[:, 1], exact, atol=0.02)
@@ -49,13 +52,13 @@ def test_classes(sites):
 @pytest.mark.parametrize("labels", [0, 3])
 def test_numbers(sites, labels):
     x, split = sites(lambda rng, eta: rng.normal(eta), labels)
-    found = predict_split(SuppliedScore(x), split, Outcome("number"))
+    found = predict_split(SuppliedScore(Score(x)), split, Numbers())
     errors = (split.labelled.targets - x[split.labelled.positions]).reshape(20, labels)
     variance = 1 / (labels + 1 / TAU**2)
     mean = x[split.test.positions] + variance * errors.sum(axis=1)
-    np.testing.assert_allclose(found.mean, mean, atol=0.08)  # τ is estimated, not known
+    np.testing.assert_allclose(found[:, 0], mean, atol=0.08)  # τ is estimated, not known
     exact = stats.norm.interval(0.9, mean, np.sqrt(1 + variance))
-    np.testing.assert_allclose(found.interval, exact, atol=0.15)
+    np.testing.assert_allclose(found[:, -2:].T, exact, atol=0.15)
 
 
 @pytest.mark.parametrize("labels", [0, 6])
@@ -64,13 +67,13 @@ def test_counts(sites, labels):
         return 4, 4 / (4 + np.exp(eta + 1.5))
 
     x, split = sites(lambda rng, eta: rng.negative_binomial(*size_and_chance(eta)) * 1.0, labels)
-    found = predict_split(SuppliedScore(np.exp(x + 1.5 + TAU**2 / 2)), split, Outcome("count"))
+    found = predict_split(SuppliedScore(Score(np.exp(x + 1.5 + TAU**2 / 2))), split, Counts())
     weights = posterior(
         lambda y, eta: stats.nbinom.pmf(y, *size_and_chance(eta)), x, split.labelled
     )
     eta = x[split.test.positions, None] + GRID
-    np.testing.assert_allclose(found.mean, (weights * np.exp(eta + 1.5)).sum(axis=1), rtol=0.08)
-    assert (found.quantiles % 1 == 0).all()
-    upper = found.interval[1][:, None]
+    np.testing.assert_allclose(found[:, 0], (weights * np.exp(eta + 1.5)).sum(axis=1), rtol=0.08)
+    assert (found[:, 1:] % 1 == 0).all()
+    upper = found[:, -1:]
     reached = (weights * stats.nbinom.cdf(upper, *size_and_chance(eta))).sum(axis=1)
     assert reached.mean() == pytest.approx(0.955, abs=0.02)

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tutelage import MetaGPClassifier
-from tutelage.evaluation.arguments import read_study
-from tutelage.evaluation.findings.notes import score_notes
+from tutelage.evaluation.methods import read_plan
 
 RISK = np.linspace(0.3, 0.99, 90)
 X = pd.DataFrame({"task": np.arange(90) % 3, "x": RISK})
@@ -19,11 +19,11 @@ Y, WEIGHTS = np.where(COMMON, "well", "ill"), np.arange(90) % 4 + 1.0
 
 def study(baseline, y=Y, weights=None, pos_label=None, name="ours"):
     model = MetaGPClassifier(task="task")
-    return read_study(model, X, y, weights, pos_label, "batch", {name: baseline})
+    return read_plan(model, X, y, weights, pos_label, "batch", {name: baseline})
 
 
 def predicted(*arguments, **options):
-    rows, _, plan = study(*arguments, **options)
+    rows, plan = study(*arguments, **options)
     return plan.supplied["ours"].fit(rows.take(np.arange(60)), plan.outcome).predict(rows)
 
 
@@ -33,6 +33,13 @@ def test_a_pipeline_is_fitted_with_the_weights_and_without_the_task():
     assert not hasattr(pipeline[-1], "coef_")
     pipeline.fit(X[["x"]][:60], Y[:60], logisticregression__sample_weight=WEIGHTS[:60])
     np.testing.assert_allclose(found, pipeline.predict_proba(X[["x"]]))
+
+
+def test_a_search_over_a_pipeline_is_fitted_with_the_weights():
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    found = predicted(GridSearchCV(pipeline, {"logisticregression__C": [1.0]}), weights=WEIGHTS)
+    np.testing.assert_allclose(found, predicted(pipeline, weights=WEIGHTS))
+    assert np.abs(found - predicted(pipeline)).max() > 0.01
 
 
 def test_a_frozen_estimator_is_scored_as_it_stands():
@@ -56,9 +63,8 @@ def test_a_score_is_read_as_the_probability_of_the_right_class(score, options):
 
 
 def test_a_score_of_the_class_that_is_not_positive_is_noted():
-    plan = study(RISK, y=COMMON * 1).plan
-    notes = list(score_notes(plan.outcome, plan.supplied))
-    assert notes == ["'ours' is read as the probability of class 1."]
+    _, plan = study(RISK, y=COMMON * 1)
+    assert plan.remarks == ("'ours' is read as the probability of class 1.",)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +78,7 @@ def test_a_score_of_the_class_that_is_not_positive_is_noted():
         (Y, {}, "predictions as numbers"),
         (LinearRegression(), {}, "a classifier with predict_proba"),
         (KNeighborsClassifier(), {"weights": WEIGHTS}, "takes no sample_weight"),
+        (GridSearchCV(make_pipeline(KNeighborsClassifier()), {}), {"weights": WEIGHTS}, "takes no"),
         (LogisticRegression(C=-1), {}, "'ours' could not be fitted"),
         (1 - RISK, {"name": "pooled GP"}, "Rename that baseline"),
     ],

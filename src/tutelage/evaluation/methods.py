@@ -1,0 +1,238 @@
+"""The methods of an evaluation: the plan that its arguments make, and each fold's fits."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
+
+from tutelage import _limits as limits
+from tutelage._progress import track
+from tutelage._words import UnfamiliarValueWarning, quoted
+from tutelage.evaluation.baselines import (
+    Baseline,
+    Fitted,
+    Predictor,
+    SuppliedScore,
+    TunedPeer,
+    cross_fitted,
+    predict_split,
+    read_baselines,
+)
+from tutelage.evaluation.folds import Fold
+from tutelage.evaluation.outcomes import Outcome, read_outcome
+from tutelage.evaluation.rows import Rows, Split
+from tutelage.gp.arrays import Array, require
+from tutelage.preprocessing.encoding import Encoder
+from tutelage.preprocessing.frames import as_frame, is_frame
+from tutelage.preprocessing.outcomes.counts import read_log_exposures
+from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column
+from tutelage.preprocessing.tasks import NO_ID, read_task_ids
+from tutelage.preprocessing.weights import read_weights
+
+POOLED_GP = "pooled GP"
+# This rule draws from the gate's joint posterior over a batch, at a cost cubic in its rows.
+COSTLY_RULE = "joint"
+RULES = {
+    "mixture": "takes a new task to be a blend of the source tasks, judged from all its rows",
+    "batch": "takes a new task to be one of the source tasks, judged from all its rows",
+    "pointwise": "weighs the source tasks' experts anew for each row",
+    "map": "gives each row to the expert of its likeliest source task",
+    "average": "gives every source task's expert the same weight",
+    "joint": "weighs the experts by the gate's joint posterior over a task's rows",
+}
+
+Role = Literal["model", "gating", "pooled", "supplied"]
+
+
+class Method(NamedTuple):
+    name: str
+    role: Role
+    description: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to fit in each fold. The model's `task` is the name of a column."""
+
+    model: Any
+    outcome: Outcome
+    reading: str
+    supplied: Mapping[str, Baseline]
+    task_names: tuple[str, ...]
+    methods: tuple[Method, ...]  # the model first
+    remarks: tuple[str, ...]  # on how the arguments were read
+
+
+def read_plan(
+    model: Any, X: Any, y: Any, sample_weight: Any, pos_label: Any, reading: str, baselines: Any
+) -> tuple[Rows, Plan]:
+    """A row of weight zero keeps its position, but belongs to no task."""
+    frame = as_frame(X)
+    weights = read_weights(sample_weight, frame.index)
+    present = weights > 0
+    require(
+        np.isin(weights, (0, 1)).all() or has_fit_parameter(model, "sample_weight"),
+        f"{type(model).__name__} takes no weights. Use the default model, or leave them out.",
+    )
+    # The copy knows its columns by name, since a position shifts when one is dropped.
+    model = clone(model).set_params(task=find_task_column(frame, model.task))
+    ids = read_task_ids(frame[present], model.task)
+    limits.require_at_most(len(ids.names), limits.TASKS, "tasks", f"Is {model.task!r} a row id?")
+    outcome, known = read_outcome(model, y, frame.index, weights, pos_label)
+    tasks, exposure = np.full(len(frame), NO_ID), np.ones(len(frame))
+    targets = np.zeros((len(frame), *known.shape[1:]), dtype=known.dtype)
+    tasks[present], targets[present] = ids.codes, known
+    if getattr(model, "exposure", None) is not None:
+        model.set_params(exposure=find_exposure_column(frame, model.exposure))
+        exposure[present] = np.exp(read_log_exposures(frame[model.exposure][present]))
+    rows = Rows(frame, np.arange(len(frame)), tasks, targets, weights, exposure)
+
+    supplied = read_baselines(baselines, rows, outcome, model.task, as_array=not is_frame(X))
+    methods = list(_own_methods(model, outcome, known))
+    for name in supplied:
+        require(
+            all(name != method.name for method in methods),
+            f"{quoted(name)} is the name of one of evaluate's own methods. Rename that baseline.",
+        )
+    methods += [Method(name, "supplied", "A baseline that you supplied.") for name in supplied]
+    scores = (each.score for each in supplied.values() if isinstance(each, SuppliedScore))
+    remarks = [score.note for score in scores if score.note]
+    if nameless := np.count_nonzero(ids.codes == NO_ID):
+        remarks.append(f"Rows with no task id are left out: {nameless:,}.")
+    return rows, Plan(model, outcome, reading, supplied, ids.names, (*methods,), (*remarks,))
+
+
+def _own_methods(model: Any, outcome: Outcome, targets: Any) -> Iterator[Method]:
+    own = model.gating
+    yield Method(own, "model", f"Tutelage, with its own gating rule, which {RULES.get(str(own))}.")
+    for rule in model.gating_rules:
+        if rule not in (own, COSTLY_RULE):
+            yield Method(rule, "gating", f"The same fit, with a rule that {RULES[rule]}.")
+    yield Method(POOLED_GP, "pooled", "The same estimator, fitted with no task column.")
+    for peer in outcome.peers(targets):
+        yield Method(peer.name, "pooled", peer.description)
+
+
+def predict_folds(
+    plan: Plan, rows: Rows, folds: Sequence[Fold], n_jobs: int | None
+) -> dict[str, pd.DataFrame]:
+    """For each method, the outcome's table of the test rows of one fold after another."""
+    # The user's baselines come first, so that a fault in one shows at once.
+    fits: list[Callable[[Plan, Split], dict[str, Array]]] = [
+        *(partial(_by_supplied, name) for name in plan.supplied),
+        *(_by_model, _by_pooled_gp, _by_peers),
+    ]
+    splits = (_take(rows, fold) for fold in folds)
+    jobs = (delayed(_run)(fit, plan, split) for split in splits for fit in fits)
+    results = _as_they_come(jobs, n_jobs)
+    pieces = defaultdict(list)
+    for number, fold in enumerate(track(folds, "Holding out tasks"), start=1):
+        for _ in track(fits, f"Fold {number} of {len(folds)}"):
+            for method, predicted in next(results).items():
+                pieces[method].append(plan.outcome.tabulate(predicted, rows.targets[fold.test]))
+    next(results, None)  # lets joblib finish
+    return {name: pd.concat(pieces[name], ignore_index=True) for name, *_ in plan.methods}
+
+
+def _run(fit: Callable[[Plan, Split], Any], plan: Plan, split: Split) -> Any:
+    """That a rare category is missing from one fold's training rows is no fault of the table."""
+    with warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning):
+        return fit(plan, split)
+
+
+def _as_they_come(jobs: Iterable[Any], n_jobs: int | None) -> Iterator[dict[str, Array]]:
+    try:
+        parallel = Parallel(n_jobs, return_as="generator")
+    except ValueError:  # the multiprocessing back end returns only a finished list
+        parallel = Parallel(n_jobs)
+    return iter(parallel(jobs))
+
+
+def _take(rows: Rows, fold: Fold) -> Split:
+    labelled = replace(rows.take(fold.labelled), weights=np.ones(len(fold.labelled)))
+    return Split(rows.take(fold.train), labelled, rows.take(fold.test).unlabelled())
+
+
+def _by_model(plan: Plan, split: Split) -> dict[str, Array]:
+    outcome, columns = plan.outcome, _filled_columns(split.train)
+    train, labelled, test = (replace(rows, frame=rows.frame[columns]) for rows in split)
+    fitted = clone(plan.model).fit(train.frame, outcome.decode(train.targets), **train.weighting)
+    labelled = labelled.take(np.flatnonzero(outcome.can_adapt(labelled.targets, train.targets)))
+    if len(labelled):
+        y = outcome.decode(labelled.targets)
+        fitted = fitted.adapt(labelled.frame, y, ids=labelled.positions)
+    rules = (name for name, role, _ in plan.methods if role in ("model", "gating"))
+    models = ((rule, fitted.set_params(gating=rule)) for rule in rules)
+    if plan.reading == "batch":
+        return {rule: outcome.distribution(model, test.frame) for rule, model in models}
+    return {rule: _predict_singly(model, labelled, test, outcome) for rule, model in models}
+
+
+def _predict_singly(fitted: Any, labelled: Rows, test: Rows, outcome: Outcome) -> Array:
+    """No test row is read with another. A task with labels is read once, from those rows."""
+    groups = np.where(np.isin(test.tasks, labelled.tasks), test.tasks, NO_ID)
+    parts = []
+    for task in np.unique(groups):
+        X = test.frame[groups == task]
+        if task == NO_ID:  # a row with no task id is read alone
+            parts.append(outcome.distribution(fitted, X.assign(**{fitted.task: None})))
+        else:
+            site = fitted.for_task(labelled.frame[labelled.tasks == task])
+            parts.append(outcome.distribution(site, X))
+    return np.asarray(np.concatenate(parts)[np.argsort(np.argsort(groups, kind="stable"))])
+
+
+@dataclass(frozen=True)
+class _PooledModel:
+    """The model with no task column, as a baseline."""
+
+    model: Any
+
+    def fit(self, train: Rows, outcome: Outcome) -> Fitted:
+        return cross_fitted(partial(self.predictor, outcome, outcome.means), train, outcome)
+
+    def predictor(self, outcome: Outcome, predict: Callable[..., Array], train: Rows) -> Predictor:
+        columns = _filled_columns(train).drop(self.model.task)
+        pooled = clone(self.model).set_params(task=None)
+        pooled.fit(train.frame[columns], outcome.decode(train.targets), **train.weighting)
+        return lambda rows: predict(pooled, rows.frame[columns])
+
+
+def _by_pooled_gp(plan: Plan, split: Split) -> dict[str, Array]:
+    pooled, outcome = _PooledModel(plan.model), plan.outcome
+    if len(split.labelled):
+        return {POOLED_GP: predict_split(pooled, split, outcome)}
+    return {POOLED_GP: pooled.predictor(outcome, outcome.distribution, split.train)(split.test)}
+
+
+def _by_peers(plan: Plan, split: Split) -> dict[str, Array]:
+    """The peers' inputs are encoded as the model's are, from the training rows alone."""
+    train, exposure = split.train, getattr(plan.model, "exposure", None)
+    columns = _filled_columns(train).drop([plan.model.task, exposure], errors="ignore")
+    schema = Schema.learn(train.frame[columns], train.weights, True, None, None)
+    encoder = Encoder.learn(schema, schema.read(train.frame[columns]), train.weights)
+
+    def encode(rows: Rows) -> Array:
+        return encoder(schema.read(rows.frame[columns]))
+
+    return {
+        peer.name: predict_split(TunedPeer(peer, encode), split, plan.outcome)
+        for peer in plan.outcome.peers(train.targets)
+    }
+
+
+def _by_supplied(name: str, plan: Plan, split: Split) -> dict[str, Array]:
+    return {name: predict_split(plan.supplied[name], split, plan.outcome)}
+
+
+def _filled_columns(train: Rows) -> pd.Index:
+    """A column that only held-out tasks fill teaches nothing, and `fit` could not tell its type."""
+    return train.frame.columns[train.frame.notna().any()]

@@ -1,0 +1,205 @@
+"""Numbers. A distribution is a mean and a grid of quantiles, so every method is scored alike."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from tutelage.evaluation import peers
+from tutelage.evaluation.measures import Measure, Statistic, Tallies, calibration_slope
+from tutelage.evaluation.outcomes.base import CLOSE, Means, Outcome, Refuse, Score
+from tutelage.evaluation.peers import Peer
+from tutelage.evaluation.rows import Rows, Split
+from tutelage.evaluation.statistics.groups import Groups, quantiles, ratio, shared_variance
+from tutelage.evaluation.statistics.pooling import (
+    NORMAL_QUANTILE,
+    SHARE,
+    Estimates,
+    between_variance,
+    student_quantile,
+)
+from tutelage.evaluation.statistics.regression import NORMAL, SAME, fit_slopes
+from tutelage.gp.arrays import Array, require
+
+COVERED = 0.9
+# Steps of probability that narrow towards both ends, where a rare count or a skewed outcome is.
+_EDGES = (1 - np.cos(np.linspace(0, np.pi, 41))) / 2
+_MIDPOINTS = (_EDGES[:-1] + _EDGES[1:]) / 2
+LEVELS = np.append(_MIDPOINTS, [(1 - COVERED) / 2, (1 + COVERED) / 2])
+# In pooling, a task's residual variance is drawn towards that of all tasks as if by this number of
+# rows. Otherwise a few rows that happen to agree would outweigh thousands.
+PRIOR_FREEDOM = 4
+
+
+def crps(grid: Array, outcomes: Array) -> Array:
+    """Each row's continuous ranked probability score: twice the integral of its pinball loss."""
+    errors = outcomes[:, None] - grid[:, : len(_MIDPOINTS)]
+    return np.asarray(2 * (errors * (_MIDPOINTS - (errors < 0))) @ np.diff(_EDGES))
+
+
+def _least_squares(
+    value: Array, per_noise: Array, noise: Array, n: Array, fitted: int
+) -> Estimates:
+    """Student's interval. `noise` is the mean squared residual, with `fitted` parameters."""
+    freedom, shared = n - fitted, shared_variance(noise, n, fitted)
+    margin = student_quantile(freedom) * np.sqrt(per_noise * ratio(n * noise, freedom))
+    shrunk = (n * noise + PRIOR_FREEDOM * shared) / (np.maximum(freedom, 0) + PRIOR_FREEDOM)
+    return Estimates(value, value - margin, value + margin, per_noise * shrunk)
+
+
+def _mean_error(tallies: Tallies) -> Estimates:
+    n = tallies["weight"]
+    value = (tallies["observed"] - tallies["expected"]) / n
+    return _least_squares(value, 1 / n, tallies["error_variance"], n, 1)
+
+
+def _slope(tallies: Tallies) -> Estimates:
+    parts = ("calibration_slope", "slope_variance_per_noise", "noise_about_slope", "weight")
+    value, per_noise, noise, n = (tallies[name] for name in parts)
+    return _least_squares(value, per_noise, noise, n, 2)
+
+
+def _coverage(tallies: Tallies) -> Estimates:
+    """With Wilson's interval, and for pooling the variance at the share over all tasks.
+
+    A task's own would be zero where every row is covered.
+    """
+    share, n, z = tallies["coverage"], tallies["weight"], NORMAL_QUANTILE
+    centre = (n * share + z**2 / 2) / (n + z**2)
+    margin = z * np.sqrt(n * share * np.maximum(1 - share, 0) + z**2 / 4) / (n + z**2)
+    overall = (n @ share + 0.5) / (n.sum() + 1)
+    low, high = np.clip([centre - margin, centre + margin], 0, 1)
+    return Estimates(share, low, high, overall * (1 - overall) / n)
+
+
+CRPS = Measure(
+    "crps",
+    "CRPS",
+    "The continuous ranked probability score: how far the predicted distribution is from the "
+    "outcome, in the outcome's units. Lower is better.",
+    decimals=None,
+)
+RMSE = Measure("rmse", "RMSE", "The root mean squared error of the predicted mean.", decimals=None)
+MAE = Measure("mae", "MAE", "The mean absolute error of the predicted mean.", decimals=None)
+COVERAGE = Statistic(
+    "coverage",
+    "coverage",
+    "The share of outcomes inside their 90% intervals. It should be 0.9; where outcomes are often "
+    "tied, as counts and zeros are, a little more.",
+    "0.9 is right",
+    estimate=_coverage,
+    scale=SHARE,
+    ideal=COVERED,
+)
+WIDTH = Measure("width", "width", "The mean width of the 90% intervals.", "lower is sharper", None)
+MEAN_ERROR = Statistic(
+    "mean_error",
+    "mean error",
+    "The outcome minus its prediction, on average. It should be 0. Above 0, the predictions are "
+    "too low.",
+    decimals=None,
+    estimate=_mean_error,
+    ideal=0.0,
+)
+LINEAR_SLOPE = calibration_slope(estimate=_slope)
+
+
+class Numbers(Outcome):
+    name, family, bias = "number", NORMAL, MEAN_ERROR
+    scores = (CRPS, RMSE, MAE, COVERAGE, WIDTH)
+    statistics: ClassVar[tuple[Statistic, ...]] = (MEAN_ERROR, LINEAR_SLOPE, COVERAGE)
+    why_missing = "the same prediction for every row"
+    baseline_method = "A baseline that predicts only a mean takes its intervals from its errors."
+    least: ClassVar[float] = -np.inf  # that a prediction may be
+
+    def peers(self, targets: NDArray[Any]) -> tuple[Peer, ...]:
+        return peers.RIDGE, peers.BOOSTED_NUMBERS
+
+    def peer_losses(self, means: Array, y: Array) -> Array:
+        return (y - means) ** 2
+
+    def check_estimator(self, estimator: Any, subject: str) -> None:
+        require(not is_classifier(estimator), f"{subject} must be a regressor.")
+
+    def read_score(self, table: pd.DataFrame, rows: Rows, name: str, refuse: Refuse) -> Score:
+        require(table.shape[1] == 1, f"The baseline {name!r} must have one prediction a row.")
+        means = table.to_numpy()[:, 0]
+        refuse(means < self.least, f"predicts a negative {self.name}")
+        return Score(means)
+
+    def means(self, estimator: Any, X: Any) -> Array:
+        return np.maximum(np.array(estimator.predict(X), dtype=float).ravel(), self.least)
+
+    def distribution(self, model: Any, X: Any) -> Array:
+        return np.column_stack([model.predict(X), model.predict_quantiles(X, LEVELS)])
+
+    def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
+        """The mean plus the quantiles of the held-out errors."""
+        errors = quantiles(train.targets - held_out(), train.weights, LEVELS)
+        return means[:, None] + np.append(0, errors)
+
+    def update(self, split: Split, means: Means) -> Array:
+        """An intercept in the outcome's units. The held-out errors keep their shape, and narrow."""
+        errors = split.train.targets - means.held_out
+        sources, tasks = split.train.by_task(), split.labelled.by_task()
+        noise = shared_variance(sources.variance(errors), sources.size)
+        prior = between_variance(sources.mean(errors), noise / sources.size)
+        shrinkage = np.nan_to_num(ratio(prior, prior + noise / tasks.size))
+        shift = shrinkage * tasks.mean(split.labelled.targets - means.labelled)
+        narrowing = np.sqrt(1 - shrinkage * np.nan_to_num(ratio(prior, prior + noise)))
+        bias = shrinkage * np.average(errors, weights=sources.weights)  # the shift has taken it up
+        spread = narrowing[:, None] * (quantiles(errors, sources.weights, LEVELS) - bias[:, None])
+        by_task = shift[:, None] + np.column_stack([np.zeros(len(tasks)), spread])
+        return np.asarray(means.test[:, None] + by_task[split.test_tasks])
+
+    def tabulate(self, distribution: Array, targets: NDArray[Any]) -> pd.DataFrame:
+        table = pd.DataFrame(distribution[:, [0, -2, -1]], columns=["prediction", "lower", "upper"])
+        return table.assign(crps=crps(distribution[:, 1:], targets))
+
+    def losses(self, table: pd.DataFrame, targets: NDArray[Any]) -> Array:
+        return np.asarray(table["crps"])
+
+    def pairs(self, table: pd.DataFrame, targets: NDArray[Any]) -> tuple[Array, Array]:
+        return targets, table["prediction"].to_numpy()
+
+    def tally(self, table: pd.DataFrame, rows: Rows, tasks: Groups) -> Tallies:
+        y, (means, lower, upper) = rows.targets, self.predictions(table).to_numpy().T
+        return {
+            "rmse": np.sqrt(tasks.mean((y - means) ** 2)),
+            "mae": tasks.mean(np.abs(y - means)),
+            "coverage": tasks.mean((lower <= y) & (y <= upper)),
+            "width": tasks.mean(upper - lower),
+            **self.tally_calibration(means, rows, tasks),
+        }
+
+    def tally_calibration(self, means: Array, rows: Rows, tasks: Groups) -> Tallies:
+        y, (least, greatest) = rows.targets, tasks.range(means)
+        varies = greatest - least > SAME * np.abs(greatest)
+        slope, per_noise, fitted = fit_slopes(NORMAL, y, means, np.zeros(len(y)), tasks, varies)
+        return {
+            "calibration_slope": slope,
+            "slope_variance_per_noise": per_noise,
+            "noise_about_slope": tasks.mean((y - fitted) ** 2),
+        }
+
+    def predictions(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.drop(columns="crps")
+
+    def tolerance(self, tallies: Tallies) -> float:
+        """A share of the outcome's standard deviation."""
+        return CLOSE * deviation(tallies)
+
+    def totals(self, observed: float, expected: float, rows: float) -> str:
+        spec = RMSE.spec(max(abs(observed), abs(expected)) / rows)
+        mean = f"{observed / rows:{spec}}"
+        return f"the outcomes averaged {mean} where it expected {expected / rows:{spec}}"
+
+
+def deviation(tallies: Tallies) -> float:
+    """The outcome's standard deviation over the rows of all tasks."""
+    n = tallies["weight"]
+    between = (tallies["observed"] / n - tallies["observed"].sum() / n.sum()) ** 2
+    return float(np.sqrt(np.average(tallies["outcome_variance"] + between, weights=n)))

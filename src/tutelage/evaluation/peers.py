@@ -1,0 +1,132 @@
+"""The pooled peers: scikit-learn's estimators, each with one setting to tune."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+
+from tutelage.gp.arrays import Array, Indices
+
+INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+REGRESSION_PENALTIES = (0.001, 0.003, *INVERSE_PENALTIES)  # likewise inverse
+TREES = (10, 20, 40, 80, 160, 320, 640)
+LEAST_LEAF, MOST_COPIES = 20, 200_000  # rows
+BOOSTING = {
+    "learning_rate": 0.1,
+    "max_leaf_nodes": 15,
+    "min_samples_leaf": LEAST_LEAF,
+    "l2_regularization": 1.0,
+    "max_features": 0.5,
+    "early_stopping": False,
+    "warm_start": True,
+    "random_state": 0,
+}
+FOREST_TREES, FOREST_LEAVES = 100, 2_000
+LEAST_VOTE = 0.5 / FOREST_TREES  # for a class that no tree names
+
+
+class Sample(NamedTuple):
+    """Rows as scikit-learn fits them. With an exposure, y is a rate and is weighted by it."""
+
+    X: Array
+    y: Array
+    sample_weight: Array
+    copies: Array  # the user's own weights
+
+    def take(self, rows: Indices) -> "Sample":
+        return Sample(*(field[rows] for field in self))
+
+
+class Peer(NamedTuple):
+    """`settings` run from simple to flexible, and `refit` may start from the fit at the last."""
+
+    name: str
+    description: str
+    new: Callable[[], Any]
+    refit: Callable[[Any, Any, Sample], Any]
+    settings: Sequence[Any]
+    binned: bool = False
+
+
+class BoostingAndForest:
+    """For many classes. Boosting learns each from its own few rows; a forest shares its trees."""
+
+    def __init__(self) -> None:
+        self.max_iter = 0
+        self._booster = HistGradientBoostingClassifier(**BOOSTING)
+        self._forest = ExtraTreesClassifier(
+            FOREST_TREES, max_leaf_nodes=FOREST_LEAVES, random_state=0
+        )
+
+    def fit(self, X: Array, y: Array, sample_weight: Array) -> Self:
+        if not hasattr(self, "classes_"):
+            self.classes_ = self._forest.fit(X, y, sample_weight).classes_
+        self._booster.set_params(max_iter=self.max_iter).fit(X, y, sample_weight)
+        return self
+
+    def predict_proba(self, X: Array) -> Array:
+        """A product, with boosting tempered: it is too sure, and a forest is not sure enough."""
+        votes = self._forest.predict_proba(X) + LEAST_VOTE
+        product = np.sqrt(self._booster.predict_proba(X)) * votes
+        return np.asarray(product / product.sum(axis=1, keepdims=True))
+
+
+def _penalised(estimator: Any, C: float, sample: Sample) -> Any:
+    """Weighing the rows by C is dividing the penalty by C."""
+    return estimator.fit(sample.X, sample.y, C * sample.sample_weight)
+
+
+def _rate(estimator: Any, C: float, sample: Sample) -> Any:
+    """Poisson regression penalises a mean deviance, which grows with the mean rate."""
+    alpha = np.average(sample.y, weights=sample.sample_weight) / (C * sample.sample_weight.sum())
+    return estimator.set_params(alpha=alpha).fit(sample.X, sample.y, sample.sample_weight)
+
+
+def _grown(estimator: Any, trees: int, sample: Sample) -> Any:
+    """A heavy row becomes several lighter ones, since a leaf's least size counts rows."""
+    most = np.clip(MOST_COPIES // len(sample.y), 1, LEAST_LEAF)
+    copies = np.clip(sample.copies, 1, most).astype(np.intp)
+    rows = np.arange(len(copies)).repeat(copies)
+    estimator.max_iter = trees
+    return estimator.fit(sample.X[rows], sample.y[rows], (sample.sample_weight / copies)[rows])
+
+
+def _boosting(new: Callable[[], Any]) -> Peer:
+    description = "scikit-learn's gradient-boosted trees, with a tuned number of trees."
+    return Peer("pooled boosting", description, new, _grown, TREES, binned=True)
+
+
+LOGISTIC = Peer(
+    "pooled logistic regression",
+    "A linear model of the log odds, with a tuned penalty.",
+    partial(LogisticRegression, max_iter=1000, warm_start=True),
+    _penalised,
+    INVERSE_PENALTIES,
+)
+RIDGE = Peer(
+    "pooled ridge regression",
+    "A linear model with a tuned penalty.",
+    Ridge,
+    _penalised,
+    REGRESSION_PENALTIES,
+)
+POISSON = Peer(
+    "pooled Poisson regression",
+    "A linear model of the log rate, with a tuned penalty.",
+    partial(PoissonRegressor, max_iter=1000, warm_start=True),
+    _rate,
+    REGRESSION_PENALTIES,
+)
+BOOSTED_CLASSES = _boosting(partial(HistGradientBoostingClassifier, **BOOSTING))
+BOOSTED_MANY_CLASSES = _boosting(BoostingAndForest)._replace(
+    description=f"{BOOSTED_CLASSES.description} Past five classes, a forest joins them."
+)
+BOOSTED_NUMBERS = _boosting(partial(HistGradientBoostingRegressor, **BOOSTING))
+BOOSTED_RATES = _boosting(partial(HistGradientBoostingRegressor, loss="poisson", **BOOSTING))
