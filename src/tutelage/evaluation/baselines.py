@@ -107,7 +107,8 @@ def tune(
         loss, by_fold = 0.0, []
         for estimator, train, test in trials:
             by_fold.append(outcome.means(peer.refit(estimator, setting, train), test.X))
-            loss += np.average(outcome.peer_losses(by_fold[-1], test.y), weights=test.sample_weight)
+            losses = outcome.peer_losses(by_fold[-1], test.y)
+            loss += float(np.average(losses, weights=test.sample_weight))
         if best[1] and loss >= least:
             break
         best, least = (setting, by_fold), loss

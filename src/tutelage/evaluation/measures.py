@@ -5,8 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from math import floor, isfinite, log10
 
-from tutelage.evaluation.statistics.groups import shared_variance
-from tutelage.evaluation.statistics.pooling import CONFIDENCE, IDENTITY, LOG, Estimates, Scale
+import numpy as np
+
+from tutelage.evaluation.statistics.groups import ratio, shared_variance
+from tutelage.evaluation.statistics.pooling import (
+    CONFIDENCE,
+    IDENTITY,
+    LOG,
+    Estimates,
+    Pooled,
+    Scale,
+    pool,
+    pool_totals,
+)
 from tutelage.gp.arrays import Array
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
@@ -42,6 +53,39 @@ class Statistic(Measure):
     scale: Scale = IDENTITY
     ideal: float | None = None
 
+    def pool(self, tallies: Tallies) -> Pooled:
+        """A lone task keeps its own interval."""
+        estimates = self.estimate(tallies)
+        pooled = self._pool(tallies, estimates)
+        if pooled.tasks == 1 and len(own := np.flatnonzero(np.isfinite(estimates.low))) == 1:
+            return pooled._replace(low=estimates.low[own[0]], high=estimates.high[own[0]])
+        return pooled
+
+    def _pool(self, tallies: Tallies, estimates: Estimates) -> Pooled:
+        return pool(estimates.value, estimates.variance, self.scale, tallies["share"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ratio(Statistic):
+    """Observed over expected, for which the totals themselves are pooled."""
+
+    # Each total's variance over its mean. It must not depend on that task's own total.
+    dispersions: Callable[[Tallies], Array]
+
+    def _pool(self, tallies: Tallies, estimates: Estimates) -> Pooled:
+        totals = tallies["observed"], tallies["expected"]
+        return pool_totals(*totals, self.dispersions(tallies), tallies["share"])
+
+
+def ratio_estimates(tallies: Tallies, dispersions: Array) -> Estimates:
+    """The variance of log O/E is the dispersion over O. With no event, Poisson's upper limit."""
+    observed, expected = tallies["observed"], tallies["expected"]
+    value = ratio(observed, expected)
+    wald = Estimates.normal(value, ratio(dispersions, observed), LOG)
+    limit = ratio(-np.log((1 - CONFIDENCE) / 2) * dispersions, expected)
+    low, high = np.where(value == 0, [value, limit], [wald.low, wald.high])
+    return wald._replace(low=low, high=high)
+
 
 def _difference(tallies: Tallies) -> Estimates:
     """A small task's own variance is no guide, so a row's is taken from all tasks."""
@@ -59,7 +103,7 @@ DIFFERENCE = Statistic(
 )
 # Each kind of outcome estimates these two in its own way.
 observed_expected = partial(
-    Statistic,
+    Ratio,
     "observed_expected",
     "observed over expected",
     "What happened, divided by what was predicted. It should be 1. Above 1, the predictions are "

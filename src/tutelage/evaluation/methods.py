@@ -153,7 +153,8 @@ def _as_they_come(jobs: Iterable[Any], n_jobs: int | None) -> Iterator[dict[str,
         parallel = Parallel(n_jobs, return_as="generator")
     except ValueError:  # the multiprocessing back end returns only a finished list
         parallel = Parallel(n_jobs)
-    return iter(parallel(jobs))
+    results: Iterable[dict[str, Array]] = parallel(jobs)
+    return iter(results)
 
 
 def _take(rows: Rows, fold: Fold) -> Split:

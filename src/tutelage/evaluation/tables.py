@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tutelage.evaluation.measures import DIFFERENCE, Measure, Statistic, Tallies
+from tutelage.evaluation.measures import DIFFERENCE, Measure, Tallies
 from tutelage.evaluation.methods import Method, Role
 from tutelage.evaluation.outcomes import Outcome
 from tutelage.evaluation.rows import Rows
-from tutelage.evaluation.statistics.pooling import pool
 from tutelage.evaluation.statistics.regression import Points
 
 
 def tally(outcome: Outcome, tables: Mapping[str, pd.DataFrame], rows: Rows) -> dict[str, Tallies]:
     """Each method's tallies, from its table of the rows. The first method is the model."""
-    tasks, tallies = rows.by_task(), {}
+    tasks = rows.by_task()
+    tallies: dict[str, Tallies] = {}
     own = outcome.losses(next(iter(tables.values())), rows.targets)
     for method, table in tables.items():
         losses = outcome.losses(table, rows.targets)
@@ -55,7 +55,11 @@ class Study:
         return [method.name for method in self.methods if method.role in roles]
 
     def tallies_of(self, method: str) -> Tallies:
-        return {**self.tallies[method], "weight": self.tasks["weight"].to_numpy()}
+        return {
+            **self.tallies[method],
+            "weight": self.tasks["weight"].to_numpy(),
+            "share": np.ones(len(self.tasks)),
+        }
 
     def spec(self, measure: Measure) -> str:
         return measure.spec(self.summary.iloc[0, 0])
@@ -76,7 +80,7 @@ class Study:
     @cached_property
     def heterogeneity(self) -> pd.DataFrame:
         pooled = {
-            (method, statistic.key): self._pool(method, statistic)
+            (method, statistic.key): statistic.pool(self.tallies_of(method))
             for method in self.tallies
             for statistic in (*self.outcome.statistics, DIFFERENCE)
             if statistic is not DIFFERENCE or method != self.model
@@ -91,10 +95,6 @@ class Study:
         means = self.by_task.groupby("method", sort=False)[keys].mean()
         pooled = self.heterogeneity.reindex([(m, "difference") for m in means.index], fill_value=0)
         return means.assign(**_with_ends("difference", pooled.to_numpy().T))
-
-    def _pool(self, method: str, statistic: Statistic) -> tuple[float, ...]:
-        estimates = statistic.estimate(self.tallies_of(method))
-        return pool(estimates.value, estimates.variance, statistic.scale)
 
 
 def _with_ends(key: str, parts: Sequence[np.ndarray] | np.ndarray) -> dict[str, np.ndarray]:

@@ -128,9 +128,9 @@ def _set_scale(ax: Axes, tasks: pd.DataFrame, pooled: pd.Series, measure: Statis
     """Fit the axis to the more precise tasks, so that a tiny one cannot squeeze the rest."""
     is_ratio = measure.scale is LOG
     forward, back = (np.log, np.exp) if is_ratio else (np.asarray, np.asarray)
-    ends = tasks[["low", "high"]].dropna()
-    with np.errstate(divide="ignore"):
-        ends = pd.DataFrame(forward(ends.to_numpy()))
+    with np.errstate(divide="ignore"):  # a ratio of zero lies off any axis
+        ends = pd.DataFrame(forward(tasks[["low", "high"]].to_numpy()))
+    ends = ends[np.isfinite(ends).all(axis=1)]
     widths = ends[1] - ends[0]
     precise = ends[widths <= (2 if len(ends) <= MOST_NAMED else 1) * widths.median()]
     fixed = [pooled["estimate"], measure.ideal] + ([] if len(ends) else tasks["value"].tolist())
@@ -143,7 +143,8 @@ def _set_scale(ax: Axes, tasks: pd.DataFrame, pooled: pd.Series, measure: Statis
         fixed += [pooled["new_low"], pooled["new_high"]]
     trim = 0.0 if len(ends) <= MOST_NAMED else 0.02
     reach = [precise[0].quantile(trim), precise[1].quantile(1 - trim)]
-    points = np.append(reach, forward(np.array(fixed, dtype=float)))
+    with np.errstate(divide="ignore"):
+        points = np.append(reach, forward(np.array(fixed, dtype=float)))
     points = points[np.isfinite(points)] if np.isfinite(points).any() else np.array([0.0, 1.0])
     margin = 0.05 * np.ptp(points) or 0.1
     low, high = back(np.array([points.min() - margin, points.max() + margin]))

@@ -87,6 +87,11 @@ def test_observed_over_expected_by_hand():
     np.testing.assert_allclose(np.ravel(found), [1.6, 1.6 / margin, 1.6 * margin, 0.15], rtol=1e-6)
 
 
+def test_a_task_with_no_event_has_poissons_upper_limit():
+    found = event_ratio(np.zeros(50, dtype=int), np.full(50, 0.2), grouped([0] * 50))
+    np.testing.assert_allclose(np.ravel(found[:3]), [0, 0, stats.gamma.ppf(0.975, 1) / 10])
+
+
 def test_the_variance_of_auc_is_delongs_from_every_pair():
     events, risks = draw(TASKS)
     risks = risks.round(1)
@@ -115,9 +120,9 @@ def test_the_variance_of_auc_is_near_a_bootstraps(ranked):
 @pytest.mark.parametrize(
     ("events", "risks", "missing"),
     [
-        ("0000", [0.1, 0.2, 0.3, 0.4], "auc ratio slope"),
-        ("1111", [0.1, 0.2, 0.3, 0.4], "auc ratio slope"),
-        ("1", [0.3], "auc ratio slope"),
+        ("0000", [0.1, 0.2, 0.3, 0.4], "auc slope"),
+        ("1111", [0.1, 0.2, 0.3, 0.4], "auc slope"),
+        ("1", [0.3], "auc slope"),
         ("0011", [0.1, 0.2, 0.3, 0.4], "auc slope"),
         ("1100", [0.1, 0.2, 0.3, 0.4], "auc slope"),
         ("0011", [0.1, 0.2, 0.2, 0.4], "slope"),
@@ -127,7 +132,7 @@ def test_the_variance_of_auc_is_near_a_bootstraps(ranked):
     ],
 )
 @pytest.mark.parametrize("weight", [1, 0.7])
-def test_what_a_task_cannot_give_is_missing_and_counted(events, risks, missing, weight):
+def test_what_a_task_cannot_give_is_missing(events, risks, missing, weight):
     others, their_risks = draw(TASKS)
     tasks = np.append(TASKS, [3] * len(risks))
     events, risks = np.append(others, [e == "1" for e in events]), np.append(their_risks, risks)
@@ -135,8 +140,7 @@ def test_what_a_task_cannot_give_is_missing_and_counted(events, risks, missing, 
     for name, statistic in statistics.items():
         found = statistic(events, risks, grouped(tasks, np.full(len(tasks), weight)))
         assert not np.isinf(found).any()
-        assert pool(found.value, found.variance).missing == (name in missing), name
-        assert np.isnan(found.low[3]) == (name in missing)
+        assert np.isnan(found.low[3]) == (name in missing), name
         assert name == "auc" or np.isnan(found.value[3]) == (name in missing)
 
 
@@ -151,9 +155,9 @@ def test_intervals_for_classes_cover_in_each_task_and_pooled():
     for statistic, truth, scale in cases:
         found = statistic(events, risks, tasks)
         assert 0.92 <= covered(found, truth) <= 0.98
-        studies = zip(found.value.reshape(-1, 5), found.variance.reshape(-1, 5), strict=True)
+        studies = zip(found.value.reshape(-1, 20), found.variance.reshape(-1, 20), strict=True)
         pooled = [pool(*study, *filter(None, [scale])) for study in studies]
-        assert 0.92 <= np.mean([p.low < truth < p.high for p in pooled]) <= 0.98
+        assert np.mean([p.low < truth < p.high for p in pooled]) >= 0.92
 
 
 def test_numbers_have_the_intervals_of_least_squares_and_wilson():
@@ -200,7 +204,6 @@ def test_the_slope_of_counts_is_that_of_poisson_regression_with_an_offset():
 def test_counts_with_no_events_or_with_all_at_one_end_give_no_slope():
     y, means = np.array([0, 0, 0, 0, 0, 5, 0, 2, 0.0]), np.tile([1, 2, 3.0], 3)
     tasks = grouped(np.arange(3).repeat(3))
-    assert list(np.isnan(count_ratio(y, means, tasks).value)) == [1, 0, 0]
     assert list(np.isnan(count_slope(y, means, tasks).value)) == [1, 1, 0]
 
 

@@ -17,12 +17,13 @@ from tutelage.evaluation.measures import (
     Tallies,
     calibration_slope,
     observed_expected,
+    ratio_estimates,
 )
 from tutelage.evaluation.outcomes.base import Means, Outcome, Refuse, Score, random_intercepts
 from tutelage.evaluation.peers import Peer
 from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, ratio
-from tutelage.evaluation.statistics.pooling import LOG, LOGIT, Estimates
+from tutelage.evaluation.statistics.pooling import LOGIT, Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
 from tutelage.evaluation.statistics.regression import BINOMIAL, SAME, fit_slopes, overlap
 from tutelage.gp.arrays import Array, Mask, require
@@ -39,10 +40,23 @@ def _auc(tallies: Tallies) -> Estimates:
 
 
 def _ratio(tallies: Tallies) -> Estimates:
-    """The variance of log O/E is (1 − O/n) / O."""
-    observed, rest = tallies["observed"], 1 - tallies["observed"] / tallies["weight"]
-    value = ratio(np.where((observed > 0) & (rest > SAME), observed, np.nan), tallies["expected"])
-    return Estimates.normal(value, np.where(np.isnan(value), np.nan, ratio(rest, observed)), LOG)
+    """The variance of log O/E is (1 − O/n) / O, unless every row had the event."""
+    rest = 1 - tallies["observed"] / tallies["weight"]
+    return ratio_estimates(tallies, np.where(rest > SAME, rest, _dispersions(tallies)))
+
+
+def _dispersions(tallies: Tallies) -> Array:
+    """The binomial's 1 − p, less the share of the events' variance that the risks explain.
+
+    A task's p is its mean risk, with the odds moved to fit the totals of all tasks.
+    """
+    n = tallies["weight"]
+    observed, expected = (
+        np.clip(tallies[key], SAME * n, n - SAME * n) for key in ("observed", "expected")
+    )
+    shift = logit(observed.sum() / n.sum()) - logit(expected.sum() / n.sum())
+    unexplained = ratio(n @ tallies["error_variance"], n @ tallies["outcome_variance"])
+    return np.asarray(expit(-logit(expected / n) - shift) * np.fmin(unexplained + SAME, 1))
 
 
 def _slope(tallies: Tallies) -> Estimates:
@@ -87,7 +101,7 @@ class Classes(Outcome):
 
     name, noun, family = "classes", "class", BINOMIAL
     scores: ClassVar[tuple[Measure, ...]] = (LOG_LOSS, BRIER, ACCURACY, AUC, AVERAGE_PRECISION)
-    bias = observed_expected(estimate=_ratio)
+    bias = observed_expected(estimate=_ratio, dispersions=_dispersions)
     statistics = (AUC, bias, calibration_slope(estimate=_slope))
     why_missing = "one class only, too few rows of a class, or classes that separate perfectly"
     totals_meaning = (
@@ -99,7 +113,7 @@ class Classes(Outcome):
     def classes(self) -> list[Any]:
         return list(pd.Index(self.values).tolist())
 
-    def with_positive(self, pos_label: Any, counts: Array) -> Self:
+    def with_positive(self, pos_label: Any, counts: NDArray[Any]) -> Self:
         """With the named class as the positive one or, failing that, the rarer of two."""
         if pos_label is None:
             return replace(self, positive=int(counts[1] <= counts[0]) if len(counts) == 2 else None)

@@ -10,13 +10,18 @@ from scipy import special, stats
 from scipy.optimize import minimize_scalar
 
 from tutelage.evaluation import peers
-from tutelage.evaluation.measures import Tallies, calibration_slope, observed_expected
+from tutelage.evaluation.measures import (
+    Tallies,
+    calibration_slope,
+    observed_expected,
+    ratio_estimates,
+)
 from tutelage.evaluation.outcomes.base import CLOSE, Means, random_intercepts
 from tutelage.evaluation.outcomes.numbers import COVERAGE, LEVELS, Numbers
 from tutelage.evaluation.peers import Peer
 from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, ratio
-from tutelage.evaluation.statistics.pooling import LOG, Estimates
+from tutelage.evaluation.statistics.pooling import Estimates
 from tutelage.evaluation.statistics.regression import POISSON, count_terms, fit_slopes, overlap
 from tutelage.gp.arrays import Array
 
@@ -41,11 +46,15 @@ def dispersion(tallies: Tallies) -> float:
     return float(np.fmax(found, 0))
 
 
+def _dispersions(tallies: Tallies, scale: Array | None = None) -> Array:
+    """Of the totals, with the means multiplied by `scale`, or else to fit all the tasks."""
+    scale = ratio(tallies["observed"].sum(), tallies["expected"].sum()) if scale is None else scale
+    return 1 + dispersion(tallies) * scale * ratio(tallies["squared_means"], tallies["expected"])
+
+
 def _ratio(tallies: Tallies) -> Estimates:
-    observed = np.where(tallies["observed"] > 0, tallies["observed"], np.nan)
-    value = ratio(observed, tallies["expected"])
-    variance = observed + dispersion(tallies) * value**2 * tallies["squared_means"]
-    return Estimates.normal(value, variance / observed**2, LOG)
+    own = ratio(tallies["observed"], tallies["expected"])
+    return ratio_estimates(tallies, _dispersions(tallies, own))
 
 
 def _slope(tallies: Tallies) -> Estimates:
@@ -55,7 +64,7 @@ def _slope(tallies: Tallies) -> Estimates:
 
 class Counts(Numbers):
     name, family, least = "count", POISSON, 0.0
-    bias = observed_expected(estimate=_ratio)
+    bias = observed_expected(estimate=_ratio, dispersions=_dispersions)
     statistics = (bias, calibration_slope(estimate=_slope), COVERAGE)
     why_missing = "too few events, or the same predicted rate for every row"
     totals_meaning = (

@@ -131,7 +131,7 @@ class Numbers(Outcome):
         return Score(means)
 
     def means(self, estimator: Any, X: Any) -> Array:
-        return np.maximum(np.array(estimator.predict(X), dtype=float).ravel(), self.least)
+        return np.array(estimator.predict(X), dtype=float).ravel().clip(min=self.least)
 
     def distribution(self, model: Any, X: Any) -> Array:
         return np.column_stack([model.predict(X), model.predict_quantiles(X, LEVELS)])
@@ -139,7 +139,7 @@ class Numbers(Outcome):
     def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
         """The mean plus the quantiles of the held-out errors."""
         errors = quantiles(train.targets - held_out(), train.weights, LEVELS)
-        return means[:, None] + np.append(0, errors)
+        return np.asarray(means[:, None] + np.append(0, errors))
 
     def update(self, split: Split, means: Means) -> Array:
         """An intercept in the outcome's units. The held-out errors keep their shape, and narrow."""

@@ -1,6 +1,7 @@
 """From each task's estimate to that of the average task, and the range for a new one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ from tutelage.gp.arrays import Array
 
 CONFIDENCE = 0.95
 NORMAL_QUANTILE = float(stats.norm.ppf((1 + CONFIDENCE) / 2))
-GRID_POINTS = 80
+GRID_POINTS = 100  # values of τ²
+LARGEST_LOG_VARIANCE = 25.0  # the τ² of a log ratio, past which the range says nothing
+NEWTON_STEPS, TOLERANCE = 200, 1e-9
 
 
 def student_quantile(freedom: Any) -> Any:
@@ -66,57 +69,148 @@ class Pooled(NamedTuple):
     missing: int
 
 
-def pool(values: Array, variances: Array, scale: Scale = IDENTITY) -> Pooled:
+# From each task's variance about the mean, of shape (candidates, tasks), to a normal estimate of
+# its value and that estimate's variance.
+Evidence = Callable[[Array], tuple[Array, Array]]
+
+
+def pool(values: Array, variances: Array, scale: Scale = IDENTITY, shares: Any = 1.0) -> Pooled:
     """Pool the tasks that have a value and a variance, and count those that do not.
 
-    The variance between tasks, τ², is by restricted maximum likelihood. The mean's interval is
-    Hartung and Knapp's, and needs two tasks. The prediction interval, mean ± t(k − 2) √(τ² + se²),
-    needs three.
+    An entry that merges several tasks has only its share of the variance between tasks.
     """
     usable = np.isfinite(values) & np.isfinite(variances)
-    t, v = scale.forward(values[usable]), variances[usable]
-    k, missing = len(t), int((~usable).sum())
-    if k < 2:
-        alone = float(values[usable][0]) if k else np.nan
-        return Pooled(alone, np.nan, np.nan, np.nan, np.nan, np.nan, k, missing)
-    between = between_variance(t, v)
-    # Only methods that predict alike have no variance at all.
-    w = 1 / (v + between) if (v + between).all() else np.ones(k)
-    mean = np.average(t, weights=w)
-    squared_error = np.average((t - mean) ** 2, weights=w) / (k - 1)
-    margin = student_quantile(k - 1) * np.sqrt(squared_error)
-    reach = student_quantile(k - 2) * np.sqrt(between + squared_error)
-    with np.errstate(over="ignore"):
-        ends = scale.back(mean + np.array([0, -margin, margin, -reach, reach]))
-    return Pooled._make([*ends.tolist(), float(np.sqrt(between)), k, missing])
+    t, v, missing = scale.forward(values[usable]), variances[usable], int((~usable).sum())
+    if len(t) < 2:
+        return _unpooled(float(values[usable][0]) if len(t) else np.nan, len(t), missing)
+    if not (v.any() or np.ptp(t)):  # as of methods that predict alike
+        return Pooled._make([*[float(values[usable][0])] * 5, 0.0, len(t), missing])
+    v, shares = _positive(v, t), np.broadcast_to(shares, len(values))[usable]
+    return _pool(lambda _: (t, v), _grid(t, v, shares), shares, scale, missing)
+
+
+def pool_totals(observed: Array, expected: Array, dispersions: Array, shares: Any = 1.0) -> Pooled:
+    """Pool observed over expected as a Poisson model of the totals, with a random intercept.
+
+    A total's variance is its dispersion times its mean. So a task with no event counts too, and
+    one with many events by chance gains no weight, as it would if each log ratio were pooled.
+    """
+    usable = (expected > 0) & (dispersions > 0)
+    o, e = (total[usable] / dispersions[usable] for total in (observed, expected))
+    missing, shares = int((~usable).sum()), np.broadcast_to(shares, len(observed))[usable]
+    if len(o) < 2 or not o.any():
+        return _unpooled(float(o.sum() / e.sum()) if len(o) else np.nan, len(o), missing)
+    grid = _grid(np.log((o + 0.5) / e), 1 / (o + 0.5), shares, LARGEST_LOG_VARIANCE)
+    return _pool(partial(_poisson_evidence, o, e), grid, shares, LOG, missing)
 
 
 def between_variance(t: Array, v: Array) -> float:
-    """The τ² of greatest restricted likelihood, for estimates t with variances v.
-
-    The likelihood can have several peaks, so each rise that ends on a wide grid is followed.
-    """
-    largest = 2 * float(np.ptp(t)) ** 2
-    if largest == 0:
+    """The τ² of greatest restricted likelihood, for estimates t with variances v."""
+    if len(t) < 2 or not np.ptp(t):
         return 0.0
-    if not v.all():
-        return float(np.var(t, ddof=1))
+    v, shares = _positive(v, t), np.ones(len(t))
+    return _likeliest(lambda _: (t, v), _grid(t, v, shares), shares)
 
-    def weigh(between: float) -> tuple[Array, Array]:
-        w = 1 / (v + between)
-        return w, (t - w @ t / w.sum()) ** 2
 
-    def log_likelihood(between: float) -> float:
-        w, squares = weigh(between)
-        return float(np.log(w).sum() - np.log(w.sum()) - w @ squares)
+class _Given(NamedTuple):
+    """What follows from each candidate for τ²."""
+
+    mean: Array
+    variance: Array  # of the mean
+    q: Array  # Cochran's statistic: at the true τ², χ² with k − 1 degrees of freedom
+    log_likelihood: Array  # restricted, and doubled
+    gradient: Array  # of that
+
+
+def _given(evidence: Evidence, between: Array, shares: Array) -> _Given:
+    spread = between[:, None] * shares
+    t, v = evidence(spread)
+    w = 1 / (v + spread)
+    total = w.sum(axis=1)
+    mean = (w * t).sum(axis=1) / total
+    squares = w * (t - mean[:, None]) ** 2
+    q, gradient = squares.sum(axis=1), (w * (squares - 1 + w / total[:, None])) @ shares
+    return _Given(mean, 1 / total, q, np.log(w).sum(axis=1) - np.log(total) - q, gradient)
+
+
+def _pool(evidence: Evidence, grid: Array, shares: Array, scale: Scale, missing: int) -> Pooled:
+    """The mean's interval is Hartung and Knapp's, but no narrower than if τ² were known."""
+    k, between = len(shares), _likeliest(evidence, grid, shares)
+    mean, variance, q, *_ = np.ravel(_given(evidence, np.array([between]), shares))
+    margin = student_quantile(k - 1) * np.sqrt(variance * max(q / (k - 1), 1))
+    new_low, new_high = _range(evidence, grid, shares) if k > 2 else (np.nan, np.nan)
+    low, high = mean - margin, mean + margin
+    with np.errstate(over="ignore"):
+        ends = scale.back([mean, low, high, np.minimum(new_low, low), np.maximum(new_high, high)])
+    return Pooled._make([*ends.tolist(), float(np.sqrt(between)), k, missing])
+
+
+def _likeliest(evidence: Evidence, grid: Array, shares: Array) -> float:
+    """The likelihood of τ² can have several peaks, so each rise on the grid is followed."""
 
     def gradient(between: float) -> float:
-        w, squares = weigh(between)
-        return float(w**2 @ squares - w.sum() + w @ w / w.sum())
+        return float(_given(evidence, np.array([between]), shares).gradient[0])
 
-    smallest = 1e-3 * min(float(v.min()), largest)
-    grid = np.append(0, np.geomspace(smallest, largest, GRID_POINTS))
-    rising = np.array([gradient(between) > 0 for between in grid])
+    rising = _given(evidence, grid, shares).gradient > 0
     ends = np.flatnonzero(rising[:-1] & ~rising[1:])
-    peaks = [brentq(gradient, grid[i], grid[i + 1], xtol=1e-9 * smallest) for i in ends]
-    return float(max([0.0, *peaks], key=log_likelihood))
+    peaks = [brentq(gradient, grid[i], grid[i + 1], xtol=TOLERANCE * grid[1]) for i in ends]
+    candidates = np.array([*grid[:1][~rising[:1]], *peaks, *grid[-1:][rising[-1:]]])
+    return float(candidates[_given(evidence, candidates, shares).log_likelihood.argmax()])
+
+
+def _range(evidence: Evidence, grid: Array, shares: Array) -> tuple[float, float]:
+    """A new task's value is normal given τ², which is mixed over its confidence distribution.
+
+    Cochran's statistic falls as τ² grows, so the chance of a larger one is that distribution.
+    """
+    given = _given(evidence, grid, shares)
+    below = np.maximum.accumulate(stats.chi2.sf(given.q, len(shares) - 1))
+    weights = np.diff((below[:-1] + below[1:]) / 2, prepend=0, append=1)
+    deviation = np.sqrt(grid + given.variance)
+
+    def quantile(level: float) -> float:
+        def excess(x: float) -> float:
+            return float(weights @ special.ndtr((x - given.mean) / deviation)) - level
+
+        ends = (given.mean - 5 * deviation).min(), (given.mean + 5 * deviation).max()
+        return float(brentq(excess, *ends, xtol=TOLERANCE * deviation[0]))
+
+    return quantile((1 - CONFIDENCE) / 2), quantile((1 + CONFIDENCE) / 2)
+
+
+def _poisson_evidence(observed: Array, expected: Array, spread: Array) -> tuple[Array, Array]:
+    """By the Gaussian variational approximation, in which a task's log ratio is N(m, s).
+
+    Its mean count is λ = E exp(a), where a = m + s/2. Newton's method solves, for a and the mean μ,
+    s = τ² / (1 + τ² λ), m = μ + τ² (O − λ) and Σ (O − λ) = 0.
+    """
+    mean = np.full((len(spread), 1), np.log(observed.sum() / expected.sum()))
+    a = mean + np.log((1 + spread * observed) / (1 + spread * expected * np.exp(mean)))
+    for _ in range(NEWTON_STEPS):
+        rate = expected * np.exp(a)
+        s = spread / (1 + spread * rate)
+        miss = a - s / 2 - mean - spread * (observed - rate)
+        slope = 1 + rate * (spread + s**2 / 2)
+        pull = (observed - rate + rate * miss / slope).sum(axis=1, keepdims=True)
+        shift = np.clip(pull / (rate / slope).sum(axis=1, keepdims=True), -1, 1)
+        step = (shift - miss) / slope
+        if max(np.abs(step).max(), np.abs(shift).max()) < TOLERANCE:
+            break
+        mean, a = mean + shift, a + np.clip(step, -1, 1)
+    return a - s / 2 + (observed - rate) / rate, 1 / rate
+
+
+def _grid(t: Array, v: Array, shares: Array, most: float = np.inf) -> Array:
+    """From zero to a τ² that three tasks would find too large but one time in a thousand."""
+    largest = min(1e3 * (np.ptp(t) ** 2 + v.min()) / shares.min(), most)
+    typical = min(max(v.min(), stats.median_abs_deviation(t) ** 2), largest)
+    return np.append(0, np.geomspace(1e-3 * typical, largest, GRID_POINTS))
+
+
+def _positive(v: Array, t: Array) -> Array:
+    """A variance of zero would have infinite weight."""
+    return np.asarray(np.maximum(v, TOLERANCE**2 * (np.ptp(t) ** 2 + v.max())))
+
+
+def _unpooled(estimate: float, tasks: int, missing: int) -> Pooled:
+    return Pooled(estimate, np.nan, np.nan, np.nan, np.nan, np.nan, tasks, missing)

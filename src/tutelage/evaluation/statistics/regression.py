@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from tutelage.evaluation.statistics.groups import Groups, quantiles
 from tutelage.evaluation.statistics.pooling import NORMAL_QUANTILE, student_quantile
-from tutelage.gp.arrays import Array, Mask
+from tutelage.gp.arrays import Array, Indices, Mask
 
 NEWTON_STEPS, HALVINGS, TOLERANCE = 100, 40, 1e-8
 # Keeps a predicted probability of 0 or 1, or a predicted count of 0, finite on the link's scale.
@@ -139,7 +139,7 @@ class Points(NamedTuple):
     observed: Array
     predicted: Array
     weights: Array
-    tasks: Array
+    tasks: Indices
 
 
 class Curve(NamedTuple):
