@@ -92,27 +92,14 @@ def teach(
     >>> lesson.size, round(lesson.impedance, 4), lesson.optimal
     (10, 2.6457, True)
     """
-    problem = arguments.make_problem(
-        learner,
-        target,
-        cost=cost,
-        size=size,
-        effort=effort,
-        loss=loss,
-        within=within,
-        confidence=confidence,
-        word_cost=word_cost,
-        words=words,
-        pool=pool,
-        repeats=repeats,
-        time_limit=time_limit,
-        random_state=random_state,
+    problem = arguments.make_problem(**locals())
+    arguments.require_optimum(problem)
+    solution = dispatch.solve(problem)
+    return (
+        class_lesson(problem, solution)
+        if isinstance(learner, Classroom)
+        else problem.replay(solution)
     )
-    arguments.require_supported(problem, method)
-    arguments.require_optimum(problem, method)
-    if isinstance(learner, Classroom):
-        return class_lesson(problem, method, dispatch.solve(problem, method))
-    return dispatch.best_lesson(problem, method)
 
 
 def teach_in_groups(classroom: Classroom, target: Any, groups: int, **options: Any) -> GroupLessons:
@@ -132,10 +119,6 @@ def teach_in_groups(classroom: Classroom, target: Any, groups: int, **options: A
     **options
         Those of `teach`, except `loss`. They hold for each lesson, and `time_limit` for the whole.
 
-    Returns
-    -------
-    GroupLessons
-
     Examples
     --------
     >>> from tutelage.teaching import BetaBernoulli, Classroom, teach, teach_in_groups
@@ -154,11 +137,9 @@ def teach_in_groups(classroom: Classroom, target: Any, groups: int, **options: A
         raise ValueError("Groups are ranked by their pupils' own losses. Leave out loss.")
     if not (most := int(checks.wholes(groups, "groups", 0))):
         raise ValueError("groups must be at least 1.")
-    method = options.pop("method", "auto")
     problem = arguments.make_problem(classroom, target, **{"time_limit": TIME_LIMIT, **options})
-    arguments.require_supported(problem, method)
-    arguments.require_optimum(problem, method)
-    return best_groups(problem, method, most)
+    arguments.require_optimum(problem)
+    return best_groups(problem, most)
 
 
 def impedance(
@@ -172,24 +153,10 @@ def impedance(
     within: float | None = None,
     word_cost: float | None = None,
 ) -> float:
-    """The loss plus the effort of any examples.
+    """The loss plus the effort of any examples, in the form that the learner's class describes.
 
-    Parameters
-    ----------
-    learner, target
-        As for `teach`.
-    examples : array, or a pair of arrays
-        In the form that the learner's class describes.
-    cost : float, or array of shape (examples,)
-        The effort of each example.
-    effort : Separation or function
-        A function of `(n, s)` or of the examples, as its number of arguments shows.
-    loss, within, word_cost
-        As for `teach`.
-
-    Returns
-    -------
-    float
+    The options are those of `teach`, with the examples as its pool: `cost` may have a number for
+    each, and `effort` may be a function of them.
 
     Examples
     --------
@@ -198,16 +165,8 @@ def impedance(
     -0.2055
     """
     shown = arguments.standard_examples(learner, examples, "examples")
-    problem = arguments.make_problem(
-        learner,
-        target,
-        cost=cost,
-        effort=effort,
-        loss=loss,
-        within=within,
-        word_cost=word_cost,
-        pool=shown,
-    )
+    options = {"cost": cost, "effort": effort, "loss": loss, "word_cost": word_cost}
+    problem = arguments.make_problem(learner, target, within=within, pool=shown, **options)
     arguments.require_supported(problem, scoring=True)
     with np.errstate(all="ignore"):
         return problem.impedance_of(shown, np.arange(count(shown)))
@@ -235,21 +194,18 @@ def random_impedances(
 
     Parameters
     ----------
-    learner, target
+    learner, target, cost, effort, loss, within, word_cost, random_state
         As for `teach`.
     size : int
         The number of examples in each set.
     draws : int
         The number of sets.
-    cost, effort, loss, within, word_cost
-        As for `impedance`.
     words : int
         The number of words in each set, which `NaiveBayes` needs if there is no pool.
     pool : examples
         Draw each set from these rows instead.
     repeats : bool
         Whether those draws are with replacement.
-    random_state : int, Generator or None
 
     Returns
     -------
@@ -263,20 +219,8 @@ def random_impedances(
     >>> bool(teach(learner, 0.5, size=10).impedance < random.mean())
     True
     """
-    problem = arguments.make_problem(
-        learner,
-        target,
-        cost=cost,
-        size=size,
-        effort=effort,
-        loss=loss,
-        within=within,
-        word_cost=word_cost,
-        words=words,
-        pool=pool,
-        repeats=repeats,
-        random_state=random_state,
-    )
+    given = {name: value for name, value in locals().items() if name != "draws"}
+    problem = arguments.make_problem(**given)
     arguments.require_supported(problem, scoring=True)
     if pool is None and not has_solver(learner):
         raise ValueError(f"{type(learner).__name__} has no sampler. Give a pool to draw from.")

@@ -37,6 +37,7 @@ def make_problem(
     words: Any = None,
     pool: Any = None,
     repeats: Any = False,
+    method: Any = "auto",
     time_limit: Any = None,
     random_state: Any = 0,
 ) -> Problem:
@@ -44,6 +45,8 @@ def make_problem(
     _require_learner(learner, needs_density=loss is None)
     if not isinstance(repeats, bool | np.bool_) or (repeats and pool is None):
         raise ValueError("repeats must be True or False, and True needs a pool.")
+    if method not in ("auto", "two_step"):
+        raise ValueError(f"method must be 'auto' or 'two_step', not {method!r}.")
     for name, function in {"effort": effort, "loss": loss}.items():
         if function is not None and not callable(function):
             raise ValueError(f"{name} must be a function. For a cost per example, give cost.")
@@ -67,6 +70,7 @@ def make_problem(
         words=None if words is None else _number_of("words", words, "words"),
         pool=pool,
         repeats=bool(repeats),
+        method=method,
         time_limit=seconds,
         deadline=time.monotonic() + seconds,
         seed=seed_of(random_state),
@@ -177,10 +181,8 @@ def seed_of(random_state: Any) -> int:
         ) from None
 
 
-def require_supported(problem: Problem, method: str = "auto", *, scoring: bool = False) -> None:
+def require_supported(problem: Problem, *, scoring: bool = False) -> None:
     """Refuse an option that the learner does not take. `scoring` given examples allows more."""
-    if method not in ("auto", "two_step"):
-        raise ValueError(f"method must be 'auto' or 'two_step', not {method!r}.")
     learner, pooled = problem.learner, problem.pool is not None
     name = learner.kind if has_solver(learner) else type(learner).__name__
     if not (pooled or scoring or has_solver(learner)):
@@ -189,7 +191,7 @@ def require_supported(problem: Problem, method: str = "auto", *, scoring: bool =
     taken = _WITH_A_POOL | (own & {"word_cost", "effort", "within"}) if pooled else own
     if scoring:
         taken |= _WITH_A_POOL
-    for option in sorted(_options_given(problem, method) - taken):
+    for option in sorted(_options_given(problem) - taken):
         if option in _WITH_A_POOL:
             advice = "Give a pool as well, or leave it out."
         elif option in own:
@@ -201,8 +203,9 @@ def require_supported(problem: Problem, method: str = "auto", *, scoring: bool =
         raise ValueError(f"{name} does not take {_SPELLING.get(option, option)}{where}. {advice}")
 
 
-def require_optimum(problem: Problem, method: str) -> None:
-    """Refuse options that contradict each other, or under which more is always better."""
+def require_optimum(problem: Problem) -> None:
+    """Also refuse options that contradict each other, or under which more is always better."""
+    require_supported(problem)
     if has_solver(problem.learner) and problem.loss is None:
         problem.learner.check_possible(problem.target)
     charged = problem.cost > 0 or problem.effort is not None
@@ -210,13 +213,8 @@ def require_optimum(problem: Problem, method: str) -> None:
     ends_itself = problem.learner.reaches_target if problem.pool is None else not problem.repeats
     limited = problem.size is not None or ends_itself
     if problem.within is not None:
-        others = problem.size, problem.row_costs, problem.loss
-        if (
-            charged
-            or problem.repeats
-            or any(other is not None for other in others)
-            or method != "auto"
-        ):
+        others = [problem.size is not None, problem.row_costs is not None, problem.loss is not None]
+        if charged or any(others) or problem.repeats or problem.method != "auto":
             raise ValueError(
                 "within finds the fewest examples by itself. Leave out cost, size, effort, loss, "
                 "repeats and method."
@@ -234,18 +232,17 @@ def require_optimum(problem: Problem, method: str) -> None:
             raise ValueError("Separation needs at least two examples, to have a gap between them.")
 
 
-def _options_given(problem: Problem, method: str) -> set[str]:
+def _options_given(problem: Problem) -> set[str]:
     separation = isinstance(problem.effort, Separation)
+    of_examples = problem.effort is not None and not (separation or problem.effort_takes_sums)
     given = {
         "effort": problem.effort_takes_sums,
-        "effort_of_examples": bool(
-            problem.effort and not (separation or problem.effort_takes_sums)
-        ),
+        "effort_of_examples": of_examples,
         "separation": separation,
         "loss": problem.loss is not None,
         "within": problem.within is not None,
         "word_cost": problem.word_cost > 0,
         "words": problem.words is not None,
-        "two_step": method == "two_step",
+        "two_step": problem.method == "two_step",
     }
     return {option for option, is_given in given.items() if is_given}

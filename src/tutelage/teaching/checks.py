@@ -1,5 +1,6 @@
 """Checks of single arguments. Each message names the argument and says what to give."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -135,6 +136,18 @@ def pair(value: Any, name: str, parts: str) -> tuple[Any, Any]:
     if not isinstance(value, tuple | list) or len(value) not in (0, 2):
         raise ValueError(f"{name} must be a pair: ({parts}).")
     return (value[0], value[1]) if value else ([], [])
+
+
+def ends(bounds: Any, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The lows and the highs of a `bounds` argument, each of this shape."""
+    given = bounds.tolist() if isinstance(bounds, np.ndarray) else bounds
+    low, high = (
+        numbers(end, "bounds", infinite=True)
+        for end in pair(given, "bounds", "all lows, all highs")
+    )
+    if any(end.shape not in ((), (1,), shape) for end in (low, high)):
+        raise ValueError(f"Each end of bounds must be one number, or a list of {math.prod(shape)}.")
+    return np.resize(low, shape), np.resize(high, shape)
 
 
 def aligned(first: Any, second: Array, name: str) -> tuple[Any, Array]:

@@ -81,13 +81,13 @@ class ClassLesson(Lesson):
         return shared, np.minimum(own, shared)
 
 
-def class_lesson(problem: Problem, method: str, solution: SolverResult) -> ClassLesson:
+def class_lesson(problem: Problem, solution: SolverResult) -> ClassLesson:
     """Show the examples to the class, and record what happens to each pupil."""
     lesson = problem.replay(solution)
     return ClassLesson(
         **{part.name: getattr(lesson, part.name) for part in fields(lesson) if part.init},
         pupil_losses=pupil_losses(problem, lesson.posterior),
-        _find_own=partial(_own_lessons, problem, method),
+        _find_own=partial(_own_lessons, problem),
         _by_size=problem.within is not None,
     )
 
@@ -103,22 +103,22 @@ def _alone(problem: Problem, room: Classroom, place: int) -> object:
     return room.learners[place] if problem.loss is None else room.subset([place])
 
 
-def _own_lessons(problem: Problem, method: str) -> OwnLessons:
+def _own_lessons(problem: Problem) -> OwnLessons:
     room, deadline = problem.learner, time.monotonic() + problem.time_limit
     firsts, which = distinct(room.learners)
     problems = (
         replace(problem, learner=_alone(problem, room, p), deadline=deadline) for p in firsts
     )
-    lessons = [_lesson_if_any(own, method) for own in problems]
+    lessons = [_lesson_if_any(own) for own in problems]
     return tuple(lessons[place] for place in which)
 
 
-def _lesson_if_any(problem: Problem, method: str) -> Lesson | None:
+def _lesson_if_any(problem: Problem) -> Lesson | None:
     """A pupil of no weight may have ruled the target out, and a pool may be too small for one."""
     try:
         if has_solver(problem.learner) and problem.loss is None:
             problem.learner.check_possible(problem.target)
-        return dispatch.best_lesson(problem, method)
+        return problem.replay(dispatch.solve(problem))
     except ValueError:
         return None
 
@@ -167,8 +167,8 @@ class GroupLessons:
 
 
 @np.errstate(all="ignore")
-def best_groups(problem: Problem, method: str, most: int) -> GroupLessons:
-    teacher = _Teacher(problem, method)
+def best_groups(problem: Problem, most: int) -> GroupLessons:
+    teacher = _Teacher(problem)
     split, bound = best_split(problem, teacher, teacher.goal, most)
     solutions, labels = [teacher.solution(group) for group in split], teacher.labels(split)
     order = labels[np.sort(np.unique(labels, return_index=True)[1])]
@@ -176,7 +176,7 @@ def best_groups(problem: Problem, method: str, most: int) -> GroupLessons:
     for label in order:
         members = np.flatnonzero(labels == label)
         own = replace(problem, learner=problem.learner.subset(members))
-        lessons.append(class_lesson(own, method, solutions[label]))
+        lessons.append(class_lesson(own, solutions[label]))
         losses[members] = lessons[-1].pupil_losses
     goal = Goal(np.bincount(groups, problem.learner.weights), teacher.goal.worst)
     impedance, size = map(float, goal.combine(np.array([[x.impedance, x.size] for x in lessons]).T))
@@ -198,9 +198,9 @@ def best_groups(problem: Problem, method: str, most: int) -> GroupLessons:
 class _Teacher:
     """Solves each group once. A group holds the numbers of sets of equal pupils."""
 
-    def __init__(self, problem: Problem, method: str) -> None:
+    def __init__(self, problem: Problem) -> None:
         room: Classroom = problem.learner
-        self.problem, self.method, self.present = problem, method, np.flatnonzero(room.weights)
+        self.problem, self.present = problem, np.flatnonzero(room.weights)
         firsts, self.sets = distinct([room.learners[place] for place in self.present])
         self.goal = Goal(np.bincount(self.sets, room.weights[self.present]), room.worst)
         self.distinct = room.subset(self.present[firsts])
@@ -232,7 +232,7 @@ class _Teacher:
     def _solve(self, group: Group) -> SolverResult | ValueError:
         """A pool may hold enough for some groups and not for others, so an error is kept."""
         try:
-            return dispatch.solve(self._problem(group), self.method)
+            return dispatch.solve(self._problem(group))
         except ValueError as error:
             return error
 

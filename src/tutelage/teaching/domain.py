@@ -18,6 +18,14 @@ _GIBBS_SWEEPS = 50
 # Rejection tries this many draws more than it needs, and then ten times as many, and so on.
 _SPARE_DRAWS = 200
 _MOST_NUMBERS = 2_000_000
+_TOO_RARE = (
+    "Almost no draw from the target lies within the bounds, so there are no random examples to "
+    "compare with. Widen the bounds."
+)
+
+
+class NoRandomExamples(ValueError):
+    """The target gives too few examples within the bounds to draw any."""
 
 
 class Domain:
@@ -31,12 +39,6 @@ class Domain:
         Whether examples are whole numbers.
     shape : tuple of int
         The shape of one example; the default is a single number.
-
-    Attributes
-    ----------
-    low, high : ndarray, shaped as one example
-    integer : bool
-    shape : tuple of int
 
     Examples
     --------
@@ -53,10 +55,7 @@ class Domain:
         integer: bool = False,
         shape: tuple[int, ...] = (),
     ) -> None:
-        ends = [checks.numbers(end, "bounds", infinite=True) for end in (low, high)]
-        if any(end.shape not in ((), (1,), shape) for end in ends):
-            raise ValueError(f"Each end of the bounds must be one number or have shape {shape}.")
-        self.low, self.high = (np.resize(end, shape) for end in ends)
+        self.low, self.high = checks.ends((low, high), shape)
         if not np.all(self.low < self.high):
             raise ValueError(
                 "The bounds must be (low, high), with low below high in every coordinate. In "
@@ -69,8 +68,7 @@ class Domain:
     @classmethod
     def of(cls, bounds: Any, shape: tuple[int, ...], *, integer: bool = False) -> "Domain":
         """The domain of a `bounds` argument: None or (low, high)."""
-        ends = bounds.tolist() if isinstance(bounds, np.ndarray) else bounds
-        ends = () if ends is None else checks.pair(ends, "bounds", "all lows, all highs")
+        ends = () if bounds is None else checks.ends(bounds, shape)
         return cls(*ends, integer=integer, shape=shape)
 
     @property
@@ -159,7 +157,7 @@ def by_rejection(draw: Callable[[int], Any], domain: Domain, size: int) -> Array
     while len(points) < size:
         draws = 10 * draws + _SPARE_DRAWS
         if draws * domain.width > _MOST_NUMBERS + 100 * size:
-            raise _too_rare()
+            raise NoRandomExamples(_TOO_RARE)
         points = np.concatenate([points, _inside(draw(draws), domain)])[:size]
     return points
 
@@ -177,16 +175,5 @@ def _by_quantiles(model: Any, domain: Domain, size: int, rng: np.random.Generato
     least, most = np.sort(tail(ends))
     points = np.asarray(inverse(rng.uniform(least, most, size)))
     if not (least < most and np.isfinite(points).all()):
-        raise _too_rare()
+        raise NoRandomExamples(_TOO_RARE)
     return points
-
-
-class NoRandomExamples(ValueError):
-    """The target gives too few examples within the bounds to draw any."""
-
-
-def _too_rare() -> NoRandomExamples:
-    return NoRandomExamples(
-        "Almost no draw from the target lies within the bounds, so there are no random examples "
-        "to compare with. Widen the bounds."
-    )

@@ -76,6 +76,7 @@ class Problem:
     words: int | None = None
     pool: Any = None
     repeats: bool = False
+    method: str = "auto"
     time_limit: float = math.inf
     deadline: float = math.inf
     seed: int = 0

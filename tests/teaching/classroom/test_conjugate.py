@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from scipy.special import betaln, gammaln
 
 from tutelage import teaching as t
-from tutelage.teaching.solvers import minimax_counts as count_solver
+from tutelage.teaching.solvers import counts as count_solver
 
 OPTIONS = [{"cost": 0.15}, {"cost": 3}, {"size": 1}, {"size": 13}]
 

@@ -67,6 +67,8 @@ class Marginal(NamedTuple):
 class Teachable(ABC):
     """A learner with a solver and fast scores. It is immutable: `update` returns another.
 
+    The arguments of its prior are its attributes.
+
     Only `update` and `log_density` check what they are given. Other methods take targets and
     examples as `check_target` and `check_examples` return them.
     """
@@ -181,16 +183,16 @@ class Teachable(ABC):
         """A learner with the same losses, in the form that is fastest to teach."""
         return self
 
-    @abstractmethod
     def log_predictive(self, examples: Any) -> Array:
         """The log probability of each example alone, before it is seen.
 
         A term that is the same for all learners of this kind may be left out.
         """
+        raise ValueError(f"{self.kind} has no distribution to guess from. Leave out the guesses.")
 
-    @abstractmethod
     def dimensions(self) -> dict[str, Any]:
         """What learners of this kind must share to be shown the same examples, by name."""
+        return {}
 
     def stacked(self, pupils: Sequence[Self]) -> Self:
         """These learners as one, whose formulas broadcast over a leading axis of pupils."""

@@ -36,12 +36,6 @@ class Classroom(Pupils):
     goal : "mean" or "worst"
         The class's loss is the weighted mean of the pupils' losses, or the largest.
 
-    Attributes
-    ----------
-    learners : tuple
-    weights : ndarray of shape (pupils,)
-    goal : str
-
     Examples
     --------
     >>> from tutelage.teaching import BetaBernoulli, Classroom, teach
@@ -99,10 +93,6 @@ class Classroom(Pupils):
         guesses : examples
             In the form that the learners take. For a regression, a threshold or a concept, the
             teacher picks each input and the pupil guesses its response or label.
-
-        Returns
-        -------
-        Classroom
 
         Raises
         ------

@@ -65,9 +65,8 @@ class FiniteLearner(Teachable):
     def losses_if_added(self, target: int, rows: Any) -> Array:
         losses = np.empty(count(rows))
         for block in blocks(len(losses), len(self.log_weights)):
-            losses[block] = log_share_loss(
-                self.log_weights + self.log_likelihoods(take(rows, block)), target
-            )
+            after = self.log_weights + self.log_likelihoods(take(rows, block))
+            losses[block] = log_share_loss(after, target)
         return losses
 
 
@@ -252,10 +251,6 @@ def teaching_dimension(table: ArrayLike, concept: int | None = None) -> int:
     concept : int, optional
         A row number. Without one, the result is the largest over all the rows.
 
-    Returns
-    -------
-    int
-
     Examples
     --------
     >>> from tutelage.teaching import teaching_dimension
@@ -264,12 +259,9 @@ def teaching_dimension(table: ArrayLike, concept: int | None = None) -> int:
     (1, 2)
     """
     learner = ConceptClass(table)
-    concepts = len(learner.table)
-    rows = (
-        range(concepts)
-        if concept is None
-        else [int(checks.wholes(concept, "concept", 0, concepts))]
-    )
+    rows = list(range(len(learner.table)))
+    if concept is not None:
+        rows = [int(checks.wholes(concept, "concept", 0, len(rows)))]
     greedy = {row: len(set_cover.greedy(learner.rivals(row))[0]) for row in rows}
     largest = 0
     for row in sorted(rows, key=lambda row: -greedy[row]):

@@ -109,9 +109,6 @@ class LinearLearner(Teachable):
             losses[block] = self._distances(theta, target)
         return losses
 
-    def log_predictive(self, examples: Rows) -> Array:
-        raise ValueError(f"{self.kind} has no distribution to guess from. Leave out the guesses.")
-
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Rows:
         """Standard normal inputs, with the target's own responses."""
         w, b = self._split(self.check_target(target))

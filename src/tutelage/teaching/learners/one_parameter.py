@@ -14,7 +14,8 @@ from tutelage.teaching.learners.base import Marginal
 from tutelage.teaching.learners.conjugate import ExponentialFamily
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers import two_step
-from tutelage.teaching.solvers.counts import choose_rows
+from tutelage.teaching.solvers.counts import best_counts
+from tutelage.teaching.solvers.goal import ONE_LEARNER
 from tutelage.teaching.solvers.masses import beta_loss, gamma_loss
 from tutelage.teaching.solvers.numerics import bisect, inverse_digamma
 from tutelage.teaching.solvers.sizes import SizeResult
@@ -85,10 +86,6 @@ class BetaBernoulli(ScalarFamily):
     a, b : float
         The prior's counts of ones and of zeros, each above 0.
 
-    Attributes
-    ----------
-    a, b : float
-
     Examples
     --------
     >>> from tutelage.teaching import BetaBernoulli, teach
@@ -147,7 +144,7 @@ class BetaBernoulli(ScalarFamily):
 
     def choose(self, problem: Problem) -> SolverResult:
         p = problem.target
-        return choose_rows(problem, np.array([self.b, self.a]), np.array([1 - p, p]))
+        return best_counts(problem, np.array([[self.b, self.a]]), np.array([1 - p, p]), ONE_LEARNER)
 
 
 class _GammaBelief(ScalarFamily):
@@ -195,10 +192,6 @@ class GammaPoisson(_GammaBelief):
     shape, rate : float
         The prior's number of events and number of intervals, each above 0.
 
-    Attributes
-    ----------
-    shape, rate : float
-
     Examples
     --------
     >>> from tutelage.teaching import GammaPoisson, teach
@@ -229,10 +222,6 @@ class GammaExponential(_GammaBelief):
     ----------
     shape, rate : float
         The prior's number of waits and their total length, each above 0.
-
-    Attributes
-    ----------
-    shape, rate : float
 
     Examples
     --------

@@ -7,45 +7,50 @@ mean and the largest are too, and the solvers for one learner apply.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 
 from tutelage.teaching.arrays import Array, blocks, earlier_totals, take
 from tutelage.teaching.learners.base import Teachable
-from tutelage.teaching.learners.categorical import DirichletCategorical
 from tutelage.teaching.learners.conjugate import Conjugate
+from tutelage.teaching.learners.dirichlet import DirichletCategorical, NaiveBayes
 from tutelage.teaching.learners.finite import ConceptClass, ModelChoice
-from tutelage.teaching.learners.naive_bayes import NaiveBayes
-from tutelage.teaching.learners.normal_inverse_wishart import NormalInverseWishart
-from tutelage.teaching.learners.normal_mean import NormalMean
+from tutelage.teaching.learners.normal import NormalInverseWishart, NormalMean
 from tutelage.teaching.learners.one_parameter import BetaBernoulli, ScalarFamily
 from tutelage.teaching.learners.regression import BayesianRegression
 from tutelage.teaching.learners.threshold import Threshold
 from tutelage.teaching.problem import Problem, Separation, SolverResult, beats, has_solver
-from tutelage.teaching.solvers import gaussians, minimax_counts, model_points, two_step
-from tutelage.teaching.solvers.counts import dirichlet_loss, rows_of_categories
+from tutelage.teaching.solvers import gaussians, model_points, two_step
+from tutelage.teaching.solvers.allocation import dirichlet_loss
+from tutelage.teaching.solvers.counts import best_counts, documents_for_worst, real_class_counts
 from tutelage.teaching.solvers.design import best_design
 from tutelage.teaching.solvers.documents import Priors, best_documents
 from tutelage.teaching.solvers.goal import Goal
 from tutelage.teaching.solvers.masses import dirichlet_box_loss
-from tutelage.teaching.solvers.minimax_counts import documents_for_worst
 from tutelage.teaching.solvers.numerics import minimise_unimodal
 from tutelage.teaching.solvers.pool import choose, relax_for_worst
 from tutelage.teaching.solvers.sizes import SizeResult
-from tutelage.teaching.solvers.within import fewest_numbers
-from tutelage.teaching.solvers.within_categories import fewest_counts
+from tutelage.teaching.solvers.within import fewest_counts, fewest_numbers
 
 # A lesson has at most about (a + b) / cost examples. Up to this, listing them is the faster way.
 _SHORT_LESSON = 10_000
 
 
+def _shared(name: str) -> Any:
+    """A method or an attribute that is the same for all pupils, and is read from the first."""
+    return property(attrgetter(f"first.{name}"))
+
+
 class Pupils(Teachable):
     """The loss is the weighted mean of the pupils' losses or, if `worst`, the largest.
 
-    The weights sum to 1, and a pupil of weight 0 counts for nothing. What the pupils share, such
-    as the form of an example, is read from the first.
+    The weights sum to 1, and a pupil of weight 0 counts for nothing.
     """
+
+    check_examples, sample = _shared("check_examples"), _shared("random_examples")
+    total, plain_sums = _shared("total"), _shared("plain_sums")
 
     def __init__(self, learners: Sequence[Any], weights: Array, worst: bool) -> None:
         self.learners, self.weights, self.worst = tuple(learners), weights, worst
@@ -73,21 +78,6 @@ class Pupils(Teachable):
     def check_target(self, target: Any) -> Any:
         return self.first.check_target(target)
 
-    def check_examples(self, examples: Any, name: str) -> Any:
-        return self.first.check_examples(examples, name)
-
-    def dimensions(self) -> dict[str, Any]:
-        return dict(self.first.dimensions())
-
-    def sample(self, target: Any, size: int, rng: np.random.Generator, **words: int) -> Any:
-        return self.first.random_examples(target, size, rng, **words)
-
-    def total(self, examples: Array) -> Any:
-        return self.first.total(examples)
-
-    def plain_sums(self, n: float, s: Array) -> Any:
-        return self.first.plain_sums(n, s)
-
     def absorb(self, examples: Any, weights: Array) -> Self:
         return self._with(learners=tuple(p.absorb(examples, weights) for p in self.learners))
 
@@ -111,10 +101,6 @@ class Pupils(Teachable):
             worst = max(self.learners, key=lambda pupil: pupil.loss(target))
             return np.asarray(worst.loss_gradient(target, rows))
         return self._combined(lambda pupil: pupil.loss_gradient(target, rows))
-
-    def log_predictive(self, examples: Any) -> Array:
-        each = [pupil.log_predictive(examples) for pupil in self.learners]
-        return np.asarray(np.logaddexp.reduce(np.log(self.weights)[:, None] + each))
 
     def relax_pool(self, problem: Problem, chosen: list[int], best: float) -> tuple[Array, float]:
         if self.worst:
@@ -190,42 +176,17 @@ class ConjugateClass(Conjugate):
     The statistics are the first pupil's. Built-in pupils are scored all at once, as a `stack`.
     """
 
+    check_target, check_examples = _shared("check_target"), _shared("check_examples")
+    sample, unpack = _shared("random_examples"), _shared("unpack")
+    statistics, n_statistics = _shared("statistics"), _shared("n_statistics")
+    total, plain_sums = _shared("total"), _shared("plain_sums")
+    recounted, statistic_range = _shared("recounted"), _shared("statistic_range")
+
     def __init__(self, learners: Sequence[Any], weights: Array, worst: bool) -> None:
         self.priors, self.first = Pupils(learners, weights, worst), learners[0]
         self.goal, self.described = self.priors.as_goal(), self.priors.described
         self.stack = self.first.stacked(learners) if self.first.stackable else None
         self.domain, self.seen = self.first.domain, (0.0, np.zeros(self.n_statistics))
-
-    @property
-    def n_statistics(self) -> int:
-        return int(self.first.n_statistics)
-
-    def check_target(self, target: Any) -> Any:
-        return self.priors.check_target(target)
-
-    def check_examples(self, examples: Any, name: str) -> Any:
-        return self.priors.check_examples(examples, name)
-
-    def sample(self, target: Any, size: int, rng: np.random.Generator) -> Any:
-        return self.priors.sample(target, size, rng)
-
-    def statistics(self, examples: Array) -> Any:
-        return self.first.statistics(examples)
-
-    def total(self, examples: Array, weights: Array | None = None) -> Any:
-        return self.first.total(examples, weights)
-
-    def plain_sums(self, n: float, s: Array) -> Any:
-        return self.first.plain_sums(n, s)
-
-    def recounted(self, s: Array, extra: float) -> Any:
-        return self.first.recounted(s, extra)
-
-    def statistic_range(self) -> Any:
-        return self.first.statistic_range()
-
-    def unpack(self, problem: Problem, n: int, s: Array) -> Any:
-        return self.first.unpack(problem, n, s)
 
     def after(self, n: float, s: Array) -> Self:
         return self._with(seen=(self.seen[0] + n, self.seen[1] + s))
@@ -256,9 +217,6 @@ class ConjugateClass(Conjugate):
     def loss_gradient(self, target: Any, rows: Array) -> Array | None:
         return self.pupils().loss_gradient(target, rows)
 
-    def log_predictive(self, examples: Array) -> Array:
-        return self.pupils().log_predictive(examples)
-
     def relax_pool(self, problem: Problem, chosen: list[int], best: float) -> tuple[Array, float]:
         if self.goal.worst:
             return self.priors.relax_pool(problem, chosen, best)
@@ -280,10 +238,7 @@ class ScalarClass(ConjugateClass):
     """With one statistic, the best s lies between the least and the greatest of the pupils' own."""
 
     stack: Any
-
-    @property
-    def support(self) -> Any:
-        return self.first.support
+    support = _shared("support")
 
     def best_sum(self, target: Any, n: Array) -> Array:
         return np.asarray(self.stack.best_sum(target, n[:, None]))
@@ -321,19 +276,15 @@ class BernoulliClass(ScalarClass):
     def solve(self, problem: Problem) -> SolverResult:
         short = self.stack.lambda2.max() + 2 < _SHORT_LESSON * problem.cost
         if short and problem.effort is None and problem.size is None:
-            found = self._as_categories(problem)
+            found = self.choose(problem)
             if found.proved or not beats(found.bound, problem.impedance_of(found.examples)):
                 return found
         return super().solve(problem)
 
     def choose(self, problem: Problem) -> SolverResult:
-        found = self._as_categories(problem)
-        return rows_of_categories(problem, found.examples, found.bound, found.proved)
-
-    def _as_categories(self, problem: Problem) -> SolverResult:
         alphas = np.array([[pupil.b, pupil.a] for pupil in self.priors.learners])
         target = np.array([1 - problem.target, problem.target])
-        return minimax_counts.best_counts(problem, alphas, target, self.goal)
+        return best_counts(problem, alphas, target, self.goal)
 
 
 class CategoricalClass(ConjugateClass):
@@ -359,16 +310,13 @@ class CategoricalClass(ConjugateClass):
         return fewest_counts(problem, self.stack.alpha, self.goal)
 
     def solve(self, problem: Problem) -> SolverResult:
-        if problem.effort is not None:
-            return super().solve(problem)
-        return minimax_counts.best_counts(problem, self.stack.alpha, problem.target, self.goal)
+        return self.choose(problem) if problem.effort is None else super().solve(problem)
 
     def choose(self, problem: Problem) -> SolverResult:
-        found = self.solve(problem)
-        return rows_of_categories(problem, found.examples, found.bound, found.proved)
+        return best_counts(problem, self.stack.alpha, problem.target, self.goal)
 
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
-        return minimax_counts.real_class_counts(problem, self.stack.alpha, self.goal, n)
+        return real_class_counts(problem, self.stack.alpha, self.goal, n)
 
 
 class NormalMeanClass(ConjugateClass):
@@ -376,9 +324,7 @@ class NormalMeanClass(ConjugateClass):
         return gaussians.best_sum_for_class(problem, n)
 
     def attain(self, problem: Problem, n: int) -> SizeResult:
-        s, bound = self.relax(problem, n)
-        loss = self.loss_after(problem.target, n, s)
-        return SizeResult(loss, bound, lambda: self.unpack(problem, n, s))
+        return two_step.unpacked(problem, n, *self.relax(problem, n))
 
 
 class GaussianClass(ConjugateClass):
@@ -389,8 +335,7 @@ class GaussianClass(ConjugateClass):
         s, bound = self.relax(problem, n)
         if n <= self.domain.width:
             s, _ = gaussians.ClassAtSize(problem, n, rank=n - 1).best()
-        loss = self.loss_after(problem.target, n, s)
-        return SizeResult(loss, bound, lambda: self.unpack(problem, n, s))
+        return two_step.unpacked(problem, n, s, bound)
 
 
 # The first that fits is taken.

@@ -35,12 +35,6 @@ class BayesianRegression(Teachable):
         (d,). Equal ends fix a feature, such as an intercept. Made-up examples need `bounds`, or
         both `max_norm` and `max_response`. A pool needs none, and its rows are taken as they are.
 
-    Attributes
-    ----------
-    mean : ndarray of shape (d,)
-    cov : ndarray of shape (d, d)
-    noise_var : float
-
     Examples
     --------
     >>> from tutelage.teaching import BayesianRegression, teach
@@ -107,10 +101,8 @@ class BayesianRegression(Teachable):
 
     def loss(self, target: Array) -> float:
         miss = target - self.mean
-        return (
-            float(miss @ self.precision @ miss - np.linalg.slogdet(self.precision / math.tau)[1])
-            / 2
-        )
+        twice = miss @ self.precision @ miss - np.linalg.slogdet(self.precision / math.tau)[1]
+        return float(twice / 2)
 
     def losses(self, target: Array, examples: Rows) -> Array:
         # With r = P (w* − mean), twice the loss is rᵀ P⁻¹ r − log |P / 2π|; P and r are sums.
@@ -177,15 +169,7 @@ class BayesianRegression(Teachable):
 
 
 def _checked_bounds(bounds: Any, width: int) -> tuple[Array, Array]:
-    pair = checks.pair(
-        bounds.tolist() if isinstance(bounds, np.ndarray) else bounds,
-        "bounds",
-        "all lows, all highs",
-    )
-    ends = [checks.numbers(end, "bounds", infinite=True) for end in pair]
-    if any(end.shape not in ((), (1,), (width,)) for end in ends):
-        raise ValueError(f"Each end of the bounds must be one number, or a list of {width}.")
-    low, high = (np.resize(end, width) for end in ends)
+    low, high = checks.ends(bounds, (width,))
     if np.any(wrong := (low > high) | (low == np.inf) | (high == -np.inf)):
         k = int(np.argmax(wrong))
         raise ValueError(

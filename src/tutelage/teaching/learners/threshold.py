@@ -46,15 +46,10 @@ class Threshold(Teachable):
     parameters = ("low", "high")
 
     def __init__(self, low: float = 0.0, high: float = 1.0) -> None:
-        self.low, self.high = (
-            float(checks.numbers(low, "low", 0)),
-            float(checks.numbers(high, "high", 0)),
-        )
+        self.low = float(checks.numbers(low, "low", 0))
+        self.high = float(checks.numbers(high, "high", 0))
         if not self.low < self.high:
             raise ValueError(f"low must be below high, but they are {self._range_text()}.")
-
-    def dimensions(self) -> dict[str, Any]:
-        return {}
 
     def check_target(self, target: Any) -> float:
         return float(checks.numbers(target, "target", 0))
@@ -172,10 +167,8 @@ class Threshold(Teachable):
             target - gap / 2, self.low + (below - 1) * gap, self.high - (n - below) * gap
         )
         around = np.clip(last + gap * (np.arange(n) - below + 1), self.low, self.high)
-        around[below - 1], around[below] = (
-            min(around[below - 1], just_below),
-            max(around[below], target),
-        )
+        around[below - 1] = min(around[below - 1], just_below)
+        around[below] = max(around[below], target)
         return [around, np.linspace(target, self.high, n), np.linspace(just_below, self.low, n)]
 
     def _interval_ends(self, problem: Problem) -> list[SolverResult]:

@@ -7,7 +7,7 @@ can then make r zero, the lesson is proved; otherwise X and y descend together.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -47,9 +47,8 @@ def best_design(problem: Problem, pupils: Sequence[Any], goal: Goal = ONE_LEARNE
     if found.proved:
         return found
     examples, bound = found.examples, max(found.bound, design.bound_from_tangents())
-    if _VERY_FEW_ROWS < len(examples[1]) <= _FEW_ROWS and beats(
-        bound, problem.impedance_of(examples)
-    ):
+    is_unproved = beats(bound, problem.impedance_of(examples))
+    if is_unproved and _VERY_FEW_ROWS < len(examples[1]) <= _FEW_ROWS:
         examples = design.search(examples)
     return SolverResult(examples, max(bound, design.bound_from_tangents()))
 
@@ -66,12 +65,10 @@ class _Design:
         self.prior_r = np.array([p.precision @ (problem.target - p.mean) for p in pupils])
         self.eigenvalues = np.linalg.eigvalsh(self.precisions)
         # The starts are those of the average pupil, whose bound holds only in a class of one.
-        self.average = (
-            np.tensordot(goal.weights, self.precisions, 1),
-            goal.weights @ self.noise_vars,
-        )
+        precision = np.tensordot(goal.weights, self.precisions, 1)
+        self.average = precision, goal.weights @ self.noise_vars
         self.alone = len(pupils) == 1
-        self.tangents: list[_Line] = []
+        self.tangents: list[tuple[float, float]] = []
 
     def relaxed(self, n: float) -> float:
         """The least loss if r were zero and rows could be fractions."""
@@ -103,7 +100,7 @@ class _Design:
         problem = self.problem
 
         def bound(n: float) -> float:
-            lines = (line.intercept + line.slope * n for line in self.tangents)
+            lines = (intercept + slope * n for intercept, slope in self.tangents)
             return max([self._ball_bound(n, self.region.width), *lines]) + problem.cost * n
 
         if problem.size is not None:
@@ -186,15 +183,33 @@ class _Design:
         return P, self.prior_r[among] + X.T @ residuals / noise
 
     def _add_tangents(self, lesson: Rows, weights: Array) -> None:
+        """Bounds on the weighted mean loss that know the priors' means and the responses' bound.
+
+        For any normal belief q, here the posterior N(w* + misses, covs), Jensen's inequality gives
+
+            loss ≥ −KL(q ‖ prior) − log prior(w*) + Σ (E_q log p(y | x, w) − log p(y | x, w*)).
+
+        With e = y − x·w*, an example's term, averaged over the pupils, is e (a·x) − xᵀHx / 2. Its
+        least over all examples makes the bound a line in their number.
+        """
         P, r = self._posteriors(*lesson)
-        covs, priors = (
-            np.linalg.inv(P),
-            _Priors(self.precisions, self.prior_r, self.noise_vars),
-        )
+        covs, shares, target = np.linalg.inv(P), weights / self.noise_vars, self.problem.target
         misses = -np.vecdot(covs, r[:, None])
-        self.tangents += _tangents(
-            priors, weights, misses, covs, self.problem.target, self.region, self.max_response
-        )
+
+        def add(misses: Array, slope: float) -> None:
+            pulled = np.vecdot(self.precisions, misses[:, None]) + 2 * self.prior_r
+            expected = np.vecdot(misses, pulled) + (self.precisions * covs).sum(axis=(1, 2))
+            intercept = weights @ (np.linalg.slogdet(math.tau * math.e * covs)[1] - expected) / 2
+            if np.isfinite([intercept, slope]).all():
+                self.tangents.append((float(intercept), slope))
+
+        # Shifting every mean so that a = 0 gives a bound that holds for responses of any size.
+        a = shares @ misses
+        centred = misses - a / shares.sum()
+        add(centred, _least_of_concave(_second_moments(shares, centred, covs), self.region))
+        if self.max_response < math.inf:
+            B = _second_moments(shares, misses, covs) + np.outer(a, target) + np.outer(target, a)
+            add(misses, _least_in_a_ball(-B / 2, self.max_response * a, self.region.radius))
 
     def _losses(self, X: Array, y: Array, among: Among = EVERYONE) -> tuple[Array, Array, Array]:
         """Each pupil's loss, and its gradients in X and in y."""
@@ -230,59 +245,8 @@ class _Design:
         return end
 
 
-class _Priors(NamedTuple):
-    """Along the first axis: precisions P0, the products P0 (w* − m0), and noise variances."""
-
-    precisions: Array
-    prior_r: Array
-    noise_vars: Array
-
-
-class _Line(NamedTuple):
-    intercept: float
-    slope: float
-
-
-def _tangents(
-    priors: _Priors,
-    weights: Array,
-    misses: Array,
-    covs: Array,
-    target: Array,
-    region: Ball | Box,
-    max_response: float,
-) -> list[_Line]:
-    """Bounds on the weighted mean loss, from beliefs q = N(w* + `misses`, `covs`).
-
-    They know the priors' means and the bound on responses. For any normal q, Jensen's inequality is
-
-        loss ≥ −KL(q ‖ prior) − log prior(w*) + Σ (E_q log p(y | x, w) − log p(y | x, w*)),
-
-    with equality where q is the posterior. With e = y − x·w*, an example's term, averaged over the
-    pupils, is e (a·x) − xᵀHx / 2. Its least over all examples makes the bound a line in n.
-    """
-    shares = weights / priors.noise_vars
-    # Shifting every mean so that a = 0 gives a bound that holds for responses of any size.
-    a = shares @ misses
-    centred = misses - a / shares.sum()
-    H = _second_moments(shares, centred, covs)
-    found = [_Line(_intercept(priors, weights, centred, covs), _least_of_concave(H, region))]
-    if max_response < math.inf:
-        B = -(_second_moments(shares, misses, covs) + np.outer(a, target) + np.outer(target, a)) / 2
-        slope = _least_in_a_ball(B, max_response * a, region.radius)
-        found.append(_Line(_intercept(priors, weights, misses, covs), slope))
-    return [line for line in found if np.isfinite(line).all()]
-
-
 def _second_moments(shares: Array, misses: Array, covs: Array) -> Array:
     return np.asarray((misses.T * shares) @ misses + np.tensordot(shares, covs, 1))
-
-
-def _intercept(priors: _Priors, weights: Array, misses: Array, covs: Array) -> float:
-    """The weighted mean of −KL(q ‖ prior) − log prior(w*)."""
-    pulled = np.vecdot(priors.precisions, misses[:, None]) + 2 * priors.prior_r
-    expected = np.vecdot(misses, pulled) + (priors.precisions * covs).sum(axis=(1, 2))
-    return float(weights @ (np.linalg.slogdet(math.tau * math.e * covs)[1] - expected)) / 2
 
 
 def _least_of_concave(H: Array, region: Ball | Box) -> float:

@@ -4,25 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from tutelage.teaching.lesson import Lesson
 from tutelage.teaching.problem import Problem, SolverResult, has_solver
 from tutelage.teaching.solvers import two_step
 from tutelage.teaching.solvers.pool import choose
 
 
-def best_lesson(problem: Problem, method: str) -> Lesson:
-    return problem.replay(solve(problem, method))
-
-
 @np.errstate(all="ignore")  # solvers try the edges of a family, where the loss is rightly infinite
-def solve(problem: Problem, method: str = "auto") -> SolverResult:
+def solve(problem: Problem) -> SolverResult:
     problem = with_fastest_learner(problem)
     result: SolverResult
     if problem.within is not None:
         result = problem.learner.fewest(problem)
     elif problem.pool is not None:
         result = choose(problem)
-    elif method == "two_step":
+    elif problem.method == "two_step":
         result = two_step.published_method(problem)
     else:
         result = problem.learner.solve(problem)

@@ -13,7 +13,7 @@ import numpy as np
 from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.problem import Problem, SolverResult, beats
-from tutelage.teaching.solvers.counts import Allocation, allocation, dirichlet_loss
+from tutelage.teaching.solvers.allocation import Allocation, dirichlet_loss
 from tutelage.teaching.solvers.numerics import bisect
 
 
@@ -29,7 +29,7 @@ def best_documents(problem: Problem, priors: Priors) -> SolverResult:
     """For the weighted mean of the pupils' losses."""
     _, target = problem.target
     vocabularies = [
-        allocation(priors.word_alphas[:, label], priors.weights, words)
+        Allocation(priors.word_alphas[:, label], priors.weights, words)
         for label, words in enumerate(target)
     ]
     if problem.words is not None:
@@ -43,7 +43,7 @@ def best_documents(problem: Problem, priors: Priors) -> SolverResult:
     words, changes = zip(
         *(v.best(None, problem.word_cost, "words") for v in vocabularies), strict=True
     )
-    classes = allocation(
+    classes = Allocation(
         priors.class_alphas, priors.weights, problem.target[0], bonus=-np.array(changes)
     )
     labels, _ = classes.best(problem.size, problem.cost)
@@ -60,7 +60,7 @@ def _with_a_word_budget(
     problem: Problem, priors: Priors, vocabularies: list[Allocation], budget: int
 ) -> SolverResult:
     """Solve labels and words apart. If a class then has words and no document, branch on it."""
-    width = len(vocabularies[0].alpha)
+    width = len(vocabularies[0].target)
     require_documents(problem.size, budget, width)
     capacity.require_room(budget, len(vocabularies), "words")
     orders, curves = map(np.array, zip(*(v.first(budget) for v in vocabularies), strict=True))
@@ -99,7 +99,7 @@ def _labels(problem: Problem, priors: Priors, required: Array) -> tuple[Array, f
     """The best labels that include the required classes, and their loss plus cost."""
     alpha, target, given = priors.class_alphas + required, problem.target[0], required.sum()
     size = None if problem.size is None else problem.size - given
-    more, change = allocation(alpha, priors.weights, target).best(size, problem.cost)
+    more, change = Allocation(alpha, priors.weights, target).best(size, problem.cost)
     value = priors.weights @ dirichlet_loss(alpha, target) + problem.cost * given + change
     return np.append(np.flatnonzero(required), more), float(value)
 

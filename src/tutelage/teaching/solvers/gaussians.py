@@ -68,9 +68,8 @@ class StatisticsAtSize:
         _, raised, vectors = self._spectrum(v)
         miss, ratios = v - self.goal, raised / self.dof
         value = miss @ miss + self.dof * np.sum(ratios - 1 - np.log(ratios))
-        return float(value / 2), miss + self.mean_weight * vectors @ (
-            (1 - 1 / ratios) * (v @ vectors)
-        )
+        of_scale = self.mean_weight * vectors @ ((1 - 1 / ratios) * (v @ vectors))
+        return float(value / 2), miss + of_scale
 
 
 class ClassAtSize:
@@ -88,10 +87,8 @@ class ClassAtSize:
         self.root = np.linalg.cholesky(cov)
         whiten = solve_triangular(self.root, np.eye(self.d), lower=True)
         self.scales, self.means = whiten @ priors.scale @ whiten.T, (priors.mean - mean) @ whiten.T
-        self.pulls, self.mean_weights = (
-            priors.kappa[:, None] * self.means,
-            priors.kappa * n / self.kappa,
-        )
+        self.pulls = priors.kappa[:, None] * self.means
+        self.mean_weights = priors.kappa * n / self.kappa
         self.constants = (
             self.d * (np.log(2 * np.pi / self.kappa) + self.dof * np.log(2))
             + 2 * multigammaln(self.dof / 2, self.d)

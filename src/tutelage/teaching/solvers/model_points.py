@@ -97,10 +97,8 @@ def _refine(
         return points
     distinct, places, copies = np.unique(points, axis=0, return_inverse=True, return_counts=True)
     draws = _near_model(problem, problem.target, DRAWS)
-    refined = descend_examples(problem, distinct, copies, draws, learner.log_likelihoods, score)[
-        places.ravel()
-    ]
-    return np.asarray(min(points, refined, key=problem.impedance_of))
+    moved = descend_examples(problem, distinct, copies, draws, learner.log_likelihoods, score)
+    return np.asarray(min(points, moved[places.ravel()], key=problem.impedance_of))
 
 
 def _grid(problem: Problem) -> Array:

@@ -56,7 +56,7 @@ class _Scorer:
 
 def choose(problem: Problem) -> SolverResult:
     """The best rows of the pool, in the order in which to show them."""
-    one_cost = problem.is_linear and problem.row_costs is None and not problem.repeats
+    one_cost = problem.is_linear and problem.row_costs is None
     exact: SolverResult | None = problem.learner.choose(problem) if one_cost else None
     if exact:
         return exact
@@ -224,20 +224,20 @@ def relax_rows(problem: Problem, chosen: Sequence[int], best: float) -> tuple[Ar
     return weights, float(bound)
 
 
-def _posterior(problem: Problem, weights: Array) -> Any:
+def _weighted(problem: Problem, weights: Array) -> Any:
+    """The posterior, with each row's likelihood raised to its weight."""
     used = np.flatnonzero(weights > 0)
     return problem.learner.absorb(take(problem.pool, used), weights[used])
 
 
 def _value(problem: Problem, weights: Array) -> float:
-    return float(_posterior(problem, weights).loss(problem.target) + problem.pool_costs @ weights)
+    return float(_weighted(problem, weights).loss(problem.target) + problem.pool_costs @ weights)
 
 
 def _gradient(problem: Problem, weights: Array) -> Array | None:
-    gradient = _posterior(problem, weights).loss_gradient(problem.target, problem.pool)
-    if gradient is None or not np.isfinite(gradient).all():
-        return None
-    return np.asarray(gradient + problem.pool_costs)
+    gradient = _weighted(problem, weights).loss_gradient(problem.target, problem.pool)
+    is_usable = gradient is not None and np.isfinite(gradient).all()
+    return np.asarray(gradient + problem.pool_costs) if is_usable else None
 
 
 def _least_of_tangent(gradient: Array, size: int | None, most: float | None) -> float:
@@ -266,9 +266,8 @@ def relax_for_worst(
     """As `relax_rows`, whose gradient steps would stall where two pupils tie."""
 
     def losses(rows: Array) -> Array:
-        used = np.flatnonzero(rows)
-        posterior = pupils.absorb(take(problem.pool, used), rows[used])
-        return np.array([pupil.loss(problem.target) for pupil in posterior.learners])
+        after = _weighted(replace(problem, learner=pupils), rows).learners
+        return np.array([pupil.loss(problem.target) for pupil in after])
 
     def solve(weights: Array) -> tuple[Array, Array, float]:
         mean = replace(problem, learner=pupils.mean_under(weights))

@@ -55,11 +55,8 @@ class Ball:
         """The rows as variables in a box, with its ends: a length and a free direction."""
         limit, norms = np.append(1, np.full(self.width, np.inf)), _norms(X)
         directions = np.where(norms > 0, X, 1)
-        return (
-            np.c_[np.minimum(norms / self.radius, 1), directions / _norms(directions)],
-            -limit,
-            limit,
-        )
+        z = np.c_[np.minimum(norms / self.radius, 1), directions / _norms(directions)]
+        return z, -limit, limit
 
     def rows(self, z: Array) -> tuple[Array, Callable[[Array], Array]]:
         """The rows of these variables, and the map from a gradient in the rows to one in them."""

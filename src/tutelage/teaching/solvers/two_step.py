@@ -86,6 +86,12 @@ def attempt(problem: Problem, n: int) -> SizeResult:
     return SizeResult(value, bound if trusted else -math.inf, lambda: examples)
 
 
+def unpacked(problem: Problem, n: int, s: Array, bound: float) -> SizeResult:
+    """For statistics that n examples can have exactly."""
+    loss = problem.learner.loss_after(problem.target, n, s)
+    return SizeResult(loss, bound, lambda: problem.learner.unpack(problem, n, s))
+
+
 def attain_one_statistic(problem: Problem, n: int) -> SizeResult:
     """Exact where s is one number, and every real or whole number in its range is attainable."""
     learner = problem.learner
@@ -94,7 +100,7 @@ def attain_one_statistic(problem: Problem, n: int) -> SizeResult:
         nearest = (np.floor(s), np.ceil(s))
         loss, whole = min((learner.loss_after(problem.target, n, t), t[0]) for t in nearest)
         s = np.array([whole])
-    return SizeResult(loss, loss, lambda: learner.unpack(problem, n, s))
+    return unpacked(problem, n, s, loss)
 
 
 def _enumerate(problem: Problem, n: int) -> SizeResult:
