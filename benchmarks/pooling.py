@@ -27,10 +27,15 @@ def events(rng, tasks, tau, expected):
     rows = np.ceil(expected / RISK * rng.uniform(0.4, 1.6, tasks))
     observed = rng.binomial(rows.astype(int), np.minimum(RISK * rng.lognormal(0, tau, tasks), 1))
     variance = observed / rows * (1 - observed / rows)
-    tallies = {"observed": observed, "expected": RISK * rows, "weight": rows, "share": 1.0}
+    tallies = {
+        "observed": observed,
+        "expected": RISK * rows,
+        "weight": rows,
+        "share": np.ones(tasks),
+    }
     tallies |= {"outcome_variance": variance, "error_variance": variance}
     with np.errstate(divide="ignore"):
-        return np.log(Classes.bias.pool(tallies)[:5])
+        return np.log(Classes.bias.pool(tallies)[0][:5])
 
 
 CASES = {

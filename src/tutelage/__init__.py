@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tutelage._words import UnfamiliarValueWarning
-    from tutelage.evaluation import evaluate
+    from tutelage.evaluation import combine, evaluate, validate
     from tutelage.models.cmtmc import CMTMCClassifier
     from tutelage.models.loading import load
     from tutelage.models.meta_gp.classifier import MetaGPClassifier
@@ -17,9 +17,11 @@ __all__ = [
     "MetaGPClassifier",
     "MetaGPRegressor",
     "UnfamiliarValueWarning",
+    "combine",
     "evaluate",
     "load",
     "teach_estimator",
+    "validate",
 ]
 
 # Names load on first use, so that `tutelage --help` does not wait for scikit-learn.
@@ -28,7 +30,9 @@ _HOMES = {
     "MetaGPClassifier": "tutelage.models.meta_gp.classifier",
     "MetaGPRegressor": "tutelage.models.meta_gp.regressor",
     "UnfamiliarValueWarning": "tutelage._words",
+    "combine": "tutelage.evaluation",
     "evaluate": "tutelage.evaluation",
+    "validate": "tutelage.evaluation",
     "load": "tutelage.models.loading",
     "teach_estimator": "tutelage.models.teach_estimator",
 }

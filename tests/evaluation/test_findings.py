@@ -50,7 +50,7 @@ def test_the_verdict_says_which_is_better_and_by_what_share(findings_of, gap, wa
     ("boosting", "winner", "words"),
     [
         (0.05 + WOBBLE, "own", "The model beats every pooled baseline"),
-        (-0.1 + WOBBLE, "boosting", "boosting beats the model"),
+        (-0.1 + WOBBLE, "boosting", "Pooling is better than the model"),
         (WOBBLE, None, "no clear winner"),
         (0.2 + 30 * WOBBLE, None, "no clear winner"),  # the worst, but not surely so
     ],
@@ -106,8 +106,9 @@ def test_only_a_clearly_better_gating_rule_is_noted(findings_of):
     ("factor", "words"),
     [
         (1, "are right on average"),
-        (0.8, "are too low on average"),
-        (1.3, "are too high on average"),
+        (0.85, "are too low on average"),
+        (1.15, "are too high on average"),
+        (1.4, "are far too high on average"),
         ([0.6, 1.4] * 3, "not clearly too high or too low"),
     ],
 )

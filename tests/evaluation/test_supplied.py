@@ -63,8 +63,8 @@ def test_a_score_is_read_as_the_probability_of_the_right_class(score, options):
 
 
 def test_a_score_of_the_class_that_is_not_positive_is_noted():
-    _, plan = study(RISK, y=COMMON * 1)
-    assert plan.remarks == ("'ours' is read as the probability of class 1.",)
+    rows, plan = study(RISK, y=COMMON * 1)
+    assert [*plan.remarks(rows)] == ["'ours' is read as the probability of class 1."]
 
 
 @pytest.mark.parametrize(

@@ -8,15 +8,13 @@ from tutelage.plots.canvas import OwnFigure
 
 
 def test_each_task_is_drawn_beside_its_name_and_figures(ax, validated):
-    result = validated([80, 1, 300, 150])
+    result = validated([80, 3, 300, 150, 4])
     plots.forest(result, "observed_expected", method="pooled GP", ax=ax)
     names = [label.get_text() for label in ax.get_yticklabels()]
-    assert names == ["2 (300)", "3 (150)", "0 (80)", "1 (1)", "pooled", "a new task"]
+    assert names == ["2 (300)", "3 (150)", "0 (80)", "pooled", "a new task"]
     expected = result.by_task.xs("pooled GP", level="method").loc[["2", "3", "0"]]
     squares = ax.collections[1].get_offsets()
-    np.testing.assert_allclose(
-        squares[:3], np.column_stack([expected["observed_expected"], [0, 1, 2]])
-    )
+    np.testing.assert_allclose(squares, np.column_stack([expected["observed_expected"], [0, 1, 2]]))
     figures = [label.get_text() for label in ax.child_axes[0].get_yticklabels()]
     value, low, high = expected.filter(like="observed_expected").iloc[0]
     assert figures[0] == f"{value:.2f} ({low:.2f} to {high:.2f})"
@@ -41,7 +39,7 @@ def test_no_labels_overlap_and_the_pool_is_in_view(validated, tasks, statistic):
 @pytest.mark.parametrize("statistic", ["auc", "calibration_slope"])
 def test_tasks_that_give_nothing_still_make_a_plot(ax, validated, statistic):
     plots.forest(validated([1] * 60), statistic, ax=ax).figure.draw_without_rendering()
-    assert ax.get_ylabel() == "0 of 60 tasks, by size"
+    assert ax.get_ylabel() == "task (rows)"
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,12 @@ from tutelage.plots.canvas import list_size
 
 
 def test_each_of_139_tasks_is_named_beside_its_own_scores(ax, line, validated):
-    result = validated([1, *[30] * 139])
+    result = validated([30] * 139)
     ax.figure.set_size_inches(list_size(139))
     plots.task_scores(result, score="auc", ax=ax)
     ax.figure.draw_without_rendering()
     tasks = [label.get_text() for label in ax.get_yticklabels()]
-    assert set(tasks) == set(map(str, range(1, 140)))
+    assert set(tasks) == set(map(str, range(139)))
     for label, method in [("the model", "mixture"), ("pooled GP", "pooled GP")]:
         assert list(line(label).get_xdata()) == [result.by_task["auc"][t, method] for t in tasks]
 

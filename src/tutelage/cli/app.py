@@ -15,6 +15,7 @@ from tutelage.cli.commands.lesson import lesson
 from tutelage.cli.commands.predict import predict
 from tutelage.cli.commands.suggest import suggest
 from tutelage.cli.commands.teach import teach
+from tutelage.cli.commands.validate import combine, validate
 from tutelage.cli.faults import guarded
 
 
@@ -63,5 +64,17 @@ def _tutelage(
     """
 
 
-for _command in (demo, evaluate, fit, predict, suggest, adapt, inspect, lesson, teach):
+for _command in (
+    demo,
+    evaluate,
+    fit,
+    predict,
+    suggest,
+    adapt,
+    validate,
+    combine,
+    inspect,
+    lesson,
+    teach,
+):
     app.command(cls=_Command)(guarded(_command))

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from tutelage._words import quoted
-from tutelage.cli.terminal import say, show_table
+from tutelage.cli.models import outcome_of
+from tutelage.cli.outputs import write_page
+from tutelage.cli.terminal import say, show_json, show_table
 from tutelage.evaluation import Evaluation, readable
 from tutelage.io.columns.numeric import check_unit
 from tutelage.io.options import OutcomeKind
@@ -17,7 +19,7 @@ from tutelage.io.training_set import TrainingSet
 from tutelage.io.writing import check_format, with_columns
 from tutelage.preprocessing.columns import Column
 
-POOLED_METHODS = 3
+MOST_OTHER_METHODS = 5  # the pooled ones, and the model with each row alone
 _SHORT = {"Brier score": "Brier", "average precision": "AP"}
 _SCORES = {
     OutcomeKind.CLASSES: PROBABILITY,
@@ -39,6 +41,12 @@ class Label(NamedTuple):
         name = str(training.y.name)
         written = next((column for column in training.measurements if column.name == name), None)
         return cls(name, training.outcome, [] if written else training.y.unique().tolist(), written)
+
+    @classmethod
+    def of_model(cls, model: Any, name: str) -> "Label":
+        schema, classes = model.schema_, getattr(model, "classes_", pd.Index([])).tolist()
+        written = next((c for c in schema.measurements if c.name == schema.label), None)
+        return cls(name, outcome_of(model), classes, written)
 
     def read_positive(self, typed: str | None) -> Any:
         if typed is not None and not self.classes:
@@ -71,7 +79,7 @@ class Label(NamedTuple):
 
 def check_room(path: Path, rows: int, model: Any, supplied: int) -> None:
     """Refuse, before any fit, a format that cannot hold every method's predictions."""
-    check_format(path, rows * (len(model.gating_rules) + POOLED_METHODS + supplied))
+    check_format(path, rows * (len(model.gating_rules) + MOST_OTHER_METHODS + supplied))
 
 
 def prediction_table(
@@ -124,19 +132,38 @@ def evaluation_record(result: Evaluation) -> dict[str, Any]:
     }
 
 
-def show(result: Evaluation) -> None:
+def present(
+    result: Evaluation, name: str, report: Path | None, written: Path | None, *, as_json: bool
+) -> None:
+    """Write any report, and print the result. `written` is another file of the command's."""
+    if report:
+        from tutelage.report import evaluation_page
+
+        write_page(evaluation_page(result, name=name), report)
+    if as_json:
+        show_json(evaluation_record(result))
+        return
     say(*result.findings)
+    if result.study.is_scored:
+        _show_tables(result)
+    say(*result.notes, *(f"Wrote {path}" for path in (written, report) if path))
+
+
+def _show_tables(result: Evaluation) -> None:
     summary = readable.summary_table(result.study).rename(columns=_SHORT)
     _show_figures(summary)
     loss = result.study.outcome.scores[0].name
-    say(
+    difference = (
         f"The difference is a method's {loss} minus the model's, with each task weighted by its "
-        "precision. The scores count every task once."
+        "precision. "
+    )
+    say(
+        (difference if "difference" in summary else "")
+        + "The scores count every task once."
         + (" AP is average precision." if "AP" in summary else "")
     )
     pooled = readable.pooled_table(result.study, [result.gating]).drop(columns=["method", "τ"])
     _show_figures(pooled.rename(columns={"statistic": "the model's"}))
-    say(*result.notes)
 
 
 def _show_figures(table: pd.DataFrame) -> None:

@@ -69,9 +69,9 @@ class TunedPeer:
 
     def fit(self, train: Rows, outcome: Outcome) -> Fitted:
         unit, outcome = np.average(train.exposure, weights=train.weights), outcome.coded()
-        exposure = train.exposure / unit
+        exposure, size = train.exposure / unit, outcome.unit(train)
         encode = _binned(self.encode, train) if self.peer.binned else self.encode
-        rates = train.targets / exposure
+        rates = train.targets / exposure / size
         sample = Sample(encode(train), rates, train.weights * exposure, train.weights)
         folds = inner_folds(train, outcome)
         # Threads slow down fits this small, and can hang a forked worker.
@@ -83,12 +83,12 @@ class TunedPeer:
         def predict(rows: Rows) -> Array:
             with threadpool_limits(1):
                 rates = outcome.means(estimator, encode(rows))
-            return np.asarray(rates.T * rows.exposure / unit).T
+            return np.asarray(rates.T * rows.exposure / unit).T * size
 
         def held_out() -> Array:
             means = predict(train)  # which stays where a task cannot be held out
             for fold, rates in zip(folds, by_fold, strict=True):
-                means[fold.test] = (rates.T * exposure[fold.test]).T
+                means[fold.test] = (rates.T * exposure[fold.test]).T * size
             return means
 
         return Fitted(predict, held_out)
@@ -141,12 +141,19 @@ class SuppliedEstimator:
     task: str | None
     as_array: bool
 
+    description = "An estimator that you supplied."
+
     def fit(self, train: Rows, outcome: Outcome) -> Fitted:
         return cross_fitted(lambda rows: self._fit(rows, outcome), train, outcome)
 
     def _fit(self, train: Rows, outcome: Outcome) -> Predictor:
         y = outcome.decode(train.targets)
-        weights = {str(_weight_argument(self.estimator)): w for w in train.weighting.values()}
+        weights = {_weight_argument(self.estimator) or "": w for w in train.weighting.values()}
+        require(
+            "" not in weights,
+            f"The baseline {quoted(self.name)} takes no sample_weight, so it cannot be fitted to "
+            "weighted rows as the other methods are.",
+        )
         try:
             fitted = clone(self.estimator).fit(self._features(train), y, **weights)
         except (TypeError, ValueError) as error:
@@ -155,6 +162,9 @@ class SuppliedEstimator:
                 f"column: {error}"
             ) from error
         return lambda rows: outcome.means(fitted, self._features(rows))
+
+    def as_it_stands(self, rows: Rows, outcome: Outcome) -> Array:
+        return outcome.means(self.estimator, self._features(rows))
 
     def _features(self, rows: Rows) -> Any:
         features = rows.frame.drop(columns=[self.task], errors="ignore")
@@ -167,14 +177,24 @@ class SuppliedScore:
 
     score: Score
 
+    @property
+    def description(self) -> str:
+        return f"A score that you supplied, read as {self.score.read_as}."
+
     def fit(self, train: Rows, outcome: Outcome) -> Fitted:
         means = self.score.means
         return Fitted(lambda rows: means[rows.positions], lambda: means[train.positions])
 
+    def as_it_stands(self, rows: Rows, outcome: Outcome) -> Array:
+        return self.score.means[rows.positions]
+
+
+Supplied = SuppliedEstimator | SuppliedScore
+
 
 def read_baselines(
     given: Any, rows: Rows, outcome: Outcome, task: str | None, *, as_array: bool
-) -> dict[str, Baseline]:
+) -> dict[str, Supplied]:
     """Check what was passed as `baselines`."""
     given = {} if given is None else given
     require(
@@ -182,17 +202,12 @@ def read_baselines(
         "baselines must be a dict from names to estimators or to predictions, such as "
         "{'in use': LogisticRegression()}.",
     )
-    baselines: dict[str, Baseline] = {}
+    baselines: dict[str, Supplied] = {}
     for name, baseline in given.items():
         if not hasattr(type(baseline), "fit"):
             baselines[name] = SuppliedScore(_read_score(name, baseline, rows, outcome))
             continue
-        outcome.check_estimator(baseline, subject := f"The baseline {quoted(name)}")
-        require(
-            np.isin(rows.weights, (0, 1)).all() or _weight_argument(baseline),
-            f"{subject} takes no sample_weight, so it cannot be fitted to weighted rows as the "
-            "other methods are.",
-        )
+        outcome.check_estimator(baseline, f"The baseline {quoted(name)}")
         baselines[name] = SuppliedEstimator(name, baseline, task, as_array)
     return baselines
 

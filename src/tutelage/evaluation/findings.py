@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tutelage._words import counted, quoted
-from tutelage.evaluation.measures import INTERVAL, span
+from tutelage._words import counted, listed, quoted
+from tutelage.evaluation.measures import INTERVAL, Statistic, Tallies, span
 from tutelage.evaluation.outcomes.base import CLOSE
 from tutelage.evaluation.statistics.groups import ratio
 from tutelage.evaluation.statistics.pooling import CONFIDENCE
-from tutelage.evaluation.tables import Study
+from tutelage.evaluation.tables import FEWEST_ROWS, Study
 
 FEWEST_TASKS = 5
 FULL_TASK = 10  # rows. A smaller task counts in part towards FEWEST_TASKS.
 MOST_NAMED = 5
+_TOO_FEW = f"figures of under {FEWEST_ROWS} rows would give away their outcomes"
 
 
 @dataclass(frozen=True)
@@ -28,42 +29,48 @@ class Findings:
         The model wins only if its interval against every baseline excludes zero. A baseline need
         only beat the model.
         """
-        study, tasks = self.study, len(self.study.tasks)
-        leader, rival = self._contest(study.named("pooled"))
-        comparison = self._comparison(rival, f"{rival}, a method that ignores the tasks")
-        if not self._enough_tasks:
-            small = f" of {FULL_TASK} rows or more" if tasks >= FEWEST_TASKS else ""
-            return None, (
-                "There are too few tasks to tell whether the model beats pooling, as that takes "
-                f"{FEWEST_TASKS}{small}: over the {tasks:,} held out, {comparison}."
+        study = self.study
+        if not self.study.is_scored:
+            return None, f"Nothing is scored, as {_TOO_FEW}."
+        over = f"over {counted(len(study.tasks), 'held-out task' if study.folds else 'task')}"
+        if study.named("pooled"):
+            if not self._enough_tasks:
+                return None, self._too_few_tasks()
+            leader, sentence = self._against_pooling(over)
+            if study.named("supplied"):
+                sentence += f"; {self._against_supplied()}"
+        elif study.named("supplied"):
+            leader = self._contest(study.named("supplied"))[0]
+            sentence = (
+                f"{over.capitalize()} and {counted(self._rows, 'row')}, {self._against_supplied()}"
             )
-        if leader is None:
-            finding = "There is no clear winner between the model and pooling"
-        elif leader == rival:
-            finding = f"Pooling is better here, as {rival} beats the model"
         else:
-            finding = "The model beats every pooled baseline"
-            comparison = self._comparison(rival, f"{rival}, the best method that ignores the tasks")
-        sentence = f"{finding} over {counted(tasks, 'held-out task')}: {comparison}"
-        if study.named("supplied"):
-            sentence += f"; {self._against_supplied()}"
-        return self._contest(study.named("pooled", "supplied"))[0], f"{sentence}."
+            return None, f"{over.capitalize()} and {counted(self._rows, 'row')}, {self._alone()}."
+        baselines = study.named("pooled", "supplied")
+        winner, rival = self._contest(baselines)
+        if leader == study.model and self._far_off:
+            comparison = self._comparison(rival, rival)
+            sentence = f"{self._far_off}, as {self._totals}, even though {comparison}"
+            winner = None if winner == study.model else winner
+        return winner, f"{sentence}."
 
     def on_average(self) -> str:
         """Whether the model is right on average."""
-        outcome, tallies = self.study.outcome, self.study.tallies_of(self.study.model)
-        bias, spec = outcome.bias, self.study.spec(outcome.bias)
+        outcome, bias = self.study.outcome, self.study.outcome.bias
+        if not self.study.is_scored:
+            return "Nor can it be said whether the model is right on average."
         estimate, low, high = self._pooled.loc[bias.key, ["estimate", "low", "high"]]
         if low > bias.ideal or high < bias.ideal:
             finding = f"are too {'low' if low > bias.ideal else 'high'} on average"
-        elif np.maximum(bias.ideal - low, high - bias.ideal) <= outcome.tolerance(tallies):
+        elif np.maximum(bias.ideal - low, high - bias.ideal) <= outcome.tolerance(self._own):
             finding = "are right on average"
         else:
             finding = "are not clearly too high or too low on average"
-        totals = outcome.totals(*(tallies[key].sum() for key in ("observed", "expected", "weight")))
-        figures = f"{bias.name} is {estimate:{spec}}{_interval(span(low, high, spec))}"
-        average = f"in the average task, {figures}; " if np.isfinite(estimate) else ""
-        return f"{outcome.subject} {finding}: {average}in all, {totals}."
+        average = f"{self._average}{bias.name} is {self._figures(bias)}"
+        evidence = [*([] if np.isnan(estimate) else [average]), f"in all, {self._totals}"]
+        if self._far_off:
+            return f"{self._far_off}: {'; '.join(reversed(evidence))}."
+        return f"{outcome.subject} {finding}: {'; '.join(evidence)}."
 
     def at_new_task(self) -> str:
         """The prediction intervals of the model's statistics."""
@@ -87,8 +94,16 @@ class Findings:
     def notes(self) -> Iterator[str]:
         """What a reader of the scores should know about the data and the method behind them."""
         study, tasks = self.study, self.study.tasks
-        yield from study.outcome.notes(study.tallies_of(study.model))
+        if not self.study.is_scored:
+            return
+        yield from study.outcome.notes(self._own)
         yield from study.remarks
+        if len(seen := tasks.index[tasks["seen"]]):
+            yield (
+                f"The model has learned from labelled rows of {listed(seen)}, so it is not new "
+                "there. If those rows are among these, its figures are too good."
+            )
+        yield from self._withheld()
         if not np.allclose(tasks["weight"], tasks["rows"]):
             yield (
                 "A weight of k counts as k rows, so the intervals are those of "
@@ -96,7 +111,8 @@ class Findings:
                 "of one."
             )
         missing = {s.name: self._pooled.loc[s.key, "missing"] for s in study.outcome.statistics}
-        if counts := ", ".join(f"{n:,} for {name}" for name, n in missing.items() if n):
+        unscored = (tasks["group"] < 0).sum()
+        if counts := ", ".join(f"{n:,} for {name}" for name, n in missing.items() if n > unscored):
             yield (
                 f"Of {counted(len(tasks), 'task')}, the pooled statistics leave out {counts}. Such "
                 f"a task has {study.outcome.why_missing}."
@@ -116,6 +132,30 @@ class Findings:
         return self.study.heterogeneity.loc[self.study.model]
 
     @property
+    def _own(self) -> Tallies:
+        return self.study.tallies_of(self.study.model)
+
+    @property
+    def _rows(self) -> int:
+        return int(self.study.tasks["rows"].sum())
+
+    @property
+    def _average(self) -> str:
+        return "in the average task, " if len(self._own["weight"]) > 1 else ""
+
+    @property
+    def _totals(self) -> str:
+        totals = (self._own[key].sum() for key in ("observed", "expected", "weight"))
+        return self.study.outcome.totals(*totals)
+
+    @property
+    def _far_off(self) -> str:
+        """The finding, if the model's total is far off."""
+        outcome, own = self.study.outcome, self._own
+        way = "low" if own["observed"].sum() > own["expected"].sum() else "high"
+        return f"{outcome.subject} are far too {way} on average" if outcome.is_far_off(own) else ""
+
+    @property
     def _enough_tasks(self) -> bool:
         sizes = self.study.tasks["weight"]
         return bool(sizes.clip(upper=FULL_TASK).sum() >= FEWEST_TASKS * FULL_TASK)
@@ -128,6 +168,41 @@ class Findings:
         if len(ahead):
             return ahead[0], ahead[0]
         return (None, unbeaten[0]) if len(unbeaten) else (self.study.model, rows.index[0])
+
+    def _too_few_tasks(self) -> str:
+        tasks, rival = len(self.study.tasks), self._contest(self.study.named("pooled"))[1]
+        small = f" of {FULL_TASK} rows or more" if tasks >= FEWEST_TASKS else ""
+        return (
+            "There are too few tasks to tell whether the model beats pooling, as that takes "
+            f"{FEWEST_TASKS}{small}: over the {tasks:,} held out, "
+            f"{self._comparison(rival, f'{rival}, a method that ignores the tasks')}."
+        )
+
+    def _against_pooling(self, over: str) -> tuple[str | None, str]:
+        leader, rival = self._contest(self.study.named("pooled"))
+        called = f"{rival}, a method that ignores the tasks"
+        if leader is None:
+            finding = "There is no clear winner between the model and pooling"
+        elif leader == rival:
+            finding = "Pooling is better than the model"
+        else:
+            finding = "The model beats every pooled baseline"
+            called = f"{rival}, the best method that ignores the tasks"
+        return leader, f"{finding} {over}: {self._comparison(rival, called)}"
+
+    def _alone(self) -> str:
+        """The model's loss and its chief statistic, for want of anything to compare them with."""
+        loss, headline = self.study.outcome.scores[0], self.study.outcome.headline
+        value = f"{self.study.summary.iloc[0, 0]:{self.study.spec(loss)}}"
+        clause = f"the model's error ({loss.name}) is {value}"
+        if np.isnan(self._pooled.loc[headline.key, "estimate"]):
+            return clause
+        return f"{clause}, and {self._average}its {headline.name} is {self._figures(headline)}"
+
+    def _figures(self, statistic: Statistic) -> str:
+        estimate, low, high = self._pooled.loc[statistic.key, ["estimate", "low", "high"]]
+        spec = self.study.spec(statistic)
+        return f"{estimate:{spec}}{_interval(span(low, high, spec))}"
 
     def _against_supplied(self) -> str:
         leader, rival = self._contest(supplied := self.study.named("supplied"))
@@ -153,6 +228,20 @@ class Findings:
             "" if np.isnan(shares).any() else " to ".join(ends[:: -1 if shares[0] < 0 else 1])
         )
         return f"{error} {share} than that of {called}{_interval(interval)}"
+
+    def _withheld(self) -> Iterator[str]:
+        tasks = self.study.tasks[self.study.withheld]
+        merged, unscored = tasks[tasks["group"] >= 0], tasks.index[tasks["group"] < 0]
+        if len(merged):
+            joined = merged.index[merged["rows"] >= FEWEST_ROWS]
+            others = f" So that none follows by subtraction, nor has {listed(joined)}."
+            yield (
+                f"Tasks of under {FEWEST_ROWS} rows have no figures of their own: "
+                f"{len(merged) - len(joined):,} here.{others if len(joined) else ''} They count "
+                f"in the pooled figures, merged into {counted(merged['group'].nunique(), 'group')}."
+            )
+        if len(unscored):
+            yield f"The summary of {listed(unscored)} could not be scored, as {_TOO_FEW}."
 
     def _miscalibrated(self) -> Iterator[str]:
         """Name the tasks whose whole interval for observed over expected is far from one."""

@@ -1,6 +1,6 @@
 """Scores and statistics: their names, their meanings, and how their figures are written."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import floor, isfinite, log10
@@ -18,13 +18,18 @@ from tutelage.evaluation.statistics.pooling import (
     pool,
     pool_totals,
 )
-from tutelage.gp.arrays import Array
+from tutelage.gp.arrays import Array, Mask
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 
 # One method's figures, by name, with an entry for each task. Each is of that task's rows alone;
 # what tasks share, such as a variance, is found from the tallies of all.
 Tallies = Mapping[str, Array]
+
+
+def joined(parts: Sequence[Tallies]) -> Tallies:
+    """The tasks of one part after another."""
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
 @dataclass(frozen=True)
@@ -53,16 +58,18 @@ class Statistic(Measure):
     scale: Scale = IDENTITY
     ideal: float | None = None
 
-    def pool(self, tallies: Tallies) -> Pooled:
-        """A lone task keeps its own interval."""
+    def pool(self, tallies: Tallies) -> tuple[Pooled, Mask]:
+        """The pool, and the tasks that are in it. A lone task keeps its own interval."""
         estimates = self.estimate(tallies)
-        pooled = self._pool(tallies, estimates)
-        if pooled.tasks == 1 and len(own := np.flatnonzero(np.isfinite(estimates.low))) == 1:
-            return pooled._replace(low=estimates.low[own[0]], high=estimates.high[own[0]])
-        return pooled
+        pooled, used = self._pool(tallies, estimates)
+        if used.sum() == 1:
+            pooled = pooled._replace(low=estimates.low[used][0], high=estimates.high[used][0])
+        return pooled, used
 
-    def _pool(self, tallies: Tallies, estimates: Estimates) -> Pooled:
-        return pool(estimates.value, estimates.variance, self.scale, tallies["share"])
+    def _pool(self, tallies: Tallies, estimates: Estimates) -> tuple[Pooled, Mask]:
+        value, _, _, variance = estimates
+        used = np.isfinite(value) & np.isfinite(variance)
+        return pool(value[used], variance[used], self.scale, tallies["share"][used]), used
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,9 +79,15 @@ class Ratio(Statistic):
     # Each total's variance over its mean. It must not depend on that task's own total.
     dispersions: Callable[[Tallies], Array]
 
-    def _pool(self, tallies: Tallies, estimates: Estimates) -> Pooled:
-        totals = tallies["observed"], tallies["expected"]
-        return pool_totals(*totals, self.dispersions(tallies), tallies["share"])
+    def _pool(self, tallies: Tallies, estimates: Estimates) -> tuple[Pooled, Mask]:
+        parts = (
+            tallies["observed"],
+            tallies["expected"],
+            self.dispersions(tallies),
+            tallies["share"],
+        )
+        used = (parts[1] > 0) & (parts[2] > 0)
+        return pool_totals(*(part[used] for part in parts)), used
 
 
 def ratio_estimates(tallies: Tallies, dispersions: Array) -> Estimates:

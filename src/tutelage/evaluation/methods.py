@@ -17,9 +17,9 @@ from tutelage import _limits as limits
 from tutelage._progress import track
 from tutelage._words import UnfamiliarValueWarning, quoted
 from tutelage.evaluation.baselines import (
-    Baseline,
     Fitted,
     Predictor,
+    Supplied,
     SuppliedScore,
     TunedPeer,
     cross_fitted,
@@ -60,65 +60,98 @@ class Method(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """What to fit in each fold. The model's `task` is the name of a column."""
+    """What is to be compared, and on which tasks."""
 
     model: Any
     outcome: Outcome
     reading: str
-    supplied: Mapping[str, Baseline]
+    supplied: Mapping[str, Supplied]
     task_names: tuple[str, ...]
     methods: tuple[Method, ...]  # the model first
-    remarks: tuple[str, ...]  # on how the arguments were read
+
+    def remarks(self, rows: Rows) -> Iterator[str]:
+        """On how the arguments were read."""
+        for name, baseline in self.supplied.items():
+            if isinstance(baseline, SuppliedScore) and baseline.score.surprising:
+                yield f"{quoted(name)} is read as {baseline.score.read_as}."
+        if nameless := np.count_nonzero((rows.tasks == NO_ID) & (rows.weights > 0)):
+            yield f"Rows with no task id are left out: {nameless:,}."
 
 
 def read_plan(
     model: Any, X: Any, y: Any, sample_weight: Any, pos_label: Any, reading: str, baselines: Any
 ) -> tuple[Rows, Plan]:
-    """A row of weight zero keeps its position, but belongs to no task."""
+    """The arguments of `evaluate`."""
+    # The copy knows its columns by name, since a position shifts when one is dropped.
     frame = as_frame(X)
-    weights = read_weights(sample_weight, frame.index)
-    present = weights > 0
+    model = clone(model).set_params(task=find_task_column(frame, model.task))
+    if (exposure := getattr(model, "exposure", None)) is not None:
+        model.set_params(exposure=(exposure := find_exposure_column(frame, exposure)))
+    rows, outcome, names = read_rows(
+        model, frame, y, sample_weight, pos_label, model.task, exposure
+    )
     require(
-        np.isin(weights, (0, 1)).all() or has_fit_parameter(model, "sample_weight"),
+        np.isin(rows.weights, (0, 1)).all() or has_fit_parameter(model, "sample_weight"),
         f"{type(model).__name__} takes no weights. Use the default model, or leave them out.",
     )
-    # The copy knows its columns by name, since a position shifts when one is dropped.
-    model = clone(model).set_params(task=find_task_column(frame, model.task))
-    ids = read_task_ids(frame[present], model.task)
-    limits.require_at_most(len(ids.names), limits.TASKS, "tasks", f"Is {model.task!r} a row id?")
+    supplied = read_baselines(baselines, rows, outcome, model.task, as_array=not is_frame(X))
+    rules = (rule for rule in model.gating_rules if rule not in (model.gating, COSTLY_RULE))
+    methods = [
+        own_method(model),
+        *(
+            Method(rule, "gating", f"The same fit, with a rule that {RULES[rule]}.")
+            for rule in rules
+        ),
+        Method(POOLED_GP, "pooled", "The same estimator, fitted with no task column."),
+        *(
+            Method(p.name, "pooled", p.description)
+            for p in outcome.peers(rows.targets[rows.weights > 0])
+        ),
+    ]
+    return rows, Plan(model, outcome, reading, supplied, names, with_supplied(methods, supplied))
+
+
+def read_rows(
+    model: Any,
+    frame: pd.DataFrame,
+    y: Any,
+    sample_weight: Any,
+    pos_label: Any,
+    task: str | None,
+    exposure: str | None,
+) -> tuple[Rows, Outcome, tuple[str, ...]]:
+    """With the tasks' names. A row of weight zero keeps its position, but belongs to no task."""
+    weights = read_weights(sample_weight, frame.index)
+    present = weights > 0
+    ids = read_task_ids(frame[present], task)
+    limits.require_at_most(len(ids.names), limits.TASKS, "tasks", f"Is {task!r} a row id?")
     outcome, known = read_outcome(model, y, frame.index, weights, pos_label)
-    tasks, exposure = np.full(len(frame), NO_ID), np.ones(len(frame))
+    tasks, exposures = np.full(len(frame), NO_ID), np.ones(len(frame))
     targets = np.zeros((len(frame), *known.shape[1:]), dtype=known.dtype)
     tasks[present], targets[present] = ids.codes, known
-    if getattr(model, "exposure", None) is not None:
-        model.set_params(exposure=find_exposure_column(frame, model.exposure))
-        exposure[present] = np.exp(read_log_exposures(frame[model.exposure][present]))
-    rows = Rows(frame, np.arange(len(frame)), tasks, targets, weights, exposure)
+    if exposure is not None:
+        exposures[present] = np.exp(read_log_exposures(frame[exposure][present]))
+    return (
+        Rows(frame, np.arange(len(frame)), tasks, targets, weights, exposures),
+        outcome,
+        ids.names,
+    )
 
-    supplied = read_baselines(baselines, rows, outcome, model.task, as_array=not is_frame(X))
-    methods = list(_own_methods(model, outcome, known))
-    for name in supplied:
+
+def own_method(model: Any) -> Method:
+    rule = RULES.get(str(model.gating))  # `fit` refuses an unknown one
+    return Method(model.gating, "model", f"Tutelage, with its own gating rule, which {rule}.")
+
+
+def with_supplied(
+    methods: Sequence[Method], supplied: Mapping[str, Supplied]
+) -> tuple[Method, ...]:
+    for name, *_ in methods:
         require(
-            all(name != method.name for method in methods),
-            f"{quoted(name)} is the name of one of evaluate's own methods. Rename that baseline.",
+            name not in supplied,
+            f"{quoted(name)} is the name of one of Tutelage's own methods. Rename that baseline.",
         )
-    methods += [Method(name, "supplied", "A baseline that you supplied.") for name in supplied]
-    scores = (each.score for each in supplied.values() if isinstance(each, SuppliedScore))
-    remarks = [score.note for score in scores if score.note]
-    if nameless := np.count_nonzero(ids.codes == NO_ID):
-        remarks.append(f"Rows with no task id are left out: {nameless:,}.")
-    return rows, Plan(model, outcome, reading, supplied, ids.names, (*methods,), (*remarks,))
-
-
-def _own_methods(model: Any, outcome: Outcome, targets: Any) -> Iterator[Method]:
-    own = model.gating
-    yield Method(own, "model", f"Tutelage, with its own gating rule, which {RULES.get(str(own))}.")
-    for rule in model.gating_rules:
-        if rule not in (own, COSTLY_RULE):
-            yield Method(rule, "gating", f"The same fit, with a rule that {RULES[rule]}.")
-    yield Method(POOLED_GP, "pooled", "The same estimator, fitted with no task column.")
-    for peer in outcome.peers(targets):
-        yield Method(peer.name, "pooled", peer.description)
+    return *methods, *(Method(name, "supplied", b.description) for name, b in supplied.items())
 
 
 def predict_folds(

@@ -5,17 +5,20 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
-from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, TweedieRegressor
 
 from tutelage.gp.arrays import Array, Indices
 
 INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 REGRESSION_PENALTIES = (0.001, 0.003, *INVERSE_PENALTIES)  # likewise inverse
+TWEEDIE_POWER = 1.5
 TREES = (10, 20, 40, 80, 160, 320, 640)
 LEAST_LEAF, MOST_COPIES = 20, 200_000  # rows
 BOOSTING = {
@@ -30,6 +33,7 @@ BOOSTING = {
 }
 FOREST_TREES, FOREST_LEAVES = 100, 2_000
 LEAST_VOTE = 0.5 / FOREST_TREES  # for a class that no tree names
+LEAST_CHANCE = 1e-15  # below which a difference of two probabilities is rounding
 
 
 class Sample(NamedTuple):
@@ -78,13 +82,43 @@ class BoostingAndForest:
         return np.asarray(product / product.sum(axis=1, keepdims=True))
 
 
+class ProportionalOdds:
+    """P(class ≤ k) = expit(cut k − x·slopes), with a ridge penalty of one on the slopes."""
+
+    def fit(self, X: Array, y: Array, sample_weight: Array) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        count, total = len(self.classes_) - 1, sample_weight.sum()
+
+        def loss(parameters: Array) -> tuple[float, Array]:
+            """The cuts stay in order, as the first of them and the logs of their gaps."""
+            gaps, slopes = np.exp(parameters[1:count]), parameters[count:]
+            self.cuts_, self.coef_ = parameters[0] + np.append(0, np.cumsum(gaps)), slopes
+            ends, eta = np.concatenate([[-np.inf], self.cuts_, [np.inf]]), X @ slopes
+            below, above = expit(ends[codes] - eta), expit(ends[codes + 1] - eta)
+            chance = np.maximum(above - below, LEAST_CHANCE)
+            lower, upper = (sample_weight * p * (1 - p) / chance for p in (below, above))
+            by_cut = np.bincount(codes, lower)[1:] - np.bincount(codes, upper)[:-1]
+            by_gap = np.cumsum(by_cut[::-1])[::-1] * np.append(1, gaps)
+            value = slopes @ slopes / 2 - sample_weight @ np.log(chance)
+            return value / total, np.append(by_gap, (upper - lower) @ X + slopes) / total
+
+        cuts = logit(np.cumsum(np.bincount(codes, sample_weight))[:-1] / total)
+        start = np.concatenate([cuts[:1], np.log(np.diff(cuts)), np.zeros(X.shape[1])])
+        loss(minimize(loss, start, jac=True, method="L-BFGS-B").x)  # which keeps the best
+        return self
+
+    def predict_proba(self, X: Array) -> Array:
+        passed = expit(self.cuts_ - (X @ self.coef_)[:, None])
+        return np.asarray(np.diff(passed, prepend=0, append=1))
+
+
 def _penalised(estimator: Any, C: float, sample: Sample) -> Any:
     """Weighing the rows by C is dividing the penalty by C."""
     return estimator.fit(sample.X, sample.y, C * sample.sample_weight)
 
 
 def _rate(estimator: Any, C: float, sample: Sample) -> Any:
-    """Poisson regression penalises a mean deviance, which grows with the mean rate."""
+    """scikit-learn penalises a mean deviance, which grows with the mean rate."""
     alpha = np.average(sample.y, weights=sample.sample_weight) / (C * sample.sample_weight.sum())
     return estimator.set_params(alpha=alpha).fit(sample.X, sample.y, sample.sample_weight)
 
@@ -110,6 +144,13 @@ LOGISTIC = Peer(
     _penalised,
     INVERSE_PENALTIES,
 )
+PROPORTIONAL_ODDS = Peer(
+    "pooled proportional odds",
+    "A linear model of the log odds of passing each class, with a tuned penalty.",
+    ProportionalOdds,
+    _penalised,
+    INVERSE_PENALTIES,
+)
 RIDGE = Peer(
     "pooled ridge regression",
     "A linear model with a tuned penalty.",
@@ -123,6 +164,13 @@ POISSON = Peer(
     partial(PoissonRegressor, max_iter=1000, warm_start=True),
     _rate,
     REGRESSION_PENALTIES,
+)
+TWEEDIE = Peer(
+    "pooled Tweedie regression",
+    f"A linear model of the log mean, of power {TWEEDIE_POWER}, with a tuned penalty.",
+    partial(TweedieRegressor, power=TWEEDIE_POWER, link="log", max_iter=1000, warm_start=True),
+    _rate,
+    (0.0001, 0.0003, *REGRESSION_PENALTIES),  # an amount says less than a count
 )
 BOOSTED_CLASSES = _boosting(partial(HistGradientBoostingClassifier, **BOOSTING))
 BOOSTED_MANY_CLASSES = _boosting(BoostingAndForest)._replace(

@@ -1,5 +1,6 @@
-"""The record that `evaluate` returns, and how it is made from every method's predictions."""
+"""The record of a validation, and how it is made from every method's predictions."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,8 @@ from tutelage.evaluation.measures import DIFFERENCE
 from tutelage.evaluation.methods import Plan
 from tutelage.evaluation.rows import Rows
 from tutelage.evaluation.statistics.regression import Points
-from tutelage.evaluation.tables import Study, tally
+from tutelage.evaluation.summaries import write_summary
+from tutelage.evaluation.tables import Study, merge_small_tasks, tally
 from tutelage.gp.arrays import Indices
 
 
@@ -21,6 +23,8 @@ class Evaluation:
     """How a model and its baselines did on tasks that they had not seen.
 
     Every interval is a 95% one. What a task cannot give, such as the AUC of one class, is NaN.
+    So are the figures of a task of under five rows, which count only in the pooled ones. A result
+    of `combine` has no rows, so its last four attributes are empty.
 
     Attributes
     ----------
@@ -37,9 +41,9 @@ class Evaluation:
         A row for each method: the gating rules, the model's own first, then the baselines. The
         first five columns are means over tasks: ``log_loss``, ``brier``, ``accuracy``, ``auc`` and
         ``average_precision``, or for a regressor ``crps``, ``rmse``, ``mae``, and the ``coverage``
-        and ``width`` of 90% intervals. ``difference`` is the method's log loss or CRPS minus the
-        model's, so it is positive where the model is better. It weighs each task by its precision,
-        and has a ``_low`` and a ``_high``.
+        and ``width`` of 90% intervals. Ordered classes add ``rps``. ``difference`` is the method's
+        log loss or CRPS minus the model's, so it is positive where the model is better. It weighs
+        each task by its precision, and has a ``_low`` and a ``_high``.
     by_task : DataFrame
         Indexed by ``task`` and ``method``: ``rows``, their total ``weight``, the five scores,
         each statistic of `heterogeneity` with its ``_low`` and ``_high``, and the totals
@@ -47,7 +51,7 @@ class Evaluation:
     heterogeneity : DataFrame
         A random-effects meta-analysis over tasks, indexed by ``method`` and ``statistic``. The
         statistics are ``calibration_slope``, ``difference`` and, for classes, ``auc`` and
-        ``observed_expected``; for numbers, ``mean_error`` and ``coverage``; for counts,
+        ``observed_expected``; for numbers, ``mean_error`` and ``coverage``; for counts and amounts,
         ``observed_expected`` and ``coverage``. The columns are the pooled ``estimate`` with
         ``low`` and ``high``; the prediction interval for a new task, ``new_low`` and ``new_high``;
         ``tau``, the standard deviation between tasks (of the logit of AUC, and the log of
@@ -56,7 +60,7 @@ class Evaluation:
     gating : str
         The model's own gating rule, and so its name as a method.
     baselines : tuple of str
-        The methods that it is compared with: three pooled ones, then any that were given.
+        The methods that it is compared with: any pooled ones, then any that were given.
     pos_label : object
         The positive class, or None if there is none.
     labels, weights : Series
@@ -95,6 +99,17 @@ class Evaluation:
     probabilities: dict[str, pd.DataFrame]
     study: Study  # what the plots and reports are made from
 
+    def save_summary(self, path: str | os.PathLike[str]) -> None:
+        """Write what `combine` needs of a result of `validate`, as JSON that a person can read.
+
+        It holds each task's totals and statistics, and nothing of any row.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        write_summary(self.study, self.findings, path)
+
     def __repr__(self) -> str:
         scores = {score.key: score for score in self.study.outcome.scores}
         specs = {key: self.study.spec(scores.get(key, DIFFERENCE)) for key in self.summary}
@@ -108,8 +123,13 @@ def score_rows(
     tests: Sequence[Indices],
     tables: Mapping[str, pd.DataFrame],
     remarks: Sequence[str],
+    seen: Sequence[str] = (),
+    fingerprint: str | None = None,
 ) -> Evaluation:
-    """Each method's table holds the rows of one test after another."""
+    """Each method's table holds the rows of one test after another.
+
+    A fitted model has a `fingerprint`, and has `seen` some tasks.
+    """
     outcome, names, test = plan.outcome, plan.task_names, rows.take(np.concatenate(tests))
     index = pd.MultiIndex(
         [range(len(tests)), names, range(len(rows))],
@@ -118,15 +138,22 @@ def score_rows(
     )
     # A row that several folds hold out shares its weight among them.
     shared = replace(test, weights=test.weights / np.bincount(test.positions)[test.positions])
-    distinct = rows.take(np.unique(test.positions)).by_task()
-    sizes = {"rows": np.bincount(distinct.codes), "weight": distinct.size}
-    tasks = pd.DataFrame(sizes, [names[task] for task in distinct.keys])
-    points = {
-        method: Points(*outcome.pairs(table, test.targets), shared.weights, test.tasks)
-        for method, table in tables.items()
-    }
-    tallies, remarks = tally(outcome, tables, shared), (*plan.remarks, *remarks)
-    study = Study(outcome, plan.methods, tasks, tallies, points, remarks, len(tests))
+    pairs = {method: outcome.pairs(table, test.targets) for method, table in tables.items()}
+    scored, distinct = shared.by_task(), rows.take(np.unique(test.positions)).by_task()
+    sizes, own = np.bincount(distinct.codes), plan.methods[0].name
+    groups = merge_small_tasks(sizes, *scored.range(pairs[own][0]))
+    tasks = pd.DataFrame(
+        {"rows": sizes, "weight": distinct.size, "group": groups}, [names[k] for k in scored.keys]
+    )
+    tasks["seen"] = tasks.index.isin(seen)
+    shared = replace(shared, tasks=groups[scored.codes])
+    tallies = tally(outcome, tables, shared)
+    points = {m: Points.of_rows(*pair, shared.weights, shared.tasks) for m, pair in pairs.items()}
+    if groups.max() < 0:
+        tallies = {m: {key: v[:0] for key, v in each.items()} for m, each in tallies.items()}
+        points = {m: Points._make(field[:0] for field in each) for m, each in points.items()}
+    remarks, folds = (*plan.remarks(rows), *remarks), len(tests) if fingerprint is None else 0
+    study = Study(outcome, plan.methods, tasks, tallies, points, remarks, folds, fingerprint)
     labels = pd.Series(outcome.decode(test.targets), index, name="label")
     tables = {method: table.set_axis(index) for method, table in tables.items()}
     return conclude(study, labels, pd.Series(test.weights, index, name="weight"), tables)

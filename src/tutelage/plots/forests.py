@@ -27,11 +27,11 @@ def forest(
     method: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A statistic in each held-out task, the largest first, with 95% intervals.
+    """A statistic in each task, the largest first, with 95% intervals.
 
     Beneath them are the pooled estimate, as a diamond, and the range to expect at a new task. Up to
     50 tasks are named, with their figures. More are drawn as a funnel, against their sizes. An
-    arrowhead marks an estimate that lies off the axis.
+    arrowhead marks an estimate that lies off the axis. A task with no figures is left out.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def forest(
     pooled = evaluation.heterogeneity.loc[method].loc[statistic]
     columns = {statistic: "value", f"{statistic}_low": "low", f"{statistic}_high": "high"}
     every = evaluation.by_task.xs(method, level="method").rename(columns=columns)
-    every = every.sort_values("weight", ascending=False, kind="stable")
+    every = every[~evaluation.study.withheld].sort_values("weight", ascending=False, kind="stable")
     named = len(every) <= MOST_NAMED
     tasks = every if named else every.dropna(subset="value")
 
@@ -102,6 +102,10 @@ def _subject(
     require(
         statistic in statistics,
         f"statistic must be one of {listed(statistics)}, not {statistic!r}.",
+    )
+    require(
+        statistic != "difference" or evaluation.baselines or method,
+        "A difference needs a baseline to compare the model with.",
     )
     methods = evaluation.heterogeneity.xs(statistic, level="statistic")["estimate"]
     if method is None:

@@ -1,5 +1,6 @@
 """An evaluation's methods against each other: their scores, calibration and net benefit."""
 
+from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
 
@@ -9,13 +10,13 @@ from matplotlib.axes import Axes
 from tutelage._words import listed
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.measures import INTERVAL
-from tutelage.evaluation.statistics.groups import Groups, quantiles
+from tutelage.evaluation.statistics.groups import quantiles
 from tutelage.evaluation.statistics.ranking import net_benefit
-from tutelage.evaluation.statistics.regression import calibration_curve
+from tutelage.evaluation.statistics.regression import Points, calibration_curve
+from tutelage.evaluation.tables import FEWEST_ROWS
 from tutelage.gp.arrays import require
 from tutelage.plots import canvas
 
-BINS = 10
 THRESHOLDS = np.linspace(0, 1, 401)[:-1]
 HIGHEST_RISK = 0.995  # the quantile of the model's risks, past which it treats almost nobody
 _COLOURS = (canvas.GREEN, canvas.PINK, canvas.ORANGE, canvas.RED, canvas.BLACK, canvas.GREY)
@@ -49,7 +50,7 @@ def task_scores(evaluation: Evaluation, *, score: str = "log_loss", ax: Axes | N
     require(score in scores, f"score must be one of {listed(scores)}, not {score!r}.")
     looks, name = _styles(evaluation), scores[score].name
     table = evaluation.by_task[score].unstack("method")[list(looks)].dropna()
-    require(len(table), f"No task has an {name}: each has one class only.")
+    require(len(table), f"No task has its own {name}: each has too few rows, or one class only.")
     table = table.sort_values(evaluation.gating, kind="stable")
     ax = canvas.axes(ax, canvas.list_size(len(table)))
     lines = np.arange(len(table))
@@ -84,6 +85,7 @@ def differences(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     >>> plots.differences(result).figure.savefig("differences.png")
     """
     others = evaluation.summary.drop(index=evaluation.gating)
+    require(len(others), "There is no other method to compare the model with.")
     ax = canvas.axes(ax, canvas.list_size(len(others)))
     lines = np.arange(len(others))
     colours = [canvas.RED if name in evaluation.baselines else canvas.GREY for name in others.index]
@@ -121,16 +123,13 @@ def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     >>> plots.calibration(result).get_xlabel()
     'probability given to class 1'
     """
-    ax = canvas.axes(ax, (7.0, 4.6))
-    outcome, points = evaluation.study.outcome, evaluation.study.points
+    ax, outcome, points = canvas.axes(ax, (7.0, 4.6)), evaluation.study.outcome, _points(evaluation)
     curves = {}
     for method, style in _line_styles(evaluation).items():
         curves[method] = curve = calibration_curve(outcome.family, points[method])
         ax.plot(curve.predicted, curve.observed, **style)
-    own, (observed, predicted, weights, *_) = curves[evaluation.gating], points[evaluation.gating]
-    edges = quantiles(predicted, weights, np.arange(1, BINS) / BINS)
-    bins = Groups(np.searchsorted(edges, predicted), weights)
-    ax.scatter(bins.mean(predicted), bins.mean(observed), s=14, color=canvas.BLUE, zorder=4)
+    own, bins = curves[evaluation.gating], points[evaluation.gating].binned(FEWEST_ROWS)
+    ax.scatter(bins.predicted, bins.observed, s=14, color=canvas.BLUE, zorder=4)
     ax.plot(*[own.predicted[[0, -1]]] * 2, color=canvas.GREY, linewidth=0.8, linestyle="--")
     ax.set_ylim(ax.get_ylim())  # the band of a few tasks can be far wider than the curves
     ax.fill_between(own.predicted, own.low, own.high, color=canvas.BLUE, alpha=0.15, linewidth=0)
@@ -168,7 +167,7 @@ def decision_curve(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
         evaluation.pos_label is not None,
         "A decision curve needs classes, one of them against the rest. Name it with pos_label.",
     )
-    ax, points = canvas.axes(ax), evaluation.study.points
+    ax, points = canvas.axes(ax), _points(evaluation)
     events, risks, weights, *_ = points[evaluation.gating]
     highest = float(quantiles(risks, weights, HIGHEST_RISK))
     thresholds = THRESHOLDS * min(1.0, max(1.1 * highest, 0.01))
@@ -182,6 +181,11 @@ def decision_curve(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax.set_xlabel(f"threshold for the probability of class {canvas.literal(evaluation.pos_label)}")
     canvas.legend(ax, columns=3)
     return ax
+
+
+def _points(evaluation: Evaluation) -> Mapping[str, Points]:
+    require(evaluation.study.is_scored, f"A curve needs at least {FEWEST_ROWS} rows.")
+    return evaluation.study.points
 
 
 def _styles(evaluation: Evaluation) -> dict[str, dict[str, Any]]:

@@ -11,28 +11,33 @@ from tutelage.report.page import Table, chart, csv_url, render
 
 def evaluation_page(evaluation: Evaluation, *, name: str | None = None) -> str:
     """`name` says what was evaluated, such as the data file's name."""
-    return render(
-        "evaluation", name=name, scores=comparison_parts(evaluation), tasks=_task_parts(evaluation)
-    )
+    if not evaluation.study.is_scored:
+        return render(
+            "evaluation", name=name, scores={"findings": [evaluation.verdict]}, tasks=None
+        )
+    scores, tasks = comparison_parts(evaluation), _task_parts(evaluation)
+    return render("evaluation", name=name, scores=scores, tasks=tasks)
 
 
 def comparison_parts(evaluation: Evaluation) -> dict[str, Any]:
     """What the page shows of the methods, over all tasks."""
     study = evaluation.study
-    names, tasks = readable.method_names(study), len(study.tasks)
+    names, tasks, shown = readable.method_names(study), len(study.tasks), (~study.withheld).sum()
+    has_scores = evaluation.baselines and 0 < shown <= MOST_NAMED
     return {
         "findings": evaluation.findings,
         "notes": evaluation.notes,
         "outcome": study.outcome,
         "sizes": {"folds": study.folds, "tasks": tasks, "rows": study.tasks["rows"].sum()},
+        "combined": not evaluation.predictions,
         "loss": study.outcome.scores[0].name,
         "summary": Table.of_figures(readable.summary_table(study)),
         "summary_csv": csv_url(evaluation.summary),
         "methods": {names[method.name]: method.description for method in study.methods},
         "measures": study.outcome.scores,
-        "differences": chart(plots.differences, evaluation),
+        "differences": chart(plots.differences, evaluation) if study.methods[1:] else None,
         "calibration": chart(plots.calibration, evaluation),
-        "task_scores": chart(plots.task_scores, evaluation) if tasks <= MOST_NAMED else None,
+        "task_scores": chart(plots.task_scores, evaluation) if has_scores else None,
     }
 
 
@@ -40,12 +45,17 @@ def _task_parts(evaluation: Evaluation) -> dict[str, Any]:
     study, statistics = evaluation.study, evaluation.study.outcome.statistics
     pooled = readable.pooled_table(study, [evaluation.gating, *evaluation.baselines])
     pooled["statistic"] = pooled["statistic"].mask(pooled["statistic"].duplicated(), "")
+    shown = (~study.withheld).sum()
+    drawn = (*statistics, DIFFERENCE) if evaluation.baselines else statistics
     has_positive = evaluation.pos_label is not None
     return {
         "pooled": Table.of_figures(pooled, names=2),
         "pooled_csv": csv_url(evaluation.heterogeneity),
         "statistics": statistics,
-        "forests": [(s, chart(plots.forest, evaluation, s.key)) for s in (*statistics, DIFFERENCE)],
+        "forests": [
+            (each, chart(plots.forest, evaluation, each.key)) for each in drawn if shown > 1
+        ],
+        "all_named": shown <= MOST_NAMED,
         "decision_curve": chart(plots.decision_curve, evaluation) if has_positive else None,
         "by_task": Table.of_figures(readable.task_table(study)),
         "by_task_csv": csv_url(evaluation.by_task),

@@ -9,7 +9,9 @@ from tutelage.evaluation.statistics.regression import BINOMIAL, NORMAL, POISSON,
 
 
 def calibration_curve(family, y, predicted, tasks):
-    return regression.calibration_curve(family, Points(y, predicted, tasks.weights, tasks.codes))
+    return regression.calibration_curve(
+        family, Points.of_rows(y, predicted, tasks.weights, tasks.codes)
+    )
 
 
 def tasks_of(tasks, rows):

@@ -74,7 +74,6 @@ def test_pooled_totals_are_near_the_mixed_model_by_quadrature(events):
     best = optimize.minimize(loss, [0.2, 0.5], bounds=[(-0.5, 1), (0.3, 1)]).x
     pooled = pool_totals(observed, expected, np.ones(150))
     assert (np.log(pooled.estimate), pooled.tau) == pytest.approx(best, abs=0.02)
-    assert pooled.missing == 0
 
 
 def test_a_true_model_is_not_called_wrong_at_two_events_a_task():
@@ -109,12 +108,11 @@ def test_both_intervals_cover_in_simulated_sites():
 
 
 @pytest.mark.parametrize(("tasks", "figures"), [(0, 0), (1, 1), (2, 4), (3, 6)])
-def test_missing_tasks_are_counted_and_too_few_give_no_interval(tasks, figures):
-    values = np.array([np.nan, 5.0, *[1.0, 2.0, 4.0][:tasks]])
-    pooled = pool(values, np.array([1.0, np.nan, *[0.1] * tasks]))
-    assert (pooled.tasks, pooled.missing) == (tasks, 2)
-    assert np.isfinite(pooled[:6]).sum() == figures
+def test_too_few_tasks_give_no_interval(tasks, figures):
+    assert (
+        np.isfinite(pool(np.array([1.0, 2.0, 4.0][:tasks]), np.full(tasks, 0.1))).sum() == figures
+    )
 
 
 def test_methods_that_predict_alike_differ_by_exactly_nothing():
-    assert pool(np.zeros(4), np.zeros(4)) == (0, 0, 0, 0, 0, 0, 4, 0)
+    assert pool(np.zeros(4), np.zeros(4)) == (0, 0, 0, 0, 0, 0)

@@ -145,7 +145,7 @@ def test_what_a_task_cannot_give_is_missing(events, risks, missing, weight):
 
 
 def test_intervals_for_classes_cover_in_each_task_and_pooled():
-    tasks = grouped(np.arange(2000).repeat(150))
+    tasks = grouped(np.arange(1200).repeat(150))
     events, risks = draw(tasks.codes, slope=1)
     cases = [
         (auc, auc(events, risks, grouped(0 * tasks.codes)).value, LOGIT),

@@ -10,8 +10,7 @@ import tutelage
 from tutelage._progress import shown
 from tutelage.cli import options
 from tutelage.cli.models import make_model
-from tutelage.cli.outputs import check_outputs, title, write_page
-from tutelage.cli.terminal import say, show_json
+from tutelage.cli.outputs import check_outputs, title
 from tutelage.distributed.client import workers
 from tutelage.io.options import ReadOptions
 
@@ -112,12 +111,4 @@ def evaluate(
     if predictions:
         table = validation.prediction_table(result, training, ignore)
         write_table(table, predictions, escape=escape, like=tables[0])
-    if report:
-        from tutelage.report import evaluation_page
-
-        write_page(evaluation_page(result, name=title(data)), report)
-    if as_json:
-        show_json(validation.evaluation_record(result))
-    else:
-        validation.show(result)
-        say(*(f"Wrote {path}" for path in (predictions, report) if path))
+    validation.present(result, title(data), report, predictions, as_json=as_json)

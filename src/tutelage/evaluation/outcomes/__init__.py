@@ -7,31 +7,61 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_regressor
 
+from tutelage._words import listed
 from tutelage.evaluation.outcomes.base import Outcome
-from tutelage.evaluation.outcomes.classes import Classes
+from tutelage.evaluation.outcomes.classes import Classes, OrderedClasses
 from tutelage.evaluation.outcomes.counts import Counts
-from tutelage.evaluation.outcomes.numbers import Numbers
-from tutelage.gp.arrays import Array, Mask, require
+from tutelage.evaluation.outcomes.numbers import Amounts, Numbers, numbers_or_amounts
+from tutelage.gp.arrays import Array, Indices, Mask, require
 from tutelage.preprocessing import labels
 from tutelage.preprocessing.outcomes.counts import Counts as CountLabels
 from tutelage.preprocessing.outcomes.numbers import Numbers as NumberLabels
 
-__all__ = ["Outcome", "read_outcome"]
+__all__ = ["KINDS", "Outcome", "read_outcome"]
+
+# What a summary's file calls each kind.
+KINDS: dict[str, type[Outcome]] = {
+    "classes": Classes,
+    "ordered classes": OrderedClasses,
+    "number": Numbers,
+    "amount": Amounts,
+    "count": Counts,
+}
 
 
 def read_outcome(
     model: Any, y: Any, index: pd.Index, weights: Array, pos_label: Any
 ) -> tuple[Outcome, NDArray[Any]]:
-    """The kind of outcome, and the targets of the rows that have any weight."""
+    """The kind of outcome, and the targets of the rows that have any weight.
+
+    The classes are those of the model if it is fitted, since one site may lack some.
+    """
     present: Mask = weights > 0
     if is_regressor(model):
         require(pos_label is None, "pos_label names a class, but the model predicts numbers.")
         cells = labels.label_cells(y, index)[present]
         if model.family == "count":
             return Counts(), CountLabels.values(cells)
-        return Numbers(), NumberLabels.values(cells)
+        values = NumberLabels.values(cells)
+        return numbers_or_amounts(values, weights[present]), values
     given = labels.read_labels(labels.as_labels(y, len(index))[present], index[present])
-    known = labels.Classes.learn(given)
-    targets = known.encode(given)
+    fitted = hasattr(model, "classes_")
+    known = labels.Classes(model.classes_) if fitted else labels.Classes.learn(given)
+    order = _declared_order(y, known)
+    outcome = Classes(known.values) if order is None else OrderedClasses(known.values[order])
+    targets = labels.Classes(outcome.values).encode(given)
     counts = np.bincount(targets, weights[present], len(known.values))
-    return Classes(known.values).with_positive(pos_label, counts), targets
+    return outcome.with_positive(pos_label, counts), targets
+
+
+def _declared_order(y: Any, known: labels.Classes) -> Indices | None:
+    """The positions of three or more classes, in the order of an ordered categorical y."""
+    dtype = getattr(y.squeeze(axis=1) if isinstance(y, pd.DataFrame) else y, "dtype", None)
+    if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and len(known.values) > 2):
+        return None
+    order = known.encode(np.asarray(dtype.categories), strict=False)
+    require(
+        (order >= 0).sum() == len(known.values),
+        f"The order of y must place all the model's classes, {listed(known.values.tolist())}.",
+    )
+    return order[order >= 0]

@@ -12,12 +12,14 @@ from scipy.optimize import minimize_scalar
 from tutelage.evaluation.measures import Measure, Statistic, Tallies
 from tutelage.evaluation.peers import Peer
 from tutelage.evaluation.rows import Rows, Split
-from tutelage.evaluation.statistics.groups import Groups
-from tutelage.evaluation.statistics.regression import Family, Fit, Terms, fit_glm
-from tutelage.gp.arrays import Array, Mask
+from tutelage.evaluation.statistics.groups import Groups, ratio
+from tutelage.evaluation.statistics.regression import Family, Fit, Points, Terms, fit_glm
+from tutelage.gp.arrays import Array, Mask, require
 
 # An interval this near the ideal shows that predictions are right on average.
 CLOSE = 0.1
+# A total is far off if it misses by this share, and by this number of standard errors.
+FAR, SURELY = 0.25, 3.0
 INTERCEPT_VARIANCES = (1e-4, 16.0)  # the range of the prior's, in log odds or log rate
 
 # Refuses the marked rows of a supplied score, for the stated fault.
@@ -36,7 +38,8 @@ class Score(NamedTuple):
     """A supplied score, as a baseline's means."""
 
     means: Array
-    note: str | None = None  # on how it was read
+    read_as: str = "predictions"
+    surprising: bool = False  # whether that needs a note
 
 
 class Outcome(ABC):
@@ -51,6 +54,7 @@ class Outcome(ABC):
     scores: ClassVar[tuple[Measure, ...]]  # the first is the loss
     statistics: ClassVar[tuple[Statistic, ...]]
     bias: ClassVar[Statistic]  # the one that says whether predictions are right on average
+    headline: ClassVar[Statistic]  # the one that opens a validation with no baseline
     family: ClassVar[Family]  # of the calibration curve
     why_missing: ClassVar[str]  # what a task has that gives no statistic
     totals_meaning: ClassVar[str] = ""  # if observed and expected are worth showing by task
@@ -71,6 +75,10 @@ class Outcome(ABC):
     def can_adapt(self, targets: NDArray[Any], trained: NDArray[Any]) -> Mask:
         """Which of the targets a model can take in, if it was fitted to `trained`."""
         return np.ones(len(targets), dtype=bool)
+
+    def unit(self, train: Rows) -> float:
+        """What the targets are divided by for the peers, whose penalties have no units."""
+        return 1.0
 
     @abstractmethod
     def peers(self, targets: NDArray[Any]) -> tuple[Peer, ...]:
@@ -97,6 +105,10 @@ class Outcome(ABC):
     @abstractmethod
     def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
         """A baseline's distribution, from its means and, if need be, its held-out errors."""
+
+    @abstractmethod
+    def spread_like(self, means: Array, model: Array) -> Array:
+        """The same with no rows to learn errors from, given the model's own distribution."""
 
     @abstractmethod
     def update(self, split: Split, means: Means) -> Array:
@@ -141,6 +153,17 @@ class Outcome(ABC):
         """How far `bias` may be from its ideal in predictions that are right on average."""
         return CLOSE
 
+    def is_far_off(self, tallies: Tallies) -> bool:
+        """Whether the total over all tasks is plainly wrong, whatever the average task says.
+
+        Its variance is taken from the outcomes alone, so that a wild prediction cannot excuse
+        itself, and grows with the total.
+        """
+        observed, expected = tallies["observed"].sum(), tallies["expected"].sum()
+        dispersion = ratio(tallies["weight"] @ tallies["outcome_variance"], observed)
+        noise = np.sqrt(np.nan_to_num(dispersion, nan=1.0) * max(observed, expected))
+        return bool(abs(observed - expected) > max(FAR * min(observed, expected), SURELY * noise))
+
     @abstractmethod
     def totals(self, observed: float, expected: float, rows: float) -> str:
         """A clause that sets what happened beside what the model expected."""
@@ -152,6 +175,29 @@ class Outcome(ABC):
     def fold_notes(self, folds: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> Iterator[str]:
         """The same of the folds, each given as its training and its test targets."""
         yield from ()
+
+    def record(self) -> dict[str, Any]:
+        """The arguments of `from_record`, as JSON can hold them."""
+        return {}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        return cls(**record)
+
+    def shared(self, parts: Sequence[tuple["Outcome", Tallies]], pos_label: Any) -> "Outcome":
+        """The outcome as it would have been read from the rows of all these parts."""
+        require(pos_label is None, "pos_label names a class, but the model predicts numbers.")
+        return self
+
+    def adopt(
+        self, other: "Outcome", tallies: Tallies, points: Points
+    ) -> tuple[Tallies, Points] | None:
+        """Another outcome's figures as this one would have had them, if that can be known."""
+        return (
+            (tallies, points)
+            if (other.name, other.record()) == (self.name, self.record())
+            else None
+        )
 
 
 def random_intercepts(

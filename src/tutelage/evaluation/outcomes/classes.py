@@ -25,7 +25,7 @@ from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, ratio
 from tutelage.evaluation.statistics.pooling import LOGIT, Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
-from tutelage.evaluation.statistics.regression import BINOMIAL, SAME, fit_slopes, overlap
+from tutelage.evaluation.statistics.regression import BINOMIAL, SAME, Points, fit_slopes, overlap
 from tutelage.gp.arrays import Array, Mask, require
 
 # Without a floor, one confident mistake, or a class absent from training, decides the comparison.
@@ -33,6 +33,7 @@ PROBABILITY_FLOOR = 1e-4
 SUM_TOLERANCE = 0.02  # so that supplied probabilities may have been rounded
 MOST_CLASSES_BOOSTED_ALONE = 5
 LOGISTIC_TO_PROBIT = np.pi / 8
+_OTHER_PRECISION = "average_precision_of_other_class"
 
 
 def _auc(tallies: Tallies) -> Estimates:
@@ -54,7 +55,7 @@ def _dispersions(tallies: Tallies) -> Array:
     observed, expected = (
         np.clip(tallies[key], SAME * n, n - SAME * n) for key in ("observed", "expected")
     )
-    shift = logit(observed.sum() / n.sum()) - logit(expected.sum() / n.sum())
+    shift = logit(ratio(observed.sum(), n.sum())) - logit(ratio(expected.sum(), n.sum()))
     unexplained = ratio(n @ tallies["error_variance"], n @ tallies["outcome_variance"])
     return np.asarray(expit(-logit(expected / n) - shift) * np.fmin(unexplained + SAME, 1))
 
@@ -103,6 +104,7 @@ class Classes(Outcome):
     scores: ClassVar[tuple[Measure, ...]] = (LOG_LOSS, BRIER, ACCURACY, AUC, AVERAGE_PRECISION)
     bias = observed_expected(estimate=_ratio, dispersions=_dispersions)
     statistics = (AUC, bias, calibration_slope(estimate=_slope))
+    headline = AUC
     why_missing = "one class only, too few rows of a class, or classes that separate perfectly"
     totals_meaning = (
         "Observed is how many of them had the class, and expected is the sum of their "
@@ -174,24 +176,27 @@ class Classes(Outcome):
             f"for rows of {quoted(classes[1 - k])}. Name the class whose probability it is, with "
             "pos_label or --positive.",
         )
-        note = f"{quoted(name)} is read as the probability of class {classes[k]}."
-        return Score(both, None if k == self.positive else note)
+        return Score(both, f"the probability of class {quoted(classes[k])}", k != self.positive)
 
     def means(self, estimator: Any, X: Any) -> Array:
         """A column for every class, of zeros for one that the estimator never saw."""
+        given = estimator.predict_proba(X)
         classes, known = self.classes, pd.Index(estimator.classes_).tolist()
         require(
             set(known) <= set(classes),
             f"A baseline predicts the classes {listed(known)}, but y holds {listed(classes)}.",
         )
         probabilities = np.zeros((len(X), len(classes)))
-        probabilities[:, [classes.index(value) for value in known]] = estimator.predict_proba(X)
+        probabilities[:, [classes.index(value) for value in known]] = given
         return probabilities
 
     def distribution(self, model: Any, X: Any) -> Array:
         return self.means(model, X)
 
     def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
+        return means
+
+    def spread_like(self, means: Array, model: Array) -> Array:
         return means
 
     def update(self, split: Split, means: Means) -> Array:
@@ -232,7 +237,7 @@ class Classes(Outcome):
         x = BINOMIAL.link(risks)
         possible = overlap(tasks.range(x, events > 0), tasks.range(x, events == 0))
         slope, variance, _ = fit_slopes(BINOMIAL, events, x, np.zeros(len(x)), tasks, possible)
-        return {
+        tallies = {
             "brier": tasks.mean(np.mean((p - self._indicators(labels)) ** 2, axis=1)),
             "accuracy": tasks.mean(p.argmax(axis=1) == labels),
             "auc": auc,
@@ -241,6 +246,10 @@ class Classes(Outcome):
             "calibration_slope": slope,
             "slope_variance": variance,
         }
+        if len(self.values) == 2:  # so that `adopt` can make the other class the positive one
+            other = [int(not self.positive)]
+            tallies[_OTHER_PRECISION] = discrimination(p, labels, tasks, other)[2]
+        return tallies
 
     def predictions(self, table: pd.DataFrame) -> pd.DataFrame:
         likeliest = self.decode(table.to_numpy().argmax(axis=1))
@@ -297,3 +306,78 @@ class Classes(Outcome):
                 f"it: {listed(self.classes[k] for k in sorted(unseen))}. Log loss counts such rows "
                 f"at probability {PROBABILITY_FLOOR:g}."
             )
+
+    def record(self) -> dict[str, Any]:
+        classes = [each if isinstance(each, str | int) else str(each) for each in self.classes]
+        positive = None if self.positive is None else classes[self.positive]
+        return {"classes": classes, "positive": positive, "positive_was_named": self.named}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        classes, positive = record["classes"], record["positive"]
+        position = None if positive is None else classes.index(positive)
+        return cls(np.array(classes, dtype=object), position, record["positive_was_named"])
+
+    def shared(self, parts: Sequence[tuple[Outcome, Tallies]], pos_label: Any) -> Outcome:
+        """One site's rarer class may be the commoner over all, so a choice by default is remade."""
+        counts = np.zeros(len(self.values))
+        for part, tallies in parts:
+            if isinstance(part, Classes) and part.classes == self.classes:
+                pos_label = part.pos_label if pos_label is None and part.named else pos_label
+                observed, rows = tallies["observed"].sum(), tallies["weight"].sum()
+                counts += np.where(
+                    np.arange(len(counts)) == part.positive, observed, rows - observed
+                )
+        if pos_label is not None and str(pos_label) in self.classes:  # as `record` wrote it
+            pos_label = str(pos_label)
+        return self.with_positive(pos_label, counts)
+
+    def adopt(
+        self, other: Outcome, tallies: Tallies, points: Points
+    ) -> tuple[Tallies, Points] | None:
+        if not isinstance(other, Classes) or (type(other), other.classes) != (
+            type(self),
+            self.classes,
+        ):
+            return None
+        if other.positive == self.positive:
+            return tallies, points
+        if len(self.values) > 2 or other.named:
+            return None
+        turned = dict(tallies)
+        turned |= {key: tallies["weight"] - tallies[key] for key in ("observed", "expected")}
+        turned["average_precision"] = tallies[_OTHER_PRECISION]
+        turned[_OTHER_PRECISION] = tallies["average_precision"]
+        points = points._replace(observed=1 - points.observed, predicted=1 - points.predicted)
+        return turned, points
+
+
+RPS = Measure(
+    "rps",
+    "RPS",
+    "The ranked probability score: the squared error of the probability of passing each class, "
+    "averaged over the cuts between classes. A near miss costs less. Lower is better.",
+)
+
+
+class OrderedClasses(Classes):
+    """Three or more, held in their declared order."""
+
+    scores = (*Classes.scores, RPS)
+
+    def decode(self, targets: NDArray[Any]) -> Any:
+        ordered = pd.Categorical.from_codes(targets, self.values, ordered=True)
+        return ordered.remove_unused_categories()
+
+    def peers(self, targets: NDArray[Any]) -> tuple[Peer, ...]:
+        return peers.PROPORTIONAL_ODDS, *super().peers(targets)
+
+    def read_score(self, table: pd.DataFrame, rows: Rows, name: str, refuse: Refuse) -> Score:
+        """Columns that do not name their classes are in sorted order, as `predict_proba`'s are."""
+        if table.shape[1] == len(self.values) and set(table) != set(self.classes):
+            table = table.set_axis(pd.Index(self.values).sort_values(), axis=1)
+        return super().read_score(table, rows, name, refuse)
+
+    def tally(self, table: pd.DataFrame, rows: Rows, tasks: Groups) -> Tallies:
+        errors = np.cumsum(table.to_numpy() - self._indicators(rows.targets), axis=1)[:, :-1]
+        return {**super().tally(table, rows, tasks), "rps": tasks.mean(np.mean(errors**2, axis=1))}

@@ -16,8 +16,8 @@ from tutelage.evaluation.measures import (
     observed_expected,
     ratio_estimates,
 )
-from tutelage.evaluation.outcomes.base import CLOSE, Means, random_intercepts
-from tutelage.evaluation.outcomes.numbers import COVERAGE, LEVELS, Numbers
+from tutelage.evaluation.outcomes.base import Means, random_intercepts
+from tutelage.evaluation.outcomes.numbers import COVERAGE, LEVELS, TOTALS_MEANING, Forecasts
 from tutelage.evaluation.peers import Peer
 from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, ratio
@@ -62,14 +62,12 @@ def _slope(tallies: Tallies) -> Estimates:
     return Estimates.normal(tallies["calibration_slope"], tallies["slope_variance"] + extra)
 
 
-class Counts(Numbers):
+class Counts(Forecasts):
     name, family, least = "count", POISSON, 0.0
     bias = observed_expected(estimate=_ratio, dispersions=_dispersions)
     statistics = (bias, calibration_slope(estimate=_slope), COVERAGE)
     why_missing = "too few events, or the same predicted rate for every row"
-    totals_meaning = (
-        "Observed is the sum of their outcomes, and expected the sum of their predictions."
-    )
+    totals_meaning = TOTALS_MEANING
 
     def can_learn(self, targets: NDArray[Any]) -> bool:
         return bool(targets.any())
@@ -90,6 +88,9 @@ class Counts(Numbers):
 
         best = minimize_scalar(loss, bounds=np.log([LEAST_DISPERSION, MOST_DISPERSION]))
         return _on_grid(means, np.exp(best.x))
+
+    def spread_like(self, means: Array, model: Array) -> Array:
+        return np.column_stack([means, super().spread_like(means, model)[:, 1:].round()])
 
     def update(self, split: Split, means: Means) -> Array:
         """An intercept in the log rate. Doubt about it adds to the dispersion within a task."""
@@ -116,12 +117,6 @@ class Counts(Numbers):
             "squared_means": tasks.sum(means**2),
             **tally_dispersion(y, means, tasks),
         }
-
-    def tolerance(self, tallies: Tallies) -> float:
-        return CLOSE
-
-    def totals(self, observed: float, expected: float, rows: float) -> str:
-        return f"the counts came to {observed:,.0f} where it expected {expected:,.0f}"
 
 
 def _negative_binomial(means: Array, dispersion: Array) -> Any:

@@ -1,6 +1,6 @@
-"""Numbers. A distribution is a mean and a grid of quantiles, so every method is scored alike."""
+"""Numbers and amounts. A distribution is a mean and a grid of quantiles, for every method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,9 +9,17 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from tutelage.evaluation import peers
-from tutelage.evaluation.measures import Measure, Statistic, Tallies, calibration_slope
-from tutelage.evaluation.outcomes.base import CLOSE, Means, Outcome, Refuse, Score
-from tutelage.evaluation.peers import Peer
+from tutelage.evaluation.measures import (
+    Measure,
+    Statistic,
+    Tallies,
+    calibration_slope,
+    joined,
+    observed_expected,
+    ratio_estimates,
+)
+from tutelage.evaluation.outcomes.base import CLOSE, FAR, SURELY, Means, Outcome, Refuse, Score
+from tutelage.evaluation.peers import TWEEDIE_POWER, Peer
 from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, quantiles, ratio, shared_variance
 from tutelage.evaluation.statistics.pooling import (
@@ -32,6 +40,9 @@ LEVELS = np.append(_MIDPOINTS, [(1 - COVERED) / 2, (1 + COVERED) / 2])
 # In pooling, a task's residual variance is drawn towards that of all tasks as if by this number of
 # rows. Otherwise a few rows that happen to agree would outweigh thousands.
 PRIOR_FREEDOM = 4
+LEAST_AMOUNT = 0.02  # of the mean amount, since a linear model can predict less than nothing
+ROWS_IN_BIN, MOST_BINS = 200, 10  # of the held-out rows that give an amount its quantiles
+TOTALS_MEANING = "Observed is the sum of their outcomes, and expected the sum of their predictions."
 
 
 def crps(grid: Array, outcomes: Array) -> Array:
@@ -107,19 +118,16 @@ MEAN_ERROR = Statistic(
 LINEAR_SLOPE = calibration_slope(estimate=_slope)
 
 
-class Numbers(Outcome):
-    name, family, bias = "number", NORMAL, MEAN_ERROR
-    scores = (CRPS, RMSE, MAE, COVERAGE, WIDTH)
-    statistics: ClassVar[tuple[Statistic, ...]] = (MEAN_ERROR, LINEAR_SLOPE, COVERAGE)
+class Forecasts(Outcome):
+    """What numbers, amounts and counts share."""
+
+    scores, headline, family = (CRPS, RMSE, MAE, COVERAGE, WIDTH), COVERAGE, NORMAL
     why_missing = "the same prediction for every row"
-    baseline_method = "A baseline that predicts only a mean takes its intervals from its errors."
+    baseline_method = (
+        "A baseline that predicts only a mean takes its intervals from its errors on held-out "
+        "training tasks."
+    )
     least: ClassVar[float] = -np.inf  # that a prediction may be
-
-    def peers(self, targets: NDArray[Any]) -> tuple[Peer, ...]:
-        return peers.RIDGE, peers.BOOSTED_NUMBERS
-
-    def peer_losses(self, means: Array, y: Array) -> Array:
-        return (y - means) ** 2
 
     def check_estimator(self, estimator: Any, subject: str) -> None:
         require(not is_classifier(estimator), f"{subject} must be a regressor.")
@@ -136,24 +144,11 @@ class Numbers(Outcome):
     def distribution(self, model: Any, X: Any) -> Array:
         return np.column_stack([model.predict(X), model.predict_quantiles(X, LEVELS)])
 
-    def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
-        """The mean plus the quantiles of the held-out errors."""
-        errors = quantiles(train.targets - held_out(), train.weights, LEVELS)
-        return np.asarray(means[:, None] + np.append(0, errors))
-
-    def update(self, split: Split, means: Means) -> Array:
-        """An intercept in the outcome's units. The held-out errors keep their shape, and narrow."""
-        errors = split.train.targets - means.held_out
-        sources, tasks = split.train.by_task(), split.labelled.by_task()
-        noise = shared_variance(sources.variance(errors), sources.size)
-        prior = between_variance(sources.mean(errors), noise / sources.size)
-        shrinkage = np.nan_to_num(ratio(prior, prior + noise / tasks.size))
-        shift = shrinkage * tasks.mean(split.labelled.targets - means.labelled)
-        narrowing = np.sqrt(1 - shrinkage * np.nan_to_num(ratio(prior, prior + noise)))
-        bias = shrinkage * np.average(errors, weights=sources.weights)  # the shift has taken it up
-        spread = narrowing[:, None] * (quantiles(errors, sources.weights, LEVELS) - bias[:, None])
-        by_task = shift[:, None] + np.column_stack([np.zeros(len(tasks)), spread])
-        return np.asarray(means.test[:, None] + by_task[split.test_tasks])
+    def spread_like(self, means: Array, model: Array) -> Array:
+        """The model's own quantiles, scaled to each mean where they are positive, else shifted."""
+        own, means = model[:, :1], means[:, None]
+        positive = (model >= 0).all(axis=1, keepdims=True) & (own > 0) & (means >= 0)
+        return np.where(positive, model * ratio(means, own), model + means - own)
 
     def tabulate(self, distribution: Array, targets: NDArray[Any]) -> pd.DataFrame:
         table = pd.DataFrame(distribution[:, [0, -2, -1]], columns=["prediction", "lower", "upper"])
@@ -183,19 +178,150 @@ class Numbers(Outcome):
             "calibration_slope": slope,
             "slope_variance_per_noise": per_noise,
             "noise_about_slope": tasks.mean((y - fitted) ** 2),
+            "any_negative": 1.0 * (tasks.range(y)[0] < 0),
         }
 
     def predictions(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.drop(columns="crps")
 
+    def totals(self, observed: float, expected: float, rows: float) -> str:
+        spec = ",.0f" if observed % 1 == 0 or observed >= 100 else ",.3g"
+        return f"the outcomes came to {observed:{spec}} where it expected {expected:{spec}}"
+
+
+class Numbers(Forecasts):
+    name, bias, statistics = "number", MEAN_ERROR, (MEAN_ERROR, LINEAR_SLOPE, COVERAGE)
+
+    def peers(self, targets: NDArray[Any]) -> tuple[Peer, ...]:
+        return peers.RIDGE, peers.BOOSTED_NUMBERS
+
+    def peer_losses(self, means: Array, y: Array) -> Array:
+        return (y - means) ** 2
+
+    def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
+        """The mean plus the quantiles of the held-out errors."""
+        errors = quantiles(train.targets - held_out(), train.weights, LEVELS)
+        return np.asarray(means[:, None] + np.append(0, errors))
+
+    def update(self, split: Split, means: Means) -> Array:
+        """An intercept in the outcome's units. The held-out errors keep their shape, and narrow."""
+        errors = split.train.targets - means.held_out
+        sources, tasks = split.train.by_task(), split.labelled.by_task()
+        noise = shared_variance(sources.variance(errors), sources.size)
+        prior = between_variance(sources.mean(errors), noise / sources.size)
+        shrinkage = np.nan_to_num(ratio(prior, prior + noise / tasks.size))
+        shift = shrinkage * tasks.mean(split.labelled.targets - means.labelled)
+        narrowing = np.sqrt(1 - shrinkage * np.nan_to_num(ratio(prior, prior + noise)))
+        bias = shrinkage * np.average(errors, weights=sources.weights)  # the shift has taken it up
+        spread = narrowing[:, None] * (quantiles(errors, sources.weights, LEVELS) - bias[:, None])
+        by_task = shift[:, None] + np.column_stack([np.zeros(len(tasks)), spread])
+        return np.asarray(means.test[:, None] + by_task[split.test_tasks])
+
     def tolerance(self, tallies: Tallies) -> float:
         """A share of the outcome's standard deviation."""
         return CLOSE * deviation(tallies)
+
+    def is_far_off(self, tallies: Tallies) -> bool:
+        """A total near zero is no yardstick, so the outcome's spread may stand in for it."""
+        observed, n = tallies["observed"].sum(), tallies["weight"]
+        far = FAR * max(abs(observed), n.sum() * deviation(tallies))
+        noise = np.sqrt(n @ tallies["outcome_variance"])
+        return bool(abs(observed - tallies["expected"].sum()) > max(far, SURELY * noise))
 
     def totals(self, observed: float, expected: float, rows: float) -> str:
         spec = RMSE.spec(max(abs(observed), abs(expected)) / rows)
         mean = f"{observed / rows:{spec}}"
         return f"the outcomes averaged {mean} where it expected {expected / rows:{spec}}"
+
+    def shared(self, parts: Sequence[tuple[Outcome, Tallies]], pos_label: Any) -> Outcome:
+        super().shared(parts, pos_label)
+        return _kind(joined([tallies for part, tallies in parts if part.name == self.name]))
+
+
+def _dispersions(tallies: Tallies, means: Array | None = None) -> Array:
+    """Tweedie's: a row's variance is in proportion to a power of its task's mean.
+
+    By default the means are the predicted ones, scaled to the total over all tasks.
+    """
+    n, observed, expected = (tallies[key] for key in ("weight", "observed", "expected"))
+    means = expected / n * ratio(observed.sum(), expected.sum()) if means is None else means
+    squares = n @ np.minimum(tallies["error_variance"], tallies["outcome_variance"])
+    scale = ratio(squares, np.maximum(n - 1, 0) @ (observed / n) ** TWEEDIE_POWER)
+    return np.asarray(scale * np.maximum(means, 0) ** (TWEEDIE_POWER - 1))
+
+
+def _ratio(tallies: Tallies) -> Estimates:
+    totals = np.where(tallies["observed"] > 0, tallies["observed"], tallies["expected"])
+    return ratio_estimates(tallies, _dispersions(tallies, totals / tallies["weight"]))
+
+
+class Amounts(Forecasts):
+    """Skewed numbers from zero up, such as claims or rain, which people add up."""
+
+    name = "number"
+    bias = observed_expected(estimate=_ratio, dispersions=_dispersions)
+    statistics = (MEAN_ERROR, bias, LINEAR_SLOPE, COVERAGE)
+    totals_meaning = TOTALS_MEANING
+
+    def unit(self, train: Rows) -> float:
+        return float(np.average(train.targets, weights=train.weights))
+
+    def peers(self, targets: NDArray[Any]) -> tuple[Peer, ...]:
+        return peers.TWEEDIE, peers.RIDGE, peers.BOOSTED_RATES
+
+    def peer_losses(self, means: Array, y: Array) -> Array:
+        """Tweedie's deviance, but for its constants."""
+        means, p = np.maximum(means, LEAST_AMOUNT), TWEEDIE_POWER
+        return np.asarray(means ** (2 - p) / (2 - p) - y * means ** (1 - p) / (1 - p))
+
+    def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
+        """Each mean times the quantiles of outcome over mean, in held-out rows with like means.
+
+        So zeros stay zeros, and are commoner where little is expected.
+        """
+        floor = LEAST_AMOUNT * self.unit(train)
+        known, scale = np.maximum(held_out(), floor), np.maximum(means, floor)
+        count = np.clip(train.weights.sum() // ROWS_IN_BIN, 1, MOST_BINS)
+        edges = np.unique(quantiles(known, train.weights, np.arange(1, count + 1) / count))[:-1]
+        bins, ratios = np.searchsorted(edges, known), train.targets / known
+        members = (bins == each for each in range(len(edges) + 1))
+        grids = np.array([quantiles(ratios[m], train.weights[m], LEVELS) for m in members])
+        return np.column_stack([means, scale[:, None] * grids[np.searchsorted(edges, scale)]])
+
+    def update(self, split: Split, means: Means) -> Array:
+        """A factor for each task: its observed over expected, drawn towards one by credibility."""
+        floor, train = LEAST_AMOUNT * self.unit(split.train), split.train
+        known, given, test = (np.maximum(part, floor) for part in means)
+        sources = train.by_task()
+        expected, own = sources.sum(known), sources.sum(train.targets) / sources.sum(known)
+        squares = sources.sum((train.targets - known * own[sources.codes]) ** 2)
+        dispersion = shared_variance(squares / sources.size, sources.size) / self.unit(train)
+        prior = between_variance(own, dispersion / expected)
+
+        def factors(rows: Rows, predicted: Array) -> Array:
+            tasks = rows.by_task()
+            top, bottom = (prior * tasks.sum(v) + dispersion for v in (rows.targets, predicted))
+            return np.nan_to_num(ratio(top, bottom), nan=1.0)
+
+        adjusted = known * factors(train, known)[sources.codes]
+        test = test * factors(split.labelled, given)[split.test_tasks]
+        return self.spread(test, train, lambda: adjusted)
+
+    def shared(self, parts: Sequence[tuple[Outcome, Tallies]], pos_label: Any) -> Outcome:
+        return Numbers().shared(parts, pos_label)
+
+
+def numbers_or_amounts(values: Array, weights: Array) -> Outcome:
+    everyone = Groups(np.zeros(len(values)), weights)
+    totals = {"observed": everyone.sum(values), "outcome_variance": everyone.variance(values)}
+    return _kind({**totals, "weight": everyone.size, "any_negative": 1.0 * (values < 0)})
+
+
+def _kind(tallies: Tallies) -> Outcome:
+    """Amounts are never negative, and their standard deviation reaches their mean."""
+    mean = tallies["observed"].sum() / tallies["weight"].sum()
+    is_amount = not tallies["any_negative"].any() and 0 < mean <= deviation(tallies)
+    return Amounts() if is_amount else Numbers()
 
 
 def deviation(tallies: Tallies) -> float:

@@ -59,14 +59,12 @@ class Estimates(NamedTuple):
 class Pooled(NamedTuple):
     """A random-effects meta-analysis. `tau` is on the scale of pooling, and the rest are not."""
 
-    estimate: float
-    low: float
-    high: float
-    new_low: float
-    new_high: float
-    tau: float
-    tasks: int
-    missing: int
+    estimate: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    new_low: float = np.nan
+    new_high: float = np.nan
+    tau: float = np.nan
 
 
 # From each task's variance about the mean, of shape (candidates, tasks), to a normal estimate of
@@ -75,18 +73,14 @@ Evidence = Callable[[Array], tuple[Array, Array]]
 
 
 def pool(values: Array, variances: Array, scale: Scale = IDENTITY, shares: Any = 1.0) -> Pooled:
-    """Pool the tasks that have a value and a variance, and count those that do not.
-
-    An entry that merges several tasks has only its share of the variance between tasks.
-    """
-    usable = np.isfinite(values) & np.isfinite(variances)
-    t, v, missing = scale.forward(values[usable]), variances[usable], int((~usable).sum())
-    if len(t) < 2:
-        return _unpooled(float(values[usable][0]) if len(t) else np.nan, len(t), missing)
-    if not (v.any() or np.ptp(t)):  # as of methods that predict alike
-        return Pooled._make([*[float(values[usable][0])] * 5, 0.0, len(t), missing])
-    v, shares = _positive(v, t), np.broadcast_to(shares, len(values))[usable]
-    return _pool(lambda _: (t, v), _grid(t, v, shares), shares, scale, missing)
+    """Pool the tasks' values. An entry that merges tasks has only a share of their variance."""
+    if len(values) < 2:
+        return Pooled(*values.tolist())
+    t, shares = scale.forward(values), np.broadcast_to(shares, len(values))
+    if not (variances.any() or np.ptp(t)):  # as of methods that predict alike
+        return Pooled._make([*[float(values[0])] * 5, 0.0])
+    v = _positive(variances, t)
+    return _pool(lambda _: (t, v), _grid(t, v, shares), shares, scale)
 
 
 def pool_totals(observed: Array, expected: Array, dispersions: Array, shares: Any = 1.0) -> Pooled:
@@ -95,13 +89,12 @@ def pool_totals(observed: Array, expected: Array, dispersions: Array, shares: An
     A total's variance is its dispersion times its mean. So a task with no event counts too, and
     one with many events by chance gains no weight, as it would if each log ratio were pooled.
     """
-    usable = (expected > 0) & (dispersions > 0)
-    o, e = (total[usable] / dispersions[usable] for total in (observed, expected))
-    missing, shares = int((~usable).sum()), np.broadcast_to(shares, len(observed))[usable]
+    o, e = observed / dispersions, expected / dispersions
     if len(o) < 2 or not o.any():
-        return _unpooled(float(o.sum() / e.sum()) if len(o) else np.nan, len(o), missing)
+        return Pooled(*(o / e)[:1].tolist())
+    shares = np.broadcast_to(shares, len(o))
     grid = _grid(np.log((o + 0.5) / e), 1 / (o + 0.5), shares, LARGEST_LOG_VARIANCE)
-    return _pool(partial(_poisson_evidence, o, e), grid, shares, LOG, missing)
+    return _pool(partial(_poisson_evidence, o, e), grid, shares, LOG)
 
 
 def between_variance(t: Array, v: Array) -> float:
@@ -133,7 +126,7 @@ def _given(evidence: Evidence, between: Array, shares: Array) -> _Given:
     return _Given(mean, 1 / total, q, np.log(w).sum(axis=1) - np.log(total) - q, gradient)
 
 
-def _pool(evidence: Evidence, grid: Array, shares: Array, scale: Scale, missing: int) -> Pooled:
+def _pool(evidence: Evidence, grid: Array, shares: Array, scale: Scale) -> Pooled:
     """The mean's interval is Hartung and Knapp's, but no narrower than if τ² were known."""
     k, between = len(shares), _likeliest(evidence, grid, shares)
     mean, variance, q, *_ = np.ravel(_given(evidence, np.array([between]), shares))
@@ -142,7 +135,7 @@ def _pool(evidence: Evidence, grid: Array, shares: Array, scale: Scale, missing:
     low, high = mean - margin, mean + margin
     with np.errstate(over="ignore"):
         ends = scale.back([mean, low, high, np.minimum(new_low, low), np.maximum(new_high, high)])
-    return Pooled._make([*ends.tolist(), float(np.sqrt(between)), k, missing])
+    return Pooled._make([*ends.tolist(), float(np.sqrt(between))])
 
 
 def _likeliest(evidence: Evidence, grid: Array, shares: Array) -> float:
@@ -210,7 +203,3 @@ def _grid(t: Array, v: Array, shares: Array, most: float = np.inf) -> Array:
 def _positive(v: Array, t: Array) -> Array:
     """A variance of zero would have infinite weight."""
     return np.asarray(np.maximum(v, TOLERANCE**2 * (np.ptp(t) ** 2 + v.max())))
-
-
-def _unpooled(estimate: float, tasks: int, missing: int) -> Pooled:
-    return Pooled(estimate, np.nan, np.nan, np.nan, np.nan, np.nan, tasks, missing)

@@ -1,6 +1,6 @@
 """Generalised linear models, one for each task at once: slopes, intercepts and smooth curves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ LARGEST_EXPONENT = 300.0
 # Numbers that differ by less than this share of their size differ only by rounding.
 SAME = 1e-10
 
-CURVE_POINTS = 100
+BINS, CURVE_POINTS = 10, 100
 SHOWN = (0.005, 0.995)  # the quantiles of the predictions between which a curve is drawn
 FEW_ROWS = 100  # below which the spline has three knots, not five
 # Pulls each knot towards perfect calibration, too weakly to matter unless the classes separate.
@@ -134,12 +134,35 @@ def overlap(one: tuple[Array, Array], other: tuple[Array, Array]) -> Mask:
 
 
 class Points(NamedTuple):
-    """What curves are drawn from."""
+    """What curves are drawn from: rows, or the means of bins of rows."""
 
     observed: Array
     predicted: Array
     weights: Array
     tasks: Indices
+    rows: Array
+    scatter: Array  # the variance of the outcomes within each
+
+    @classmethod
+    def of_rows(cls, observed: Array, predicted: Array, weights: Array, tasks: Indices) -> "Points":
+        return cls(observed, predicted, weights, tasks, np.ones(len(tasks)), np.zeros(len(tasks)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Points"]) -> "Points":
+        """Each part becomes one task."""
+        numbered = (p._replace(tasks=np.full(len(p.tasks), k)) for k, p in enumerate(parts))
+        return cls._make(np.concatenate(field) for field in zip(*numbered, strict=True))
+
+    def binned(self, fewest_rows: int) -> "Points":
+        """In tenths by prediction, or in fewer bins if one would have too few rows."""
+        for count in range(BINS, 0, -1):
+            edges = quantiles(self.predicted, self.weights, np.arange(1, count) / count)
+            bins = Groups(np.searchsorted(edges, self.predicted), self.weights)
+            if (rows := np.bincount(bins.codes, self.rows).astype(float)).min() >= fewest_rows:
+                break
+        means = bins.mean(self.observed), bins.mean(self.predicted)
+        scatter = bins.mean(self.scatter) + bins.variance(self.observed)
+        return Points(*means, bins.size, np.zeros(len(bins), dtype=np.intp), rows, scatter)
 
 
 class Curve(NamedTuple):
@@ -161,7 +184,8 @@ def calibration_curve(family: Family, points: Points) -> Curve:
     basis = _natural_spline(x, knots)
     fit = fit_glm(family.terms, y, basis, x, Groups(np.zeros(len(y)), weights), SPLINE_RIDGE)
     _, residuals, variances = family.terms(y, fit.predictor)
-    noise = 1.0 if family is BINOMIAL else weights @ residuals**2 / (weights @ variances)
+    squares = weights @ (residuals**2 + points.scatter)
+    noise = 1.0 if family is BINOMIAL else squares / (weights @ variances)
 
     first, last = quantiles(x, weights, SHOWN)
     grid = np.linspace(first, last, CURVE_POINTS)
