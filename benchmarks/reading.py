@@ -55,6 +55,7 @@ def measure(columns: int, path: Path) -> dict[str, float]:
         "encode all rows": milliseconds(partial(encode, table, X)),
         "learn the encoding": milliseconds(partial(read_training, X, y, "site")),
         "read and type a CSV file": milliseconds(partial(read_file, path)),
+        "pandas.read_csv of that file": milliseconds(partial(pd.read_csv, path)),
     }
 
 

@@ -175,6 +175,16 @@ def test_counts_with_weights_in_subfolders_named_by_site(run, sources, scheduler
     assert_allclose(spread.predict(X), here.predict(X), rtol=1e-3)
 
 
+def test_files_that_declare_different_levels_keep_their_order(run, sources, parts, scheduler):
+    for k, levels in enumerate([["low", "mid"], ["mid", "high"], ["low", "mid"]]):
+        rows = sources[k::3].assign(case="unread")
+        grades = pd.Categorical.from_codes(np.arange(len(rows)) % 2, levels, ordered=True)
+        rows.assign(ward=grades).to_parquet(parts / f"{k}.parquet", index=False)
+    run(f"{FIT} --ignore case -o spread.tutelage {scheduler}")
+    ward = tutelage.load("spread.tutelage").schema_.columns[-1]
+    assert (ward.ordered, ward.levels) == (True, ("low", "mid", "high"))
+
+
 def test_a_bad_cell_is_named_by_its_file_and_row(refusal, sources, parts, scheduler, monkeypatch):
     monkeypatch.setattr(files, "PIECE_CELLS", 100)
     bad = sources.assign(dose=sources["dose"].mask(sources.index == 86, np.inf))

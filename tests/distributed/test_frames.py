@@ -4,6 +4,7 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
@@ -131,3 +132,50 @@ def test_rows_that_change_between_readings_are_refused(table):
     shrinking = frame.map_partitions(lambda rows: rows.head(next(lengths)), meta=table)
     with pytest.raises(ValueError, match="The rows changed between two readings"):
         counts().fit(*arguments(shrinking))
+
+
+def test_labels_come_from_the_partitions_of_their_rows_or_are_refused(table):
+    sites = dd.from_pandas(pd.DataFrame({"site": range(8, 14), "beds": 1}), npartitions=4)
+    frame = dd.from_pandas(table.assign(x=range(ROWS), y=range(ROWS)), npartitions=4)
+    merged = frame.merge(sites, on="site", broadcast=False)
+    for whole in (merged, merged.persist()):
+        parts = dask.compute(*partitions(whole[["site", "x"]], whole["y"], None))
+        assert sum(np.sum(part.X["x"] == part.y) for part in parts) == ROWS
+    X, y, w = arguments(merged)
+    for given in ((X.persist(), y, None), (X, y.persist(), None), (X, y, w.persist())):
+        with pytest.raises(ValueError, match=r"computed apart.*persist that frame"):
+            partitions(*given)
+
+
+def test_frames_made_apart_are_paired_by_an_index_that_names_each_row(table):
+    def parts(table):
+        X, y = (dd.from_pandas(own, npartitions=2) for own in arguments(table)[:2])
+        return dask.compute(*partitions(X, y, None))
+
+    assert pd.concat(part.y for part in parts(table)).equals(table["y"])
+    with pytest.raises(ValueError, match="computed apart"):
+        parts(table.set_axis(table.index // 2))
+
+
+def test_only_the_selected_columns_are_read(table, tmp_path, monkeypatch):
+    dd.from_pandas(table, npartitions=2).to_parquet(tmp_path, write_index=False)
+    frame, wanted, read = dd.read_parquet(tmp_path), set(), pq.ParquetFile.read
+
+    def watched(file, columns=None, **options):
+        wanted.update(columns or table.columns)
+        return read(file, columns, **options)
+
+    monkeypatch.setattr(pq.ParquetFile, "read", watched)
+    dask.compute(*partitions(frame[["site", "x"]], frame["y"], None))
+    assert wanted == {"site", "x", "y"}
+
+
+def test_partitions_that_declare_different_levels_keep_their_order(table):
+    def graded(rows):
+        levels = ["low", "mid"] if rows.index[0] < ROWS / 2 else ["mid", "high"]
+        return rows.assign(ward=pd.Categorical.from_codes(rows.index % 2, levels, ordered=True))
+
+    frame = dd.from_pandas(table, npartitions=4).map_partitions(graded, enforce_metadata=False)
+    found = survey(partitions(*arguments(frame)), "site", has_classes=False)
+    ward = counts()._read(*found.as_arguments()).table.schema.columns[1]
+    assert (ward.ordered, ward.levels) == (True, ("low", "mid", "high"))

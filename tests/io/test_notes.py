@@ -30,7 +30,10 @@ AGES = [str(age) for age in range(20, 80, 2)]
     ],
 )
 def test_what_looks_like_a_row_id(name, values, expected):
-    assert looks_like_id(pd.Series(values, name=name)) is expected
+    assert (
+        looks_like_id(values if isinstance(values, np.ndarray) else pd.Categorical(values), name)
+        is expected
+    )
 
 
 def test_numbers_with_their_unit_are_not_silently_categories(column):
@@ -61,3 +64,37 @@ def test_names_that_differ_only_in_case_or_spacing_are_noted_until_one_is_ignore
     assert "'x1', 'X1', whose names differ only in case" in note
     (note,) = notes_on(table, "x1,X1 ,z", "{0},{0},", ignore=["X1"])
     assert "empty column" in note
+
+
+def leaks(table, label, **columns):
+    text = pd.DataFrame({"task": "a", "label": label, **columns}).to_csv(index=False)
+    with pytest.warns(UserWarning, match="can be read off") as notes:
+        training_set([table(text)], None, "label")
+    return str(notes[-1].message).split("read off ")[1].split(". If")[0]
+
+
+@pytest.mark.parametrize("threshold", [0, 2])
+def test_columns_that_restate_the_classes_are_named_but_a_strong_predictor_is_not(table, threshold):
+    rng = np.random.default_rng(0)
+    severity = rng.normal(size=600)
+    died = severity + rng.normal(0, 0.3, 600) > threshold
+    found = leaks(
+        table,
+        died,
+        severity=severity,
+        site_order=np.arange(600) // 100,
+        code=died + 1,
+        exit=np.where(died, "morgue", rng.choice(["home", "ward"], 600)),
+        death=np.where(died, np.datetime64("2024-01-01") + rng.integers(0, 300, 600), None),
+    )
+    assert found == "'code', 'exit', 'death'"
+
+
+def test_a_column_that_restates_a_number_in_another_unit_is_named(table):
+    rng = np.random.default_rng(0)
+    days = rng.lognormal(size=300)
+    close = days * rng.lognormal(0, 0.2, 300)
+    assert (
+        leaks(table, days, hours=(24 * days).round(1), close=close, log=-np.log(days))
+        == "'hours', 'log'"
+    )

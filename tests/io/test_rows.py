@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tutelage.io.outcomes import Labels
 from tutelage.io.rows import match_rows
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.schema import Schema
@@ -68,10 +69,12 @@ def test_serial_numbers_are_not_taken_for_dates(table):
 
 def test_labels_come_back_as_the_models_classes(table):
     file = table("site,age,ward,outcome\na,1,1,YES\na,2,1,\na,3,1,NA\na,4,1,no\n")
-    X, y = rows(file).labelled(CLASSES, None)
+    X, y = rows(file).labelled(Labels("classes", CLASSES), None)
     assert (X["age"].tolist(), y.to_dict()) == ([1, 4], {0: "yes", 3: "no"})
     file = table("site,age,ward,flag\na,1,1,TRUE\n")
-    assert rows(file).labelled(np.array([False, True]), "flag")[1].tolist() == [True]
+    assert rows(file).labelled(Labels("classes", np.array([False, True])), "flag")[1].tolist() == [
+        True
+    ]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +82,9 @@ def test_labels_come_back_as_the_models_classes(table):
 )
 def test_labels_that_the_model_cannot_use(table, cell, message):
     with pytest.raises(ValueError, match=message):
-        rows(table(f"site,age,ward,outcome\na,1,1,{cell}\n")).labelled(CLASSES, None)
+        rows(table(f"site,age,ward,outcome\na,1,1,{cell}\n")).labelled(
+            Labels("classes", CLASSES), None
+        )
 
 
 def test_the_rows_as_written_keep_their_text_and_gain_their_task(table):
@@ -119,7 +124,9 @@ def test_a_point_between_semicolons_may_group_thousands_and_stays_text(table):
 
 def test_one_and_zero_spell_true_and_false(table):
     schema = Schema(("ok",), True, None, "y", (Column("ok", "category", ("FALSE", "TRUE")),))
-    X, y = rows(table("ok,y\n1,0\n0,1\n"), schema=schema).labelled(np.array([False, True]), None)
+    X, y = rows(table("ok,y\n1,0\n0,1\n"), schema=schema).labelled(
+        Labels("classes", np.array([False, True])), None
+    )
     assert (X["ok"].tolist(), y.tolist()) == (["TRUE", "FALSE"], [False, True])
 
 

@@ -95,3 +95,8 @@ def test_parquet_keeps_the_times_in_a_column_that_also_has_plain_dates(tmp_path,
     write_table(cells.to_frame("x"), tmp_path / "a.parquet")
     written = pd.read_parquet(tmp_path / "a.parquet")["x"].tolist()
     assert written[::step] == [datetime(2024, 1, 31), datetime(2024, 2, 1, 5, 30)]
+
+
+def test_text_shaped_like_a_sheets_own_markup_stays_text(tmp_path):
+    write_table(pd.DataFrame({"x": ["<r>a & b</r>"]}), tmp_path / "a.xlsx")
+    assert pd.read_excel(tmp_path / "a.xlsx", engine="openpyxl")["x"].tolist() == ["<r>a & b</r>"]

@@ -12,6 +12,7 @@ from tutelage.cli.options import ModelName
 from tutelage.io.options import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:
+    from tutelage.io.outcomes import Labels
     from tutelage.io.rows import Rows
     from tutelage.io.training_set import TrainingSet
 
@@ -47,11 +48,12 @@ def outcome_of(model: Any) -> OutcomeKind:
     return OutcomeKind.COUNT if model.family == "count" else OutcomeKind.NUMBER
 
 
-def labels_of(model: Any) -> Any:
-    """What a fitted model's labels may be, as `Rows.labelled` takes it."""
-    from tutelage.io.outcomes import ROLES
+def labels_of(model: Any) -> "Labels":
+    """What a fitted model's labels may be."""
+    from tutelage.io.outcomes import Labels
 
-    return ROLES.get(outcome_of(model)) or model.classes_
+    written = tuple(c for c in model.schema_.measurements if c.name == model.schema_.label)
+    return Labels(outcome_of(model), getattr(model, "classes_", None), written)
 
 
 def with_gating(model: Any, gating: str | None) -> Any:
@@ -88,12 +90,16 @@ def read_rows(
     from tutelage.io.reading import read_tables
     from tutelage.io.rows import match_rows
 
-    adapted = [kept.task for kept in getattr(model._engine, "adapted", ()) if kept.task]
+    adapted = {
+        kept.task: {*kept.labelled_ids.tolist(), *kept.unlabelled_ids.tolist()}
+        for kept in getattr(model._engine, "adapted", ())
+        if kept.task
+    }
     markers = [*model.schema_.missing, *(reading.missing or ())]
     tables = read_tables(data, replace(reading, missing=markers))
     only = model._table.only_task
     known = [*model.tasks_, *adapted, *filter(None, [only])]
-    rows = match_rows(tables, model.schema_, known, task, ignore or ())
+    rows = replace(match_rows(tables, model.schema_, known, task, ignore or ()), cases=adapted)
     if rows.task and only is not None:
         # To a fixed model, a file with no task column is of its task, whatever the file's name.
         unnamed = [table.find(rows.task) is None for table in tables]
@@ -101,10 +107,12 @@ def read_rows(
             np.repeat(unnamed, [len(t.cells) for t in tables]), only
         )
         return replace(rows, X=rows.X.assign(**{ids.name: ids}))
-    if rows.task and len(tables) == 1 and tables[0].find(rows.task) is None:
+    if rows.task and not any(table.find(rows.task) for table in tables):
+        whose = "each file's rows" if tables[1:] else "its rows"
         notice(
-            f"{tables[0].path} has no column {quoted(rows.task)}, so its rows are one task, "
-            f"{quoted(tables[0].stem)}. If another column holds the tasks, name it with --task."
+            f"{data[0]} has no column {quoted(rows.task)}, so {whose} are one task, "
+            f"{listed(table.stem for table in tables)}. If another column holds the tasks, name "
+            "it with --task."
         )
     return rows
 

@@ -32,8 +32,8 @@ def _inside_0_and_1(value: float) -> float:
 
 
 DATA_HELP = (
-    "CSV, TSV, xlsx, Parquet, Stata or SPSS files, or a folder of Parquet files. A file with no "
-    "task column is one task."
+    "CSV, TSV, xlsx, Parquet, Stata, SPSS or SAS files, or a folder of Parquet files. A file with "
+    "no task column is one task."
 )
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help=DATA_HELP, show_default=False)]

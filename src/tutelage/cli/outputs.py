@@ -17,7 +17,7 @@ def check_outputs(
     model: Path | None = None,
 ) -> None:
     """Refuse an output that is also an input, has the wrong suffix or cannot be written."""
-    from tutelage.io.formats.parquet import files_of
+    from tutelage.io.formats.folders import files_of
 
     outputs = [path for path in (table, report, model) if path]
     sources = [file for path in inputs if path for file in files_of(path)]

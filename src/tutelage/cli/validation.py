@@ -13,8 +13,8 @@ from tutelage.cli.terminal import say, show_json, show_table
 from tutelage.evaluation import Evaluation, readable
 from tutelage.io.columns.numeric import check_unit
 from tutelage.io.options import OutcomeKind
-from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, parse_measurements
-from tutelage.io.table import Table
+from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, learn_measurements
+from tutelage.io.table import Parsed, Table
 from tutelage.io.training_set import TrainingSet
 from tutelage.io.writing import check_format, with_columns
 from tutelage.preprocessing.columns import Column
@@ -70,11 +70,11 @@ class Label(NamedTuple):
     def _read_score(self, table: Table, name: str) -> pd.Series:
         if (found := table.require(name)) == table.find(self.name):
             raise ValueError(f"--compare names the label, {quoted(name)}. Name a score's column.")
-        parsed = parse_measurements([table], name, _SCORES[self.outcome])
+        values, written = learn_measurements([table], name, _SCORES[self.outcome])
         if self.written:
-            parsed = parsed._replace(values=parsed.values.set_axis(table.cells.index))
+            parsed = Parsed(values.to_numpy(), written.notation)
             check_unit(table, found, parsed, self.written, f"in the label {quoted(self.name)}")
-        return parsed.values
+        return values
 
 
 def check_room(path: Path, rows: int, model: Any, supplied: int) -> None:

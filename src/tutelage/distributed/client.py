@@ -18,10 +18,13 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
     if scheduler is None:
         yield jobs
         return
-    from joblib import parallel_config
+    with connected(scheduler):
+        from joblib import parallel_config
 
-    with connected(scheduler), parallel_config(backend="dask"):
-        yield -1
+        from tutelage.distributed.shards import ClusterBackend
+
+        with parallel_config(backend=ClusterBackend()):
+            yield -1
 
 
 @contextmanager
@@ -42,6 +45,7 @@ def connected(scheduler: str) -> Iterator[None]:
     with client:
         if not client.nthreads():
             notice(f"The cluster has no workers. Waiting for one: `dask worker {scheduler}`.")
+            client.wait_for_workers(1)
         try:
             yield
         except KilledWorker as error:

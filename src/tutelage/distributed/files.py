@@ -4,11 +4,12 @@ A sample settles each column's type here, and the workers then read every row as
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,15 @@ from tutelage.distributed.parts import Part
 from tutelage.distributed.shards import Delayed, computed, later
 from tutelage.distributed.survey import Sample, Sampler, in_a_tree
 from tutelage.io.columns.features import read_column
-from tutelage.io.formats.parquet import PARQUET, check_alike, group_sizes, keys_of, parquet_files
-from tutelage.io.options import OutcomeKind, ReadOptions
-from tutelage.io.outcomes import EXPOSURE, ROLES, WEIGHT, known_labels, read_measurements
+from tutelage.io.formats.folders import check_alike, is_parquet, keys_of, parquet_files
+from tutelage.io.formats.parquet import group_sizes
+from tutelage.io.options import ReadOptions
+from tutelage.io.outcomes import EXPOSURE, WEIGHT, read_measurements
 from tutelage.io.reading import check_distinct, read_parquet_table
 from tutelage.io.table import Table
 from tutelage.io.task_ids import read_tasks
 from tutelage.io.training_set import DEFAULT_TASK, Roles, TrainingSet
-from tutelage.preprocessing.columns import MOST_REMEMBERED, Column
+from tutelage.preprocessing.columns import MOST_REMEMBERED
 
 PIECE_CELLS = 2**22  # a piece ends with the row group that takes it past this
 
@@ -36,8 +38,8 @@ class Piece:
     keys: dict[str, str] = field(default_factory=dict)
     groups: range = range(0)
 
-    def read(self, options: ReadOptions) -> Table:
-        return read_parquet_table(self.path, options, self.keys, self.groups)
+    def read(self, options: ReadOptions, unread: Collection[str] = ()) -> Table:
+        return read_parquet_table(self.path, options, self.keys, self.groups, unread)
 
 
 def find_pieces(data: Sequence[Path], options: ReadOptions) -> tuple[list[Piece], int]:
@@ -56,7 +58,7 @@ def _files(path: Path) -> list[Piece]:
     if path.is_dir():
         return [Piece(file, keys_of(file, path)) for file in parquet_files(path)]
     path.stat()
-    if path.suffix.lower() not in PARQUET:
+    if not is_parquet(path):
         raise ValueError(
             f"With --scheduler, the workers read Parquet files, and {path.name} is not one. Give "
             "a folder of them, or leave out --scheduler."
@@ -100,8 +102,10 @@ def parted_set(data: Sequence[Path], options: ReadOptions, roles: Roles) -> Part
         # It would count only the sample's rows.
         warnings.filterwarnings("ignore", ".*: left out .* with no label")
         training = roles.training_set(_tables(sample, pieces, options))
-    reader = _Reader.of(training, options, roles.weight)
-    return PartedSet(training, [later(reader, piece)() for piece in pieces], rows)
+    X, y = training.X, training.y
+    blank = training._replace(X=X[:0].copy(), y=y[:0].copy(), tables=(), weights=None)
+    read = partial(_read_piece, blank, tuple(X[training.task].unique()), roles, options)
+    return PartedSet(training, [later(read, piece)() for piece in pieces], rows)
 
 
 @dataclass(frozen=True)
@@ -133,79 +137,36 @@ def _tables(sample: Sample, pieces: Sequence[Piece], options: ReadOptions) -> li
 
 def _counted(table: Table, label: str, weight: str | None) -> Table:
     """Without the rows whose label is null or whose weight is zero."""
-    table = table.rows(table.column(table.require(label)).notna().to_numpy())
+    table = table.rows(table.cells[table.require(label)].notna().to_numpy())
     if weight is None or table.cells.empty:
         return table
     return table.rows((read_measurements([table], weight, WEIGHT, gaps=True) != 0).to_numpy())
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Reads a piece as `training_set` read the sample."""
-
-    options: ReadOptions
-    blank: pd.DataFrame  # X, with no rows
-    task: str
-    tasks: tuple[str, ...]
-    columns: tuple[Column, ...]
-    label: str
-    outcome: OutcomeKind
-    classes: Any
-    exposure: str | None
-    weight: str | None
-    measurements: tuple[Column, ...]
-
-    @classmethod
-    def of(cls, sample: TrainingSet, options: ReadOptions, weight: str | None) -> "_Reader":
-        X = sample.X
-        columns = tuple(
-            replace(column, levels=tuple(X[column.name].cat.categories))
-            if column.kind == "category"
-            else column
-            for column in sample.columns
-        )
-        return cls(
-            options=options,
-            blank=X.iloc[:0].copy(),
-            task=sample.task,
-            tasks=tuple(X[sample.task].unique()),
-            columns=columns,
-            label=str(sample.y.name),
-            outcome=sample.outcome,
-            classes=sample.y.unique() if sample.outcome == OutcomeKind.CLASSES else None,
-            exposure=sample.exposure,
-            weight=weight,
-            measurements=sample.measurements,
-        )
-
-    def __call__(self, piece: Piece) -> Part:
-        table = _counted(piece.read(self.options), self.label, self.weight)
-        y = pd.Series() if table.cells.empty else self._labels(table)
-        if y.empty:
-            return Part(str(piece.path), self.blank, y.rename(self.label), np.empty(0))
-        table = table.rows(table.cells.index.isin(y.index))
-        weights = np.ones(len(y))
-        if self.weight:
-            weights = read_measurements([table], self.weight, WEIGHT).to_numpy(float)
-        return Part(str(piece.path), self._X(table), y.rename(self.label), weights)
-
-    def _labels(self, table: Table) -> pd.Series:
-        """Of the rows that have one."""
-        if self.classes is None:
-            role = ROLES[self.outcome].as_at_fit(self.label, self.measurements)
-            values = read_measurements([table], self.label, role, gaps=True)
-            return values.set_axis(table.cells.index).dropna()
-        codes = known_labels(table, self.label, self.classes)[lambda codes: codes >= 0]
-        return pd.Series(self.classes[codes], codes.index, dtype=self.classes.dtype)
-
-    def _X(self, table: Table) -> pd.DataFrame:
-        X = {self.task: read_tasks([table], self.task, self.tasks).astype("category")}
-        for column in self.columns:
+def _read_piece(
+    like: TrainingSet, known_tasks: Sequence[str], roles: Roles, options: ReadOptions, piece: Piece
+) -> Part:
+    """Read a piece as `training_set` read the sample, which is given without its rows."""
+    unread = set(roles.ignore) - {*like.X.columns, like.y.name, roles.weight}
+    table = _counted(piece.read(options, unread), str(like.y.name), roles.weight)
+    if table.cells.empty or (y := like.labels.read([table], str(like.y.name))).empty:
+        return Part(str(piece.path), like.X, like.y, np.empty(0))
+    table = table.rows(np.isin(np.arange(len(table.cells)), y.index))
+    X = {like.task: read_tasks([table], like.task, known_tasks).astype("category")}
+    for column in like.columns:
+        if column.kind == "category":
+            dtype = like.X[column.name].dtype
+            values = read_column(
+                [(table, column.name)], replace(column, levels=tuple(dtype.categories))
+            )
+            X[column.name] = values.astype(dtype if dtype.ordered else "category")
+        else:
             X[column.name] = read_column([(table, column.name)], column)
-            if column.kind == "category":
-                dtype = self.blank[column.name].dtype
-                X[column.name] = X[column.name].astype(dtype if dtype.ordered else "category")
-        if self.exposure:
-            role = EXPOSURE.as_at_fit(self.exposure, self.measurements)
-            X[self.exposure] = read_measurements([table], self.exposure, role)
-        return pd.DataFrame(X).set_axis(table.cells.index)
+    if like.exposure:
+        role = EXPOSURE.as_at_fit(like.exposure, like.measurements)
+        X[like.exposure] = read_measurements([table], like.exposure, role)
+    weights = read_measurements([table], roles.weight, WEIGHT) if roles.weight else np.ones(len(y))
+    rows = table.cells.index
+    return Part(
+        str(piece.path), pd.DataFrame(X).set_axis(rows), y.set_axis(rows), np.asarray(weights)
+    )

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
 from functools import partial, reduce
@@ -14,6 +15,7 @@ import pandas as pd
 from dask.sizeof import sizeof
 from dask.system import CPU_COUNT
 from distributed import get_client
+from joblib import ParallelBackendBase
 
 from tutelage._threads import one_blas_thread
 from tutelage.gp.training.shards import Shards
@@ -46,6 +48,31 @@ class DaskShards(Shards[S]):
         totals = computed([later(_reduced, function, combine)(block) for block in self.blocks])
         total: T = reduce(combine, totals)
         return total
+
+
+class ClusterBackend(ParallelBackendBase):  # type: ignore[misc]
+    """Runs joblib's work on the current client.
+
+    joblib's own back end for Dask waits for ever on work that kills its workers.
+    """
+
+    supports_retrieve_callback = True
+
+    def effective_n_jobs(self, n_jobs: int | None) -> int:
+        return max(worker_threads(), 2)  # given one, joblib would do the work in this process
+
+    def configure(self, n_jobs: int = 1, parallel: Any = None, **_: Any) -> int:
+        self.executor = get_client().get_executor(pure=False)
+        return self.effective_n_jobs(n_jobs)
+
+    def submit(self, func: Callable[[], T], callback: Any = None) -> Future[T]:
+        with _large_functions_allowed():
+            future: Future[T] = self.executor.submit(func)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, out: Future[T]) -> T:
+        return out.result()
 
 
 def shards_and_digests(

@@ -19,7 +19,7 @@ from tutelage.preprocessing.columns import MOST_REMEMBERED
 from tutelage.preprocessing.labels import read_labels
 from tutelage.preprocessing.schema import find_task_column
 from tutelage.preprocessing.training import read_sources
-from tutelage.preprocessing.values import text_codes
+from tutelage.preprocessing.values import declared_order, text_codes
 from tutelage.preprocessing.weights import HEAVIEST, LIGHTEST
 
 MOST_ROWS, LEAST_ROWS, MOST_CELLS = 50_000, 2_000, 2**22
@@ -96,10 +96,15 @@ def in_a_tree(join: Callable[..., Any], values: Sequence[Delayed]) -> Delayed:
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Frames end to end. A categorical column stays so, though their categories differ."""
-    declared = frames[0].select_dtypes("category").columns
+    """Frames end to end. A categorical column keeps its type and order, though levels differ."""
     whole = pd.concat(frames)
-    return whole.astype(dict.fromkeys(declared, "category"))
+    for name in frames[0].select_dtypes("category"):
+        levels = declared_order(frame[name].dtype for frame in frames)
+        is_ordered = levels and whole[name].dropna().isin(levels).all()
+        whole[name] = whole[name].astype(
+            pd.CategoricalDtype(levels, True) if is_ordered else "category"
+        )
+    return whole
 
 
 def _most_rows(cells: pd.DataFrame) -> int:

@@ -31,7 +31,7 @@ from tutelage.evaluation.outcomes import Outcome, read_outcome
 from tutelage.evaluation.rows import Rows, Split
 from tutelage.gp.arrays import Array, require
 from tutelage.preprocessing.encoding import Encoder
-from tutelage.preprocessing.frames import as_frame, is_frame
+from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
 from tutelage.preprocessing.outcomes.counts import read_log_exposures
 from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column
 from tutelage.preprocessing.tasks import NO_ID, read_task_ids
@@ -82,6 +82,7 @@ def read_plan(
     model: Any, X: Any, y: Any, sample_weight: Any, pos_label: Any, reading: str, baselines: Any
 ) -> tuple[Rows, Plan]:
     """The arguments of `evaluate`."""
+    require_aligned(X, y=y, sample_weight=sample_weight)
     # The copy knows its columns by name, since a position shifts when one is dropped.
     frame = as_frame(X)
     model = clone(model).set_params(task=find_task_column(frame, model.task))

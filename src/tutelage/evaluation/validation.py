@@ -26,7 +26,7 @@ from tutelage.evaluation.statistics.regression import Points
 from tutelage.evaluation.summaries import read_summary
 from tutelage.evaluation.tables import Study
 from tutelage.gp.arrays import require
-from tutelage.preprocessing.frames import is_frame
+from tutelage.preprocessing.frames import is_frame, require_aligned
 from tutelage.preprocessing.tasks import NO_ID, read_task_ids
 
 # Parameters that say how a model is run, and not which model it is.
@@ -85,6 +85,7 @@ def validate(
     with warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning):
         first = model.responsibilities(frame[:1]).index[0] if schema.task else None
     task = schema.task if schema.task in frame and frame[schema.task].notna().any() else None
+    require_aligned(X, y=y, sample_weight=sample_weight)
     rows, outcome, names = read_rows(
         model, frame, y, sample_weight, pos_label, task, schema.exposure
     )

@@ -1,33 +1,35 @@
 """The rows that a model adapts to: their labels, their tasks and the ids of their cases."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Sequence
+from itertools import product
 
 import pandas as pd
 
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.io.columns.missing import is_missing_name
+from tutelage.io.outcomes import Labels
 from tutelage.io.rows import Rows, match_rows
 from tutelage.io.table import Table, by_table, joined_text
 from tutelage.parsing.text import FORMULA_START, match
+from tutelage.preprocessing.tasks import ONLY_TASK, case_digest
 from tutelage.preprocessing.values import as_text
 
 UNNAMED_LABEL = "label"  # the column of a model whose labels had no name at fit
+MOST_LETTERS_TRIED = 6  # in every mix of cases; an id with more is tried in the three usual ones
 
 
 def label_column(rows: Rows, label: str | None) -> str:
     return label or rows.schema.label or UNNAMED_LABEL
 
 
-def some_labels(rows: Rows, classes: Any, label: str | None) -> pd.Series:
+def some_labels(rows: Rows, labels: Labels, label: str | None) -> pd.Series:
     """The labels that there are, indexed as `rows.X`. A file may have none."""
     name, parts = label_column(rows, label), []
     for table, own in zip(
         rows.tables, by_table(rows.tables, rows.X.index.to_series()), strict=True
     ):
         if label or table.find(name):
-            found = replace(rows, tables=[table]).labels(classes, name)
+            found = labels.read([table], name)
             parts.append(found.set_axis(own[found.index]))
         else:
             notice(
@@ -50,10 +52,28 @@ def read_cases(rows: Rows, column: str) -> pd.Series:
     _refuse(rows, column, blank, "is an empty id. Give every case its own.")
     # A sheet that we wrote has an apostrophe before an id that looks like a formula.
     ids = ids.str.replace(f"^'({FORMULA_START})", r"\1", regex=True).map(as_text)
-    tasks = rows.X[rows.schema.task] if rows.schema.task else ""
-    repeated = pd.DataFrame({"task": tasks, "id": ids}).duplicated()
-    _refuse(rows, column, repeated, "is a repeated id within its task. Keep one row for each case.")
-    return ids
+    tasks = rows.X[rows.schema.task] if rows.schema.task else pd.Series(ONLY_TASK, ids.index)
+    match_case = rows.tables[0].options.match_case
+    repeated = pd.DataFrame(
+        {"task": tasks, "id": ids if match_case else ids.str.lower()}
+    ).duplicated()
+    advice = "Keep one row for each case, or give --match-case if letter case tells them apart."
+    _refuse(rows, column, repeated, f"is a repeated id within its task. {advice}")
+    if match_case:
+        return ids
+    return pd.Series([_as_known(i, rows.cases.get(t, ())) for i, t in zip(ids, tasks, strict=True)])
+
+
+def _as_known(text: str, digests: Collection[int]) -> str:
+    """The id in the letter case that the model knows. It keeps only digests, so each is tried."""
+    if not digests:
+        return text
+    letters = [sorted({letter.lower(), letter.upper()}) for letter in text]
+    is_short = sum(len(cases) - 1 for cases in letters) <= MOST_LETTERS_TRIED
+    others = (
+        map("".join, product(*letters)) if is_short else (text.upper(), text.lower(), text.title())
+    )
+    return next((each for each in (text, *others) if case_digest(each) in digests), text)
 
 
 def _refuse(rows: Rows, column: str, wrong: pd.Series, problem: str) -> None:
@@ -63,22 +83,22 @@ def _refuse(rows: Rows, column: str, wrong: pd.Series, problem: str) -> None:
 
 
 def labels_for(
-    data: Rows, tables: Sequence[Table], classes: Any, label: str | None, ignore: Sequence[str]
+    data: Rows, tables: Sequence[Table], labels: Labels, label: str | None, ignore: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.Series]:
     """The rows of the tables that have a label and belong to a task of `data`."""
-    parts = [_labels_in(table, data, classes, label, ignore) for table in tables]
+    parts = [_labels_in(table, data, labels, label, ignore) for table in tables]
     X, y = (pd.concat(side, ignore_index=True) for side in zip(*parts, strict=True))
     return X, y
 
 
 def _labels_in(
-    table: Table, data: Rows, classes: Any, label: str | None, ignore: Sequence[str]
+    table: Table, data: Rows, labels: Labels, label: str | None, ignore: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.Series]:
     column = data.schema.task
     tasks = list(data.X[column].dropna().unique()) if column else []
     task = data.task if data.task and table.find(data.task) else None
     others = [*ignore, label] if label else ignore
-    X, y = match_rows([table], data.schema, tasks, task, others).labelled(classes, label)
+    X, y = match_rows([table], data.schema, tasks, task, others).labelled(labels, label)
     if column is None:
         return X, y
     if table.find(task or column) is None:

@@ -1,14 +1,15 @@
 """Notes on feature columns that are read as they stand, but may not be what the user meant."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.gp.arrays import Array
+from tutelage.gp.arrays import Array, Indices
+from tutelage.io.columns.features import Values
 from tutelage.io.columns.kinds import MOST_CODES
 from tutelage.io.table import Table
 from tutelage.parsing.text import fold
@@ -18,32 +19,35 @@ FEWEST_ROWS_FOR_AN_ID = 20
 FEWEST_ID_DIGITS = 6
 # So are those that rise from row to row by less than this on average.
 MOST_ID_STEP = 100
+# A column restates the label if it leaves this share of the label's variation, in this many rows.
+LEAK_SHARE, LEAK_ROWS = 0.03, 5_000
+# That is judged only where rows in random order vary this many times as much as sorted ones.
+LEAST_CONTRAST = 10
 
 _ID_WORDS = "id|uid|pid|mrn|ssn|(?:patient|subject|record|case|user|sample)(?:id|no)"
 _ID_NAME = re.compile(rf"(?i:(^|[^a-z])({_ID_WORDS})($|[^a-z]))|[a-z]I[dD]$")
 _COUNTER_NAME = re.compile(
     r"(?i)(^|[^a-z])(index|key|no|nr|num|number|row|serial|code|patient|subject|record|case)$"
 )
-_NUMBER_WITH_UNIT = r"-?[0-9][0-9.,]* ?[^0-9]{1,12}"
+_NUMBER_WITH_UNIT = re.compile(r"-?[0-9][-0-9., ]*?([^-0-9., ][^0-9]{0,11})")
 
 
-def note_features(features: pd.DataFrame, declared_categories: Collection[str]) -> None:
+def note_features(features: Mapping[str, Values], declared_categories: Collection[str]) -> None:
     """Note the columns that are empty, constant, ids, or measurements taken for categories."""
     empty, constant = [], []
     for name, values in features.items():
-        codes, distinct = values.array.factorize()
-        if not len(distinct):
+        numbers = _as_numbers(values)
+        if np.isnan(numbers).all():
             empty.append(name)
-        elif not codes.any():
+        elif numbers.min() == numbers.max():
             constant.append(name)
-        elif len(distinct) <= MOST_CODES:
-            continue
-        elif name not in declared_categories and looks_like_measurement(values):
+        elif name not in declared_categories and _looks_like_measurement(values):
             notice(
-                f"Column {quoted(name)} is read as categories, such as {quoted(distinct[0])}. "
-                "If it is a measurement, move the unit from its cells to its name."
+                f"Column {quoted(name)} is read as categories, such as "
+                f"{quoted(values[~np.isnan(numbers)][0])}. If it is a measurement, move the unit "
+                "from its cells to its name."
             )
-        elif looks_like_id(values):
+        elif looks_like_id(values, name):
             notice(
                 f"Column {quoted(name)} looks like a row id. If it is, leave it out with "
                 f"--ignore {quoted(name)}."
@@ -52,6 +56,25 @@ def note_features(features: pd.DataFrame, declared_categories: Collection[str]) 
         if names:
             columns = counted(len(names), f"{fault} column")
             notice(f"The model learns nothing from {columns}: {listed(names)}.")
+
+
+def note_leaks(features: Mapping[str, Values], y: pd.Series) -> None:
+    """Note the columns that restate the label, as a date of death restates "died".
+
+    Sorted by such a column, with its gaps last, neighbouring rows have nearly the same labels.
+    """
+    rows = np.random.default_rng(0).permutation(len(y))[:LEAK_ROWS]
+    labels = pd.factorize(y.iloc[rows], sort=True)[0]
+    by_chance, least = _steps(labels), _steps(np.sort(labels))
+    if by_chance < LEAST_CONTRAST * least or not least:
+        return
+    most = 2 * least + LEAK_SHARE * by_chance
+    orders = ((name, np.argsort(_as_numbers(x)[rows])) for name, x in features.items())
+    if leaks := [name for name, order in orders if _steps(labels[order]) <= most]:
+        notice(
+            f"The label {quoted(y.name)} can be read off {listed(leaks)}. If a column is not known "
+            "before the outcome, leave it out with --ignore."
+        )
 
 
 def note_similar_names(table: Table, names: Collection[str]) -> None:
@@ -68,11 +91,8 @@ def note_similar_names(table: Table, names: Collection[str]) -> None:
 
 def note_value_labels(table: Table, name: str) -> None:
     """In a measurement, a labelled value is often a code for missing that was not declared so."""
-    text = table.text(name)
-    labelled = text[(text != "") & pd.to_numeric(text, errors="coerce").isna()].drop_duplicates()
-    codes = table.codes[name].loc[labelled.index]
     if pairs := [
-        f"{code:.15g} is {quoted(label)}" for code, label in zip(codes, labelled, strict=True)
+        f"{code:.15g} is {quoted(label)}" for code, label in table.labelled_codes(name).items()
     ]:
         notice(
             f"Column {quoted(name)} is read as numbers, though {' and '.join(pairs[:3])}. If a "
@@ -80,19 +100,37 @@ def note_value_labels(table: Table, name: str) -> None:
         )
 
 
-def looks_like_id(values: pd.Series) -> bool:
+def looks_like_id(values: Values, name: str) -> bool:
     """Whether the values name or count the rows, and measure nothing."""
-    if values.dtype.kind == "f":
-        numbers = values.to_numpy(float)
-        return _are_serial_numbers(numbers[~np.isnan(numbers)], str(values.name))
-    rows = values.count()
-    if rows < FEWEST_ROWS_FOR_AN_ID or values.dtype.kind in "mM":
+    if values.dtype.kind in "mM":
         return False
-    return bool(values.nunique() > 0.9 * rows)
+    numbers = _as_numbers(values)
+    filled = numbers[~np.isnan(numbers)]
+    if len(filled) < FEWEST_ROWS_FOR_AN_ID:
+        return False
+    if values.dtype.kind == "f":
+        return _are_serial_numbers(filled, name)
+    return bool(np.count_nonzero(np.bincount(filled.astype(int))) > 0.9 * len(filled))
+
+
+def _as_numbers(values: Values) -> Array:
+    """Numbers that are equal where the values are, and NaN where those are missing."""
+    if isinstance(values, np.ndarray):
+        return (
+            values
+            if values.dtype.kind == "f"
+            else np.where(np.isnat(values), np.nan, values.view("i8"))
+        )
+    codes = values.codes if isinstance(values, pd.Categorical) else values.factorize()[0]
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _steps(labels: Indices) -> float:
+    return float(np.abs(labels[1:] - labels[:-1]).sum())
 
 
 def _are_serial_numbers(filled: Array, name: str) -> bool:
-    if len(filled) < FEWEST_ROWS_FOR_AN_ID or (filled % 1 != 0).any():
+    if (filled != np.floor(filled)).any():
         return False
     count, steps = len(np.unique(filled)), np.diff(filled)
     low, high = filled.min(), filled.max()
@@ -107,11 +145,13 @@ def _are_serial_numbers(filled: Array, name: str) -> bool:
     return bool(count > 0.9 * len(filled) and (is_serial or _COUNTER_NAME.search(name)))
 
 
-def looks_like_measurement(values: pd.Series) -> bool:
+def _looks_like_measurement(values: Values) -> bool:
     """Whether a column of categories is really numbers with their unit, such as `72 kg`."""
-    if values.dtype.kind in "fmM" or values.nunique() <= MOST_CODES:
+    if not isinstance(values, pd.Categorical) or len(values.categories) <= MOST_CODES:
         return False
-    filled = values.dropna()
-    measured = filled[filled.str.fullmatch(_NUMBER_WITH_UNIT)]
-    units = measured.str.replace("^[-0-9., ]+", "", regex=True)
-    return bool(units[units != ""].value_counts().head(1).sum() > 0.9 * len(filled))
+    units: Counter[str] = Counter()
+    counts = np.bincount(values.codes + 1, minlength=len(values.categories) + 1)[1:]
+    for text, count in zip(values.categories.tolist(), counts.tolist(), strict=True):
+        if found := _NUMBER_WITH_UNIT.fullmatch(text):
+            units[found[1]] += count
+    return bool(max(units.values(), default=0) > 0.9 * counts.sum())

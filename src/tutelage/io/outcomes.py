@@ -1,16 +1,32 @@
-"""The label of each kind of outcome, and the other columns of numbers that are not features."""
+"""The label of each kind of outcome, and the other columns of numbers that are not features.
+
+No other module of this package asks which kind an outcome is.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from tutelage import _limits as limits
 from tutelage._words import counted, listed, notice, quoted, suggestion
-from tutelage.io.columns.missing import DOUBTFUL, is_literal, is_missing_name, is_missing_value
-from tutelage.io.columns.numeric import check_unit, check_units_agree, parse_number_column
-from tutelage.io.options import OutcomeKind
-from tutelage.io.table import Parsed, Parts, Table, joined_text, shared_notation
+from tutelage.io.columns.missing import (
+    DOUBTFUL,
+    NO_ANSWER,
+    is_literal,
+    is_missing_name,
+    is_missing_value,
+)
+from tutelage.io.columns.numeric import (
+    check_unit,
+    check_units_agree,
+    number_column,
+    parse_number_column,
+)
+from tutelage.io.notes import note_value_labels
+from tutelage.io.options import OutcomeKind, ReadOptions
+from tutelage.io.table import Parsed, Parts, Table, joined, joined_text
 from tutelage.parsing.numbers import looks_like_number
 from tutelage.parsing.text import WHOLE_NUMBER, match, unify
 from tutelage.preprocessing.columns import Column
@@ -25,6 +41,7 @@ MOST_PLAIN_CLASSES = 5
 
 _INTEGER = "(?:0|-?[1-9][0-9]{0,17})"
 _FRACTION = r"[.,][0-9]*[1-9]"
+_NUMBERED_CODE = "-[0-9]+|9|9+[789]|77+|88+"  # as surveys mark a missing answer
 _ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false"})
 
 
@@ -51,29 +68,67 @@ WEIGHT = Role(f"a weight, from 0 to {HEAVIEST:,.0f}", lambda values: values.betw
 ROLES = {OutcomeKind.NUMBER: NUMBER, OutcomeKind.COUNT: COUNT}
 
 
+class Labels(NamedTuple):
+    """What a label's column may hold, once that has been learned."""
+
+    outcome: OutcomeKind
+    classes: Any = None
+    measurements: tuple[Column, ...] = ()  # how it was written, if it is a number
+
+    def read(self, tables: Sequence[Table], column: str) -> pd.Series:
+        """The labels of the rows that have one, indexed by their position in all the files."""
+        if self.outcome == OutcomeKind.CLASSES:
+            parts = [_class_positions(t, t.require(column), self.classes) for t in tables]
+            codes = pd.concat(parts, ignore_index=True).loc[lambda codes: codes >= 0]
+            return pd.Series(self.classes[codes], codes.index, self.classes.dtype, column)
+        role = ROLES[self.outcome]._replace(learned=next(iter(self.measurements), None))
+        return read_measurements(tables, column, role, gaps=True).dropna().rename(column)
+
+
+def learn_labels(
+    tables: Sequence[Table], column: str, outcome: OutcomeKind | None, has_exposure: bool = False
+) -> tuple[pd.Series, Labels]:
+    """The labels as `Labels.read` gives them, and what they are. An exposure implies a count."""
+    if has_exposure and outcome not in (None, OutcomeKind.COUNT):
+        raise ValueError(
+            f"--exposure multiplies a count, so it cannot go with --outcome {outcome}."
+        )
+    parts = [(table, table.require(column)) for table in tables]
+    outcome = OutcomeKind.COUNT if has_exposure else outcome or _infer_outcome(parts)
+    if outcome == OutcomeKind.CLASSES:
+        y = _learn_classes(parts)
+        return y, Labels(outcome, y.unique())
+    y, written = learn_measurements(tables, column, ROLES[outcome], gaps=True)
+    if y.isna().all():
+        raise ValueError(f"{_where(parts)} holds no labels.")
+    return y.dropna(), Labels(outcome, measurements=(written,))
+
+
 def read_measurements(
     tables: Sequence[Table], column: str, role: Role, *, gaps: bool = False
 ) -> pd.Series:
     """The column through all the files. A cell must suit the role or, with `gaps`, be empty."""
-    return parse_measurements(tables, column, role, gaps=gaps).values
+    return learn_measurements(tables, column, role, gaps=gaps)[0]
 
 
-def parse_measurements(
+def learn_measurements(
     tables: Sequence[Table], column: str, role: Role, *, gaps: bool = False
-) -> Parsed:
-    """As `read_measurements`, with the notation."""
+) -> tuple[pd.Series, Column]:
+    """As `read_measurements`, with how they were written."""
     parts = [(table, table.require(column)) for table in tables]
     parsed = [_parse(table, name, role, gaps) for table, name in parts]
     check_units_agree(parts, parsed)
-    values = pd.concat([part.values for part in parsed], ignore_index=True)
-    return Parsed(values.rename(parts[0][1]), shared_notation(parsed))
+    name, whole = parts[0][1], joined(parsed)
+    return pd.Series(whole.values, name=name), number_column(name, whole)
 
 
 def _parse(table: Table, name: str, role: Role, gaps: bool) -> Parsed:
     parsed = parse_number_column(table, name, f" It should be {role.name}.", role.learned)
     if role.learned:
         check_unit(table, name, parsed, role.learned, "at fit")
-    values = parsed.values
+    values = pd.Series(parsed.values, table.cells.index)
+    if name in table.codes and not is_literal(table.options):
+        _check_value_labels(table, name, values, role.learned)
     if not gaps and values.isna().any():
         raise table.fault(name, values.isna(), f"is missing, but must be {role.name}.")
     if not (valid := role.allows(values) | values.isna()).all():
@@ -81,10 +136,31 @@ def _parse(table: Table, name: str, role: Role, gaps: bool) -> Parsed:
     return parsed
 
 
-def infer_outcome(parts: Parts) -> OutcomeKind:
+def _check_value_labels(table: Table, name: str, values: pd.Series, learned: Column | None) -> None:
+    """A labelled number may be the end of a scale, or a code that was not declared missing."""
+    labels = {
+        code: text for code, text in table.labelled_codes(name).items() if (values == code).any()
+    }
+    usual = values[~values.isin(labels)].dropna().tolist()
+    usual += [learned.range.low, learned.range.high] if learned and learned.range else []
+    low, high = (min(usual), max(usual)) if len(set(usual)) > 1 else (-np.inf, np.inf)
+    for code, text in labels.items():
+        is_far = max(low - code, code - high) > max((high - low) / 2, 1) or code < 0 <= low
+        if is_far or text.casefold() in NO_ANSWER:
+            raise table.fault(
+                name,
+                values == code,
+                f"is stored as {code:.15g}, which would count as its value. Give --missing "
+                f"{code:.15g} if it marks a gap, or --missing '' if it is a value.",
+            )
+    if labels and not learned:
+        note_value_labels(table, name)
+
+
+def _infer_outcome(parts: Parts) -> OutcomeKind:
     """Numbers are classes if they are few and recur. A doubtful choice gets a note."""
     text = joined_text(parts)
-    counts = text[~is_missing_value(text, parts[0][0].options)].value_counts()
+    counts = text[~_is_no_value(text, parts[0][0].options)].value_counts()
     values = counts.index.to_series()
     if counts.empty or looks_like_number(values).mean() < 0.9:
         return OutcomeKind.CLASSES
@@ -105,38 +181,30 @@ def infer_outcome(parts: Parts) -> OutcomeKind:
     return OutcomeKind.CLASSES
 
 
-def learn_numbers(parts: Parts, outcome: OutcomeKind) -> Parsed:
-    """The numbers or counts of all the rows, NaN where there is none."""
-    tables = [table for table, _ in parts]
-    parsed = parse_measurements(tables, parts[0][1], ROLES[outcome], gaps=True)
-    if parsed.values.isna().all():
-        raise ValueError(f"{_where(parts)} holds no labels.")
-    return parsed
-
-
-def learn_labels(parts: Parts) -> pd.Series:
-    """The labels of all the rows, NA where there is none; integers if they all are."""
+def _learn_classes(parts: Parts) -> pd.Series:
+    """The labels of the rows that have one; integers if they all are."""
     options = parts[0][0].options
     text = joined_text(parts)
     text = text.mask(is_missing_name(text, options))
     if not is_literal(options):
         text = text.mask(text.isin(_markers(parts, text.dropna().drop_duplicates())))
+    text = text.dropna()
     whole = text.str.replace(WHOLE_NUMBER, r"\1", regex=True)
-    if whole.dropna().str.fullmatch(_INTEGER).all():
-        text = whole.astype("Int64")
+    if whole.str.fullmatch(_INTEGER).all():
+        labels = whole.astype("Int64").astype(int)
     else:
-        text = unify(text, options.match_case)
-    _check_classes(text.value_counts(), _where(parts))
-    return text
+        labels = unify(text, options.match_case).astype(object)
+    _check_classes(labels.value_counts(), _where(parts))
+    return labels
 
 
-def known_labels(table: Table, name: str, classes: Sequence[Any]) -> pd.Series:
+def _class_positions(table: Table, name: str, classes: Sequence[Any]) -> pd.Series:
     """Each row's position among a model's classes, or -1 where it has no label."""
     text = table.text(name)
     positions = {str(value): position for position, value in enumerate(classes)}
     spelt = match(text.unique(), positions, table.options.match_case)
     codes = text.map({typed: positions[known] for typed, known in spelt.items()})
-    strange = codes.isna() & ~is_missing_value(text, table.options)
+    strange = codes.isna() & ~_is_no_value(text, table.options)
     if strange.any():
         advice = suggestion(text[strange].iloc[0], positions)
         raise table.fault(name, strange, f"is not one of the model's classes. {advice}")
@@ -151,26 +219,42 @@ def find_class(typed: str, classes: Sequence[Any]) -> Any:
     raise ValueError(f"There is no class {quoted(typed)}. {suggestion(typed, by_text)}")
 
 
+def _is_no_value(text: pd.Series, options: ReadOptions) -> pd.Series:
+    is_code = text.str.lower().isin(() if is_literal(options) else NO_ANSWER)
+    return is_missing_value(text, options) | is_code
+
+
 def _markers(parts: Parts, values: pd.Series) -> list[str]:
-    """Which of `NA`, `None` and the like mean that a label is missing, and are not a class."""
-    doubtful = values.str.lower().isin(DOUBTFUL)
+    """Which of `NA`, `UNK` and the like mean that a label is missing, and are not a class."""
+    doubtful = values.str.lower().isin(DOUBTFUL | NO_ANSWER)
     others = values[~doubtful]
     if len(others) < 2:
         return []
     closed = looks_like_number(others).all() or others.str.lower().isin(_ANSWERS).all()
-    markers = []
-    for word in values[doubtful]:
-        if closed or any(_marks_a_missing_number(table, name, word) for table, name in parts):
-            markers.append(word)
-            notice(
-                f"The label {quoted(word)} is read as missing. If it is a class, give --missing ''."
-            )
-        else:
-            notice(
-                f"The label {quoted(word)} is read as a class. If it marks a missing label, give "
-                f"--missing {quoted(word)}."
-            )
+    markers = [
+        word
+        for word in values[doubtful]
+        if closed or any(_marks_a_missing_number(table, name, word) for table, name in parts)
+    ]
+    for word in markers:
+        notice(f"The label {quoted(word)} is read as missing. If it is a class, give --missing ''.")
+    for word in values[(doubtful | values.isin(_odd_ones_out(others))) & ~values.isin(markers)]:
+        notice(
+            f"The label {quoted(word)} is read as a class. If it marks a missing label, give "
+            f"--missing {quoted(word)}."
+        )
     return markers
+
+
+def _odd_ones_out(values: pd.Series) -> pd.Series:
+    """Beside classes that are numbered, the words and the numbers such as 99 or −9."""
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    is_code = values.str.fullmatch(_NUMBERED_CODE)
+    usual = numbers[~is_code].dropna()
+    is_apart = is_code & ~numbers.between(usual.min() - 1, usual.max() + 1)
+    is_word = ~values.str.contains("[0-9]") & ~values.str.lower().isin(_ANSWERS)
+    odd = values[is_apart | is_word]
+    return odd if 2 <= len(usual) >= len(odd) else odd[:0]
 
 
 def _marks_a_missing_number(table: Table, label: str, word: str) -> bool:

@@ -1,31 +1,24 @@
-"""From a path to a `Table`, in the format that its suffix names."""
+"""From a path to a `Table`, in the format that its suffix names.
+
+Each format's libraries are imported only when a file needs them.
+"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from tutelage._progress import track
-from tutelage.io.formats.delimited import read_delimited
+from tutelage.io.formats.folders import check_alike, files_of, is_parquet, keys_of
 from tutelage.io.formats.header import distinct_names, under_header
-from tutelage.io.formats.parquet import (
-    PARQUET,
-    check_alike,
-    files_of,
-    keys_of,
-    parquet_files,
-    read_parquet,
-)
-from tutelage.io.formats.statistical import read_statistical
-from tutelage.io.formats.workbook import read_workbook
 from tutelage.io.options import ReadOptions
 from tutelage.io.table import Table, uncompressed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-STATA, SPSS = (".dta",), (".sav", ".zsav")
+STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
-    """Read a workbook, a Parquet, Stata or SPSS file, or else delimited text."""
+    """Read a workbook, a Parquet, Stata, SPSS or SAS file, or else delimited text."""
     table = _read(path, uncompressed(path).suffix.lower(), options or ReadOptions())
     if table.cells.empty:
         raise ValueError(f"{path} has a header but no rows beneath it.")
@@ -48,17 +41,23 @@ def check_distinct(files: Sequence[Path]) -> None:
 
 
 def read_parquet_table(
-    path: Path, options: ReadOptions, keys: Mapping[str, str], groups: range | None = None
+    path: Path,
+    options: ReadOptions,
+    keys: Mapping[str, str],
+    groups: range | None = None,
+    unread: Collection[str] = (),
 ) -> Table:
     """`keys` are the columns that its subfolders give, unless it holds them itself."""
-    cells = read_parquet(path, groups)
+    from tutelage.io.formats.parquet import read_parquet
+
+    cells = read_parquet(path, groups, unread)
     names = distinct_names([name.strip() for name in cells.columns], path)
     given = {key: value for key, value in keys.items() if key not in names}
     return Table(path, cells.set_axis(names, axis=1).assign(**given), options)
 
 
 def _read_folder(folder: Path, options: ReadOptions) -> list[Table]:
-    files = track(parquet_files(folder), "Reading a folder")
+    files = track(files_of(folder), "Reading a folder")
     tables = [read_parquet_table(file, options, keys_of(file, folder)) for file in files]
     check_alike([(table.path, table.names) for table in tables])
     if filled := [table for table in tables if not table.cells.empty]:
@@ -67,15 +66,18 @@ def _read_folder(folder: Path, options: ReadOptions) -> list[Table]:
 
 
 def _read(path: Path, suffix: str, options: ReadOptions) -> Table:
-    if suffix in PARQUET:
+    if is_parquet(path):
         return read_parquet_table(path, options, {})
-    if suffix in STATA + SPSS:
-        cells, codes = read_statistical(path, suffix in STATA, options)
+    if suffix in STATISTICAL:
+        from tutelage.io.formats.statistical import read_statistical
+
+        cells, codes = read_statistical(path, suffix, options)
         return Table(path, cells, options, codes=codes)
     if suffix in WORKBOOKS:
-        grid, merged = read_workbook(path, options.sheet)
-        header_row, cells = under_header(grid, path, options.header_row, merged)
-        return Table(path, cells, options, header_row)
+        from tutelage.io.formats.workbook import read_workbook
+
+        return under_header(read_workbook(path, options.sheet), path, options)
+    from tutelage.io.formats.delimited import read_delimited
+
     grid, dialect = read_delimited(path, options.encoding, options.header_row)
-    header_row, cells = under_header(grid, path, options.header_row)
-    return Table(path, cells, options, header_row, dialect)
+    return under_header(grid, path, options, dialect)

@@ -1,8 +1,7 @@
 """Rows for a fitted model: the columns, types and spellings that it learned at `fit`."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from tutelage._words import counted, listed, notice, quoted
 from tutelage.io.columns.features import read_column
 from tutelage.io.columns.numeric import decimal_mark, exact_numbers, has_codes
 from tutelage.io.columns.temporal import holds_durations
-from tutelage.io.outcomes import EXPOSURE, Role, known_labels, read_measurements
+from tutelage.io.outcomes import EXPOSURE, Labels, read_measurements
 from tutelage.io.table import Table, by_table
 from tutelage.io.task_ids import check_spelling, read_tasks
 from tutelage.parsing.text import fold, match
@@ -28,6 +27,7 @@ class Rows:
     X: pd.DataFrame
     schema: Schema
     task: str | None  # what these files call the task column
+    cases: Mapping[str, Collection[int]] = field(default_factory=dict)  # each task's, as digests
 
     def as_written(self, typed: bool = False) -> pd.DataFrame:
         """The users' own cells. If `typed`, number columns hold numbers and not their text."""
@@ -45,15 +45,12 @@ class Rows:
             self._name_the_tasks(frame, spellings.get(fold(self.task), self.task))
         return frame
 
-    def labelled(self, classes: Any, label: str | None) -> tuple[pd.DataFrame, pd.Series]:
-        """The rows of X that have a label, and those labels.
-
-        `classes` holds the model's classes or, where its labels are numbers, their `Role`.
-        """
+    def labelled(self, labels: Labels, label: str | None) -> tuple[pd.DataFrame, pd.Series]:
+        """The rows of X that have a label, and those labels."""
         label = label or self.schema.label
         if label is None:
             raise ValueError("The model does not know the label's column. Name it with --label.")
-        y = self.labels(classes, label)
+        y = labels.read(self.tables, label)
         files = ", ".join(str(table.path) for table in self.tables)
         if y.empty:
             raise ValueError(f"No row of {files} has a label. Fill in some of {quoted(label)}.")
@@ -61,24 +58,15 @@ class Rows:
             notice(f"{files}: {len(y):,} of {counted(len(self.X), 'row')} have a label.")
         return self.X.loc[y.index], y
 
-    def labels(self, classes: Any, label: str) -> pd.Series:
-        """The labels of the rows that have one, indexed by position."""
-        if isinstance(classes, Role):
-            role = classes.as_at_fit(self.schema.label, self.schema.measurements)
-            y = read_measurements(self.tables, label, role, gaps=True).dropna()
-        else:
-            columns = [known_labels(table, table.require(label), classes) for table in self.tables]
-            codes = pd.concat(columns, ignore_index=True).loc[lambda codes: codes >= 0]
-            y = pd.Series(classes[codes], codes.index)
-        return y.rename(label)
-
     def _numbers(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
         """The model's number columns, and those others of text files that lose nothing by it."""
         first = self.tables[0]
         numbers = {}
         for column in (column for column in self.schema.columns if column.kind == "number"):
             cells = frame[first.require(column.name)]
-            stored = cells.dtype.kind in "iuf" or holds_durations(cells)
+            stored = cells.dtype.kind in "iuf" or any(
+                holds_durations(table, table.require(column.name)) for table in self.tables
+            )
             if not stored and self.X[column.name].dtype.kind == "f" and not has_codes(cells):
                 numbers[cells.name] = self.X[column.name]
         if self.schema.exposure is not None:

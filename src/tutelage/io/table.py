@@ -1,12 +1,12 @@
 """A file's rows under their header, as the file holds them."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,14 @@ from tutelage.io.options import ReadOptions
 from tutelage.parsing.text import by_form, fold
 from tutelage.preprocessing.values import Notation
 
-TEXT = pd.StringDtype("pyarrow")
+T = TypeVar("T")
+
+TEXT, OBJECT = pd.StringDtype("pyarrow"), np.dtype(object)
 # An empty cell of the header becomes this and its position, as it does in pandas.
 UNNAMED = "Unnamed: "
 
 # Spaces of every width, and invisible characters: NUL, zero-width space, byte-order mark.
-_PADDING = " \t\r\n\v\f\xa0\u2009\u202f\u3000\x00\u200b\ufeff"
+_PADDING = pc.TrimOptions(" \t\r\n\v\f\xa0\u2009\u202f\u3000\x00\u200b\ufeff")
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,13 @@ class Table:
     dialect: Dialect | None = None
     # In a Stata or SPSS file, the numbers behind each column of value labels.
     codes: Mapping[str, pd.Series] = field(default_factory=dict)
-    _texts: dict[str, pd.Series] = field(default_factory=dict, repr=False)
+    # What `strings` gives, for the columns whose reader had it at hand.
+    trimmed: Mapping[str, pa.Array] = field(default_factory=dict, repr=False)
+    _known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def names(self) -> list[str]:
-        return list(self.cells.columns)
+        return list(self.dtypes)
 
     @property
     def stem(self) -> str:
@@ -62,26 +66,39 @@ class Table:
         return by_form(self.names)
 
     @cached_property
-    def _columns(self) -> dict[str, pd.Series]:
-        return dict(self.cells.items())
+    def dtypes(self) -> dict[str, Any]:
+        return dict(zip(self.cells.columns.tolist(), self.cells.dtypes.tolist(), strict=True))
 
-    def column(self, name: str) -> pd.Series:
-        """As `cells[name]`, which is too slow to repeat for each of thousands of columns."""
-        return self._columns[name]
+    def once(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """`work(table, *arguments)`, which is done only the first time."""
+        if (work, arguments) not in self._known:
+            self._known[work, arguments] = work(self, *arguments)
+        return cast(T, self._known[work, arguments])
+
+    def strings(self, name: str) -> pa.Array:
+        """A column as trimmed text, with "" for an empty cell.
+
+        Steps that every column takes work on this, since a call to pandas costs ten of Arrow's.
+        """
+        return self.trimmed[name] if name in self.trimmed else self.once(_column_strings, name)
 
     def text(self, name: str) -> pd.Series:
-        """A column as trimmed text, with "" for an empty cell."""
-        if name not in self._texts:
-            self._texts[name] = as_text(self.column(name))
-        return self._texts[name]
+        """`strings`, with the numbers of the rows."""
+        return pd.Series(self.strings(name), self.cells.index, TEXT, name)
+
+    def labelled_codes(self, name: str) -> dict[float, str]:
+        """The codes in a column of a Stata or SPSS file that have a value label, with that."""
+        text = self.text(name).drop_duplicates()
+        labels = text[(text != "") & pd.to_numeric(text, errors="coerce").isna()]
+        return dict(zip(self.codes[name].loc[labels.index].tolist(), labels, strict=True))
 
     def rows(self, kept: NDArray[Any]) -> "Table":
         """The table with only the rows where `kept` is true."""
-        return self if kept.all() else replace(self, cells=self.cells[kept], _texts={})
+        return self if kept.all() else replace(self, cells=self.cells[kept], trimmed={})
 
     def find(self, name: str) -> str | None:
         """The column that `name` spells, whatever its case and spacing."""
-        return name if name in self.cells else self._by_form.get(fold(name))
+        return name if name in self.dtypes else self._by_form.get(fold(name))
 
     def beside(self, names: Iterable[str]) -> list[str]:
         """The columns that none of the names spells."""
@@ -100,9 +117,10 @@ class Table:
             f"{problem} Its columns are {listed(self.names)}.{advice if self.header_row else ''}"
         )
 
-    def fault(self, name: str, wrong: pd.Series, problem: str) -> ValueError:
+    def fault(self, name: str, wrong: pd.Series | NDArray[Any], problem: str) -> ValueError:
         """An error that quotes the first cell of a column for which `wrong` is true."""
-        rows = wrong.index[wrong.to_numpy(bool)]
+        index = wrong.index if isinstance(wrong, pd.Series) else self.cells.index
+        rows = index[np.asarray(wrong, bool)]
         more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
         value = quoted(self.text(name).loc[rows[0]])
         return ValueError(
@@ -116,28 +134,19 @@ Parts = Sequence[tuple[Table, str]]
 
 def joined_text(parts: Parts) -> pd.Series:
     """The column's text through all the files, named as the first spells it."""
-    texts = [table.text(name) for table, name in parts]
-    return joined(texts, parts[0][1])
+    strings = pa.chunked_array([table.strings(name) for table, name in parts])
+    return pd.Series(strings, dtype=TEXT, name=parts[0][1])
 
 
-def joined(columns: Sequence[pd.Series], name: str) -> pd.Series:
-    """Columns end to end, with their rows numbered from 0."""
-    whole = pd.concat(columns) if columns[1:] else columns[0]
-    return pd.Series(whole.array, name=name, dtype=whole.dtype, copy=False)
+def factorized(parts: Sequence[pa.Array]) -> tuple[NDArray[Any], list[str]]:
+    """Each cell's position among the distinct texts of a column, and those."""
+    cells = (pa.concat_arrays(parts) if parts[1:] else parts[0]).dictionary_encode()
+    return cells.indices.to_numpy(), cells.dictionary.to_numpy(zero_copy_only=False).tolist()
 
 
 def by_table(tables: Sequence[Table], values: pd.Series) -> list[NDArray[Any]]:
     """Cut a column that runs through all the tables into each one's part."""
     return np.split(values.to_numpy(), np.cumsum([len(table.cells) for table in tables])[:-1])
-
-
-def stacked(frame: pd.DataFrame) -> pd.Series:
-    """Every cell, column after column, indexed by its column's position.
-
-    One operation on these costs far less than one on each column of a very wide table.
-    """
-    cells = pd.concat([column for _, column in frame.items()], ignore_index=True)
-    return cells.set_axis(np.arange(frame.shape[1]).repeat(len(frame)))
 
 
 def uncompressed(path: Path) -> Path:
@@ -147,14 +156,22 @@ def uncompressed(path: Path) -> Path:
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Cells of any type as the trimmed text that a CSV file would hold for them."""
-    if pd.api.types.is_object_dtype(cells):
-        text = cells.map(cell_text, na_action="ignore").astype(TEXT)
+    return pd.Series(as_strings(cells), cells.index, TEXT, cells.name)
+
+
+def _column_strings(table: Table, name: str) -> pa.Array:
+    return as_strings(table.cells[name])
+
+
+def as_strings(cells: pd.Series) -> pa.Array:
+    if cells.dtype == OBJECT:
+        cells = cells.map(cell_text, na_action="ignore")
     elif cells.dtype.kind == "f":
-        text = cells.astype(TEXT).str.removesuffix(".0").replace("nan", "")
-    else:
-        text = cells.astype(TEXT)
-    trimmed = pc.utf8_trim(pc.fill_null(pa.array(text.array), ""), _PADDING)
-    return pd.Series(pd.array(trimmed, TEXT), cells.index, name=cells.name, copy=False)
+        cells = cells.astype(TEXT).str.removesuffix(".0").replace("nan", "")
+    strings = pa.array(cells.array.astype(TEXT, copy=False))
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.combine_chunks()
+    return pc.utf8_trim(strings.fill_null("") if strings.null_count else strings, options=_PADDING)
 
 
 def cell_text(value: object) -> str:
@@ -170,12 +187,15 @@ def cell_text(value: object) -> str:
 class Parsed(NamedTuple):
     """A column's values, and how its cells were written."""
 
-    values: pd.Series
+    values: NDArray[Any]
     notation: Notation
 
 
-def shared_notation(parsed: Sequence[Parsed]) -> Notation:
-    """What the files show of a notation, wherever they do not disagree."""
+def joined(parsed: Sequence[Parsed]) -> Parsed:
+    """A column's parts end to end, with what they show of a notation where none disagrees."""
+    if len(parsed) == 1:
+        return parsed[0]
     fields = zip(*(vars(part.notation).values() for part in parsed), strict=True)
     shown = [set(field) - {None} for field in fields]
-    return Notation(*(values.pop() if len(values) == 1 else None for values in shown))
+    notation = Notation(*(values.pop() if len(values) == 1 else None for values in shown))
+    return Parsed(np.concatenate([part.values for part in parsed]), notation)

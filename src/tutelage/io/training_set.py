@@ -7,13 +7,14 @@ import pandas as pd
 
 from tutelage import _limits as limits
 from tutelage._progress import track
-from tutelage._words import counted, listed, notice, quoted
-from tutelage.io.columns.features import learn_column
+from tutelage._words import counted, listed, notice, quoted, suggestion
+from tutelage.io.columns.features import Values, learn_column
 from tutelage.io.columns.missing import is_missing_name
-from tutelage.io.columns.numeric import number_column
+from tutelage.io.formats.folders import is_parquet
 from tutelage.io.notes import (
     looks_like_id,
     note_features,
+    note_leaks,
     note_similar_names,
     note_value_labels,
 )
@@ -21,13 +22,12 @@ from tutelage.io.options import OutcomeKind
 from tutelage.io.outcomes import (
     EXPOSURE,
     WEIGHT,
-    infer_outcome,
+    Labels,
     learn_labels,
-    learn_numbers,
-    parse_measurements,
+    learn_measurements,
     read_measurements,
 )
-from tutelage.io.table import UNNAMED, Parts, Table, by_table
+from tutelage.io.table import OBJECT, UNNAMED, Parts, Table, by_table
 from tutelage.io.task_ids import check_spelling, read_tasks
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.values import is_nested
@@ -45,6 +45,7 @@ class TrainingSet(NamedTuple):
     exposure: str | None  # the name of X's exposure column
     weights: pd.Series | None
     measurements: tuple[Column, ...]  # how a numeric label and the exposure were written
+    labels: Labels
 
 
 class Roles(NamedTuple):
@@ -73,48 +74,35 @@ def training_set(
     exposure: str | None = None,
     weight: str | None = None,
 ) -> TrainingSet:
-    """Type the columns of the rows that have a label and any weight.
-
-    `categories` are not to be inferred. An `exposure` implies that the outcome is a count.
-    """
+    """Type the columns, but for `categories`, of the rows that have a label and any weight."""
     _check_roles(tables[0], task=task, label=label, exposure=exposure, weight=weight)
-    if exposure and outcome not in (None, OutcomeKind.COUNT):
-        raise ValueError(
-            f"--exposure multiplies a count, so it cannot go with --outcome {outcome}."
-        )
     tables = _weighted(tables, weight) if weight else tables
-    parts: Parts = [(table, table.require(label)) for table in tables]
-    outcome = OutcomeKind.COUNT if exposure else outcome or infer_outcome(parts)
-    is_classes = outcome == OutcomeKind.CLASSES
-    measured = [] if is_classes else [learn_numbers(parts, outcome)]
-    labels = learn_labels(parts) if is_classes else measured[0].values
-    tables = _labelled(tables, labels.notna(), label)
+    y, labels = learn_labels(tables, label, outcome, bool(exposure))
+    tables, y = _labelled(tables, y.index, label), y.reset_index(drop=True)
     ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight]))]
     task = _task_name(tables, task, label, ignored)
     forced = {_spelt(tables, name) for name in categories}
-    X = {task: read_tasks(tables, task)}
-    advice = "Name the column of sites or groups with --task."
-    limits.require_at_most(X[task].nunique(), limits.TASKS, f"tasks in {quoted(task)}", advice)
-    if looks_like_id(X[task]):
+    ids, advice = read_tasks(tables, task), "Name the column of sites or groups with --task."
+    limits.require_at_most(ids.nunique(), limits.TASKS, f"tasks in {quoted(task)}", advice)
+    if looks_like_id(ids.array, task):
         notice(f"Nearly every row has its own task in {quoted(task)}. {advice}")
     for table in tables:
         note_similar_names(table, table.beside(ignored))
-    columns = []
+    features, columns = {}, []
     for parts in track(_features(tables, [task, label, *ignored]), "Reading columns"):
         values, column = _read_feature(parts, any(name in forced for _, name in parts))
-        X[column.name] = values
+        features[column.name] = values
         columns.append(column)
-    frame = pd.DataFrame(X)
-    note_features(frame.drop(columns=task), forced)
-    y = labels.dropna().reset_index(drop=True)
-    if is_classes:
-        y = y.astype(int if y.dtype.kind == "i" else object)
+    note_features(features, forced)
+    note_leaks(features, y)
+    X, measured = pd.DataFrame({task: ids.array, **features}), labels.measurements
     if exposure:
-        measured.append(exposures := parse_measurements(tables, exposure, EXPOSURE))
-        frame[exposure := str(exposures.values.name)] = exposures.values
+        exposures, written = learn_measurements(tables, exposure, EXPOSURE)
+        X[written.name], exposure, measured = exposures, written.name, (*measured, written)
     weights = read_measurements(tables, weight, WEIGHT) if weight else None
-    measurements = tuple(map(number_column, measured))
-    return TrainingSet(frame, y, task, columns, tables, outcome, exposure, weights, measurements)
+    return TrainingSet(
+        X, y, task, columns, tables, labels.outcome, exposure, weights, measured, labels
+    )
 
 
 def _check_roles(table: Table, **names: str | None) -> None:
@@ -134,9 +122,9 @@ def _weighted(tables: Sequence[Table], weight: str) -> list[Table]:
     return kept
 
 
-def _read_feature(parts: Parts, as_category: bool) -> tuple[pd.Series, Column]:
+def _read_feature(parts: Parts, as_category: bool) -> tuple[Values, Column]:
     for table, name in parts:
-        if not as_category and is_nested(table.cells[name]):
+        if not as_category and table.dtypes[name] == OBJECT and is_nested(table.cells[name]):
             raise ValueError(
                 f"{table.path}, column {quoted(name)} is nested: it holds lists or records. Give "
                 f"each of their parts a column of its own, or give --ignore {quoted(name)}."
@@ -148,8 +136,11 @@ def _read_feature(parts: Parts, as_category: bool) -> tuple[pd.Series, Column]:
     return values, column
 
 
-def _labelled(tables: Sequence[Table], has_label: pd.Series, label: str) -> list[Table]:
-    kept = []
+def _labelled(tables: Sequence[Table], positions: pd.Index, label: str) -> list[Table]:
+    kept, has_label = (
+        [],
+        pd.RangeIndex(sum(len(t.cells) for t in tables)).to_series().isin(positions),
+    )
     for table, rows in zip(tables, by_table(tables, has_label), strict=True):
         if not rows.all():
             notice(
@@ -178,8 +169,15 @@ def _task_name(tables: Sequence[Table], task: str | None, label: str, ignored: l
             check_spelling(table, name, table.beside([label, *ignored]))
     if found := next(filter(None, (table.find(name) for table in tables)), None):
         return found
+    if task is not None:
+        raise ValueError(
+            f"No file has the column {quoted(task)}. {suggestion(task, tables[0].names)} If each "
+            "file is one task, leave out --task."
+        )
     if len(tables) == 1:
         notice(f"With no --task, all rows are one task, {quoted(tables[0].stem)}.")
+    elif is_parquet(tables[0].path):  # whose files are often parts of one table
+        notice(f"With no --task, each file is a task: {listed(table.stem for table in tables)}.")
     return name
 
 

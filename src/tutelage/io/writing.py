@@ -17,9 +17,8 @@ from tutelage._files import replacing
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.io.columns.numeric import decimal_mark
 from tutelage.io.formats import SHEET_ROWS
-from tutelage.io.formats.workbook import workbook_bytes
 from tutelage.io.options import DecimalMark
-from tutelage.io.table import TEXT, Dialect, Table, as_text, stacked, uncompressed
+from tutelage.io.table import TEXT, Dialect, Table, as_text, uncompressed
 from tutelage.parsing.numbers import looks_like_number
 from tutelage.parsing.text import FORMULA_START
 
@@ -65,6 +64,8 @@ def write_table(
     frame = frame.rename(columns=str)
     with replacing(path) as stream:
         if path.suffix.lower() == ".xlsx":
+            from tutelage.io.formats.workbook import workbook_bytes
+
             stream.write(workbook_bytes(frame, path))
         elif path.suffix.lower() == ".parquet":
             frame.apply(_one_type).to_parquet(stream, index=False)
@@ -127,7 +128,9 @@ def _escaped(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     header = pd.Series(frame.columns, dtype=TEXT)
     found = header[_would_run(header)].tolist()
     if not texts.empty:
-        cells = stacked(texts)
+        # One operation on all the cells costs far less than one on each column of a wide table.
+        cells = pd.concat([column for _, column in texts.items()], ignore_index=True)
+        cells = cells.set_axis(np.arange(texts.shape[1]).repeat(len(texts)))
         running = cells[_would_run(cells)]
         found += running.tolist()
         for position in texts.columns[running.index.unique()]:

@@ -21,6 +21,7 @@ from tutelage._threads import one_blas_thread
 from tutelage.models.estimator_search import Teacher, Trial, quietly
 from tutelage.models.meta_gp.lessons import rows_at
 from tutelage.models.typical_rows import Baselines, coordinates, strata_of, stratified_order
+from tutelage.preprocessing.frames import require_aligned
 from tutelage.teaching import checks
 from tutelage.teaching.arguments import seconds_of, seed_of
 from tutelage.teaching.arrays import Array
@@ -144,6 +145,7 @@ def teach_estimator(
         raise ValueError("Give either size, or max_error to find the fewest rows that reach it.")
     if max_error is not None:
         max_error = float(checks.numbers(max_error, "max_error", 0))
+    require_aligned(X, y=y)
     estimator, (X, y) = _seeded(estimator, seed), indexable(X, y)
     labels = _labels(y, classes=is_classifier(estimator))
     strata = strata_of(labels, classes=is_classifier(estimator))

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tutelage.gp.arrays import Array
 from tutelage.parsing.text import fullmatch
@@ -22,12 +21,12 @@ def _grammar(mark: str, thousands: str) -> str:
 
 
 _GRAMMARS = {mark: _grammar(mark, thousands) for mark, thousands in _THOUSANDS.items()}
+NUMBER = "|".join(_GRAMMARS.values())
 
 
 def looks_like_number(text: pd.Series, mark: str | None = None) -> pd.Series:
     """Whether each text is a number with this decimal mark or, by default, with either."""
-    grammar = _GRAMMARS[mark] if mark else "|".join(_GRAMMARS.values())
-    return fullmatch(text, grammar)
+    return fullmatch(text, _GRAMMARS[mark] if mark else NUMBER)
 
 
 def units_of(text: pd.Series) -> pd.Series:
@@ -44,7 +43,5 @@ def parse_numbers(text: pd.Series, mark: str, unit: str = "") -> Array:
 
 
 def to_floats(text: pd.Series) -> Array:
-    """Plainly written numbers, and NaN for "". Any other text raises `pyarrow.ArrowInvalid`."""
-    cells = pa.array(text.array)
-    filled = pc.if_else(pc.equal(cells, ""), None, cells)
-    return np.asarray(filled.cast(pa.float64()))
+    """Plainly written numbers, and NaN where there is no text."""
+    return np.asarray(pa.array(text.array).cast(pa.float64()))

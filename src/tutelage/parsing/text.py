@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tutelage._words import notice, quoted
+from tutelage.gp.arrays import Mask
 
 Form = Callable[[str], Hashable]
 
@@ -34,6 +35,7 @@ _LARGEST_WHOLE_SINGLE = 2**24
 FEW_TEXTS = 2_000
 
 
+@lru_cache(2**14)
 def fold(text: str, match_case: bool = False) -> str:
     """The form that all spellings of a text share.
 
@@ -123,36 +125,39 @@ def _is_plain_number(text: str) -> bool:
     return value is not None and text in (str(int(value)), repr(float(value)))
 
 
+def matching(texts: Sequence[str], pattern: str) -> Mask:
+    """Whether each text fits the whole pattern."""
+    if len(texts) > FEW_TEXTS:
+        return np.array(pc.match_substring_regex(pa.array(texts), f"^(?:{pattern})$"))
+    return np.fromiter(map(bool, map(re.compile(pattern).fullmatch, texts)), bool, len(texts))
+
+
 def fullmatch(text: pd.Series, pattern: str) -> pd.Series:
-    """Whether each text fits the whole pattern. No text may be missing."""
-    if len(text) > FEW_TEXTS:
-        return text.str.fullmatch(f"(?:{pattern})").astype(bool)
-    cells = text.to_numpy(object).tolist()
-    fitting = set(filter(re.compile(pattern).fullmatch, set(cells)))
-    return pd.Series(np.array([cell in fitting for cell in cells], dtype=bool), text.index)
+    """As `matching`, for a column in which no text is missing."""
+    return pd.Series(
+        matching(text if len(text) > FEW_TEXTS else text.tolist(), pattern), text.index
+    )
 
 
-def count_matches(text: pd.Series, pattern: str) -> int:
-    """How many texts hold the pattern somewhere."""
-    return int(np.count_nonzero(pc.match_substring_regex(pa.array(text.array), pattern)))
-
-
-def unify(text: pd.Series, match_case: bool, known: Mapping[str, str] | None = None) -> pd.Series:
-    """Give each value the spelling that `known` pairs it with, or else its commonest."""
-    codes, distinct = text.array.factorize()
-    spellings = np.array(distinct)[
-        np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-    ].tolist()
+def one_spelling(
+    counts: Mapping[str, int], name: object, match_case: bool, known: Mapping[str, str]
+) -> dict[str, str]:
+    """For each text of a column, the spelling that `known` pairs it with, or else its commonest."""
+    spellings = sorted(counts, key=lambda spelling: -counts[spelling])
     kept = dict(known or match(spellings, _truths_among(spellings), match_case))
     commonest: dict[str, str] = {}
     for spelling in spellings:
         if spelling not in kept:
             kept[spelling] = commonest.setdefault(fold(spelling, match_case), spelling)
-    changed = {old: new for old, new in kept.items() if old != new}
-    if not changed:
-        return text
-    notice(f"In column {quoted(text.name)}, {_describe(changed)}")
-    return text.map(kept).astype(text.dtype)
+    if changed := {old: new for old, new in kept.items() if old != new}:
+        notice(f"In column {quoted(name)}, {_describe(changed)}")
+    return kept
+
+
+def unify(text: pd.Series, match_case: bool, known: Mapping[str, str] | None = None) -> pd.Series:
+    """The column with `one_spelling` for each value."""
+    counts = text.value_counts(sort=False).to_dict()
+    return text.map(one_spelling(counts, text.name, match_case, known or {})).astype(text.dtype)
 
 
 def _truths_among(spellings: list[str]) -> Collection[str]:

@@ -19,32 +19,29 @@ MINUTE, HOUR, DAY = 60, 3_600, 86_400
 YEAR = 365.25 * DAY
 MONTH = YEAR / 12
 
-_WORDS = {
-    0.001: "ms msec msecs millisecond milliseconds",
-    1: "s sec secs second seconds",
-    MINUTE: "m mn min mins minute minutes",
-    HOUR: "h hr hrs hour hours",
-    DAY: "d day days",
-    7 * DAY: "w wk wks week weeks",
-    MONTH: "mo mos mth mths month months",
-    YEAR: "y yr yrs year years",
-}
-_SECONDS_IN = {word: seconds for seconds, words in _WORDS.items() for word in words.split()}
-_NAMED_TIMES = {"noon": 12 * HOUR, "midday": 12 * HOUR, "midnight": 0}
-
 _FLAGS = re.ASCII | re.IGNORECASE
-_AMOUNT = r"\d+(?:\.\d+|,\d\d?)?|\.\d+"
-_SIXTY = r"[0-5]\d(?:[.,]\d+)?"
-_TWELVE_HOUR = re.compile(
-    rf"(1[0-2]|0?\d)(?:[:.]([0-5]\d)(?::({_SIXTY}))?)? ?([ap])\.? ?m\.?", _FLAGS
+_AMOUNT, _SIXTY = r"\d+(?:\.\d+|,\d\d?)?|\.\d+", r"[0-5]\d(?:[.,]\d+)?"
+_TIME_OF_DAY = re.compile(
+    rf"(?:1[0-2]|0?\d)(?:[:.][0-5]\d(?::{_SIXTY})?)? ?[ap]\.? ?m\.?"
+    rf"|t?(?:[01]?\d|2[0-3]|24(?=[:0]+$))[:h][0-5]\d(?::{_SIXTY})?"
+    r" ?(?:z|utc|gmt|uhr|h|hrs?|[+-]\d\d:?(?:[03]0|45))?|noon|midday|midnight",
+    _FLAGS,
 )
-_ZONE = r"(?: ?(?:z|utc|gmt|uhr|h|hrs?)| ?([+-]\d\d)(?::?([03]0|45)))?"
-_TWENTY_FOUR_HOUR = re.compile(
-    rf"t?([01]?\d|2[0-3]|24(?=[:0]+$))[:h]([0-5]\d)(?::({_SIXTY}))?{_ZONE}", _FLAGS
-)
-_MILITARY = re.compile(r"([01]?\d|2[0-3])([0-5]\d)", _FLAGS)
+# Durations are not left to pandas, which refuses 1:30 and "2 hrs", and misreads "1,5 hours" as
+# fifteen hours, P1M as a minute and PT1.5H as five hours.
 _ELAPSED = re.compile(rf"(?:(-?\d+) ?(?:days?|d),? \+?)?(\d+):(?:([0-5]\d):)?({_SIXTY})", _FLAGS)
-_TERM = re.compile(rf"({_AMOUNT}) ?([a-z]+)\.?(?:,? and |, ?| ?\+ ?| ?)", _FLAGS)
+_UNITS = {
+    YEAR: "y|yrs?|years?",
+    MONTH: "mos?|mths?|months?",
+    7 * DAY: "w|wks?|weeks?",
+    DAY: "d|days?",
+    HOUR: "h|hrs?|hours?",
+    MINUTE: "mn?|mins?|minutes?",
+    1: "s|secs?|seconds?",
+    0.001: "ms|msecs?|milliseconds?",
+}
+_TERM = rf"(?:({_AMOUNT}) ?(?:{{}})(?![a-z])\.?(?:,? and |, ?| ?\+ ?| ?))?"
+_TERMS = re.compile("".join(map(_TERM.format, _UNITS.values())), _FLAGS)
 _ISO_DURATION = re.compile(r"P(?=.)((?:[\d.]+[YMWD])*)(?:T((?:[\d.]+[HMS])+))?", re.ASCII)
 _ONE_LETTER = re.compile(rf"-?(?:{_AMOUNT}) ?([a-z])", _FLAGS)
 
@@ -52,12 +49,21 @@ _ONE_LETTER = re.compile(rf"-?(?:{_AMOUNT}) ?([a-z])", _FLAGS)
 def parse_seconds(text: pd.Series, unit: str | None = None) -> Array:
     """Each text as a duration in one of `DURATION_UNITS` or, by default, as a time of day."""
     codes, distinct = pd.factorize(text)
-    seconds = [_seconds(" ".join(spelling.split()), unit) for spelling in distinct]
-    return np.asarray(np.take([*seconds, nan], codes))
+    texts = pd.Series([" ".join(spelling.split()) for spelling in distinct], dtype=object)
+    if unit is None:
+        texts = texts.str.replace(r"^([01]?\d|2[0-3])([0-5]\d)$", r"\1:\2", regex=True)
+    seconds = np.array([_duration(each, unit or HOURS_MINUTES) for each in texts], dtype=float)
+    if (clocks := np.isnan(seconds) & texts.map(is_time_of_day).to_numpy(bool)).any():
+        plain = texts[clocks].str.replace(r"(?i)^t| ?(uhr|h|hrs?)$|(?<=[apm])[. ]+", "", regex=True)
+        plain = plain.str.lower().replace({"noon": "12:00", "midday": "12:00", "midnight": "0:00"})
+        plain = "2000-01-01 " + plain.str.replace(r"^(\d+)[.h]", r"\1:", regex=True).str.upper()
+        moments = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True)
+        seconds[clocks] = (moments - moments.dt.normalize()).dt.total_seconds()
+    return np.asarray(np.append(seconds, nan)[codes])
 
 
 def is_time_of_day(text: str) -> bool:
-    return _time_of_day(" ".join(text.split())) is not None
+    return bool(_TIME_OF_DAY.fullmatch(" ".join(text.split())))
 
 
 def is_duration(text: str) -> bool:
@@ -89,26 +95,6 @@ def duration_unit(texts: Collection[str]) -> str | None:
     return MINUTES_SECONDS if any(not found[4].isdigit() for found in pairs) else HOURS_MINUTES
 
 
-def _seconds(text: str, unit: str | None) -> float:
-    if unit is None and (found := _MILITARY.fullmatch(text)):
-        return _total(found.groups(), (HOUR, MINUTE))
-    readings = (_duration(text, unit or HOURS_MINUTES), _time_of_day(text))
-    return next((seconds for seconds in readings if seconds is not None), nan)
-
-
-def _time_of_day(text: str) -> float | None:
-    if found := _TWENTY_FOUR_HOUR.fullmatch(text):
-        seconds = _total(found.groups()[:3], (HOUR, MINUTE, 1))
-        if found[4] is None:
-            return seconds
-        offset = _total((found[4][1:], found[5]), (HOUR, MINUTE))
-        return (seconds - offset if found[4][0] == "+" else seconds + offset) % DAY
-    if found := _TWELVE_HOUR.fullmatch(text):
-        seconds = _total(found.groups()[:3], (HOUR, MINUTE, 1)) % (12 * HOUR)
-        return seconds + 12 * HOUR * (found[4].lower() == "p")
-    return _NAMED_TIMES.get(text.lower())
-
-
 def _duration(text: str, unit: str) -> float | None:
     if found := _ELAPSED.fullmatch(text):
         days, first, middle, last = found.groups()
@@ -121,28 +107,10 @@ def _duration(text: str, unit: str) -> float | None:
         return None if seconds is None else -seconds
     if found := _ISO_DURATION.fullmatch(text):
         text = found[1].replace("M", "mo") + (found[2] or "")
-    return _sum_of_terms(text)
-
-
-def _sum_of_terms(text: str) -> float | None:
-    """Amounts in units that get smaller, as in 1h 30m, 2y 3m or 1h30."""
-    amounts: list[str] = []
-    units: list[float] = []
-    position = 0
-    while found := _TERM.match(text, position):
-        word = found[2].lower()
-        seconds = MONTH if word == "m" and units[-1:] == [YEAR] else _SECONDS_IN.get(word)
-        if seconds is None or (units and seconds >= units[-1]):
-            return None
-        amounts.append(found[1])
-        units.append(seconds)
-        position = found.end()
-    if rest := text[position:]:
-        if units[-1:] != [HOUR] or not re.fullmatch("[0-5][0-9]", rest):
-            return None
-        amounts.append(rest)
-        units.append(MINUTE)
-    return _total(amounts, units) if units else None
+    text = re.sub(r"(?i)(\d ?h[a-z]* ?[0-5]\d)$", r"\1m", text)  # 1h30
+    text = re.sub(r"(?i)(\d ?y[a-z]*\W*[\d.,]+ ?m)(?![a-z])", r"\1o", text)  # 2y 3m
+    found = _TERMS.fullmatch(text)
+    return _total(found.groups(), _UNITS) if found and text else None
 
 
 def _total(amounts: Iterable[str | None], units: Iterable[float]) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.parsing import dates, times
-from tutelage.parsing.text import match_levels
+from tutelage.parsing.text import match_levels, matching
 from tutelage.preprocessing.domain import OutOfDomain, Range, has_closed_levels
 from tutelage.preprocessing.values import (
     LARGEST,
@@ -165,7 +165,7 @@ def _ordered_values(cells: pd.Series, texts: list[str]) -> tuple[Kind, Notation]
         return "time", Notation()
     if all(map(times.is_duration, texts)) and (unit := times.duration_unit(texts)):
         return "number", Notation(unit)
-    if any(map(str.isdigit, texts[0])) and _are_dates(pd.Series(texts, dtype="string[pyarrow]")):
+    if any(map(str.isdigit, texts[0])) and _are_dates(texts):
         return "date", Notation()
     if is_nested(cells):
         notice(
@@ -176,14 +176,15 @@ def _ordered_values(cells: pd.Series, texts: list[str]) -> tuple[Kind, Notation]
     return None
 
 
-def _are_dates(texts: pd.Series) -> bool:
+def _are_dates(texts: list[str]) -> bool:
     """Whether all are dates with their year in full, and with no doubt of day and month."""
-    if texts.str.fullmatch(_ISO_DATE).all():
-        return bool(seconds_since_1970(texts).notna().all())
-    shaped = dates.looks_like_date(texts) | dates.looks_like_partial_date(texts)
-    if not shaped.any() or not (shaped | dates.looks_like_year(texts)).all():
+    if matching(texts, _ISO_DATE).all():
+        return bool(seconds_since_1970(pd.Series(texts)).notna().all())
+    shaped = matching(texts, dates.WHOLE) | dates.are_partial(texts)
+    if not shaped.any() or not (shaped | matching(texts, dates.YEAR_ALONE)).all():
         return False
-    return bool(texts.str.contains(dates.YEAR).all() and dates.parse_dates(texts).notna().all())
+    has_year = matching(texts, f".*{dates.YEAR}.*")
+    return bool(has_year.all() and dates.parse_dates(pd.Series(texts)).notna().all())
 
 
 def _warn_of_measurements(distinct: list[str], name: str) -> None:

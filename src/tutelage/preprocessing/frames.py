@@ -42,11 +42,30 @@ def as_frame(X: Any, *, least_rows: int = 1) -> pd.DataFrame:
     return frame
 
 
+def require_aligned(X: Any, **others: Any) -> None:
+    """Rows are paired by position, so refuse an index that has X's labels in another order."""
+    if not isinstance(X, pd.DataFrame):
+        return
+    for name, other in others.items():
+        require(
+            not isinstance(other, pd.Series | pd.DataFrame)
+            or not _is_reordered(other.index, X.index),
+            f"The indexes of X and {name} hold the same labels in different orders. Give "
+            f"{name}.loc[X.index] to pair the rows by label, or {name}.to_numpy() by position.",
+        )
+
+
 def from_arrow(cells: pa.Array | pa.ChunkedArray) -> pd.Series:
     """An Arrow column in pandas. Whole numbers with a gap stay whole, so long ids do not merge."""
     if cells.type == pa.time64("ns"):  # Python's times stop at microseconds
         cells = cells.cast(pa.time64("us"), safe=False)
     return cells.to_pandas(integer_object_nulls=True)
+
+
+def _is_reordered(one: pd.Index, other: pd.Index) -> bool:
+    if len(one) != len(other) or one.nlevels != other.nlevels or one.equals(other):
+        return False
+    return bool(one.isin(other).all() and other.isin(one).all())
 
 
 def _from_polars(X: Any) -> pd.DataFrame:

@@ -89,7 +89,7 @@ def read_case_ids(ids: Any, rows: pd.Index, tasks: list[Indices]) -> Indices:
     if not all(texts):
         empty = rows[[not text for text in texts]].tolist()
         raise ValueError(f"The id is empty in rows {listed(empty)}. Give every case its own id.")
-    digests = np.array([_digest(text) for text in texts], dtype=np.int64)
+    digests = np.array([case_digest(text) for text in texts], dtype=np.int64)
     for own in tasks:
         values, counts = np.unique(digests[own], return_counts=True)
         if len(values) < len(own):
@@ -101,7 +101,7 @@ def read_case_ids(ids: Any, rows: pd.Index, tasks: list[Indices]) -> Indices:
     return digests
 
 
-def _digest(text: str) -> int:
+def case_digest(text: str) -> int:
     """From 1 to 2^63 − 1. Among a million ids, two share one with a chance of 5 in 10^8."""
     hashed = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(hashed) >> 1 or 1

@@ -13,7 +13,7 @@ from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.sampling import chunks, fingerprints
 from tutelage.preprocessing.encoding import Encoder
-from tutelage.preprocessing.frames import as_frame, is_frame
+from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
 from tutelage.preprocessing.labels import Classes, label_cells, read_labels
 from tutelage.preprocessing.outcomes.counts import Counts
 from tutelage.preprocessing.outcomes.numbers import Numbers
@@ -131,6 +131,7 @@ class _Given:
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any) -> "_Given":
+        require_aligned(X, y=y, sample_weight=sample_weight)
         frame, labels, weights = weighted_rows(as_frame(X), y, sample_weight)
         _notice_light_weights(weights)
         return cls(frame, labels, weights, is_frame(X), getattr(y, "name", None) or None)

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -61,6 +64,27 @@ def is_converted(cells: pd.Series) -> bool:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.cat.categories.to_series()
     return kind_of(cells) == "number" or pd.api.types.infer_dtype(cells) == "boolean"
+
+
+def declared_order(dtypes: Iterable[Any]) -> list[Any]:
+    """The levels of a column whose parts each declare an order, or none if that leaves it open.
+
+    So low < mid in one part, and mid < high in another, give low < mid < high.
+    """
+    orders = [dtype.categories.tolist() for dtype in dtypes if getattr(dtype, "ordered", False)]
+    if not orders:
+        return []
+    levels = dict.fromkeys(chain.from_iterable(orders), ())
+    steps, ranking = (
+        {step for order in orders for step in pairwise(order)},
+        TopologicalSorter(levels),
+    )
+    for lower, higher in steps:
+        ranking.add(higher, lower)
+    with suppress(CycleError):
+        if set(pairwise(merged := list(ranking.static_order()))) <= steps:
+            return merged
+    return next((order for order in orders if len(order) == len(levels)), [])
 
 
 def is_nested(cells: pd.Series) -> bool:

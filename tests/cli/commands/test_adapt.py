@@ -98,6 +98,20 @@ def test_bad_rows_leave_the_model_as_it_was(refusal, cases, column, cell, fault)
     assert Path("sites.tutelage").read_bytes() == before
 
 
+def test_case_ids_ignore_letter_case_unless_it_is_matched(run, refusal, cases):
+    def save(spelling):
+        cases.assign(case=[spelling.format(k) for k in range(30)]).to_csv("cases.csv", index=False)
+
+    for spelling in ("PtA{}", "pta{}", "PTA{}"):
+        save(spelling)
+        run(f"{ADAPT} -o sites.tutelage")
+    assert labels_in("sites.tutelage", cases) == 10
+    run(f"{ADAPT} -o sites.tutelage --match-case")
+    assert labels_in("sites.tutelage", cases) == 20
+    cases.assign(case=["C1", *cases["case"][1:]]).to_csv("cases.csv", index=False)
+    assert "'c1' is a repeated id" in refusal(f"{ADAPT} -o sites.tutelage")
+
+
 def test_a_fixed_model_never_replaces_the_general_one(refusal, cases):
     before = Path("sites.tutelage").read_bytes()
     assert "would be lost" in refusal(f"{ADAPT} -o ./sites.tutelage --fixed")

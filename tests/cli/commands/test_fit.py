@@ -20,7 +20,8 @@ def test_the_command_fits_what_the_library_does(sources, new, file, kind):
 def test_files_are_tasks_and_flags_shape_the_columns(answer, sources):
     for site, rows in sources.assign(ref=range(100), floor=[1, 2] * 50).groupby("site"):
         rows.drop(columns="site").head(10).to_csv(f"{site}.csv", index=False)
-    fitted = answer(f"fit 007.csv NA.csv {FIT} --ignore ref --category floor --gating map")
+    flags = FIT.replace("--task site", "")
+    fitted = answer(f"fit 007.csv NA.csv {flags} --ignore ref --category floor --gating map")
     assert (fitted["tasks"], fitted["classes"]) == (["007", "NA"], ["ill", "well"])
     assert (fitted["rows"], fitted["gating"]) == (20, "map")
     kinds = {"age": "number", "dose": "number", "ward": "category", "floor": "category"}

@@ -134,7 +134,7 @@ def test_a_marker_covers_every_spelling_of_its_number(column, marker, cell):
 def test_one_and_zero_among_true_and_false_are_the_same_two_labels(table):
     read = table("x,y\n1,TRUE\n2,1\n3,1\n4,0\n5,FALSE\n6,0\n")
     with pytest.warns(UserWarning, match="'1' is read as 'TRUE'"):
-        labels = learn_labels([(read, "y")])
+        labels, _ = learn_labels([read], "y", None)
     assert labels.tolist() == 3 * ["TRUE"] + 3 * ["FALSE"]
 
 

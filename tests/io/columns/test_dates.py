@@ -16,6 +16,10 @@ pytestmark = pytest.mark.filterwarnings("error")
         ("03/03/2024", {}, "2024-03-03"),
         ("1/31/2024 2:05 PM", {}, "2024-01-31 14:05"),
         ("31JAN2024", {}, "2024-01-31"),
+        ("18MAR2022:14:35:10", {}, "2022-03-18 14:35:10"),
+        ("18MAR22:00:00:00.000", {}, "2022-03-18"),
+        ("18mar2022 14:35:10", {}, "2022-03-18 14:35:10"),
+        ("12/31/69", {}, "1969-12-31"),
         ("1st March 2024", {}, "2024-03-01"),
         ("Monday, August 26, 2024", {}, "2024-08-26"),
         ("Sat 13/01/2024", {}, "2024-01-13"),
@@ -58,7 +62,11 @@ def test_a_partial_date_is_its_first_day(column, cells, expected):
 
 @pytest.mark.parametrize(
     ("cell", "reading", "expected"),
-    [("Mar-24", "in 2024", "2024-03-01"), ("29 Feb", "day 29 of its month", "2000-02-29")],
+    [
+        ("Mar-24", "in 2024", "2024-03-01"),
+        ("Mar-76", "in 1976", "1976-03-01"),
+        ("29 Feb", "day 29 of its month", "2000-02-29"),
+    ],
 )
 def test_two_digits_beside_a_month_are_read_aloud(column, cell, reading, expected):
     with pytest.warns(UserWarning, match=f"'{cell}' is read as {reading}"):
@@ -88,4 +96,4 @@ def test_half_converted_dates_are_swapped_back_once_the_order_is_confirmed(sheet
 
 def test_stored_dates_past_the_twelfth_show_that_none_was_swapped(sheet):
     table = sheet([["seen"], [date(2023, 12, 5)], ["18/07/2023"], [date(2023, 6, 27)]])
-    assert read_dates(table, "seen").values.dt.month.tolist() == [12, 7, 6]
+    assert pd.DatetimeIndex(read_dates(table, "seen").values).month.tolist() == [12, 7, 6]

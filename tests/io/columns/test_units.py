@@ -26,7 +26,9 @@ def part(table):
 def learned(part):
     def learn(cells, **options):
         values, read = learn_column([part(cells, **options)])
-        column = Column.learn(values, np.zeros(len(values), dtype=int), np.ones(len(values)))
+        column = Column.learn(
+            pd.Series(values, name="x"), np.zeros(len(values), dtype=int), np.ones(len(values))
+        )
         return replace(column, kind=read.kind, notation=read.notation)
 
     return learn
@@ -101,8 +103,12 @@ def test_a_file_with_its_own_decimal_mark_keeps_it(part, learned):
 def test_an_open_date_order_is_that_of_fit(part, learned, first, options, month):
     column = learned([first], **options)
     with pytest.warns(UserWarning, match="as at fit"):
-        assert read_column([part(["01/02/2024"])], column).dt.month.tolist() == [month]
-    assert read_column([part(["01/02/2024"], dates="day-first")], column).dt.month.tolist() == [2]
+        assert pd.DatetimeIndex(read_column([part(["01/02/2024"])], column)).month.tolist() == [
+            month
+        ]
+    assert pd.DatetimeIndex(
+        read_column([part(["01/02/2024"], dates="day-first")], column)
+    ).month.tolist() == [2]
 
 
 def test_minutes_and_seconds_stay_so(part, learned):

@@ -25,7 +25,9 @@ from tutelage.io.reading import read_tables
         ("a.csv", "x,y\n1,2\n1,2,3,4,5,6\n4,5\n", "row 3 has 6 cells"),
         ("a.csv", 'x,y\n1,2\n"3,4\n5,6\n', "row 3: a quote is not closed"),
         ("a.csv", 'x,y\n"1,2\n"3",4\n5,6\n', "row 2: a quote is not closed"),
-        ("a.csv", b"x,y\n\x81\x8d\xff,2\n", "cannot be read as.*--encoding"),
+        ("a.csv", b"\xff\xfex", "cannot be read as.*--encoding"),
+        ("a.xpt", "x,y\n1,2\n", "not a readable SAS file"),
+        ("a.sas7bdat", "x,y\n1,2\n", "not a readable SAS file"),
         ("a.csv", "x," * 20_000 + "\n", "20,001 columns.*the limit is 16,384"),
         ("a.csv.gz", gzip.compress(b"x,y\n1,2\n", mtime=0)[:-6], "not a whole gzip file"),
         ("a.xlsx", "x,y\n1,2\n", "not a workbook"),
@@ -79,3 +81,11 @@ def test_a_cover_sheet_points_to_the_others(table):
 def test_a_file_is_not_read_twice(tmp_path):
     with pytest.raises(ValueError, match="given twice"):
         read_tables([tmp_path / "a.csv", tmp_path / "b" / ".." / "a.csv"], ReadOptions())
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(table, sheet, monkeypatch):
+    monkeypatch.setattr("tutelage.io.formats.FREELY_UNPACKED", 2**20)
+    with pytest.raises(ValueError, match=r"a\.csv\.gz unpacks to over 1 MiB.*Unpack it"):
+        table(gzip.compress(b"x,y\n" + b"1,2\n" * 2**19), "a.csv.gz")
+    with pytest.raises(ValueError, match=r"a\.xlsx unpacks to over 1 MiB"):
+        sheet([[f"{k}{'x' * 30_000}"] for k in range(200)])

@@ -1,5 +1,5 @@
 import io
-from datetime import time
+from datetime import datetime, time
 
 import pandas as pd
 import polars as pl
@@ -65,3 +65,31 @@ def test_integers_of_128_bits_are_refused_with_the_fix(table):
     pl.DataFrame({"id": pl.Series([1], dtype=pl.Int128)}).write_parquet(stream)
     with pytest.raises(ValueError, match=r"a\.parquet has a column of 128-bit integers.*Int64"):
         table(stream.getvalue(), "a.parquet")
+
+
+@pytest.mark.parametrize("index", [range(4), [7, 3, 5, 1]])
+def test_the_index_that_dask_writes_is_no_column(table, index):
+    saved = BASE.set_axis(pd.Index(index, name="__null_dask_index__")).to_parquet()
+    assert table(saved, "a.parquet").names == ["task", "y"]
+
+
+def test_sparks_last_date_is_read_as_written_or_can_be_marked_missing(table):
+    ends = [datetime(2024, 1, 2, 3), datetime(9999, 12, 31), datetime(1500, 1, 1), None]
+    stream = io.BytesIO()
+    pq.write_table(pa.table({**BASE, "end": ends}), stream, use_deprecated_int96_timestamps=True)
+    with pytest.warns(UserWarning, match="--missing 9999-12-31"):
+        X = training_set([table(stream.getvalue(), "a.parquet")], "task", "y").X
+    assert X["end"].to_numpy().tolist() == ends
+    marked = table(stream.getvalue(), "a.parquet", missing=["9999-12-31"])
+    assert training_set([marked], "task", "y").X["end"].isna().tolist() == [False, True] * 2
+
+
+@pytest.mark.parametrize(
+    ("orders", "expected"),
+    [(["lm", "mh"], "lmh"), (["lh", "lmh"], "lmh"), (["lm", "lh"], None), (["lmh", "hml"], "lmh")],
+)
+def test_files_that_declare_different_levels_share_one_order(table, orders, expected):
+    frames = [BASE.assign(x=pd.Categorical([*o, *o][:4], list(o), ordered=True)) for o in orders]
+    tables = [table(frame.to_parquet(), f"{k}.parquet") for k, frame in enumerate(frames)]
+    read = training_set(tables, "task", "y").X["x"]
+    assert ("".join(read.cat.categories) if read.cat.ordered else None) == expected

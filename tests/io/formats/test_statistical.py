@@ -82,7 +82,7 @@ def test_a_measurement_with_a_labelled_code_stays_numbers(saved, marker):
     with pytest.warns(UserWarning, match=r"'age' is read as numbers, though 999 is 'unknown'"):
         assert training_set([saved(columns, **labels)], "task", "y").X["age"].max() == 999
     table = saved(columns, options=ReadOptions(missing=[marker]), **labels)
-    assert learn_column([(table, "age")])[0].max() == 50
+    assert np.nanmax(learn_column([(table, "age")])[0]) == 50
 
 
 def test_codes_that_share_a_label_stay_apart(saved):
@@ -94,3 +94,55 @@ def test_a_model_that_learned_the_codes_gets_the_codes(saved):
     parts = [(saved({"pain": [4, 1]}, variable_value_labels={"pain": PAIN}), "pain")]
     assert read_column(parts, Column("pain", "number")).tolist() == [4, 1]
     assert read_column(parts, Column("pain", "category", ("1", "4"))).tolist() == ["4", "1"]
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_sas_transport_file(tmp_path, version):
+    frame = pd.DataFrame({"site": ["Zürich", ""], "day": [366, np.nan], "at": 90.0, "seen": 86_460})
+    formats = {"day": "DATE9.", "at": "TIME8.", "seen": "DATETIME20."}
+    path = tmp_path / "a.xpt"
+    pyreadstat.write_xport(frame, str(path), file_format_version=version, variable_format=formats)
+    first = ["Zürich", pd.Timestamp("1961-01-01"), pd.Timedelta("90s")]
+    assert read_table(path).cells.iloc[0].tolist() == [*first, pd.Timestamp("1960-01-02 00:01")]
+
+
+@pytest.mark.parametrize("words", [["Zürich", "Bern"], ["café", "Bogotá"]], ids=str)
+@pytest.mark.parametrize(
+    ("encoding", "given"), [("utf-8", None), ("cp1252", None), ("latin-1", "latin-1")]
+)
+def test_text_in_an_old_stata_file(tmp_path, words, encoding, given):
+    stored = [word.encode(encoding).decode("latin-1") for word in words]  # as pandas will write it
+    frame = pd.DataFrame({"text": stored, "labelled": pd.Categorical(stored)})
+    frame.to_stata(tmp_path / "a.dta", version=117, write_index=False)
+    table = read_table(tmp_path / "a.dta", ReadOptions(encoding=given))
+    assert table.text("text").tolist() == table.text("labelled").tolist() == words
+
+
+def test_codes_that_single_precision_cannot_tell_apart(tmp_path):
+    labels = {"income": {99999998: "refused", 99999999: "unknown"}}
+    frame = pd.DataFrame({"income": np.float32([5, 99999999])})
+    frame.to_stata(tmp_path / "a.dta", value_labels=labels)
+    assert read_table(tmp_path / "a.dta").text("income").tolist() == ["5", "refused or unknown"]
+    marked = read_table(tmp_path / "a.dta", ReadOptions(missing=["99999998"]))
+    assert marked.text("income").tolist() == ["5", ""]
+
+
+def labelled_numbers(saved, code, text, missing=None):
+    columns = {"task": "a", "x": [1, 2] * 15, "y": [*range(20, 49), code]}
+    options = ReadOptions(missing=missing)
+    table = saved(columns, options=options, variable_value_labels={"y": {code: text}})
+    return training_set([table], "task", "y", outcome="number").y
+
+
+@pytest.mark.parametrize(("code", "text"), [(999, "verweigert"), (-1, "k.A."), (49, "Refused")])
+def test_a_labelled_code_in_a_numeric_label_is_never_learned_unasked(saved, code, text):
+    with pytest.raises(ValueError, match=f"row 30.*'{text}' is stored as {code}.*--missing {code}"):
+        labelled_numbers(saved, code, text)
+    with pytest.warns(UserWarning, match="left out 1 row"):
+        assert labelled_numbers(saved, code, text, [str(code)]).tolist() == [*range(20, 49)]
+    assert labelled_numbers(saved, code, text, [""]).iloc[-1] == code
+
+
+def test_the_labelled_end_of_a_scale_is_a_value(saved):
+    with pytest.warns(UserWarning, match="49 is '49 or more'"):
+        assert labelled_numbers(saved, 49, "49 or more").max() == 49

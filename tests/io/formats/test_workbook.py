@@ -1,4 +1,5 @@
 import io
+import warnings
 from zipfile import ZipFile
 
 import pandas as pd
@@ -83,3 +84,38 @@ def test_formulas_with_their_values_are_not(table):
         book.sheets["Sheet1"].write_formula("B2", "=2*A2", None, 0)
         book.sheets["Sheet1"].write_formula("B3", "=2*A3", None, 4)
     assert columns(table(stream.getvalue(), "a.xlsx"))["twice"] == ["0", "4"]
+
+
+@pytest.mark.parametrize("header_row", [None, 1])
+@pytest.mark.parametrize("boxes", [["D1:E3"], ["D1:E2", "D4:E5"]], ids=str)
+def test_a_boxed_note_beside_the_header_takes_no_row(sheet, header_row, boxes):
+    rows = [
+        ["site", "x", None, "Checked"],
+        ["n", 1],
+        ["n", 2],
+        ["s", 3, None, "Ask" if boxes[1:] else None],
+        ["s", 4],
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        table = sheet(rows, merged=boxes, header_row=header_row)
+    assert table.text("x").tolist() == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("cell", ["CA1048576", "XFD1048576"])
+def test_a_stray_cell_far_from_the_table_is_named(sheet, cell):
+    with pytest.raises(ValueError, match=f"reaches to cell {cell}"):
+        sheet([["x", "y"], [1, 2]], change=lambda book: book.active.__setitem__(cell, " "))
+
+
+def test_a_far_cell_that_is_only_formatted_is_no_part_of_the_table(sheet):
+    def format_it(book):
+        book.active["CA200000"].number_format = "0.0"
+
+    assert columns(sheet([["x"], [1]], change=format_it)) == {"x": ["1"]}
+
+
+def test_a_new_kind_of_error_is_a_missing_cell(sheet):
+    def spill(book):
+        book.active["B2"].data_type = "e"
+
+    assert columns(sheet([["x", "y"], [1, "#SPILL!"]], change=spill)) == {"x": ["1"], "y": [""]}

@@ -1,17 +1,21 @@
 """What a column is meant to hold, so that a typo is refused and does not make it categories."""
 
-from collections.abc import Callable
-from typing import Literal
+import re
+from itertools import compress
+from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from tutelage.io.columns.missing import is_missing_value
+from tutelage.gp.arrays import Indices, Mask
+from tutelage.io.columns.missing import missing_values
 from tutelage.io.columns.numeric import PADDED, plain_numbers
-from tutelage.io.columns.temporal import holds_durations
-from tutelage.io.table import Parts, Table, joined_text
+from tutelage.io.columns.temporal import holds_durations, plain_dates
+from tutelage.io.table import Parts, Table, factorized
 from tutelage.parsing import dates, times
-from tutelage.parsing.numbers import looks_like_number
-from tutelage.parsing.text import count_matches, fullmatch
+from tutelage.parsing.numbers import NUMBER
+from tutelage.parsing.text import matching
 from tutelage.preprocessing.values import Kind
 
 # Words among numbers are typos below this share of the cells; above it they may be categories.
@@ -21,34 +25,57 @@ MOST_CODES = 10
 # If none of this many distinct texts is a time or a duration, the rest are not tried.
 SAMPLE_TEXTS = 100
 
+_PADDED = pc.MatchSubstringOptions(f"^{PADDED}")
 _MONTH_POINT_YEAR = r"(?:0[1-9]|1[0-2])\.(?:19|20)[0-9]{2}"
+
+
+class _Spellings(NamedTuple):
+    """The distinct texts of a column that are not missing, and how many cells hold each."""
+
+    texts: list[str]
+    counts: Indices
+
+    @classmethod
+    def of(cls, parts: Parts) -> "_Spellings":
+        codes, texts = factorized([table.strings(name) for table, name in parts])
+        missing = missing_values(texts, parts[0][0].options)
+        present = [text not in missing for text in texts]
+        return cls(list(compress(texts, present)), np.bincount(codes)[present])
+
+    def are_meant(self, fits: Mask) -> bool:
+        """Whether the cells that do not fit are typos, unlike the `3+` of `0, 1, 2, 3+`."""
+        others = self.counts[~fits]
+        share = others.sum() / max(self.counts.sum(), 1)
+        if share < TYPO_SHARE or (share < 0.5 and others.max() == 1):
+            return True
+        return bool(fits.sum() > max(MOST_CODES, len(others) / 3))
 
 
 def infer_kind(parts: Parts) -> Kind | Literal["duration"]:
     """The kind of a column, from its cells in all the files."""
     if stored := _stored_kind(parts):
         return stored
-    text = joined_text(parts)
-    if all(plain_numbers(*part) is not None for part in parts):
-        return _kind_of_digits(text)
-    text = text[~is_missing_value(text, parts[0][0].options).to_numpy()]
-    is_number = looks_like_number(text)
-    if len(text) and not is_number.any() and not count_matches(text, "[0-9]"):
-        return "category"
-    if not _is_meant(text, is_number):
-        return _kind_of_text(text)
-    if not is_number.all() and _are_dates(text):  # mostly years alone
+    if all(_are_plainly_numbers(*part) for part in parts):
+        return "number"
+    if all(plain_dates(*part) is not None for part in parts):
         return "date"
-    return _kind_of_digits(text)
+    cells = _Spellings.of(parts)
+    if cells.texts and not re.search("[0-9]", "".join(cells.texts)):
+        return "category"
+    is_number = matching(cells.texts, NUMBER)
+    if cells.are_meant(is_number):
+        # Dates among numbers are mostly years alone.
+        return "date" if not is_number.all() and _are_dates(cells) else _kind_of_digits(cells)
+    return _kind_of_text(cells)
 
 
 def _stored_kind(parts: Parts) -> Kind | Literal["duration"] | None:
-    dtypes = [table.column(name).dtype for table, name in parts]
+    dtypes = [table.dtypes[name] for table, name in parts]
     if all(dtype.kind in "iuf" for dtype in dtypes):
         return "number"
-    if all(isinstance(dtype, pd.PeriodDtype) for dtype in dtypes):
+    if all(dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype) for dtype in dtypes):
         return "date"
-    if any(holds_durations(table.column(name)) for table, name in parts):
+    if any(holds_durations(*part) for part in parts):
         return "duration"
     if labelled := [part for part in parts if part[1] in part[0].codes]:
         return "category" if all(_is_mostly_labelled(*part) for part in labelled) else "number"
@@ -62,56 +89,51 @@ def _is_mostly_labelled(table: Table, name: str) -> bool:
     return bool((pd.to_numeric(shown, errors="coerce").astype(float) == codes).mean() < 0.5)
 
 
-def _kind_of_digits(text: pd.Series) -> Kind:
+def _are_plainly_numbers(table: Table, name: str) -> bool:
+    if (numbers := plain_numbers(table, name)) is None:
+        return False
+    # Only whole numbers can be codes such as 007, and only those from 1 to 13 months like 02.2024.
+    if (np.floor(numbers) < numbers).any() and ((numbers < 1) | (numbers > 13)).any():
+        return True
+    return not pc.match_substring_regex(table.strings(name), options=_PADDED).true_count
+
+
+def _kind_of_digits(cells: _Spellings) -> Kind:
     """Whole numbers with leading zeros, like 007, are codes. A stray 065 is read as 65."""
-    if count_matches(text, f"^{PADDED}") <= max(1, TYPO_SHARE * len(text)):
+    texts, counts = cells
+    if counts[matching(texts, f"{PADDED}.*")].sum() <= max(1, TYPO_SHARE * counts.sum()):
         return "number"
-    text = text[text != ""]
-    if fullmatch(text, _MONTH_POINT_YEAR).all():
+    if matching(texts, _MONTH_POINT_YEAR).all():
         return "date"
-    if times.are_military_times(text.unique().tolist()):
+    if times.are_military_times(texts):
         return "time"
-    return "number" if text.str.contains("[.,]").any() else "category"
+    return "number" if matching(texts, ".*[.,].*").any() else "category"
 
 
-def _kind_of_text(text: pd.Series) -> Kind | Literal["duration"]:
-    if _are_dates(text):
+def _kind_of_text(cells: _Spellings) -> Kind | Literal["duration"]:
+    if _are_dates(cells):
         return "date"
-    distinct = text.unique().tolist()
-    if not any(times.is_time_of_day(t) or times.is_duration(t) for t in distinct[:SAMPLE_TEXTS]):
+    if not any(times.is_time_of_day(t) or times.is_duration(t) for t in cells.texts[:SAMPLE_TEXTS]):
         return "category"
-    is_time, is_duration = (
-        _where(text, test) for test in (times.is_time_of_day, times.is_duration)
-    )
-    if not _is_surely_meant(text, is_time | is_duration):
+    is_time = np.array([times.is_time_of_day(text) for text in cells.texts])
+    is_duration = np.array([times.is_duration(text) for text in cells.texts])
+    if not _are_surely_meant(is_time | is_duration):
         return "category"
     if not (is_duration & ~is_time).any():
         return "time"
-    return "duration" if times.duration_unit(text[is_duration].unique().tolist()) else "category"
+    return (
+        "duration" if times.duration_unit(list(compress(cells.texts, is_duration))) else "category"
+    )
 
 
-def _are_dates(text: pd.Series) -> bool:
-    whole = dates.looks_like_date(text)
-    if _is_meant(text, whole):
+def _are_dates(cells: _Spellings) -> bool:
+    whole = matching(cells.texts, dates.WHOLE)
+    if cells.are_meant(whole):
         return True
-    fits = whole | dates.looks_like_partial_date(text)
-    return bool(fits.any()) and _is_surely_meant(text, fits | dates.looks_like_year(text))
+    fits = whole | dates.are_partial(cells.texts)
+    return bool(fits.any()) and _are_surely_meant(fits | matching(cells.texts, dates.YEAR_ALONE))
 
 
-def _where(text: pd.Series, test: Callable[[str], bool]) -> pd.Series:
-    return text.isin(list(filter(test, text.unique().tolist())))
-
-
-def _is_meant(text: pd.Series, fits: pd.Series) -> bool:
-    """Whether the cells that do not fit are typos, unlike the `3+` of `0, 1, 2, 3+`."""
-    if fits.all():
-        return True
-    others = text[~fits]
-    if fits.mean() > 0.5 and (len(others) < TYPO_SHARE * len(text) or others.is_unique):
-        return True
-    return bool(text[fits].nunique() > max(MOST_CODES, others.nunique() / 3))
-
-
-def _is_surely_meant(text: pd.Series, fits: pd.Series) -> bool:
-    """As `_is_meant`, for shapes that categories also have: the ratio 1:40, or `2 days, never`."""
-    return bool(fits.all() or (text[fits].nunique() > max(MOST_CODES, 3 * text[~fits].nunique())))
+def _are_surely_meant(fits: Mask) -> bool:
+    """As `are_meant`, for shapes that categories also have: the ratio 1:40, or `2 days, never`."""
+    return bool(fits.all() or fits.sum() > max(MOST_CODES, 3 * (~fits).sum()))

@@ -1,38 +1,63 @@
 """Which texts stand for a missing cell. It depends on what the column could really hold."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from tutelage.gp.arrays import Mask
 from tutelage.io.options import ReadOptions
+from tutelage.io.table import Table
 from tutelage.preprocessing.values import are_markers
 
-_SPREADSHEET_ERRORS = {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"}
+_SPREADSHEET_ERRORS = {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"} | {
+    "#calc!",
+    "#spill!",
+}
 # No task, class or category is called one of these.
 _NEVER_A_NAME = frozenset({"", "?", "n/a", "<na>"}) | _SPREADSHEET_ERRORS
+# Among a feature's categories, `None` is an answer ("medication: None").
+_NEVER_A_CATEGORY = _NEVER_A_NAME | {"na", "nan", "null"}
 # These may be real tasks or classes: North America, no complication, a negative test.
-_DOUBTFUL_WORDS = frozenset({"na", "nan", "null", "none"})
-DOUBTFUL = _DOUBTFUL_WORDS | {"-", "--", "–", "—", ".", "n.a."}
+DOUBTFUL = frozenset({"na", "nan", "null", "none", "-", "--", "–", "—", ".", "n.a."})
+# What surveys and clinical records (by HL7's null flavours) write where a label is not known.
+NO_ANSWER = frozenset(
+    {"unk", "nask", "asku", "nav", "navu", "ni", "msk", "dk", "nk", "n/k", "nd", "n/d", "tbd"}
+    | {"unknown", "missing", "refused", "declined", "no answer", "don't know", "do not know"}
+    | {f"not {word}" for word in ("applicable", "asked", "available", "done", "known", "recorded")}
+)
 _NEVER_A_NUMBER = _NEVER_A_NAME | DOUBTFUL
+_EMPTY = frozenset({""})
+_NO_TEXT = pa.scalar(None, pa.large_string())
 
 
 def is_missing_value(text: pd.Series, options: ReadOptions | None = None) -> pd.Series:
     """Missing among numbers or dates, where no word is a value."""
-    return _among(text, _NEVER_A_NUMBER, options or ReadOptions())
-
-
-def is_missing_category(text: pd.Series, options: ReadOptions) -> pd.Series:
-    """Missing among a feature's categories, where `None` is an answer ("medication: None")."""
-    usual = _NEVER_A_NAME | (_DOUBTFUL_WORDS - {"none"})
-    return _among(text, {""} if is_literal(options) else usual, options)
+    return pd.Series(
+        _among(pa.array(text.array), _NEVER_A_NUMBER, options or ReadOptions()), text.index
+    )
 
 
 def is_missing_name(text: pd.Series, options: ReadOptions) -> pd.Series:
     """Missing among task ids or labels, where `NA` and `None` are names."""
-    return _among(text, {""} if is_literal(options) else _NEVER_A_NAME, options)
+    usual = _EMPTY if is_literal(options) else _NEVER_A_NAME
+    return pd.Series(_among(pa.array(text.array), usual, options), text.index)
+
+
+def missing_values(texts: Sequence[str], options: ReadOptions) -> set[str]:
+    """Those of some distinct texts for which `is_missing_value` holds."""
+    return _those_among(texts, _NEVER_A_NUMBER, options)
+
+
+def missing_categories(texts: Sequence[str], options: ReadOptions) -> set[str]:
+    return _those_among(texts, _EMPTY if is_literal(options) else _NEVER_A_CATEGORY, options)
 
 
 def is_literal(options: ReadOptions) -> bool:
@@ -40,10 +65,43 @@ def is_literal(options: ReadOptions) -> bool:
     return "" in (options.missing or ())
 
 
-def _among(text: pd.Series, usual: Collection[str], options: ReadOptions) -> pd.Series:
-    found = pc.is_in(pc.utf8_lower(pa.array(text.array)), pa.array(list(usual)))
-    missing = pd.Series(np.asarray(found), text.index)
+def starts_with_word(table: Table, name: str) -> bool:
+    """Whether the first cell shows that a column is not all numbers, nor all dates in digits."""
+    first = table.strings(name)[0].as_py().lower()
+    is_word = first[:1].isalpha() and first not in ("inf", "infinity")
+    return is_word and not missing_values([first], table.options)
+
+
+def cast_cells(table: Table, name: str, kind: pa.DataType) -> NDArray[Any] | None:
+    """A column's text as numbers or dates, if Arrow can read every cell that is not missing."""
+    if table.once(starts_with_word, name):
+        return None
+    strings, options = table.strings(name), pc.CastOptions(kind)
+    if (missing := _among(strings, _NEVER_A_NUMBER, table.options)).any():
+        strings = pc.if_else(missing, _NO_TEXT, strings)
+    with suppress(pa.ArrowInvalid):
+        # Arrow words an error for each cell that it cannot read, so one is tried first.
+        pc.cast(strings.slice(missing.argmin(), 1), options=options)
+        values: NDArray[Any] = pc.cast(strings, options=options).to_numpy(zero_copy_only=False)
+        return values
+    return None
+
+
+def _those_among(texts: Sequence[str], usual: frozenset[str], options: ReadOptions) -> set[str]:
+    marked = compress(texts, are_markers(texts, options.missing)) if options.missing else ()
+    return {*marked, *(text for text in texts if text.lower() in usual)}
+
+
+def _among(strings: pa.Array, usual: frozenset[str], options: ReadOptions) -> Mask:
+    """As `_those_among`, for every cell of a column."""
     if options.missing:
-        distinct = text.dropna().unique()
-        missing |= text.isin(distinct[are_markers(distinct.tolist(), options.missing)])
-    return missing
+        texts = _those_among(strings.drop_null().unique().to_pylist(), usual, options)
+        found = pc.is_in(strings, pa.array(list(texts), pa.large_string()))
+    else:
+        found = pc.is_in(pc.ascii_lower(strings), options=_lookup(usual))
+    return np.asarray(found.to_numpy(zero_copy_only=False))
+
+
+@cache
+def _lookup(words: frozenset[str]) -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(pa.array(list(words), pa.large_string()))

@@ -1,19 +1,18 @@
 """A column of numbers: its values, its decimal mark, and its unit from one file to the next."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tutelage._words import notice, quoted
 from tutelage.gp.arrays import Array
-from tutelage.io.columns.missing import is_missing_value
+from tutelage.io.columns.missing import cast_cells, is_missing_value, starts_with_word
 from tutelage.io.columns.temporal import holds_durations, read_seconds
 from tutelage.io.options import DecimalMark
-from tutelage.io.table import Parsed, Parts, Table, as_text, stacked
+from tutelage.io.table import Parsed, Parts, Table, as_text
 from tutelage.parsing.numbers import looks_like_number, parse_numbers, to_floats, units_of
 from tutelage.parsing.times import DURATION_UNITS, HOURS_MINUTES, MINUTE
 from tutelage.preprocessing.columns import Column
@@ -30,8 +29,7 @@ _MIXED_UNITS = "differs in its unit from the rest of the column. Use one unit th
 # A column that leaves its decimal mark open takes it from this many rows of the others.
 SAMPLE_ROWS = 2_000
 
-_SHOWN: WeakKeyDictionary[Table, DecimalMark | None] = WeakKeyDictionary()
-
+_FLOAT = pa.float64()
 _PLAIN, _PERCENT, _DURATION = "plain numbers", "percentages (%)", "durations"
 _ADVICE = {
     _PERCENT: "Write 52% as 52% or as 0.52, and never as 52.",
@@ -41,51 +39,43 @@ _ADVICE = {
 
 def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
     """A column as floats, NaN where missing. `advice` ends the error for a cell that is a word."""
-    return parse_number_column(table, name, advice).values
+    return pd.Series(parse_number_column(table, name, advice).values, table.cells.index, name=name)
 
 
 def parse_number_column(
     table: Table, name: str, advice: str = "", learned: Column | None = None
 ) -> Parsed:
     """As `read_numbers`, with the notation. `learned` may settle a decimal mark that is open."""
-    cells, markers = table.column(name), tuple(table.options.missing or ())
-    if holds_durations(cells):
+    markers = tuple(table.options.missing or ())
+    if holds_durations(table, name):
         return Parsed(read_seconds(table, name, HOURS_MINUTES), Notation(HOURS_MINUTES))
     had_commas = learned is not None and learned.notation.decimal == DecimalMark.COMMA
     if name in table.codes:
-        marked = table.text(name).isin(_marked_labels(cells, markers))
-        numbers, notation = (
-            table.codes[name].loc[cells.index].mask(marked).to_numpy(float),
-            Notation(),
-        )
+        cells = table.cells[name]
+        marked = cells.isin(cells.cat.categories[are_markers(cells.cat.categories, markers)])
+        numbers = table.codes[name].loc[cells.index].mask(marked).to_numpy(float)
+        notation = Notation()
     elif not had_commas and (plain := plain_numbers(table, name)) is not None:
-        numbers = plain
-        mark = None if cells.dtype.kind in "iuf" else decimal_mark(table)
-        notation = Notation(decimal=mark and str(mark))
+        mark = None if table.dtypes[name].kind in "iuf" else decimal_mark(table)
+        numbers, notation = plain, Notation(decimal=mark and str(mark))
     else:
         numbers, notation = _parse_cells(table, name, advice, learned)
     if markers:
         numbers = np.where(np.isin(numbers, marked_numbers(markers)), np.nan, numbers)
-    values = pd.Series(numbers, cells.index, name=name)
-    if np.isinf(numbers).any():
-        raise table.fault(name, np.isinf(values), "is infinite. Correct the cell or empty it.")
-    if (np.abs(numbers) > LARGEST).any():
+    if (too_large := np.abs(numbers) > LARGEST).any():
+        if np.isinf(numbers).any():
+            raise table.fault(name, np.isinf(numbers), "is infinite. Correct the cell or empty it.")
         problem = f"is past {LARGEST:g}. Correct it, or use --missing if it marks a gap."
-        raise table.fault(name, values.abs() > LARGEST, problem)
-    return Parsed(values, notation)
+        raise table.fault(name, too_large, problem)
+    return Parsed(numbers, notation)
 
 
-def plain_numbers(table: Table, name: str) -> np.ndarray | None:
+def plain_numbers(table: Table, name: str) -> Array | None:
     """The values of a column of stored or plainly written numbers; None if it needs more care."""
-    cells = table.column(name)
-    if table.options.missing:
-        return None
-    if cells.dtype.kind in "iuf":
-        return np.asarray(cells, dtype=float)
-    if has_points(table):
-        with suppress(pa.ArrowInvalid):
-            return to_floats(table.text(name))
-    return None
+    if table.dtypes[name].kind in "iuf":
+        return None if table.options.missing else np.asarray(table.cells[name], dtype=float)
+    numbers = table.once(cast_cells, name, _FLOAT)
+    return numbers if numbers is None or has_points(table) or not _holds(table, name, ".") else None
 
 
 def has_codes(cells: pd.Series) -> bool:
@@ -109,18 +99,13 @@ def exact_numbers(cells: pd.Series, table: Table) -> pd.Series | None:
     return None
 
 
-def _marked_labels(cells: pd.Series, markers: tuple[str, ...]) -> pd.Index:
-    labels = cells.cat.categories
-    return labels[are_markers(labels, markers)]
-
-
 def _parse_cells(
     table: Table, name: str, advice: str, learned: Column | None
 ) -> tuple[np.ndarray, Notation]:
     """Parse a column in which a workbook may store some cells as numbers and some as text."""
     text = table.text(name)
     present = ~is_missing_value(text, table.options).to_numpy(bool)
-    written = present & is_text(table.column(name))
+    written = present & _is_text(table.cells[name])
     stored = present & ~written
     numbers, notation = np.full(len(text), np.nan), Notation()
     numbers[stored] = to_floats(text[stored])
@@ -129,14 +114,14 @@ def _parse_cells(
     if notation.unit == "%":  # beside the text 52%, a stored 0.48 is right and a stored 48 is not
         too_large = stored & (np.abs(numbers) > 2 * max(np.abs(numbers[written]).max(), 0.5))
         if too_large.any():
-            raise table.fault(name, pd.Series(too_large, text.index), _MIXED_UNITS)
+            raise table.fault(name, too_large, _MIXED_UNITS)
     return numbers, notation
 
 
 def _parse_text(
     table: Table, text: pd.Series, advice: str, learned: Column | None
 ) -> tuple[np.ndarray, Notation]:
-    fits = marks_that_fit(text)
+    fits = pd.DataFrame({mark: looks_like_number(text, mark) for mark in DecimalMark})
     if (words := ~fits.any(axis=1)).any():
         raise table.fault(
             text.name,
@@ -145,7 +130,7 @@ def _parse_text(
             f"marks a missing value.{advice}",
         )
     unit = _one_unit(table, text)
-    mark = column_mark(table, text, fits, unit, learned)
+    mark = _column_mark(table, text, fits, unit, learned)
     if mark and not fits[mark].all():
         problem = f"does not have the decimal mark '{mark}'. Use one mark in the whole column."
         raise table.fault(text.name, ~fits[mark], problem)
@@ -165,11 +150,7 @@ def _one_unit(table: Table, text: pd.Series) -> str:
 
 def decimal_mark(table: Table) -> DecimalMark | None:
     """The mark that the user gave, or the one mark that the table's columns show."""
-    if table.options.decimal:
-        return table.options.decimal
-    if table not in _SHOWN:
-        _SHOWN[table] = _mark_shown(table)
-    return _SHOWN[table]
+    return table.options.decimal or table.once(_mark_shown)
 
 
 def has_points(table: Table) -> bool:
@@ -180,7 +161,7 @@ def has_points(table: Table) -> bool:
     return between_commas and decimal_mark(table) != DecimalMark.COMMA
 
 
-def is_text(cells: pd.Series) -> np.ndarray:
+def _is_text(cells: pd.Series) -> np.ndarray:
     """False where the file stores a number, which has no decimal mark."""
     if pd.api.types.is_object_dtype(cells):
         stored = cells.map(lambda cell: pd.api.types.is_number(cell) and not isinstance(cell, bool))
@@ -188,12 +169,7 @@ def is_text(cells: pd.Series) -> np.ndarray:
     return np.full(len(cells), cells.dtype.kind not in "iuf")
 
 
-def marks_that_fit(text: pd.Series) -> pd.DataFrame:
-    """For each cell and each mark, whether the cell is a number with that mark."""
-    return pd.DataFrame({mark: looks_like_number(text, mark) for mark in DecimalMark})
-
-
-def column_mark(
+def _column_mark(
     table: Table, text: pd.Series, fits: pd.DataFrame, unit: str, learned: Column | None
 ) -> DecimalMark | None:
     """The mark of a column of numbers. None if it has no marks and the table shows none."""
@@ -224,11 +200,29 @@ def column_mark(
 
 
 def _mark_shown(table: Table) -> DecimalMark | None:
-    cells = stacked(table.cells.head(SAMPLE_ROWS))
-    text = as_text(cells[is_text(cells)])
-    fits = marks_that_fit(text[~is_missing_value(text, table.options)]).groupby(level=0).all()
-    marks = fits[fits.sum(axis=1) == 1].idxmax(axis=1).unique()
-    return DecimalMark(marks[0]) if len(marks) == 1 else None
+    written = [name for name in table.names if table.dtypes[name].kind not in "iufmM"]
+    marks = [mark for mark in DecimalMark if any(_shows(table, name, mark) for name in written)]
+    return marks[0] if len(marks) == 1 else None
+
+
+def _shows(table: Table, name: str, mark: DecimalMark) -> bool:
+    """Whether a column's first cells are numbers with this mark, and not with the other."""
+    other = "," if mark == "." else "."
+    if table.once(starts_with_word, name) or (
+        mark == "," and table.once(cast_cells, name, _FLOAT) is not None
+    ):
+        return False
+    # It takes the mark itself, or the other twice, as in 1.234.567.
+    if not _holds(table, name, mark) and not _holds(table, name, other, times=2):
+        return False
+    text = table.text(name).head(SAMPLE_ROWS)[_is_text(table.cells[name].head(SAMPLE_ROWS))]
+    text = text[~is_missing_value(text, table.options)]
+    return bool(looks_like_number(text, mark).all() and not looks_like_number(text, other).all())
+
+
+def _holds(table: Table, name: str, sign: str, times: int = 1) -> bool:
+    """Whether some cell has this sign at least this often."""
+    return bool(np.asarray(pc.count_substring(table.strings(name), sign)).max(initial=0) >= times)
 
 
 def _mark_by_context(table: Table, has_commas: bool) -> DecimalMark | None:
@@ -247,7 +241,7 @@ def check_unit(table: Table, name: str, parsed: Parsed, earlier: Column, where: 
     A file that stores 52% as 0.52 has no sign, so the size of the values decides such cases.
     """
     now, before = _describe(parsed.notation.unit), _describe(earlier.notation.unit)
-    values = parsed.values.to_numpy(float)
+    values = parsed.values
     if now == before or earlier.range is None or np.isnan(values).all():
         return
     if _PLAIN in (now, before) and not {now, before} & set(_ADVICE):
@@ -256,7 +250,7 @@ def check_unit(table: Table, name: str, parsed: Parsed, earlier: Column, where: 
     if not _has_same_scale(values, now, before, earlier.range):
         advice = _ADVICE.get(before, "Write it as it was then.")
         raise table.fault(
-            name, parsed.values.notna(), f"is in another unit: the column {change}. {advice}"
+            name, ~np.isnan(values), f"is in another unit: the column {change}. {advice}"
         )
     if table.dialect is not None:
         reading = "a duration is its seconds" if _DURATION in (now, before) else "52% is 0.52"
@@ -270,17 +264,16 @@ def check_units_agree(parts: Parts, parsed: Sequence[Parsed]) -> None:
     if not parts[1:]:
         return
     for (source, _), first in zip(parts, parsed, strict=True):
-        if (earlier := number_column(first)).range:
+        if (earlier := number_column(parts[0][1], first)).range:
             for (table, name), part in zip(parts, parsed, strict=True):
                 check_unit(table, name, part, earlier, f"in {source.path}")
             return
 
 
-def number_column(parsed: Parsed) -> Column:
+def number_column(name: str, parsed: Parsed) -> Column:
     """What a later file's column is checked against."""
-    values = parsed.values.to_numpy(float)
-    seen = Range.learn(values, np.zeros(len(values), dtype=np.intp))
-    return Column(str(parsed.values.name), "number", range=seen, notation=parsed.notation)
+    seen = Range.learn(parsed.values, np.zeros(len(parsed.values), dtype=np.intp))
+    return Column(name, "number", range=seen, notation=parsed.notation)
 
 
 def _describe(unit: str | None) -> str:

@@ -4,11 +4,14 @@ from datetime import timedelta
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from tutelage._words import counted, notice, quoted
-from tutelage.io.columns.missing import is_missing_value
+from tutelage.gp.arrays import Array, Mask
+from tutelage.io.columns.missing import cast_cells, is_missing_value
 from tutelage.io.options import DateOrder
-from tutelage.io.table import Parsed, Table
+from tutelage.io.table import OBJECT, Parsed, Table
 from tutelage.parsing.dates import (
     YEAR,
     YEAR_LAST,
@@ -17,15 +20,17 @@ from tutelage.parsing.dates import (
     parse_dates,
     without_weekday,
 )
-from tutelage.parsing.text import fullmatch
 from tutelage.parsing.times import parse_seconds
 from tutelage.preprocessing.values import Notation
 
-# A two-digit year takes the nearest century. Further ahead than this, it may be a year of birth.
+# A two-digit year that is further ahead than this may be a year of birth.
 MOST_YEARS_AHEAD = 10
 # In a half-converted column, this share of the text may be dates that could have been converted.
 MOST_UNCONVERTED = 0.1
 
+Moments = NDArray[np.datetime64]
+
+_FIRST_YEAR, _PAST_LAST_YEAR = np.array(["1000", "3000"], "datetime64[us]")
 _ISO_DATE = f"{YEAR}-[0-9]{{2}}-[0-9]{{2}}"
 
 LONGEST_SECONDS = 9e12  # that fit in 64 bits as microseconds
@@ -36,14 +41,14 @@ def read_dates(table: Table, name: str, advice: str = "", learned: str | None = 
 
     `advice` ends the error for any other cell. `learned` is the order of day and month at `fit`.
     """
-    cells = table.column(name)
-    if isinstance(cells.dtype, pd.PeriodDtype):
-        return Parsed(cells.dt.to_timestamp().astype("datetime64[us]"), Notation())
+    if isinstance(dtype := table.dtypes[name], pd.PeriodDtype):
+        return Parsed(table.cells[name].dt.to_timestamp().to_numpy("datetime64[us]"), Notation())
+    plain = _stored_dates(table, name) if dtype.kind == "M" else plain_dates(table, name)
+    if plain is not None:
+        given = table.options.dates
+        return Parsed(plain, Notation(date_order=given and str(given)))
     text = table.text(name)
     text = text[~is_missing_value(text, table.options)]
-    if (plain := _plain_dates(text)) is not None:
-        given = table.options.dates
-        return Parsed(plain.reindex(cells.index), Notation(date_order=given and str(given)))
     leading = _leading_numbers(text)
     order = table.options.dates or _order(table, name, leading, learned)
     dates = parse_dates(text, order or DateOrder.MONTH_FIRST)
@@ -53,16 +58,35 @@ def read_dates(table: Table, name: str, advice: str = "", learned: str | None = 
         raise table.fault(name, wrong, problem + advice)
     _check_short_years(table, name, text, dates)
     dates = _repair_half_converted(table, name, text, dates, leading)
-    notation = Notation(date_order=order and str(order))
-    return Parsed(dates.reindex(cells.index).rename(name), notation)
+    return Parsed(
+        dates.reindex(table.cells.index).to_numpy(), Notation(date_order=order and str(order))
+    )
 
 
-def _plain_dates(text: pd.Series) -> pd.Series | None:
-    """The dates, if all are written like 2024-01-31 and so leave nothing in doubt."""
-    if not fullmatch(text, _ISO_DATE).all():
-        return None
-    dates = pd.to_datetime(text, format="%Y-%m-%d", errors="coerce").astype("datetime64[us]")
-    return None if dates.hasnans else dates
+def plain_dates(table: Table, name: str) -> Moments | None:
+    """The dates, if all are written like 2024-01-31 14:35 and so leave nothing in doubt."""
+    dates = table.once(cast_cells, name, pa.timestamp("us"))
+    return None if dates is None or _are_far(dates).any() else dates
+
+
+def _stored_dates(table: Table, name: str) -> Moments:
+    dates: Moments = table.cells[name].to_numpy("datetime64[us]", copy=True)
+    if table.options.missing:
+        text = table.text(name)
+        days = text.str.slice(0, len("2024-01-31"))
+        marked = is_missing_value(text, table.options) | is_missing_value(days, table.options)
+        dates[marked] = np.datetime64("NaT", "us")
+    if (far := _are_far(dates)).any():
+        day = np.datetime_as_string(dates[far][0], "D")
+        notice(
+            f"{table.path}, column {quoted(name)} holds the date {day}. If that stands for no "
+            f"date, give --missing {day}."
+        )
+    return dates
+
+
+def _are_far(dates: Moments) -> Mask:
+    return np.asarray((dates < _FIRST_YEAR) | (dates >= _PAST_LAST_YEAR))
 
 
 def _leading_numbers(text: pd.Series) -> pd.DataFrame:
@@ -152,18 +176,18 @@ def _repair_half_converted(
     return repaired.astype(dates.dtype).reindex(dates.index).fillna(dates)
 
 
-def holds_durations(cells: pd.Series) -> bool:
+def holds_durations(table: Table, name: str) -> bool:
     """Whether the file stores some of the cells as durations."""
-    if pd.api.types.is_object_dtype(cells):
-        return any(isinstance(cell, timedelta) for cell in cells)
-    return bool(cells.dtype.kind == "m")
+    if table.dtypes[name] == OBJECT:
+        return any(isinstance(cell, timedelta) for cell in table.cells[name])
+    return bool(table.dtypes[name].kind == "m")
 
 
-def read_seconds(table: Table, name: str, unit: str | None, advice: str = "") -> pd.Series:
+def read_seconds(table: Table, name: str, unit: str | None, advice: str = "") -> Array:
     """Durations in one of `DURATION_UNITS`, or else times of day. NaN is missing."""
-    cells = table.column(name)
+    cells = table.cells[name]
     if cells.dtype.kind == "m":
-        return cells.dt.total_seconds().astype(float)
+        return np.asarray(cells.dt.total_seconds(), float)
     text = table.text(name)
     text = text[~is_missing_value(text, table.options)]
     seconds = pd.Series(parse_seconds(text, unit), text.index, name=name)
@@ -172,10 +196,4 @@ def read_seconds(table: Table, name: str, unit: str | None, advice: str = "") ->
         raise table.fault(
             name, wrong, f"is not a {what}, or use --missing if it marks a gap.{advice}"
         )
-    return seconds.reindex(cells.index)
-
-
-def as_durations(seconds: pd.Series) -> pd.Series:
-    """Seconds in the type by which a model knows them from other numbers."""
-    microseconds = np.round(seconds.to_numpy(float) * 1e6).astype("timedelta64[us]")
-    return pd.Series(microseconds, seconds.index, name=seconds.name)
+    return np.asarray(seconds.reindex(cells.index))

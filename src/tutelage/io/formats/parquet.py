@@ -1,30 +1,32 @@
-"""Parquet files, and folders of them that together are one table."""
+"""The columns of a Parquet file."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tutelage._words import listed
 from tutelage.io.formats import check_width, numbered, read_bytes
+from tutelage.io.formats.folders import has_magic
 from tutelage.preprocessing.frames import from_arrow
 
-PARQUET = (".parquet", ".pq")
-NO_VALUE = "__HIVE_DEFAULT_PARTITION__"  # names the subfolder of the rows where a key is missing
+# What pandas and Dask call an index that had no name.
+_UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")
 
 
-def read_parquet(path: Path, groups: range | None = None) -> pd.DataFrame:
+def read_parquet(
+    path: Path, groups: range | None = None, unread: Collection[str] = ()
+) -> pd.DataFrame:
     """The stored columns in their stored types, with a named pandas index among them.
 
     The rows of some row `groups` keep the numbers that they have in the whole file.
     """
-    with _opened(path, io.BytesIO(read_bytes(path)) if groups is None else path) as file:
-        stored = file.read() if groups is None else file.read_row_groups(groups)
+    with _opened(path) as file:
+        names = [name for name in file.schema_arrow.names if name not in unread] if unread else None
+        stored = file.read(names) if groups is None else file.read_row_groups(groups, names)
         total, skipped = file.metadata.num_rows, sum(_sizes(file)[: groups.start if groups else 0])
     check_width(stored.num_columns, path)
     metadata = stored.schema.pandas_metadata or {}
@@ -32,11 +34,15 @@ def read_parquet(path: Path, groups: range | None = None) -> pd.DataFrame:
     columns = [
         _column(cells, str(types.get(name))).rename(name)
         for name, cells in zip(stored.column_names, stored.columns, strict=True)
-        if not name.startswith("__index_level_")
+        if not name.startswith(_UNNAMED_INDEXES)
     ]
     # pandas stores a range of whole numbers by its ends, and not as a column.
     for index in metadata.get("index_columns", ()):
-        if isinstance(index, dict) and index["name"] not in (None, *stored.column_names):
+        if isinstance(index, dict) and index["name"] not in (
+            None,
+            *_UNNAMED_INDEXES,
+            *stored.column_names,
+        ):
             values = pd.RangeIndex(index["start"], index["stop"], index["step"])
             if len(values) == total:
                 own = values[skipped:][: stored.num_rows]
@@ -47,7 +53,7 @@ def read_parquet(path: Path, groups: range | None = None) -> pd.DataFrame:
 
 def group_sizes(path: Path) -> list[int]:
     """The rows in each row group, from the file's footer alone."""
-    with _opened(path, path) as file:
+    with _opened(path) as file:
         return _sizes(file)
 
 
@@ -56,11 +62,15 @@ def _sizes(file: pq.ParquetFile) -> list[int]:
 
 
 @contextmanager
-def _opened(path: Path, source: Path | io.BytesIO) -> Iterator[pq.ParquetFile]:
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    source = path if has_magic(path) else io.BytesIO(read_bytes(path))
     try:
-        with pq.ParquetFile(source) as file:
+        # In nanoseconds, Spark's timestamps would wrap around outside the years 1677 to 2262.
+        with pq.ParquetFile(
+            source, coerce_int96_timestamp_unit="us", page_checksum_verification=True
+        ) as file:
             yield file
-    except (pa.ArrowException, UnicodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         if "more than 64 bits" in str(error):
             raise ValueError(
                 f"{path} has a column of 128-bit integers (Int128), which cannot be read. Save "
@@ -74,53 +84,3 @@ def _column(cells: pa.ChunkedArray, pandas_type: str) -> pd.Series:
     if pandas_type.startswith(("period[", "interval[")):
         return pd.Series(pd.api.types.pandas_dtype(pandas_type).__from_arrow__(cells))
     return from_arrow(cells)
-
-
-def files_of(path: Path) -> list[Path]:
-    """The file itself, or a folder's."""
-    return parquet_files(path) if path.is_dir() else [path]
-
-
-def parquet_files(folder: Path) -> list[Path]:
-    """Those at any depth, but not the hidden files and the notes that writers leave beside them."""
-    found = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in PARQUET
-        and not any(map(_is_hidden, path.relative_to(folder).parts))
-        and not path.is_dir()
-    ]
-    if not found:
-        raise ValueError(
-            f"{folder} holds no Parquet files (.parquet or .pq). Give a folder of them, or name "
-            "each file."
-        )
-    return found
-
-
-def keys_of(path: Path, folder: Path) -> dict[str, str]:
-    """The columns that a file's subfolders give, as in `site=north/part-0.parquet`."""
-    pairs = (name.partition("=") for name in path.relative_to(folder).parts[:-1])
-    return {
-        unquote(key): "" if value == NO_VALUE else unquote(value)
-        for key, equals, value in pairs
-        if key and equals
-    }
-
-
-def check_alike(files: Sequence[tuple[Path, Sequence[str]]]) -> None:
-    """Refuse files, each given with the names of its columns, that cannot be one table."""
-    (first, expected), *others = files
-    for path, names in others:
-        lacking, extra = sorted({*expected} - {*names}), sorted({*names} - {*expected})
-        faults = [f"lacks {listed(lacking)}"] if lacking else []
-        faults += [f"also has {listed(extra)}"] if extra else []
-        if faults:
-            raise ValueError(
-                f"The columns of {path} differ from those of {first}: it {', and '.join(faults)}. "
-                "Give every file the same columns, or move this one away."
-            )
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_")) and "=" not in name

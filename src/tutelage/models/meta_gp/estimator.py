@@ -24,7 +24,7 @@ from tutelage.models.meta_gp.all_rows import Elsewhere
 from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
 from tutelage.models.one_task import explanations, fixing, suggestions
 from tutelage.models.one_task.task_effects import task_effects
-from tutelage.preprocessing.frames import is_dask_frame
+from tutelage.preprocessing.frames import is_dask_frame, require_aligned
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Groups
 from tutelage.preprocessing.training import Training
@@ -93,6 +93,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         estimator
             A fitted copy. This model is left as it was.
         """
+        require_aligned(X, y=y, ids=ids)
         frame = self._align(X)
         return self._with(self._table, adapting.adapt(self._table, self._engine, frame, y, ids))
 
