@@ -1,4 +1,4 @@
-"""Which texts stand for a missing cell. It depends on what the column could really hold."""
+"""Which texts stand for a missing cell, by what the column could hold; and casting the others."""
 
 from collections.abc import Sequence
 from contextlib import suppress

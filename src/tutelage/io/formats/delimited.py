@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from ftfy import guess_bytes
 
 from tutelage._words import notice
@@ -45,7 +44,8 @@ def read_delimited(
     records = _records(stream, separator, path)
     batches = iter(lambda: list(islice(records, BATCH_ROWS)), [])
     rows = pa.chunked_array([pa.array(batch, _ROWS) for batch in batches], _ROWS)
-    grid = Grid(pd.Series(pc.list_flatten(rows), dtype=TEXT), pc.list_value_length(rows).to_numpy())
+    rows = rows.combine_chunks()
+    grid = Grid(pd.Series(rows.flatten(), dtype=TEXT), rows.value_lengths().to_numpy())
     return grid, Dialect(separator, "utf-8" if utf8 == raw else "utf-8-sig")
 
 

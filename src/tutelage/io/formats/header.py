@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.gp.arrays import Indices, Mask
 from tutelage.io.columns.missing import is_missing_value
 from tutelage.io.options import ReadOptions
-from tutelage.io.table import OBJECT, TEXT, UNNAMED, Dialect, Table, as_strings
+from tutelage.io.table import OBJECT, TEXT, UNNAMED, Dialect, Table, as_strings, as_text
 from tutelage.parsing.dates import looks_like_date
 from tutelage.parsing.numbers import looks_like_number
 
@@ -47,21 +46,21 @@ class Grid:
         """Each cell's position in `cells` by row and column, or −1. Row 0 is there, and empty."""
         lengths = np.append(0, self.lengths).astype(np.intp)
         present = np.arange(lengths.max()) < lengths[:, None]
-        places = np.full(present.shape, -1)
+        places = np.full(present.shape, -1, np.min_scalar_type(-len(self.cells) - 1))
         places[present] = np.arange(len(self.cells))
         return places
 
     @cached_property
-    def strings(self) -> pa.Array:
-        """The cells as trimmed text, and last an empty one, which is that of the place −1."""
-        return pa.concat_arrays([as_strings(self.cells), pa.array([""], pa.large_string())])
-
-    @cached_property
     def filled(self) -> Mask:
-        return np.asarray(pc.not_equal(self.strings, ""))[self.places]
+        return np.append(pc.not_equal(as_strings(self.cells), ""), False)[self.places]
+
+    def at(self, places: Indices) -> pd.Series:
+        return pd.Series(
+            self.cells.array.take(places, allow_fill=True), dtype=self.cells.dtype, copy=False
+        )
 
     def text(self, places: Indices) -> pd.Series:
-        return pd.Series(self.strings.take(places % len(self.strings)), dtype=TEXT)
+        return as_text(self.at(places))
 
     def unmerged(self, spans: Sequence[Span]) -> Indices:
         """`places`, with all the cells of each range at its first, which stores their value."""
@@ -94,9 +93,8 @@ def under_header(
     if spans:
         notice(f"{path}: each cell of {counted(len(spans), 'merged range')} is given its value.")
     names = distinct_names([name or f"{UNNAMED}{column}" for column, name in used.items()], path)
-    places = grid.unmerged(spans).T[np.ix_(used.index, rows)].ravel()
-    cells = grid.cells.array.take(places, allow_fill=True)
-    strings = as_strings(pd.Series(cells, dtype=grid.cells.dtype, copy=False))
+    body = grid.at(grid.unmerged(spans).T[np.ix_(used.index, rows)].ravel())
+    cells, strings = body.array, as_strings(body)
     own = {name: slice(k * len(rows), (k + 1) * len(rows)) for k, name in enumerate(names)}
     mixed = OBJECT if grid.cells.dtype == OBJECT else None  # or pandas would infer a sheet's types
     frame = pd.DataFrame({name: cells[own[name]] for name in names}, rows, dtype=mixed, copy=False)
