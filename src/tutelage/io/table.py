@@ -138,9 +138,17 @@ def joined_text(parts: Parts) -> pd.Series:
     return pd.Series(strings, dtype=TEXT, name=parts[0][1])
 
 
-def factorized(parts: Sequence[pa.Array]) -> tuple[NDArray[Any], list[str]]:
+def factorized(parts: Parts) -> tuple[NDArray[Any], list[str]]:
     """Each cell's position among the distinct texts of a column, and those."""
-    cells = (pa.concat_arrays(parts) if parts[1:] else parts[0]).dictionary_encode()
+    (first, name), *others = parts
+    return _factorized(first, name, *others) if others else first.once(_factorized, name)
+
+
+def _factorized(
+    table: Table, name: str, *others: tuple[Table, str]
+) -> tuple[NDArray[Any], list[str]]:
+    strings = pa.concat_arrays([table.strings(name), *(t.strings(n) for t, n in others)])
+    cells = strings.dictionary_encode()
     return cells.indices.to_numpy(), cells.dictionary.to_numpy(zero_copy_only=False).tolist()
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from tutelage._words import quoted
 from tutelage.gp.arrays import Array, Indices
@@ -88,7 +87,7 @@ def _typed(values: Array, column: Column) -> Values:
 def _read_categories(parts: Parts, levels: Collection[str] = ()) -> tuple[Indices, list[Any]]:
     """Each cell's position in a list of categories, which may repeat one or hold None."""
     (first, name), match_case = parts[0], parts[0][0].options.match_case
-    codes, texts = factorized([_category_strings(*part, levels) for part in parts])
+    codes, texts = factorized([(_as_learned(table, name, levels), name) for table, name in parts])
     missing = {text for text in missing_categories(texts, first.options) if text not in levels}
     counted = zip(texts, np.bincount(codes).tolist(), strict=True)
     counts = {text: count for text, count in counted if text not in missing}
@@ -97,13 +96,13 @@ def _read_categories(parts: Parts, levels: Collection[str] = ()) -> tuple[Indice
     return codes, list(map(one_spelling(counts, name, match_case, known).get, texts))
 
 
-def _category_strings(table: Table, name: str, levels: Collection[str]) -> pa.Array:
+def _as_learned(table: Table, name: str, levels: Collection[str]) -> Table:
     """A model that learned the codes of a Stata or SPSS column gets those, and not their labels."""
     if levels and name in table.codes:
         codes = as_text(table.codes[name].loc[table.cells.index])
         if len(match(codes.unique(), levels)) > len(match(table.text(name).unique(), levels)):
-            return pa.array(codes.tolist(), pa.large_string())
-    return table.strings(name)
+            return Table(table.path, codes.to_frame(name), table.options)
+    return table
 
 
 def _as_categorical(parts: Parts, codes: Indices, texts: list[Any]) -> pd.Categorical:

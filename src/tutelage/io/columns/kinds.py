@@ -37,7 +37,7 @@ class _Spellings(NamedTuple):
 
     @classmethod
     def of(cls, parts: Parts) -> "_Spellings":
-        codes, texts = factorized([table.strings(name) for table, name in parts])
+        codes, texts = factorized(parts)
         missing = missing_values(texts, parts[0][0].options)
         present = [text not in missing for text in texts]
         return cls(list(compress(texts, present)), np.bincount(codes)[present])

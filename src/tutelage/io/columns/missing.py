@@ -76,14 +76,22 @@ def cast_cells(table: Table, name: str, kind: pa.DataType) -> NDArray[Any] | Non
     """A column's text as numbers or dates, if Arrow can read every cell that is not missing."""
     if table.once(starts_with_word, name):
         return None
-    strings, options = table.strings(name), pc.CastOptions(kind)
-    if (missing := _among(strings, _NEVER_A_NUMBER, table.options)).any():
-        strings = pc.if_else(missing, _NO_TEXT, strings)
-    with suppress(pa.ArrowInvalid):
-        # Arrow words an error for each cell that it cannot read, so one is tried first.
-        pc.cast(strings.slice(missing.argmin(), 1), options=options)
-        values: NDArray[Any] = pc.cast(strings, options=options).to_numpy(zero_copy_only=False)
+    strings = table.strings(name)
+    if not table.options.missing and (values := _cast(strings, kind)) is not None:
         return values
+    missing = _among(strings, _NEVER_A_NUMBER, table.options)
+    return (
+        _cast(pc.if_else(missing, _NO_TEXT, strings), kind)
+        if missing.any() or table.options.missing
+        else None
+    )
+
+
+def _cast(strings: pa.Array, kind: pa.DataType) -> NDArray[Any] | None:
+    options = pc.CastOptions(kind)
+    with suppress(pa.ArrowInvalid):
+        pc.cast(strings.slice(0, 1), options=options)  # Arrow words an error for every bad cell
+        return np.asarray(pc.cast(strings, options=options).to_numpy(zero_copy_only=False))
     return None
 
 
