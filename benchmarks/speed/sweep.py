@@ -5,14 +5,13 @@ from timeit import repeat
 
 import numpy as np
 
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.ep import propagate
+from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.multi_task import joint_posterior
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.basis import Features
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.task_rows import TaskRows
 
 PRODUCT_SIDE = 2000
@@ -33,7 +32,7 @@ def sweep_rates(tasks, size, dtype):
     layout = TaskRows(np.repeat(np.arange(tasks), TASK_ROWS), tasks)
     observations = Observations.of(rng.choice([-1.0, 1.0], (1, rows)))
     sites = Sites(np.full((1, rows), 0.5), 0.5 * observations.targets)
-    prior = TaskCovariance(rng.normal(size=(tasks, RANK)), np.ones(tasks))
+    prior = TaskCovariance.certain(rng.normal(size=(tasks, RANK)), np.ones(tasks))
     model = partial(joint_posterior, features, layout, [prior], Dispersions.initial(tasks))
 
     def whole():

@@ -19,16 +19,15 @@ from sklearn.metrics import log_loss
 import tutelage
 from tutelage.distributed import files
 from tutelage.distributed.shards import Block, DaskShards, kept, later
+from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.task_covariance import TaskParameters
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.hyperpriors import TaskParameters
-from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training import sources as sources_module
 from tutelage.gp.training.final_ep import Start, fit_experts
-from tutelage.gp.training.shards import LocalShards
-from tutelage.gp.training.sources import Sources
+from tutelage.gp.training.sources import LocalShards, Sources
 from tutelage.models.meta_gp import on_cluster
 
 PREDICT = "predict sites.tutelage sources.csv new.csv"

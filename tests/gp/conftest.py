@@ -3,9 +3,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from tutelage.gp.bases.kernel import KernelBasis
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.kernel_basis import KernelBasis
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.task_rows import TaskRows
 
 
@@ -34,7 +34,7 @@ def problem(rng):
     inputs = rng.normal(size=(30, 3))
     signs = np.sign(inputs[:, 0] * np.where(tasks == 3, -1, 1) + 0.5 * rng.normal(size=30))
     loadings = np.array([[1.1, 0.9], [1.1, 0.6], [1.1, 0.2], [1.1, -1.4]])
-    prior = TaskCovariance(loadings, np.array([0.3, 0.1, 0.5, 0.8]))
+    prior = TaskCovariance.certain(loadings, np.array([0.3, 0.1, 0.5, 0.8]))
     return Problem(
         inputs, TaskRows(tasks, 4), signs, prior, KernelBasis(inputs, np.log([0.8, 1, 1.5]), 0.5)
     )

@@ -4,6 +4,7 @@ from dataclasses import fields
 
 import pytest
 
+import tutelage.models.loading  # noqa: F401 (each model enters its own records)
 from tutelage.models.records import HELD, attributes
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tutelage import MetaGPClassifier
 from tutelage import _limits as limits
-from tutelage.gp.prior.kernel_basis import KernelBasis
+from tutelage.gp.bases.kernel import KernelBasis
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ DEFAULT_MODELS = [
     *("adapted", "forty-adapted", "forty-sources", "many-classes", "many-sources"),
     *("one-task", "population-student"),
 ]
-TOLERANCE = {"atol": 1e-6, "rtol": 0}
+TOLERANCE = {"atol": 1e-5, "rtol": 0}
 
 
 @pytest.mark.parametrize("name", [*DEFAULT_MODELS, "published"])

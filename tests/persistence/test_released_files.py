@@ -38,7 +38,8 @@ def test_a_version_1_file_predicts_as_it_did(released, rows, expected, gating):
 def test_a_version_1_file_opens_whole(released, rows, expected):
     assert released.classes_.tolist() == ["frail", "ill", "well"]
     assert released.tasks_.tolist() == ["007", "a", "b", "c"]
-    assert released.get_params() == MetaGPClassifier("site", n_basis=8, random_state=0).get_params()
+    same = MetaGPClassifier("site", reading="batch", n_basis=8, random_state=0)
+    assert released.get_params() == same.get_params()
     diagnosis = released.diagnose(rows)
     assert diagnosis["labels"].to_dict() == {"a": 0, "few": 6, "new": 0, "primed": 0, None: 0}
     novelty = diagnosis["novelty"].to_dict()

@@ -63,6 +63,25 @@ def with_gating(model: Any, gating: str | None) -> Any:
     return model.set_params(gating=gating or model.gating)
 
 
+def with_reading(model: Any, reading: str | None) -> Any:
+    """The model with the reading that `--reading` names, if it names one."""
+    if reading is None:
+        return model
+    require_ability(model, "reading", "--reading")
+    if reading not in model.readings:
+        raise ValueError(f"--reading must be one of {listed(model.readings)}.")
+    return model.set_params(reading=reading)
+
+
+def require_new_cases(model: Any, X: Any, y: Any, advice: str) -> None:
+    """Refuse labelled rows with no ids that the model has taken in before."""
+    if repeated := model._repeated_rows(X, y):
+        raise ValueError(
+            f"The model has already taken in {counted(repeated, 'row')} of these with their "
+            f"labels, which would then count twice. {advice}"
+        )
+
+
 def remember_reading(model: Any, training: "TrainingSet", reading: ReadOptions) -> None:
     """Keep with a fitted model how its columns were written, and what `--missing` named."""
     read = {column.name: column for column in training.columns}
@@ -129,6 +148,7 @@ def outline(model: Any) -> dict[str, Any]:
     return {
         "model": type(model).__name__,
         "gating": model.gating,
+        "reading": getattr(model, "reading", "batch"),
         "converged": model.converged_,
         "task_column": schema.task,
         "label_column": schema.label,

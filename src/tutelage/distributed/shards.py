@@ -18,7 +18,7 @@ from distributed import get_client
 from joblib import ParallelBackendBase
 
 from tutelage._threads import one_blas_thread
-from tutelage.gp.training.shards import Shards
+from tutelage.gp.training.sources import Shards
 
 T = TypeVar("T")
 S = TypeVar("S", covariant=True)

@@ -1,4 +1,4 @@
-"""What every estimator shares: the scikit-learn protocol, tasks, columns and saving."""
+"""What every estimator shares: the scikit-learn protocol, tasks, columns, classes and saving."""
 
 import inspect
 import os
@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from tutelage._progress import track
@@ -21,10 +22,12 @@ from tutelage.gp.arrays import Array, require
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.records import to_plain
 from tutelage.persistence.archive import write_model
+from tutelage.preprocessing.labels import Classes, read_labels
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch, Groups
 from tutelage.preprocessing.training import Training
+from tutelage.preprocessing.weights import weighted_rows
 
 
 class Engine(Protocol):
@@ -35,9 +38,6 @@ class Engine(Protocol):
 
     def require_fits(self, table: TableEncoder) -> None:
         """Raise a ValueError unless the arrays are those of a model of this table."""
-
-    def expectation(self, batch: Batch, gating: str) -> Array:
-        """Of shape (rows, outputs): class probabilities, or one column of means."""
 
     def source_weights(self, batch: Batch, gating: str) -> Array:
         """Each source's weight, averaged over the rows of a batch that is not itself a source."""
@@ -196,7 +196,7 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
         """Apply the function to each task of X, and put its rows of this shape in X's order."""
         frame = self._align(X)
         groups = self._table.batches(frame)
-        groups = self._joined(groups) if groups[1:] else groups
+        groups = self._joined(groups)
         jobs = max(1, min(len(groups), effective_n_jobs(self._jobs))) if groups[1:] else 1
         shares = [groups[job::jobs] for job in range(jobs)]
         calls = [(function, [batch for _, batch in share]) for share in shares]
@@ -245,3 +245,72 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
 
 def _apply(function: Callable[[Batch], Array], batches: list[Batch]) -> list[Array]:
     return [function(batch) for batch in track(batches, "Predicting tasks")]
+
+
+class TaskClassifier(ClassifierMixin, TaskEstimator[E]):  # type: ignore[misc]
+    _outcome_types = (Classes,)
+
+    @abstractmethod
+    def _probabilities(self, batch: Batch) -> Array: ...
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class.
+
+        A task seen in `fit` uses its own expert. Any other id is a new task, and a row with no
+        id is a new task of its own. The class says whether a new task's rows are read together.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+        """
+        return self._by_task(X, self._probabilities, len(self.classes_))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        predicted: NDArray[Any] = self.classes_[best]
+        return predicted
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows predicted right. Unlike scikit-learn's, it takes any type of class.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+        y : array-like of shape (rows,)
+        sample_weight : array-like of shape (rows,), optional
+            Rows of no weight are absent: they are neither scored nor read with their task.
+
+        Returns
+        -------
+        float
+        """
+        frame, labels, weights = weighted_rows(self._align(X), y, sample_weight)
+        best = self.predict_proba(frame).argmax(axis=1)
+        labels = read_labels(labels, frame.index)
+        truth = self._classes.encode(labels, strict=False)
+        return float(accuracy_score(truth, best, sample_weight=weights))
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._classes.values
+
+    @property
+    def _classes(self) -> Classes:
+        outcome = self._fitted._table.outcome
+        assert isinstance(outcome, Classes)
+        return outcome

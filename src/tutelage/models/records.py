@@ -3,38 +3,34 @@
 A class or an attribute can be renamed freely: only its entry here changes, and no file does.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
+from tutelage.gp.bases.additive import AdditiveBasis, AdditiveTerms
+from tutelage.gp.bases.kernel import KernelBasis, Thresholds
+from tutelage.gp.bases.trees import TreeBasis, Trees
 from tutelage.gp.coupled.posterior import CoupledPosterior
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.experts import Covariances, Experts, Posterior
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.population import Population
-from tutelage.gp.inference.posterior import Covariances, Posterior
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.likelihoods.softmax import Softmax
-from tutelage.gp.mixture.context import Context
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import Gate
-from tutelage.gp.mixture.members import Member, MemberWeights
+from tutelage.gp.mixture.members import Context, Member, MemberWeights
 from tutelage.gp.mixture.reading import ActiveExperts, Reading
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.prior.additive_basis import AdditiveBasis, AdditiveTerms
-from tutelage.gp.prior.kernel_basis import KernelBasis
-from tutelage.gp.prior.task_covariance import TaskCovariance
-from tutelage.gp.prior.thresholds import Thresholds
-from tutelage.gp.prior.tree_basis import TreeBasis, Trees
+from tutelage.gp.mixture.twins import Twins
 from tutelage.gp.training.final_ep import Convergence
-from tutelage.models.engines.adaptation_data import AdaptationData
-from tutelage.models.engines.coupled import CoupledEngine
-from tutelage.models.engines.meta import FixedTask, MetaEngine
-from tutelage.models.engines.novelty import NoveltyTest
-from tutelage.models.engines.task_summaries import RowSummary
+from tutelage.inspection.novelty import NoveltyTest
+from tutelage.inspection.profiles import RowSummary
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
 from tutelage.preprocessing.columns import Column
@@ -47,6 +43,8 @@ from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.values import Notation
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Held:
@@ -58,7 +56,6 @@ class Held:
 
 HELD: dict[type[Record], Held] = {
     schema.ActiveExperts: Held(ActiveExperts),
-    schema.AdaptationData: Held(AdaptationData),
     schema.AdditiveBasis: Held(AdditiveBasis),
     schema.AdditiveTerms: Held(AdditiveTerms),
     schema.Classes: Held(Classes),
@@ -67,21 +64,18 @@ HELD: dict[type[Record], Held] = {
     schema.Context: Held(Context),
     schema.Convergence: Held(Convergence),
     schema.Counts: Held(Counts),
-    schema.CoupledEngine: Held(CoupledEngine),
     schema.CoupledPosterior: Held(CoupledPosterior),
     schema.Covariances: Held(Covariances),
     schema.Dispersions: Held(Dispersions),
     schema.Encoder: Held(Encoder),
     schema.Ensemble: Held(Ensemble),
     schema.Experts: Held(Experts),
-    schema.FixedTask: Held(FixedTask),
     schema.Gate: Held(Gate),
     schema.Gaussians: Held(Gaussians),
     schema.Input: Held(Input),
     schema.KernelBasis: Held(KernelBasis),
     schema.Member: Held(Member),
     schema.MemberWeights: Held(MemberWeights),
-    schema.MetaEngine: Held(MetaEngine),
     schema.Notation: Held(Notation),
     schema.NegativeBinomial: Held(Count),
     schema.Normal: Held(Normal),
@@ -101,8 +95,19 @@ HELD: dict[type[Record], Held] = {
     schema.Thresholds: Held(Thresholds),
     schema.TreeBasis: Held(TreeBasis),
     schema.Trees: Held(Trees),
+    schema.Twins: Held(Twins),
 }
 _RECORDS = {held.by: record for record, held in HELD.items()}
+
+
+def holds(record: type[Record]) -> Callable[[type[T]], type[T]]:
+    """Enter a class of a model's own package, which this module cannot import."""
+
+    def entered(by: type[T]) -> type[T]:
+        HELD[record], _RECORDS[by] = Held(by), record
+        return by
+
+    return entered
 
 
 def to_plain(value: Any) -> Any:

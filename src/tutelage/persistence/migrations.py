@@ -177,5 +177,54 @@ def _basis_1(basis: Tree, steps: Tree) -> Tree:
     }
 
 
+# Format 2 took a task never to change. So slight a chance moves only an answer that was far wrong.
+_SETTINGS_2 = {
+    "copy_level": 1.0,
+    "change_chance": 1e-9,
+    "change_deviation": 1.0,
+    "pooled_weight": 0.0,
+    "most_in_batch": 10**9,
+}
+
+
+def _from_2_to_3(model: Tree) -> Tree:
+    if model["estimator"] == "CMTMCClassifier":
+        return model
+    engine = model["engine"]
+    adapted = [{**data, "calls": np.zeros_like(data["labelled_ids"])} for data in engine["adapted"]]
+    return {
+        **model,
+        "parameters": {**model["parameters"], "reading": "batch"},
+        "engine": {**engine, "ensemble": _ensemble_2(engine["ensemble"]), "adapted": adapted},
+    }
+
+
+def _ensemble_2(ensemble: Tree) -> Tree:
+    gate = ensemble["gate"]
+    return {
+        "members": [
+            {**member, "experts": _experts_2(member["experts"])} for member in ensemble["members"]
+        ],
+        "weights": {**ensemble["weights"], "reading_gain": 0.0},
+        "gate": gate and {**gate, "twins": None},
+        "settings": {**ensemble["settings"], **_SETTINGS_2},
+    }
+
+
+def _experts_2(experts: Tree) -> Tree:
+    return {**experts, "posteriors": list(map(_posterior_2, experts["posteriors"]))}
+
+
+def _posterior_2(posterior: Tree) -> Tree:
+    """The loadings were taken as known."""
+    tasks, rank = np.shape(posterior["prior"]["loadings"])
+    shared_means = np.zeros((rank, np.shape(posterior["means"])[1]))
+    return {
+        **posterior,
+        "prior": {**posterior["prior"], "doubts": np.zeros((tasks, rank, rank))},
+        "covariances": {**posterior["covariances"], "shared_means": shared_means},
+    }
+
+
 # The first takes format 1 to 2, and so on.
-_MIGRATIONS: list[Callable[[Tree], Tree]] = [_from_1_to_2]
+_MIGRATIONS: list[Callable[[Tree], Tree]] = [_from_1_to_2, _from_2_to_3]

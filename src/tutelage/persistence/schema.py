@@ -24,7 +24,7 @@ from tutelage.persistence.fields import (
     UserLabels,
 )
 
-VERSION = 2
+VERSION = 3
 
 
 class Range(Record):
@@ -149,7 +149,7 @@ class TreeBasis(Record):
     kind: Literal["trees"]
     trees: Trees
     intercept_scale: InterceptScale
-    score_scale: Positive
+    score_scale: Annotated[Number, Field(ge=0)]
 
 
 class Probit(Record):
@@ -173,6 +173,7 @@ class NegativeBinomial(Record):
 
 class TaskCovariance(Record):
     loadings: Floats
+    doubts: Floats
     private: Floats
 
 
@@ -180,6 +181,7 @@ class Covariances(Record):
     ranks: Integers
     whole: Floats
     factors: Floats
+    shared_means: Floats
     shared: Floats
 
 
@@ -230,11 +232,21 @@ class MemberWeights(Record):
     known: Floats
     batch: Floats
     alone: Floats
+    reading_gain: float
+
+
+class Twins(Record):
+    axes: Floats
+    spreads: Floats
+    means: Floats
+    variances: Floats
+    alike: Share
 
 
 class Gate(Record):
     basis: KernelBasis
     weights: Floats
+    twins: Twins | None
     prior_rows: Positive
     temperature: Share
 
@@ -256,15 +268,20 @@ class PredictionSettings(Record):
     many_sources: Count
     sampled_sources: Count
     small_task: Position
+    copy_level: Share
+    change_chance: Annotated[float, Field(gt=0, lt=1)]
+    change_deviation: Positive
     most_conditioned: Count
     least_conditioned: Count
     conditioning_work: Count
     many_labels: Count
+    pooled_weight: Share
     evidence_power: Share
     tempering_labels: Positive
     ep_tolerance: Share
     ep_sweeps: Steps
     most_unlabelled: Count
+    most_in_batch: Count
 
 
 class Ensemble(Record):
@@ -303,6 +320,7 @@ class AdaptationData(Record):
     labels: Floats
     offsets: Floats
     labelled_ids: Integers
+    calls: Integers
     unlabelled: Inputs
     unlabelled_ids: Integers
 

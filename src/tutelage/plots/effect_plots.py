@@ -9,9 +9,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from tutelage._words import NO_ID_NAME, counted, listed
 from tutelage.gp.arrays import require
+from tutelage.inspection.curves import COVERAGE, Curves
+from tutelage.inspection.explanations import outputs_of
 from tutelage.models.meta_gp.estimator import MetaGP
-from tutelage.models.one_task.curves import COVERAGE, Curves, curves
-from tutelage.models.one_task.explanations import outputs_of
 from tutelage.plots import canvas
 
 COLOURS = (canvas.BLUE, canvas.RED, canvas.GREEN, canvas.ORANGE, canvas.PINK, canvas.GREY)
@@ -54,7 +54,7 @@ def effects(
     output = int(outputs_of(model._table.outcome, label, pd.RangeIndex(1))[0])
     is_position = isinstance(column, int | np.integer) and -len(names) <= column < len(names)
     name = names[int(column)] if is_position else str(column)
-    found = curves(model._table, model._engine, frame, name, model.gating, len(COLOURS))
+    found = model._curves(frame, name, len(COLOURS))
 
     ax = canvas.axes(ax)
     places = _lay_out(ax, found)

@@ -43,7 +43,6 @@ class Batch:
     source: int | None  # the task's position among those seen in `fit`, if it was
     inputs: Array
     offsets: Array  # added to each row's latent value, as a log exposure is
-    task_rows: int | None = None  # if it holds several new tasks in turn, the rows of each
 
 
 Groups = list[tuple[Indices, Batch]]  # each batch, after the positions of its rows

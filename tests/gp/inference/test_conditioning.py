@@ -7,12 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference import conditioning
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.basis import Features
 
 
 @pytest.fixture

@@ -12,17 +12,15 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.gaussian_process.kernels import RBF
 
 from tutelage.gp import sampling
+from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.ep import propagate
+from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.evidence import evidence
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.multi_task import joint_posterior
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.hyperpriors import TaskParameters
-from tutelage.gp.prior.kernel_basis import KernelBasis
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.task_rows import TaskRows
 
 UNUSED = Dispersions.initial(4)
@@ -81,7 +79,11 @@ def converged(problem, *others, weights=1.0):
     for _ in range(30):
         result = evidence(Probit(), observations, features, problem.rows, priors, UNUSED, sites)
         sites = result.sweep.match.sites
-    return SimpleNamespace(**vars(result), basis_gradient=pull_back(result.phi_gradient))
+    return SimpleNamespace(
+        **vars(result),
+        basis_gradient=pull_back(result.phi_gradient),
+        private_gradient=result.sweep.posterior[0].solution.private_gradient,
+    )
 
 
 @pytest.fixture
@@ -136,16 +138,26 @@ def test_the_kernel_gradient_agrees_with_central_differences(sparse, differences
     assert_allclose(at(start).basis_gradient, expected, atol=1e-5)
 
 
-def test_the_task_gradient_agrees_with_central_differences(sparse, rng, differences):
-    def at(vector):
-        return converged(replace(sparse, prior=TaskParameters(vector, 2).prior()))
+def test_the_amplitudes_gradient_agrees_with_central_differences(sparse, rng, differences):
+    def parameters(logs):
+        return TaskParameters(logs[:2], logs[2:], np.zeros((4, 0)), np.zeros((4, 0, 0)))
 
-    start = 0.4 * rng.normal(size=2 + 4 * 2)
-    at_start = at(start)
-    found = TaskParameters(start, 2).pull_back(
-        *at_start.loadings_gradients, *at_start.private_gradients
-    )
-    assert_allclose(found, differences(lambda vector: at(vector).log_evidence, start), atol=1e-5)
+    def at(logs):
+        return converged(replace(sparse, prior=parameters(logs).prior()))
+
+    def log_posterior(logs):
+        return (
+            at(logs).log_evidence
+            + norm.logpdf(logs[:2], np.log([1.5, 0.5])).sum()
+            + norm.logpdf(logs[2:], 0, 0.4).sum()
+        )
+
+    start = 0.4 * rng.normal(size=6)
+    result = at(start)
+    found = result.sweep.posterior[0].solution
+    gradients = found.loadings_gradient, found.private_gradient, result.variance_gradients[0]
+    expected = differences(log_posterior, start)
+    assert_allclose(parameters(start).gradient(*gradients), expected, atol=1e-5)
 
 
 def test_a_row_of_whole_weight_is_so_many_copies_of_it(sparse, rng):
@@ -158,7 +170,7 @@ def test_a_row_of_whole_weight_is_so_many_copies_of_it(sparse, rng):
     weighted = converged(sparse, weights=weights)
     assert weighted.log_evidence == pytest.approx(copied.log_evidence)
     assert_allclose(weighted.basis_gradient, copied.basis_gradient, atol=1e-6)
-    assert_allclose(weighted.private_gradients, copied.private_gradients, atol=1e-6)
+    assert_allclose(weighted.private_gradient, copied.private_gradient, atol=1e-6)
 
 
 def test_flipping_every_label_flips_the_means_alone(problem):
@@ -172,7 +184,7 @@ def large(problem, rng):
     """As hard for single precision as fits get: many rows, a bold prior, near-duplicate points."""
     inputs, tasks = rng.normal(size=(6000, 3)), np.repeat(np.arange(4), 1500)
     signs = np.sign(np.sin(2 * inputs[:, 0]) + inputs[:, 1] + 0.1 * rng.normal(size=6000))
-    prior = TaskCovariance(np.full((4, 1), 6.0), np.full(4, 0.2))
+    prior = TaskCovariance.certain(np.full((4, 1), 6.0), np.full(4, 0.2))
     basis = KernelBasis(inputs[:60], np.log([1.0, 4.0, 30.0]), 0.5)
     layout = TaskRows(tasks, 4)
     return replace(problem, inputs=inputs, rows=layout, signs=signs, prior=prior, basis=basis)
@@ -194,7 +206,7 @@ def test_single_precision_gives_the_gradients_of_double(large):
     )
     assert single.log_evidence == pytest.approx(double.log_evidence, abs=0.1)
     assert_allclose(single.basis_gradient, double.basis_gradient, rtol=0.02, atol=0.1)
-    assert_allclose(single.private_gradients, double.private_gradients, atol=0.05)
+    assert_allclose(single.private_gradient, double.private_gradient, atol=0.05)
 
 
 def test_chunks_change_nothing(large, monkeypatch):

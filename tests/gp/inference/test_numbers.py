@@ -9,9 +9,9 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import RBF
 
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.evidence import evidence
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.observations import Observations
@@ -76,8 +76,10 @@ def test_the_evidence_has_the_gradients_of_central_differences(
     expected = differences(
         lambda at: log_evidence(prior=replace(prior, private=at)), prior.private, 1e-3
     )
-    assert_allclose(result.private_gradients[0], expected, atol=2e-3)
+    found, in_variances = result.sweep.posterior[0].solution, result.variance_gradients[0]
+    assert_allclose(found.private_gradient + in_variances, expected, atol=2e-3)
     expected = differences(
         lambda at: log_evidence(prior=replace(prior, loadings=at)), prior.loadings, 1e-3
     )
-    assert_allclose(result.loadings_gradients[0], expected, atol=2e-3)
+    in_loadings = found.loadings_gradient + 2 * prior.loadings * in_variances[:, None]
+    assert_allclose(in_loadings, expected, atol=2e-3)

@@ -7,13 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.multi_task import TaskSystem, joint_posterior
 from tutelage.gp.inference.population import FreshTask
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.linalg import invert_in_place
-from tutelage.gp.prior.basis import Features
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.task_rows import TaskRows
 
 # Solved by their rows, padded but solved in the basis, in runs of rows, and with no rows at all.
@@ -30,7 +30,9 @@ def data(rng):
 
 @pytest.fixture(params=[1, 3, 9], ids="rank {}".format)
 def prior(request, rng):
-    return TaskCovariance(rng.normal(size=(TASKS, request.param)), rng.uniform(0.1, 1, TASKS))
+    return TaskCovariance.certain(
+        rng.normal(size=(TASKS, request.param)), rng.uniform(0.1, 1, TASKS)
+    )
 
 
 def dense(B, d, data, seen=True):
@@ -90,7 +92,7 @@ def test_a_task_held_out_is_one_whose_rows_were_never_seen(prior, data):
 
 
 def test_where_tasks_are_alike_a_fresh_one_is_a_source_without_rows(data):
-    prior = TaskCovariance(np.full((TASKS, 1), 1.3), np.full(TASKS, 0.4))
+    prior = TaskCovariance.certain(np.full((TASKS, 1), 1.3), np.full(TASKS, 0.4))
     shared = TaskSystem.of(data.phi, data.rows, prior, data.sites).sums(data.phi).solve()
     fresh = FreshTask.of([prior], [shared]).population(Dispersions.initial(TASKS), 1.0).gaussians
     means, covariances, _ = dense(prior.loadings, prior.private, data)

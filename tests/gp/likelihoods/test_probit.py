@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from tutelage.gp.inference.sites import Marginals, Sites, match_moments
+from tutelage.gp.inference.ep import Marginals, Sites, match_moments
 from tutelage.gp.likelihoods.probit import Probit, probability
 from tutelage.gp.observations import Observations
 

@@ -9,19 +9,18 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax, softmax
 from scipy.stats import norm
 
+from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.ep import propagate
+from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.multi_task import joint_posterior
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.probit import Probit, signs_of
 from tutelage.gp.mixture import selection
 from tutelage.gp.mixture.gating import RULES, read_batch, weigh_rows
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.kernel_basis import KernelBasis
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.task_rows import TaskRows
 
 SETTINGS = PredictionSettings()
@@ -41,7 +40,9 @@ def fan(sources, classes, rng):
         KernelBasis(inputs[:: len(inputs) // 14], np.full(2, 0.7), 0.5),
         TaskRows(tasks, sources),
     )
-    prior = TaskCovariance(np.column_stack([np.full(sources, 1.5), angles]), np.full(sources, 0.4))
+    prior = TaskCovariance.certain(
+        np.column_stack([np.full(sources, 1.5), angles]), np.full(sources, 0.4)
+    )
     observations = Observations.of(signs_of(labels_of(inputs, angles[tasks], classes), classes))
     sites, unused = Sites.at_baseline(Probit(), observations, 1.0), Dispersions.initial(sources)
     priors, features = [prior] * len(observations.targets), basis.features(inputs)
@@ -170,7 +171,7 @@ def test_with_a_shortlist_labels_overrule_a_mistaken_gate_as_if_every_expert_saw
 
     def loss(sources):
         after, log_evidence, _ = selection.conditioned(
-            Probit(), selection.perturbed(experts, sources), *given
+            Probit(), selection.perturbed(experts, sources, SETTINGS), *given
         )
         weights = np.tile(softmax(log_weights[sources] + log_evidence), (300, 1))
         return -np.log(

@@ -8,20 +8,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.ep import propagate
+from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.multi_task import joint_posterior
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.task_covariance import TaskParameters
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.hyperpriors import TaskParameters
-from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training import final_ep
 from tutelage.gp.training import sources as sources_module
 from tutelage.gp.training.final_ep import Start, fit_experts
-from tutelage.gp.training.shards import LocalShards
-from tutelage.gp.training.sources import Sources
+from tutelage.gp.training.sources import LocalShards, Sources
 
 SIZES = np.array([5, 120, 9, 40, 3, 200, 14, 70])
 TASKS = np.arange(len(SIZES))
@@ -41,7 +39,6 @@ def start_of(sources, *, with_sites):
     return Start(
         Probit(),
         [parameters],
-        [parameters.loading_variances],
         dispersions,
         sources.observations,
         sites,

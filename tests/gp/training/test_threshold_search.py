@@ -3,10 +3,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.stats import norm
 
+from tutelage.gp.bases.kernel import KernelBasis, Thresholds
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.kernel_basis import KernelBasis
-from tutelage.gp.prior.thresholds import Thresholds
 from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.threshold_search import find_thresholds

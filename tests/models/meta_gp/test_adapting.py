@@ -7,9 +7,7 @@ from sklearn.exceptions import NotFittedError
 
 from tutelage import MetaGPClassifier, load
 from tutelage.datasets import make_toy_one, make_toy_two
-from tutelage.models.engines.adaptation_data import AdaptationData
-
-pytestmark = pytest.mark.filterwarnings("ignore:Dropped .* as a repeat")
+from tutelage.models.meta_gp.adapting import AdaptationData
 
 
 def test_on_toy_two_twenty_labels_close_half_the_gap_to_knowing_the_task(loss):
@@ -71,32 +69,28 @@ def test_no_rows_change_nothing(model, new):
     assert_array_equal(adapted.predict_proba(X), model.predict_proba(X))
 
 
-def test_a_kept_row_that_comes_again_counts_once(model, new):
+def test_an_unlabelled_row_that_comes_again_counts_once(model, new):
     X, y = new
-    once = model.adapt(X[:20], y[:20])
-    with pytest.warns(UserWarning, match="Dropped 10 labelled rows of task 'new' as a repeat"):
-        again = once.adapt(X[5:15], y[5:15]).adapt(X[:60]).adapt(X[30:90])
+    again = model.adapt(X[:20], y[:20]).adapt(X[:60]).adapt(X[30:90])
+    once = model.adapt(X[:20], y[:20]).adapt(X[20:90])
     assert_allclose(again.predict_proba(X), once.predict_proba(X), atol=1e-5)
-    assert again.diagnose(X).loc["new", "labels"] == 20
 
 
-def test_a_corrected_label_replaces_the_old_one(model, new):
-    X, y = new
-    with pytest.warns(UserWarning, match=f"Replaced {sum(y[:20] != 'ill')} earlier labels"):
-        corrected = model.adapt(X[:20], 20 * ["ill"]).adapt(X[:20], y[:20])
-    assert_allclose(corrected.predict_proba(X), model.adapt(X[:20], y[:20]).predict_proba(X))
-
-
-def test_equal_rows_within_one_call_all_count(model, new):
-    X = new[0].iloc[[0, 0, 0, 0]]
-    adapted = model.adapt(X, ["ill", "ill", "well", "well"])
-    assert adapted.adapt(X[:1], ["ill"]).diagnose(X).loc["new", "labels"] == 4
+@pytest.mark.filterwarnings("error")
+def test_without_ids_labels_with_equal_features_all_count(model, new):
+    X, stream = new[0].iloc[12 * [0]], model
+    for _ in range(12):
+        stream = stream.adapt(X[:1], ["ill"])
+    assert stream.diagnose(X).loc["new", "labels"] == 12
+    assert_allclose(
+        stream.predict_proba(new[0]), model.adapt(X, 12 * ["ill"]).predict_proba(new[0])
+    )
 
 
 def test_once_primed_rows_that_come_one_by_one_score_as_in_their_batch(ruled, new):
     X = new[0]
     one_by_one = [ruled.adapt(X).predict_proba(X.iloc[[row]])[0] for row in range(3)]
-    assert_allclose(one_by_one, ruled.predict_proba(X)[:3], atol=1e-5)
+    assert_allclose(one_by_one, ruled.set_params(reading="batch").predict_proba(X)[:3], atol=1e-5)
 
 
 def test_the_unlabelled_sample_is_bounded_and_even_over_calls():
@@ -187,11 +181,10 @@ def test_a_case_gains_a_label_and_never_loses_it(model, new):
     assert_allclose(known.predict_proba(X[100:]), expected.predict_proba(X[100:]), atol=1e-6)
 
 
-def test_a_row_with_no_id_cannot_correct_a_case_that_has_one(model, new):
+def test_a_row_with_no_id_is_never_a_case_that_has_one(model, new):
     X = new[0][:1]
     named = model.adapt(X, ["ill"], ids=["a"])
-    assert named.adapt(X, ["ill"]).diagnose(X).loc["new", "labels"] == 1
-    assert named.adapt(X, ["well"]).diagnose(X).loc["new", "labels"] == 2
+    assert named.adapt(X, ["ill"]).diagnose(X).loc["new", "labels"] == 2
 
 
 def test_two_tasks_may_use_one_id(model, new):

@@ -17,7 +17,8 @@ def test_on_toy_one_new_tasks_do_as_well_as_known_ones_and_far_better_than_pooli
     X, y = make_toy_one(rows_per_task=200, random_state=1)
     train, labels = make_toy_one(rows_per_task=100, random_state=0)
     pooled = MetaGPClassifier(random_state=0).fit(train[["x1", "x2"]], labels)
-    unseen = loss(toy, X.assign(task=X["task"] + 100), y)
+    new = X.assign(task=X["task"] + 100)
+    unseen = loss(toy.adapt(new), new, y)
     assert unseen < loss(toy, X, y) + 0.04
     assert unseen < 0.7 * loss(pooled, X[["x1", "x2"]], y)
 
@@ -74,7 +75,7 @@ def test_context_is_taken_up_where_the_label_is_relative_to_the_task(loss):
     rng = np.random.default_rng(0)
     train, test = shifted(10, 60, rng, relative=True), shifted(20, 60, rng, relative=True)
     auto, never, always = (
-        MetaGPClassifier("task", context=context, random_state=0).fit(*train)
+        MetaGPClassifier("task", context=context, reading="batch", random_state=0).fit(*train)
         for context in ("auto", False, True)
     )
     assert 0 == never.context_weight_ < 0.7 < auto.context_weight_ <= always.context_weight_ == 1
@@ -85,7 +86,7 @@ def test_context_costs_little_where_the_label_is_absolute(loss):
     rng = np.random.default_rng(0)
     train, test = shifted(10, 60, rng, relative=False), shifted(20, 60, rng, relative=False)
     auto, never = (
-        MetaGPClassifier("task", context=context, random_state=0).fit(*train)
+        MetaGPClassifier("task", context=context, reading="batch", random_state=0).fit(*train)
         for context in ("auto", False)
     )
     assert loss(auto, *test) < 1.1 * loss(never, *test)

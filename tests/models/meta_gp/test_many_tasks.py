@@ -27,7 +27,7 @@ def test_tasks_with_like_inputs_and_opposite_labels_are_anticorrelated(tasks, ro
 
 
 def test_a_sample_of_many_experts_predicts_as_all_of_them_do():
-    model = MetaGPClassifier("task", n_basis=24, random_state=0)
+    model = MetaGPClassifier("task", reading="batch", n_basis=24, random_state=0)
     model.fit(*camps(300, 12, seed=0, shift=2.0))
     X, y = camps(2, 300, seed=1, shift=2.0)
     X["task"] += 1000

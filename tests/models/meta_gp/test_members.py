@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from tutelage import MetaGPClassifier, load
+from tutelage.gp.bases.additive import AdditiveBasis
+from tutelage.gp.bases.trees import TreeBasis, Trees
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.additive_basis import AdditiveBasis
-from tutelage.gp.prior.tree_basis import TreeBasis, Trees
 from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.sources import Sources
 from tutelage.models.meta_gp.boosting import fit_trees
@@ -114,7 +114,7 @@ def test_no_label_of_a_task_shapes_the_splits_that_score_it():
 
     (fold, before), (_, after) = first_trees(signs), first_trees(reordered)
     assert [np.array_equal(*pair) for pair in zip(before, after, strict=True)] == [
-        k == fold for k in range(3)
+        k == fold for k in range(4)
     ]
 
 

@@ -30,19 +30,12 @@ def test_other_tasks_change_nothing(ruled, mixed):
     assert_allclose(ruled.predict_proba(mixed)[own], ruled.predict_proba(mixed[own]), atol=1e-6)
 
 
-@pytest.mark.parametrize("rows", [1, 2, 7])
-def test_small_tasks_predicted_together_get_what_each_gets_alone(model, clinics, rows):
-    X = clinics([f"new {k}" for k in range(9)], rows, seed=6)[0].sample(frac=1, random_state=0)
-    together = model.predict_proba(X)
-    for own in X.groupby("site").indices.values():
-        assert_allclose(together[own], model.predict_proba(X.iloc[own]), atol=1e-9)
-
-
 def test_a_batch_too_large_to_read_whole_depends_on_neither_order_nor_chunks(
     model, clinics, monkeypatch
 ):
     X, _ = clinics(["new"], 10_000, seed=5)
-    expected = model.predict_proba(X)
+    expected = model.adapt(X).predict_proba(X)
+    model.set_params(reading="batch")
     monkeypatch.setattr(sampling, "CHUNK_CELLS", 1)
     assert_allclose(model.predict_proba(X[::-1])[::-1], expected, atol=1e-6)
 
@@ -53,7 +46,9 @@ def test_the_index_and_the_workers_change_nothing(model, mixed):
     assert_array_equal(found, expected)
 
 
-def test_a_new_task_is_read_together_and_a_known_one_is_not(model, mixed):
+def test_a_batch_reading_takes_a_new_task_together_and_a_known_one_not(model, mixed):
+    model.set_params(reading="batch")
+
     def change(site):
         rows = mixed[mixed["site"] == site]
         return np.abs(model.predict_proba(rows)[:3] - model.predict_proba(rows[:3])).max()
@@ -86,7 +81,7 @@ def test_responsibilities_have_a_row_for_each_task_and_a_column_for_each_source(
 
 
 def test_the_rules_weigh_the_known_experts_as_defined(small):
-    model = MetaGPClassifier("task", context=False, random_state=0).fit(*small)
+    model = MetaGPClassifier("task", reading="batch", context=False, random_state=0).fit(*small)
     X = small[0][:12].assign(task="new")
     experts = np.column_stack([model.predict_proba(X.assign(task=t))[:, 1] for t in range(1, 7)])
     gate = model.responsibilities(X.assign(task=100 + np.arange(12))).to_numpy()

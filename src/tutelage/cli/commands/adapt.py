@@ -11,7 +11,7 @@ from tutelage._progress import shown
 from tutelage._words import counted, notice, quoted
 from tutelage.cli import options
 from tutelage.cli.commands.diagnosis import diagnose, show_statuses
-from tutelage.cli.models import labels_of, read_rows, require_ability
+from tutelage.cli.models import labels_of, read_rows, require_ability, require_new_cases
 from tutelage.cli.outputs import check_outputs, same_file
 from tutelage.cli.terminal import say, show_json
 from tutelage.io.options import ReadOptions
@@ -54,6 +54,9 @@ def adapt(
         rows = read_rows(model, data, reading, task, spare)
         require_tasks(rows)
         y = some_labels(rows, labels_of(model), label)
+        if len(y) and not case_id:
+            advice = "Give only the new rows or, if they are other cases, name their ids with --id."
+            require_new_cases(model, rows.X.loc[y.index], y, advice)
         model = _adapted(model, rows.X, y, read_cases(rows, case_id) if case_id else None)
         if fixed:
             model = model.for_task(rows.X)

@@ -12,7 +12,14 @@ from tutelage._words import counted
 from tutelage.cli import options
 from tutelage.cli.commands.added_columns import Wanted, find_class, predictions, reasons
 from tutelage.cli.commands.diagnosis import diagnose, show_statuses
-from tutelage.cli.models import labels_of, read_rows, require_ability, with_gating
+from tutelage.cli.models import (
+    labels_of,
+    read_rows,
+    require_ability,
+    require_new_cases,
+    with_gating,
+    with_reading,
+)
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
 from tutelage.distributed.client import workers
@@ -51,6 +58,14 @@ def predict(
     label: options.OtherLabel = None,
     ignore: options.NotTask = None,
     gating: options.Gating = None,
+    together: Annotated[
+        str | None,
+        Option(
+            "--reading",
+            metavar="HOW",
+            help="single: each row stands alone. batch: a new task's rows are read together.",
+        ),
+    ] = None,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = None,
     escape: options.Escape = True,
@@ -61,7 +76,7 @@ def predict(
     from tutelage.io.writing import check_format, is_typed, with_columns, write_table
 
     check_outputs([model_file, *data, *(labelled or ())], table=output)
-    model = with_gating(tutelage.load(model_file), gating)
+    model = with_reading(with_gating(tutelage.load(model_file), gating), together)
     wanted = Wanted(coverage, intervals, explain, threshold, find_class(model, positive))
     wanted.check(model)
     if labelled:
@@ -97,4 +112,6 @@ def _adapted(
     others = [file for path, file in given.items() if path not in already]
     tables = [table for path, table in already.items() if path in given]
     tables += read_tables(others, rows.tables[0].options)
-    return model.adapt(*labels_for(rows, tables, labels_of(model), label, ignore))
+    X, y = labels_for(rows, tables, labels_of(model), label, ignore)
+    require_new_cases(model, X, y, "Leave them out of --labelled.")
+    return model.adapt(X, y)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.kernel import length_scale_gradient, squared_exponential
 from tutelage.gp.coupled import multinomial
 from tutelage.gp.coupled.e_step import LogLikelihood, Means, converge, noisy_precision
 from tutelage.gp.coupled.hyperparameters import Gradient, Hyperparameters
 from tutelage.gp.likelihoods.probit import log_cdf_and_hazard
-from tutelage.gp.prior.kernel import length_scale_gradient, squared_exponential
 
 
 class SignedRows(NamedTuple):

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.bases.kernel import squared_exponential
 from tutelage.gp.coupled.e_step import noisy_precision
 from tutelage.gp.coupled.multinomial import log_chances
 from tutelage.gp.likelihoods.probit import probability
-from tutelage.gp.prior.kernel import squared_exponential
 
 _ROUNDING = 1e-9
 

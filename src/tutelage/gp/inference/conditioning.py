@@ -8,13 +8,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from tutelage.gp.arrays import Array
-from tutelage.gp.inference.ep import propagate
+from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.ep import Marginals, Sites, propagate
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.inference.sites import Marginals, Sites
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place, row_dots, times
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.basis import Features
 
 LEAST_VARIANCE = 1e-6  # covariances are stored in single precision
 TOLERANCE = 1e-3  # on the largest change to a site

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tutelage.gp.arrays import Array
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.ep import Sites
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place, row_dots, times
 from tutelage.gp.task_rows import Piece, TaskGroup
 

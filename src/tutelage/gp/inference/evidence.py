@@ -10,14 +10,13 @@ from functools import partial
 import numpy as np
 
 from tutelage.gp.arrays import Array
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.ep import Sweep, propagate
+from tutelage.gp.inference.ep import Sites, Sweep, propagate
 from tutelage.gp.inference.multi_task import Joint, joint_posterior
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.basis import Features
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.task_rows import TaskRows
 
 
@@ -26,8 +25,7 @@ class Evidence:
     log_evidence: float
     sweep: Sweep[list[Joint]]
     phi_gradient: Array  # (rows, basis)
-    loadings_gradients: Sequence[Array]  # for each latent, (tasks, rank)
-    private_gradients: Sequence[Array]  # for each latent, (tasks,)
+    variance_gradients: Sequence[Array]  # for each latent, in the Kt_jj of each task's noise
 
 
 def evidence(
@@ -47,15 +45,11 @@ def evidence(
     # The noise ρ_i Kt_jj depends on both the basis and the task covariance.
     in_noises = observations.weights * sweep.match.tilt.variance_gradient
     in_unexplained = np.zeros(len(features))
-    in_loadings, in_private = [], []
-    solutions = [joint.solution for joint in sweep.posterior]
-    for prior, solution, in_noise in zip(priors, solutions, in_noises, strict=True):
+    for prior, in_noise in zip(priors, in_noises, strict=True):
         in_unexplained += in_noise * prior.variances[rows.tasks]
-        in_variances = rows.totals(in_noise * features.unexplained)
-        in_loadings.append(solution.loadings_gradient + 2 * prior.loadings * in_variances[:, None])
-        in_private.append(solution.private_gradient + in_variances)
+    in_variances = [rows.totals(in_noise * features.unexplained) for in_noise in in_noises]
     # ρ = 1 − |φ|², over all features but the constant. Only a kernel's basis leaves any.
     if features.unexplained.any():
         doubled = (2 * in_unexplained).astype(phi_gradient.dtype)
         phi_gradient[:, :-1] -= doubled[:, None] * features.phi[:, :-1]
-    return Evidence(float(log_evidence), sweep, phi_gradient, in_loadings, in_private)
+    return Evidence(float(log_evidence), sweep, phi_gradient, in_variances)

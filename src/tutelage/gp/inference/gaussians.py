@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.bases.base import Features
 from tutelage.gp.linalg import row_dots
-from tutelage.gp.prior.basis import Features
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from tutelage.gp.arrays import Array, Mask
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.elimination import Eliminated, LargeTasks, SmallTasks, eliminate
-from tutelage.gp.inference.posterior import Covariances, Posterior
-from tutelage.gp.inference.shared import SharedSums, SharedWeights, loading_pairs
-from tutelage.gp.inference.sites import Marginals, Sites
+from tutelage.gp.inference.ep import Marginals, Sites
+from tutelage.gp.inference.experts import Covariances, Posterior
+from tutelage.gp.inference.shared import SharedSums, SharedWeights
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.linalg import row_dots, times
-from tutelage.gp.prior.basis import Features
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.task_rows import TaskRows
 
 
@@ -64,7 +64,8 @@ class TaskSystem:
         for part in self.parts:
             tasks, A = part.group.tasks, part.precisions(phi)
             B = loadings[tasks] * counted[tasks, None]
-            precision += loading_pairs(B).astype(A.dtype).T @ A.reshape(len(B), -1)
+            pairs = self.prior[tasks].pairs.reshape(len(B), -1) * counted[tasks, None]
+            precision += pairs.astype(A.dtype).T @ A.reshape(len(B), -1)
             shift += B.T @ part.shifts
             log_determinant += float(counted[tasks] @ part.log_determinants)
         return SharedSums(precision, shift, log_determinant)
@@ -118,7 +119,7 @@ class TaskSystem:
                 F = np.asarray(np.linalg.qr(part.factors(phi), mode="r"))
                 ranks = np.maximum(part.group.sizes, 1)
                 factors = F[np.arange(F.shape[1]) < ranks[:, None]]
-                held = Covariances(ranks, C[:0], factors, shared.blocks)
+                held = Covariances(ranks, C[:0], factors, shared.means, shared.blocks)
             else:
                 assert isinstance(part, LargeTasks)
                 held = Covariances.all_whole(part.covariances(C)[0])
@@ -133,10 +134,10 @@ class TaskSystem:
         The shared part c = Σ_k B_k u_k has the covariance C. Then α = S b − Ã c̄ and μ = c̄ + d α.
         """
         for part in self.parts:
-            A, B = part.precisions(phi), self.prior.loadings[part.group.tasks]
-            common = B @ shared.means
+            A, prior = part.precisions(phi), self.prior[part.group.tasks]
+            common = prior.loadings @ shared.means
             alpha = part.shifts - times(A, common.astype(A.dtype))
-            C = shared.combined(loading_pairs(B).astype(A.dtype))
+            C = shared.combined(prior.pairs.astype(A.dtype), prior.doubts)
             yield part, A, C, alpha, common + part.private[..., 0] * alpha
 
 

@@ -9,8 +9,8 @@ from tutelage.gp.arrays import Array, require_shapes
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.shared import SharedWeights
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.linalg import add_to_diagonal
-from tutelage.gp.prior.task_covariance import TaskCovariance
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class FreshTask:
 def _moments(prior: TaskCovariance, shared: SharedWeights) -> tuple[Array, Array, Array]:
     typical = prior.loadings.mean(axis=0)
     apart = prior.loadings - typical
-    scatter = apart.T @ apart / len(apart)
-    doubt, spread = shared.combined(np.array([np.outer(typical, typical), scatter]))
-    spread += shared.means.T @ scatter @ shared.means
+    scatter = apart.T @ apart / len(apart) + prior.doubts.mean(axis=0)
+    pairs = np.array([np.outer(typical, typical), scatter])
+    doubt, spread = shared.combined(pairs, np.array([0 * scatter, scatter]))
     add_to_diagonal(spread, float(prior.private.mean()))
     return typical @ shared.means, doubt, spread

@@ -18,15 +18,19 @@ class SharedWeights:
     blocks: Array  # (rank², basis²): Cov(u_k, u_l)
     log_determinant: float = 0.0  # of I + K A, over all the tasks' weights
 
-    def combined(self, pairs: Array) -> Array:
-        """Σ_kl pairs_kl Cov(u_k, u_l), for each of some matrices of shape (rank, rank)."""
+    def combined(self, pairs: Array, doubts: Array) -> Array:
+        """The covariance of Σ_k B_k u_k, for each of some B with these E B Bᵀ and covariances."""
         size, flat = self.means.shape[1], pairs.reshape(len(pairs), -1)
-        return (flat @ self.blocks.astype(flat.dtype, copy=False)).reshape(-1, size, size)
+        total = (flat @ self.blocks.astype(flat.dtype, copy=False)).reshape(-1, size, size)
+        if doubts.any():
+            means = self.means.astype(flat.dtype)
+            total += means.T @ (doubts.astype(flat.dtype) @ means)
+        return total
 
 
 @dataclass(frozen=True)
 class SharedSums:
-    precision: Array  # (rank², basis²): Σ_j B_jk B_jl Ã_j
+    precision: Array  # (rank², basis²): Σ_j E[B_jk B_jl] Ã_j
     shift: Array  # (rank, basis): Σ_j B_jk S_j b_j
     log_determinant: float  # Σ_j log |I + d_j A_j|
 
@@ -38,7 +42,7 @@ class SharedSums:
         )
 
     def solve(self) -> SharedWeights:
-        """P = I + Σ_j (B_j B_jᵀ) ⊗ Ã_j, and ū = P⁻¹ Σ_j B_j ⊗ (S_j b_j)."""
+        """P = I + Σ_j E[B_j B_jᵀ] ⊗ Ã_j, and ū = P⁻¹ Σ_j B_j ⊗ (S_j b_j)."""
         rank, size = self.shift.shape
         grid = self.precision.reshape(rank, rank, size, size).swapaxes(1, 2)
         P = grid.flatten().reshape(1, rank * size, -1)
@@ -47,8 +51,3 @@ class SharedSums:
         means = (P[0] @ self.shift.ravel()).reshape(rank, size)
         blocks = P.reshape(rank, size, rank, size).swapaxes(1, 2).reshape(rank * rank, -1)
         return SharedWeights(means, blocks, log_determinant)
-
-
-def loading_pairs(loadings: Array) -> Array:
-    """B_j B_jᵀ for each task, flattened."""
-    return (loadings[:, :, None] * loadings[:, None, :]).reshape(len(loadings), -1)

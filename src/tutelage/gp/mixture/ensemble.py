@@ -11,10 +11,9 @@ from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.mixture import selection
-from tutelage.gp.mixture.context import centre_of, trust
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.gating import BATCH_RULES, read_batch, weigh_rows
-from tutelage.gp.mixture.members import Member, MemberWeights, as_gated
+from tutelage.gp.mixture.members import GATED, Member, MemberWeights, as_gated, centre_of, trust
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.reading import ActiveExperts, Reading, reweighed
 from tutelage.gp.mixture.settings import PredictionSettings
@@ -68,16 +67,27 @@ class Ensemble:
         *,
         may_sample: bool = True,
     ) -> Reading:
-        """Read a task from all its rows, and any labels. A new one has no `source`."""
+        """Read a task from a sample of its rows, and any labels. A new one has no `source`.
+
+        With one row or none, each row that is predicted later is weighed by itself.
+        """
         settings = self.settings
-        rule = "pointwise" if len(inputs) == 1 and gating in BATCH_RULES else gating
+        rule = "pointwise" if len(inputs) < 2 and gating in BATCH_RULES else gating
         sample = spread_sample(inputs, settings.most_read)
         plain = may_sample and not len(labelled)
-        small = plain and source is None and self.is_small(len(inputs), gating)
+        small = plain and source is None and gating == "mixture"
+        small = small and max(len(inputs), 1) <= settings.small_task
         log_weights = self._log_weights(source, rule, sample, small=small)
+        twin = 0.0
+        if source is None and gating == "mixture" and self.gate is not None:
+            twin, whose = self.gate.twinned(sample)
+        weights = self.member_weights(source, gating, len(inputs), twin)
+        if twin:
+            share = min(twin / weights[:, GATED].sum(), 1.0)
+            with np.errstate(divide="ignore"):
+                log_weights = np.logaddexp(log_weights + np.log1p(-share), whose + np.log(share))
         if plain and not small and rule in BATCH_RULES:
             log_weights = selection.sample_sources(self.members[0].experts, log_weights, settings)
-        weights = self.member_weights(source, gating, len(inputs))
 
         unlabelled, scored = [], []
         for index in np.flatnonzero(weights.any(axis=1)).tolist():
@@ -102,13 +112,9 @@ class Ensemble:
             if features is None:
                 unlabelled += parts
             else:
-                given = experts.likelihood, features, observations, settings
+                given = experts, features, observations, settings
                 scored += [part.conditioned(*given) for part in parts]
         return Reading(rule, tuple(unlabelled) or reweighed(scored, len(labelled), settings))
-
-    def is_small(self, rows: int, gating: str) -> bool:
-        """Whether a new task of so many rows, and no labels, draws on `small_task_experts`."""
-        return gating == "mixture" and rows <= self.settings.small_task
 
     @cached_property
     def small_task_sources(self) -> Indices:
@@ -126,23 +132,26 @@ class Ensemble:
     def _small_task_experts(self) -> dict[int, Gaussians]:
         return {}
 
-    def member_weights(self, source: int | None, gating: str, rows: int) -> Array:
+    def member_weights(self, source: int | None, gating: str, rows: int, twin: float) -> Array:
         """Before any labels, of shape (members, 2).
 
-        Under every rule but "mixture", a new task is a blend of the known ones and nothing else.
+        A twin is predicted as a known task is. `twin` is its chance under the mixture rule; under
+        every other, a new task is a blend of the known ones and nothing else.
         """
         known = self.weights.known
         if source is not None:
             return as_gated(known)
-        batch, alone = self.weights.batch, self.weights.alone
-        if gating != "mixture":
-            plain = known * [member.context is None for member in self.members]
-            plain = plain / plain.sum() if plain.any() else np.eye(len(known))[0]
-            batch, alone = as_gated(known), as_gated(plain)
-        share = trust(rows, self.settings.fading_rows)
-        weights = share * batch + (1 - share) * alone
-        weights *= weights >= self.settings.least_part
-        shares: Array = weights / weights.sum()
+        plain = known * [member.context is None for member in self.members]
+        plain = plain / plain.sum() if plain.any() else np.eye(len(known))[0]
+        share = trust(max(rows, 1), self.settings.fading_rows)
+        weights = as_gated(share * known + (1 - share) * plain)
+        if gating == "mixture":
+            stranger = share * self.weights.batch + (1 - share) * self.weights.alone
+            weights = twin * weights + (1 - twin) * stranger
+        # The sources' experts always keep a part, so that labels can turn to one of them.
+        kept = weights >= self.settings.least_part
+        kept[weights[:, GATED].argmax(), GATED] = True
+        shares: Array = kept * weights / weights[kept].sum()
         return shares
 
     def predict(self, reading: Reading, inputs: Array) -> Iterator[PredictiveMixture]:
@@ -164,7 +173,7 @@ class Ensemble:
         for _, weights in self.row_weights(reading, inputs):
             for active, own in zip(reading.active, weights, strict=True):
                 if active.gated:
-                    totals[active.sources] += own.sum(axis=1)
+                    totals += np.bincount(active.sources, own.sum(axis=1), self.sources)
         shares: Array = totals / totals.sum()
         return shares
 

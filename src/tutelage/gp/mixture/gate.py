@@ -12,16 +12,20 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
-from tutelage.gp.prior.hyperpriors import initial_log_scale
-from tutelage.gp.prior.kernel import LOWEST_EXPONENT
-from tutelage.gp.prior.kernel_basis import KernelBasis, choose_inducing_points
+from tutelage.gp.bases.kernel import (
+    LOWEST_EXPONENT,
+    KernelBasis,
+    choose_inducing_points,
+    initial_log_scale,
+)
+from tutelage.gp.mixture.twins import Twins
 from tutelage.gp.sampling import add_by_run, chunks, even_sample, spaced_rows
 from tutelage.gp.task_rows import TaskRows
 
 POINTS = 95
 AMPLITUDE = 1.25  # the prior deviation of g_j
 POOL_ROWS = 2048  # stand for the pool, drawn evenly so that no source counts by its size
-POOL_CELLS, LEAST_POOL = 2**20, 512  # past so many rows times sources, the pool shrinks
+POOL_CELLS, LEAST_POOL = 2**20, 512  # the pool shrinks to keep rows × sources in this
 MOST_ROWS = 500  # of one source
 ITERATIONS = 30
 
@@ -30,6 +34,7 @@ ITERATIONS = 30
 class Gate:
     basis: KernelBasis
     weights: Array  # (basis, sources)
+    twins: Twins | None = None  # files before format 3 have none
     prior_rows: float = 1.0  # the weight of the mixture rule's prior of equal proportions
     temperature: float = 1.0  # multiplies the log ratios: at zero, inputs say nothing
 
@@ -40,13 +45,26 @@ class Gate:
     def require_sizes(self, inputs: int, tasks: int) -> None:
         self.basis.require_sizes(inputs, tasks, 1)
         require_shapes((self.weights, "basis tasks"), tasks=tasks)
+        if self.twins is not None:
+            held = (self.twins.axes, "basis axes"), (self.twins.means, "tasks axes")
+            require_shapes(*held, tasks=tasks, basis=self.basis.size)
 
     def __getitem__(self, sources: Indices) -> "Gate":
-        return replace(self, weights=self.weights[:, sources])
+        return replace(self, weights=self.weights[:, sources], twins=None)
 
     def log_ratios(self, inputs: Array) -> Array:
         """log p(x | source) − log p(x), tempered, of shape (rows, sources)."""
         return self.temperature * (self.basis.features(inputs).phi @ self.weights)
+
+    def twinned(self, inputs: Array) -> tuple[float, Array]:
+        """The chance that these rows are of a source's twin, and log weights on whose it is."""
+        evenly = np.full(self.weights.shape[1], -np.log(self.weights.shape[1]))
+        if self.twins is None:
+            return 0.0, evenly
+        if len(inputs) < 2:
+            return self.twins.prior, evenly
+        features = self.basis.features(inputs).phi.mean(axis=0)
+        return self.twins.read(features, min(len(inputs), MOST_ROWS))
 
 
 def fit_gate(
@@ -70,7 +88,8 @@ def fit_gate(
     typical = task_rows.totals(weights) / np.bincount(task_rows.tasks)
     masses = weights[pooled] / typical[task_rows.tasks[pooled]]
     features = basis.features(pool).phi[:, :-1].astype(float)
-    return Gate(basis, _tilt_pool(features, masses / masses.sum(), means, counts).T)
+    tilts = _tilt_pool(features, masses / masses.sum(), means, counts)
+    return Gate(basis, tilts.T, Twins.learn(features, means, counts, AMPLITUDE))
 
 
 def mean_features(basis: KernelBasis, inputs: Array, task_rows: TaskRows, weights: Array) -> Array:

@@ -4,14 +4,46 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, require, require_shapes
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.population import Population
-from tutelage.gp.mixture.context import Context
-from tutelage.gp.prior.basis import Features
 
 # A member predicts a new task in two ways: by its sources' experts, or as a fresh task.
 GATED, POPULATION = 0, 1
+
+
+@dataclass(frozen=True)
+class Context:
+    measured: Indices  # the inputs that are centred
+    centres: Array  # (sources, measured)
+
+    def require_sizes(self, inputs: int, tasks: int) -> None:
+        require(np.isin(self.measured, np.arange(inputs)).all(), "the context has no such input")
+        require_shapes((self.measured, "measured"), (self.centres, "tasks measured"), tasks=tasks)
+
+    def extend(self, inputs: Array, centres: Array) -> Array:
+        """The inputs, then the measured ones less their centres: one for all rows, or one each."""
+        centred = inputs[:, self.measured] - centres.astype(inputs.dtype, copy=False)
+        return np.hstack([inputs, centred])
+
+
+def centre_of(measurements: Array, prior_rows: float, weights: Array | None = None) -> Array:
+    """The median, shrunk toward zero."""
+    if not len(measurements):
+        return np.zeros(measurements.shape[1:])
+    if weights is None or np.ptp(weights) == 0:
+        median = np.median(measurements, axis=0)
+    else:
+        median = np.quantile(measurements, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    rows = len(measurements) if weights is None else weights.sum()
+    centre: Array = median * rows / (rows + prior_rows)
+    return centre
+
+
+def trust(rows: int, fading_rows: float) -> float:
+    """How far the median of a batch can stand for its task's: 0 for one row, then toward 1."""
+    return (rows - 1) / (rows - 1 + fading_rows)
 
 
 @dataclass(frozen=True)
@@ -40,14 +72,13 @@ class MemberWeights:
     known: Array  # (members,): for a source
     batch: Array  # (members, 2), gated and population: for a new task with many rows
     alone: Array  # likewise, for one row of a new task, which has no context
+    reading_gain: float = 0.0  # in a held-out row's log density, of `batch` over `alone`
 
     def __post_init__(self) -> None:
         new = (self.batch, "members ways"), (self.alone, "members ways")
         require_shapes((self.known, "members"), *new, ways=2)
         for weights in (self.known, self.batch, self.alone):
             require(np.isclose(weights.sum(), 1) and weights.min() >= 0, "a weight is no share")
-        gated = self.batch[:, GATED].any() and self.alone[:, GATED].any()
-        require(gated, "no source's expert has any weight")
 
     @classmethod
     def of_one(cls) -> "MemberWeights":

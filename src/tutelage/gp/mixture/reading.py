@@ -6,13 +6,13 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture import selection
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.basis import Features
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,52 @@ class ActiveExperts:
 
     def conditioned(
         self,
-        likelihood: Likelihood,
+        experts: Experts,
         features: Features,
         observations: Observations,
         settings: PredictionSettings,
     ) -> tuple["ActiveExperts", float]:
-        """After these labels, and the log evidence that weighs it against the other members."""
-        after, log_evidence, log_scores = selection.conditioned(
-            likelihood, self.gaussians, features, observations, settings
+        """After these labels, and the log evidence that weighs it against the other members.
+
+        The task is either as was thought, or a changed copy of the likeliest component.
+        """
+        given, likeliest = (
+            (features, observations, settings),
+            np.argsort(self.log_weights)[-1:],
         )
-        log_weights = log_softmax(self.log_weights + log_evidence)
-        kept = np.flatnonzero(log_weights > np.log(settings.least_weight))
-        sources = self.sources[kept] if self.gated else self.sources
+        before = self.gaussians, selection.changed(experts, self.gaussians[likeliest], *given)
+        # The changed copy is far from the rest, and so cannot share their run of EP.
+        found = [selection.conditioned(experts.likelihood, each, *given) for each in before]
+        after, log_evidence, log_scores = zip(*found, strict=True)
+        chance, total = settings.change_chance, logsumexp(self.log_weights)
+        log_priors = np.append(self.log_weights + np.log1p(-chance), total + np.log(chance))
+        log_weights = log_softmax(log_priors + np.concatenate(log_evidence))
+        sources = np.append(self.sources, self.sources[likeliest]) if self.gated else self.sources
         active = replace(
-            self, sources=sources, log_weights=log_weights[kept], gaussians=after[kept]
+            self, sources=sources, log_weights=log_weights, gaussians=Gaussians.joined(*after)
+        ).at(np.flatnonzero(log_weights > np.log(settings.least_weight)))
+        score = float(logsumexp(log_priors + np.concatenate(log_scores)))
+        return active.pooled(settings.pooled_weight), score
+
+    def at(self, components: Indices) -> "ActiveExperts":
+        return replace(
+            self,
+            sources=self.sources[components] if self.gated else self.sources,
+            log_weights=self.log_weights[components],
+            gaussians=self.gaussians[components],
         )
-        return active, float(logsumexp(self.log_weights + log_scores))
+
+    def pooled(self, least_weight: float = np.inf) -> "ActiveExperts":
+        """With the mean of their covariances for all the components under this weight."""
+        own, weights = self.gaussians, softmax(self.log_weights)
+        light = weights < least_weight
+        if not light.any():
+            return self
+        shares = np.bincount(own.groups, (weights + 1e-300) * light, own.covariances.shape[1])
+        mean = np.einsum("g,lgab->lab", shares / shares.sum(), own.covariances)[:, None]
+        covariances = np.concatenate([mean, own.covariances[:, own.groups[~light]]], axis=1)
+        groups = np.cumsum(~light) * ~light
+        return replace(self, gaussians=replace(own, covariances=covariances, groups=groups))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.conditioning import condition, condition_together
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
@@ -14,8 +15,9 @@ from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.basis import Features
 from tutelage.gp.sampling import chunks
+
+VAGUE = 1e4  # a latent variance under which a label speaks for itself
 
 
 def active_experts(
@@ -34,7 +36,7 @@ def active_experts(
 
 
 def spread_sources(experts: Experts, most: int) -> Indices:
-    """At most so many, taken evenly in order of intercept."""
+    """At most `most` sources, taken evenly in order of intercept."""
     order, count = (
         np.argsort(experts.posteriors[0].means[:, -1], kind="stable"),
         min(most, experts.sources),
@@ -76,7 +78,7 @@ def to_condition(
 ) -> tuple[Indices, Gaussians]:
     """The sources whose experts will see a task's labels, and those experts beforehand."""
     sources = shortlist(experts, log_weights, features, observations, settings)
-    return sources, perturbed(experts, sources) if new else experts.exactly(sources)
+    return sources, perturbed(experts, sources, settings) if new else experts.exactly(sources)
 
 
 def shortlist(
@@ -106,14 +108,38 @@ def shortlist(
     return np.argsort(-scores, kind="stable")[:most]
 
 
-def perturbed(experts: Experts, sources: Indices) -> Gaussians:
+def perturbed(experts: Experts, sources: Indices, settings: PredictionSettings) -> Gaussians:
     """A new task as a copy of each source, with a private part of its own added."""
     copies = experts.exactly(sources)
     private = np.array([posterior.prior.private[sources] for posterior in experts.posteriors])
     add_to_diagonal(copies.covariances, private[..., None])
-    # Intercepts move most of all, so the intercept gains as much again as the whole function.
-    copies.covariances[..., -1, -1] += private / experts.basis.intercept_scale**2
+    copies.covariances[..., -1, -1] += (
+        settings.copy_level * private / experts.basis.intercept_scale**2
+    )
     return copies
+
+
+def changed(
+    experts: Experts,
+    before: Gaussians,
+    features: Features,
+    observations: Observations,
+    settings: PredictionSettings,
+) -> Gaussians:
+    """One component as it may have become: with a new private part, and at another level.
+
+    Levels change by any amount, so that prior widens to reach where the labels point together.
+    """
+    after = replace(before, covariances=before.covariances.astype(float))
+    private = np.array([posterior.prior.private.mean() for posterior in experts.posteriors])
+    add_to_diagonal(after.covariances, private[:, None, None])
+    labels, means = observations.for_components(), before.at(features)[0] + observations.offsets
+    given = labels.targets, means, np.full(means.shape, VAGUE), before.dispersions[:, None]
+    precisions, shifts = experts.likelihood.first_site(*given)
+    jumps = (shifts - precisions * means).sum(axis=-1) / (precisions.sum(axis=-1) + 1 / VAGUE)
+    variances = settings.change_deviation**2 + jumps**2 * (1 - 1 / len(features))
+    after.covariances[..., -1, -1] += variances / experts.basis.intercept_scale**2
+    return after
 
 
 def conditioned(

@@ -30,26 +30,35 @@ class PredictionSettings:
     least_weight: float = 1e-12
     # Among more, an expert with under this part of an equal share is left out.
     light_share: float = 0.05
-    # Those under this weight keep their own means but share one covariance, the mean of so many.
+    # Those under this weight keep their own means but share one covariance, the mean of up to 16.
     heavy_weight: float = 0.2
     most_averaged: int = 16
-    # Past this many sources, a sample of about so many stands for them.
+    # Past this many sources, a sample of the next size stands for them.
     many_sources: int = 256
     sampled_sources: int = 48
-    # Under the mixture rule, new tasks of up to so many rows all draw on the same experts.
+    # Under the mixture rule, new tasks of up to this many rows all draw on the same experts.
     small_task: int = 32
 
+    # A copy of a source adds its private variance again to its intercept, to this extent.
+    copy_level: float = 0.0
+    # Labels may show that a task has changed, with this chance beforehand. Its level then moves by
+    # this deviation in the latent value, or by as far as the labels say.
+    change_chance: float = 0.05
+    change_deviation: float = 1.0
     # Labels update at most this many experts, and fewer as rows times experts passes the work.
     most_conditioned: int = 32
     least_conditioned: int = 8
     conditioning_work: int = 20_000
     # Past this many labels, the experts share one run of EP.
     many_labels: int = 500
-    # They reweigh the members by their evidence to this power, which falls past so many labels.
+    # Afterwards, those under this weight share one covariance.
+    pooled_weight: float = 0.2
+    # They reweigh the members by their evidence to this power, which falls past the next number.
     evidence_power: float = 1.0
     tempering_labels: float = 20.0
     ep_tolerance: float = conditioning.TOLERANCE
     ep_sweeps: int = conditioning.MOST_SWEEPS
 
-    # The most unlabelled rows of one task that adapting keeps.
+    # The most unlabelled rows of one task that adapting keeps, and that a call adds to those.
     most_unlabelled: int = 1_024
+    most_in_batch: int = 1_024

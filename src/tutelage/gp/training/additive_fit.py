@@ -6,9 +6,9 @@ The kernel's sites stand in for the labels, which makes this a ridge regression 
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.bases.additive import AdditiveBasis, AdditiveTerms
+from tutelage.gp.inference.ep import Sites
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place
-from tutelage.gp.prior.additive_basis import AdditiveBasis, AdditiveTerms
 from tutelage.gp.sampling import chunks
 from tutelage.gp.task_rows import TaskRows
 

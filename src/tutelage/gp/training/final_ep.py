@@ -13,20 +13,18 @@ from typing import Any
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.ep import Sweep
+from tutelage.gp.inference.ep import Sites, Sweep
+from tutelage.gp.inference.experts import Posterior
 from tutelage.gp.inference.multi_task import TaskSystem, marginals
 from tutelage.gp.inference.population import FreshTask
-from tutelage.gp.inference.posterior import Posterior
 from tutelage.gp.inference.shared import SharedSums, SharedWeights
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.task_covariance import TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.basis import Features
-from tutelage.gp.prior.hyperpriors import TaskParameters
 from tutelage.gp.training.optimiser import Optimiser
-from tutelage.gp.training.shards import Shards
-from tutelage.gp.training.sources import Sources
+from tutelage.gp.training.sources import Shards, Sources
 
 # A sweep's mean square change to the latent values must fall below the first of these times one
 # label's noise, plus the second times the posterior's own variance.
@@ -55,7 +53,6 @@ class Start:
 
     likelihood: Likelihood
     parameters: list[TaskParameters]  # for each latent
-    loading_variances: list[Array]
     dispersions: Dispersions
     typical: Observations  # the sample's
     sites: Sites | None = None  # if the sample holds every row
@@ -66,7 +63,6 @@ class Start:
         return cls(
             fit.likelihood,
             [state.parameters.widened(sampled, tasks) for state in fit.latents],
-            [state.parameters.loading_variances for state in fit.latents],
             fit.dispersions.widened(sampled, tasks),
             fit.observations,
             fit.sites if len(fit.inputs) == rows else None,
@@ -119,11 +115,11 @@ class Shard:
         self,
         shared: list[SharedWeights],
         step: float,
-        priors: list[Array] | None = None,
         *,
+        learning: bool = False,
         leaving_basis: bool = False,
     ) -> "Shard":
-        """After one update of the sites. Given the priors' variances, loadings move too.
+        """After one update of the sites. While learning, each task's own parameters move too.
 
         A shard that is leaving its basis is of no use until it is given another.
         """
@@ -134,10 +130,10 @@ class Shard:
         at = marginals(features, rows, [s.prior for s in self.systems], self.dispersions, solutions)
         sweep = Sweep(self.likelihood, observations, self.sites, None, at, step)
         after = replace(self, sites=sweep.next_sites, means=at.mean, excess=self._excess(sweep))
-        if priors is not None:
+        if learning:
             parameters = [
-                own.with_best_loadings(found.loadings_gradient, found.loadings_curvature, variances)
-                for own, found, variances in zip(self.parameters, solutions, priors, strict=True)
+                own.updated(found.loadings_gradient, found.loadings_curvature)
+                for own, found in zip(self.parameters, solutions, strict=True)
             ]
             dispersions = self.dispersions.improved(sweep, rows, prior_fixed=True)
             after = replace(after, parameters=parameters, dispersions=dispersions)
@@ -200,8 +196,8 @@ def fit_experts(
         shards = shards.map(methodcaller("in_basis", rough, rows))
         for count in range(1, LEARNING_SWEEPS + 1):
             leaving = count == LEARNING_SWEEPS and final is not rough
-            given = _solved(shards), first_step, start.loading_variances
-            shards = shards.map(methodcaller("swept", *given, leaving_basis=leaving))
+            given = _solved(shards), first_step
+            shards = shards.map(methodcaller("swept", *given, learning=True, leaving_basis=leaving))
     if start.sites is not None or final is not rough:
         shards = shards.map(methodcaller("in_basis", final, rows))
     for count in range(1, most_sweeps + 1):

@@ -1,18 +1,21 @@
-"""The schedule on which the kernel is learned: sweeps, new inducing points, and thresholds."""
+"""Learning the kernel, by sweeps, new inducing points and thresholds; and what it then uses."""
 
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.kernel import (
+    INTERCEPT,
+    LOG_SCALE_LIMIT,
+    KernelBasis,
+    Thresholds,
+    choose_inducing_points,
+    initial_log_scale,
+)
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.hyperpriors import INTERCEPT, LOG_SCALE_LIMIT, initial_log_scale
-from tutelage.gp.prior.kernel_basis import KernelBasis, choose_inducing_points
-from tutelage.gp.prior.thresholds import Thresholds
 from tutelage.gp.sampling import even_sample
 from tutelage.gp.task_rows import TaskRows
-from tutelage.gp.training.adam import Adam
-from tutelage.gp.training.optimiser import Optimiser
-from tutelage.gp.training.relevance import threshold_relevance
+from tutelage.gp.training.optimiser import Adam, Optimiser
 from tutelage.gp.training.threshold_search import find_thresholds
 
 MOST_POINTS = 63  # inducing points while the kernel is learned
@@ -30,6 +33,8 @@ THRESHOLD_LOG_SCALE = 0.5  # a new threshold's length scale starts no shorter th
 RELAXATION = 0.7  # how much longer an input's log length scale starts once it has a threshold
 
 KernelFit = Optimiser[KernelBasis]
+
+RELEVANCE_ROWS = 1_000  # on which the gradients are taken
 
 
 def learn_kernel(
@@ -120,3 +125,31 @@ def _add_thresholds(
         fit.adam = Adam()
     fit.basis = redraw_basis(fit, points, rng, scales, fit.basis.thresholds + found)
     return len(found)
+
+
+def input_relevance(fit: KernelFit) -> Array:
+    """Shares that sum to one, where a threshold counts toward the input that it cuts."""
+    owners = np.append(np.arange(fit.inputs.shape[1]), fit.basis.thresholds.inputs)
+    return np.bincount(owners, _shares(fit)).astype(float)
+
+
+def threshold_relevance(fit: KernelFit) -> float:
+    """The share of all the thresholds together."""
+    return float(_shares(fit)[fit.inputs.shape[1] :].sum())
+
+
+def _shares(fit: KernelFit) -> Array:
+    """Of the latent values' mean squared gradient, per standard deviation of each input.
+
+    A length scale alone would overrate an input that the evidence has merely not ruled out.
+    """
+    rows = slice(None, None, 1 + len(fit.inputs) // RELEVANCE_ROWS)
+    inputs, tasks = fit.inputs[rows].astype(float), fit.rows.tasks[rows]
+    squares = np.zeros(len(fit.basis.log_scales))
+    for state in fit.latents:
+        if state.means is not None:
+            gradients = fit.basis.input_gradients(inputs, state.means[tasks])
+            squares += np.mean(gradients**2, axis=0)
+    squares *= fit.basis.thresholds.extend(inputs).var(axis=0)
+    shares: Array = squares / max(squares.sum(), np.finfo(float).tiny)
+    return shares

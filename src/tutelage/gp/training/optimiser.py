@@ -7,18 +7,20 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.base import Features, TrainableBasis
+from tutelage.gp.bases.kernel import LOG_SCALE_LIMIT
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.ep import Sweep, propagate
+from tutelage.gp.inference.ep import Sites, Sweep, propagate
 from tutelage.gp.inference.evidence import evidence
 from tutelage.gp.inference.multi_task import Joint, joint_posterior
-from tutelage.gp.inference.sites import Sites
+from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.basis import Features, TrainableBasis
-from tutelage.gp.prior.hyperpriors import LOG_SCALE_LIMIT, TaskParameters
-from tutelage.gp.prior.task_covariance import TaskCovariance
 from tutelage.gp.task_rows import TaskRows
-from tutelage.gp.training.adam import Adam
+
+# Short memories, since a whole optimisation is only a few dozen steps.
+MOMENTUM, MEMORY = 0.6, 0.9
+LEAST_GRADIENT = 1e-3  # below this a coordinate slows down
 
 RATE = 0.2
 # Classes share the basis and the amplitudes, so the commonest can learn them for all, in turns.
@@ -26,6 +28,21 @@ MOST_LATENTS, LATENTS_AT_ONCE = 12, 4
 CATCH_UP_SWEEPS = 3
 
 B = TypeVar("B", bound=TrainableBasis)
+
+
+@dataclass
+class Adam:
+    count: int = 0
+    mean: Array | float = 0.0
+    square: Array | float = 0.0
+
+    def direction(self, gradient: Array) -> Array:
+        self.count += 1
+        self.mean = MOMENTUM * self.mean + (1 - MOMENTUM) * gradient
+        self.square = MEMORY * self.square + (1 - MEMORY) * gradient**2
+        scale = np.sqrt(self.square / (1 - MEMORY**self.count)) + LEAST_GRADIENT
+        direction: Array = self.mean / (1 - MOMENTUM**self.count) / scale
+        return direction
 
 
 @dataclass
@@ -110,8 +127,8 @@ class Optimiser(Generic[B]):
             sweep = self._sweep(features, neglected)
             for latent, joint in zip(neglected.tolist(), sweep.posterior, strict=True):
                 old, found = self.latents[latent].parameters, joint.solution
-                self.latents[latent].parameters = old.with_best_loadings(
-                    found.loadings_gradient, found.loadings_curvature, old.loading_variances
+                self.latents[latent].parameters = old.updated(
+                    found.loadings_gradient, found.loadings_curvature
                 )
         return self._sweep(features, np.arange(len(self.latents)))
 
@@ -157,16 +174,18 @@ class Optimiser(Generic[B]):
         )
         sweep = result.sweep
         for k, state in enumerate(states):
-            old = state.parameters
-            gradient = old.pull_back(result.loadings_gradients[k], result.private_gradients[k])
-            direction = state.adam.direction(gradient + old.log_prior()[1])
-            state.parameters = replace(old, vector=old.vector + rate * direction)
+            found = sweep.posterior[k].solution
+            new = state.parameters.updated(found.loadings_gradient, found.loadings_curvature)
+            gradient = new.gradient(
+                found.loadings_gradient, found.private_gradient, result.variance_gradients[k]
+            )
+            state.parameters = new.moved(rate * state.adam.direction(gradient))
             state.sites = sweep.next_sites.for_latents(k)
-            state.means = sweep.posterior[k].solution.means
+            state.means = found.means
             state.residuals = sweep.match.tilt.gradient[k]
-        common = np.mean([state.parameters.common for state in states], axis=0)
+        common = np.mean([state.parameters.logs[:2] for state in states], axis=0)
         for state in self.latents:
-            state.parameters = state.parameters.with_common(common)
+            state.parameters = state.parameters.with_amplitudes(common)
         self.dispersions = self.dispersions.improved(sweep, self.rows)
 
         gradient = pull_back(result.phi_gradient) * len(self.latents) / len(states)

@@ -1,9 +1,12 @@
-"""The labelled rows of the sources, and the sample that hyperparameters are learned on."""
+"""The labelled rows of the sources: their sample, and their division among workers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from math import ceil
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -18,6 +21,9 @@ LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 10_000, 0.05, 30_000
 MOST_TASKS, SMALL_ROWS, LEAST_SHARE = 160, 64, 1 / 6
 # Rows are cut into about so many shards, each within these bounds unless one task is larger.
 SHARDS, LEAST_SHARD, MOST_SHARD = 16, 2**14, 2**17
+
+T = TypeVar("T")
+S = TypeVar("S", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -89,3 +95,31 @@ def sample_rows(sizes: Indices, rng: np.random.Generator) -> Indices:
     counts = np.minimum(sizes, size) * is_drawn
     of_row = np.repeat(np.arange(len(sizes)), counts)
     return spaced_rows(sizes, counts)[even_sample(of_row, size, rng)]
+
+
+class Shards(Protocol[S]):
+    """The functions must be pure, and able to be pickled: a cluster may run one again."""
+
+    def map(self, function: Callable[[S], T]) -> "Shards[T]":
+        """The results stay with the workers."""
+
+    def collect(self, function: Callable[[S], T]) -> Iterator[T]:
+        """The results come to the caller, in the order of the shards."""
+
+    def reduce(self, function: Callable[[S], T], combine: Callable[[T, T], T]) -> T:
+        """The results, combined in their order. Workers may combine their own first."""
+        return reduce(combine, self.collect(function))
+
+
+@dataclass(frozen=True)
+class LocalShards(Shards[S]):
+    items: tuple[S, ...]
+    threads: Executor | None = None
+
+    def map(self, function: Callable[[S], T]) -> Shards[T]:
+        return LocalShards(tuple(self.collect(function)), self.threads)
+
+    def collect(self, function: Callable[[S], T]) -> Iterator[T]:
+        if self.threads is None or len(self.items) == 1:
+            return map(function, self.items)
+        return self.threads.map(function, self.items)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.kernel import KernelBasis, Thresholds
 from tutelage.gp.linalg import add_to_diagonal, row_dots, times
-from tutelage.gp.prior.kernel_basis import KernelBasis
-from tutelage.gp.prior.thresholds import Thresholds
 from tutelage.gp.training.optimiser import Optimiser
 
 # A cut must score this many standard deviations. The best of thousands of idle cuts scores 4.

@@ -8,14 +8,13 @@ from operator import methodcaller
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gate import mean_features
 from tutelage.gp.observations import Observations
-from tutelage.gp.prior.kernel_basis import KernelBasis
 from tutelage.gp.task_rows import TaskRows
-from tutelage.gp.training.shards import Shards
-from tutelage.gp.training.sources import Sources, sample_rows
-from tutelage.models.engines.novelty import NoveltyTest
+from tutelage.gp.training.sources import Shards, Sources, sample_rows
+from tutelage.inspection.novelty import NoveltyTest
 from tutelage.preprocessing.training import Training
 
 

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from tutelage import _limits as limits
-from tutelage.gp.answers.intervals import risk_interval
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.likelihoods.probit import Probit
-from tutelage.models.classifier import TaskClassifier
-from tutelage.models.engines.meta import MetaEngine
+from tutelage.inspection.intervals import risk_interval
+from tutelage.models.base import TaskClassifier
+from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.preprocessing.tasks import Batch
 from tutelage.preprocessing.training import Training, read_training
@@ -19,8 +19,8 @@ from tutelage.preprocessing.training import Training, read_training
 class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
     """Learn from labelled rows of several tasks, and classify the rows of a task never seen.
 
-    Each source task gets a Gaussian-process expert, correlated with the others. A gate reads a new
-    task's rows together and weighs the experts by how well their sources explain them. An
+    Each source task gets a Gaussian-process expert, correlated with the others. A gate weighs
+    the experts by how well their sources explain a new task's rows. An
     additive model and boosted trees are blended in where they help on held-out sources. Time and
     memory are linear in rows and in tasks.
 
@@ -29,6 +29,10 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
     task : str, int or None, default=None
         The name or position of the column of X that holds each row's task. With None the model
         is a plain GP classifier.
+    reading : {"single", "batch"}, default="single"
+        With "single", a row's answer is the same in any company: a new task is read only by
+        `adapt`, and until then each of its rows stands alone. "batch" also reads each call's rows
+        of a new task together. `set_params` changes it with no refit.
     gating : {"mixture", "batch", "pointwise", "map", "average"}, default="mixture"
         How the experts are weighed for a new task; `set_params` changes it with no refit.
         "mixture" takes the task to be a blend of sources, and "batch" to be one of them.
@@ -83,6 +87,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         self,
         task: str | int | None = None,
         *,
+        reading: str = "single",
         gating: str = "mixture",
         context: bool | str = "auto",
         n_basis: int | None = None,
@@ -93,6 +98,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.task = task
+        self.reading = reading
         self.gating = gating
         self.context = context
         self.n_basis = n_basis
@@ -145,10 +151,13 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         limits.require_coverage(coverage)
 
         def ends(batch: Batch) -> Array:
-            mixtures = self._engine.mixtures(batch, self.gating)
+            mixtures = self._mixtures(batch)
             return np.concatenate([risk_interval(mixture, coverage) for mixture in mixtures])
 
         return self._by_task(X, ends, len(self.classes_), 2)
+
+    def _probabilities(self, batch: Batch) -> Array:
+        return np.concatenate([mixture.expectation() for mixture in self._mixtures(batch)])
 
     def _likelihood(self, training: Training) -> Likelihood:
         return Probit()

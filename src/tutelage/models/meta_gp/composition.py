@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from tutelage._words import NO_ID_NAME, counted, listed, quoted
+from tutelage.gp.bases.additive import AdditiveBasis
+from tutelage.gp.bases.trees import TreeBasis
 from tutelage.gp.mixture.members import GATED, Member
-from tutelage.gp.prior.additive_basis import AdditiveBasis
-from tutelage.gp.prior.tree_basis import TreeBasis
 from tutelage.models.meta_gp.estimator import MetaGP
 
 LARGE_BATCH = 10**9
@@ -37,8 +37,9 @@ class Composition:
         engine, only = model._engine, model._table.only_task
         ensemble, kinds = engine.ensemble, [_kind(member) for member in engine.ensemble.members]
         cases = {"known": (0, LARGE_BATCH), "new": (None, LARGE_BATCH), "alone": (None, 1)}
+        twin = ensemble.gate.twins.prior if ensemble.gate and ensemble.gate.twins else 0.0
         weights = {
-            name: ensemble.member_weights(source, model.gating, rows)
+            name: ensemble.member_weights(source, model.gating, rows, twin)
             for name, (source, rows) in cases.items()
         }
         members = pd.DataFrame({"member": kinds, "description": map(DESCRIPTIONS.get, kinds)})

@@ -1,8 +1,9 @@
 """What the default classifier and regressor share: all but the kind of outcome."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,32 +12,51 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from tutelage import _limits as limits
-from tutelage._progress import shown, stages
+from tutelage._progress import shown, stages, track
 from tutelage._threads import one_blas_thread, thread_count
+from tutelage._words import NO_ID_NAME, counted, listed, notice
 from tutelage.gp.arrays import Indices, require
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gating import RULES
+from tutelage.gp.mixture.predictive import PredictiveMixture
+from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.students import LessonScorer
+from tutelage.inspection import curves, explanations, novelty, suggestions
+from tutelage.inspection.task_effects import task_effects
 from tutelage.models.base import TaskEstimator
-from tutelage.models.engines.meta import MetaEngine
-from tutelage.models.meta_gp import adapting, diagnosis, lessons
+from tutelage.models.meta_gp import adapting, lessons
 from tutelage.models.meta_gp.all_rows import Elsewhere
+from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
-from tutelage.models.one_task import explanations, fixing, suggestions
-from tutelage.models.one_task.task_effects import task_effects
 from tutelage.preprocessing.frames import is_dask_frame, require_aligned
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import Groups
+from tutelage.preprocessing.tasks import Batch, Groups
 from tutelage.preprocessing.training import Training
 from tutelage.teaching.lesson import Lesson
+
+# A note offers to read a task of this many rows, if the fit found this gain in a row's log density.
+NOTED_ROWS, NOTED_GAIN = 30, 0.02
+DIAGNOSIS = {
+    "rows": int,
+    "labels": int,
+    "known": bool,
+    "closest": object,
+    "also_close": object,
+    "novelty": float,
+    "novel": bool,
+    "calibrated": bool,
+    "differs": object,
+}
 
 
 class MetaGP(TaskEstimator[MetaEngine]):
     """Gaussian-process experts for the source tasks, and what can be done with them once fitted."""
 
     gating_rules = RULES
+    readings = "single", "batch"
     _engine_type = MetaEngine
 
+    reading: str
     context: bool | str
     n_basis: int | None
     task_rank: int
@@ -70,13 +90,25 @@ class MetaGP(TaskEstimator[MetaEngine]):
             it `differs` most from the typical source.
         """
         frame = self._align(X)
-        return diagnosis.diagnose(self._table, self._engine, frame)
+        table, engine, records = self._table, self._engine, {}
+        values = table.schema.read(frame)
+        for rows, batch in table.batches(frame):
+            weights = engine.source_weights(batch, "mixture")
+            records[batch.task] = {
+                "rows": len(rows),
+                "labels": engine.label_count(batch),
+                "known": batch.source is not None,
+                **novelty.diagnosis(table, engine.novelty, values[rows], batch.inputs, weights),
+            }
+        tasks = pd.Index(list(records), dtype=object, name="task")
+        return pd.DataFrame(list(records.values()), tasks, list(DIAGNOSIS)).astype(DIAGNOSIS)
 
     def adapt(self, X: Any, y: Any = None, *, ids: Any = None) -> Self:
         """A new model that has also taken in these rows, of new or known tasks, with no refit.
 
-        Labels move the experts and can overrule the gate. Without `y`, a sample of the rows is kept
-        to stand for their task, so that later rows can come one by one. Calls accumulate.
+        Without `y`, the task is read from a sample of the rows: which sources it resembles, and
+        what is usual there. Labels move the experts, can overrule that reading, and can show that
+        a known task has changed. Calls accumulate, and one model serves all its tasks.
 
         Parameters
         ----------
@@ -85,8 +117,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         ids : array-like of shape (rows,), optional
             Each row's case number, as text or a whole number. A row whose id its task has had
             before replaces that case, though it takes away no label if it brings none. Any other
-            is a new case. Without ids, a row with the features of an earlier one is taken for
-            that case, with a warning if it is labelled.
+            is a new case. Without ids, every labelled row is a new case.
 
         Returns
         -------
@@ -95,13 +126,20 @@ class MetaGP(TaskEstimator[MetaEngine]):
         """
         require_aligned(X, y=y, ids=ids)
         frame = self._align(X)
-        return self._with(self._table, adapting.adapt(self._table, self._engine, frame, y, ids))
+        engine = self._engine
+        require(
+            engine.fixed is None,
+            "This model is fixed for one task, and takes in no more rows. Adapt the model that it "
+            "came from, and fix that again.",
+        )
+        most = engine.ensemble.settings.most_unlabelled
+        adapted = adapting.taken_in(self._table, engine.adapted, frame, y, ids, most)
+        return self._with(self._table, replace(engine, adapted=adapted))
 
     def for_task(self, X: Any) -> Self:
         """A model of one task, which is read now and then held fixed.
 
-        Each of its predictions depends on that row alone. So it can serve rows one at a time, from
-        any number of threads, and tools that make up rows, such as SHAP, are right on it.
+        It is what one hands to that task's site: it keeps no rows, and needs no task column.
 
         Parameters
         ----------
@@ -111,8 +149,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
         Returns
         -------
         estimator
-            Fitted, and on X it gives what this model gives. It takes rows with or without the task
-            column, and refuses those of another task. It keeps none of the rows of X or `adapt`.
+            Fitted, and it gives what `adapt(X)` would. It takes rows with or without the task
+            column, and refuses those of another task.
 
         Examples
         --------
@@ -122,11 +160,21 @@ class MetaGP(TaskEstimator[MetaEngine]):
         >>> new = X["task"] == 6
         >>> model = MetaGPClassifier(task="task", random_state=0).fit(X[~new], y[~new])
         >>> first = model.for_task(X[new]).predict_proba(X[new][:1])
-        >>> bool(abs(first - model.predict_proba(X[new])[:1]).max() < 1e-3)
+        >>> bool(abs(first - model.adapt(X[new]).predict_proba(X[new])[:1]).max() < 1e-3)
         True
         """
         frame = self._align(X)
-        return self._with(*fixing.for_task(self._table, self._engine, frame, self.gating))
+        require(len(frame), "X has no rows. Give the task's rows, so that it can be read.")
+        (_, batch), *others = batches = self._table.batches(frame)
+        require(
+            not others,
+            "A model is fixed for one task, but the rows are of "
+            f"{listed(other.task or NO_ID_NAME for _, other in batches)}. Give the rows of one.",
+        )
+        if self._engine.fixed is not None:
+            return copy(self)
+        table = replace(self._table, only_task=batch.task or "")
+        return self._with(table, self._engine.fixed_for(batch, self.gating))
 
     def explain(self, X: Any, *, label: Any = None) -> pd.DataFrame:
         """Why each row is predicted as it is: Shapley values, with its task held fixed.
@@ -148,8 +196,13 @@ class MetaGP(TaskEstimator[MetaEngine]):
             or to a regressor's prediction. If a feature has one of those names, ours ends in `_`.
         """
         frame = self._align(X)
+        engine, groups = self._engine, self._joined(self._table.batches(frame))
+        readings = ((rows, batch, self._reading_of(batch)) for rows, batch in groups)
+        explainer = explanations.Explainer(
+            self._table, engine.ensemble, engine.reference, engine.typical_sources
+        )
         with shown(bool(self.verbose)):
-            return explanations.explain(self._table, self._engine, frame, label, self.gating)
+            return explainer.explain(frame.index, track(readings, "Tasks", len(groups)), label)
 
     def suggest(self, X: Any, size: int = 20, *, ids: Any = None) -> Indices:
         """The rows whose labels would most improve the predictions over their task.
@@ -171,8 +224,22 @@ class MetaGP(TaskEstimator[MetaEngine]):
             Distinct positions in X, task by task, each task's most useful row first.
         """
         frame = self._align(X)
+        engine = self._engine
+        if engine.fixed is not None and engine.fixed.labels:
+            notice(
+                f"A fixed model keeps no rows, so it cannot skip the {engine.fixed.labels:,} that "
+                "have labels. Leave them out, or ask the model that it came from."
+            )
         with shown(bool(self.verbose)):
-            return suggestions.suggest(self._table, self._engine, frame, size, ids, self.gating)
+            return suggestions.suggest(
+                self._table,
+                engine.ensemble,
+                frame,
+                size,
+                ids,
+                read=lambda batch: engine.read(batch, self.gating),
+                labelled=lambda batch, cases: engine.data_of(batch).has_labels(batch.inputs, cases),
+            )
 
     def lesson(self, X: Any, y: Any, size: int = 20, *, start: str = "blank") -> Lesson:
         """The rows of one task, known or new, that best teach it to a student.
@@ -226,7 +293,9 @@ class MetaGP(TaskEstimator[MetaEngine]):
 
     @property
     def task_effects_(self) -> pd.DataFrame:
-        return task_effects(self._fitted._table, self._engine)
+        engine = self._fitted._engine
+        sources = engine.typical_sources, engine.source_sizes, engine.source_offsets
+        return task_effects(self._table, engine.ensemble, engine.reference, *sources)
 
     @property
     def context_weight_(self) -> float:
@@ -238,7 +307,36 @@ class MetaGP(TaskEstimator[MetaEngine]):
         return lessons.lesson_scorer(self._table, self._engine, frame, y, size, start, self.gating)
 
     def _joined(self, groups: Groups) -> Groups:
-        return self._engine.joined(groups, self.gating)
+        if self.reading == "batch":
+            return groups
+        engine = self._engine
+        if engine.ensemble.weights.reading_gain > NOTED_GAIN and self.gating == "mixture":
+            large = (batch for rows, batch in groups if len(rows) >= NOTED_ROWS and batch.task)
+            if unread := [batch.task for batch in large if not engine.knows(batch)]:
+                notice(
+                    f"Each row of {counted(len(unread), 'new task')} ({listed(unread, 3)}) was "
+                    "predicted alone, and this model does clearly better once it has read a task. "
+                    "If the rows are typical of it, use model.adapt(X), or predict --reading batch."
+                )
+        return engine.unread_as_one(groups)
+
+    def _repeated_rows(self, X: Any, y: Any) -> int:
+        """How many of these labelled rows an earlier call to `adapt` took in with no ids."""
+        return adapting.repeated_rows(self._table, self._engine.adapted, self._align(X), y)
+
+    def _reading_of(self, batch: Batch) -> Reading:
+        return self._engine.read(batch, self.gating, together=self.reading == "batch")
+
+    def _mixtures(self, batch: Batch) -> Iterator[PredictiveMixture]:
+        return self._engine.mixtures(batch, self.gating, together=self.reading == "batch")
+
+    def _curves(self, frame: pd.DataFrame | None, name: str, most: int) -> curves.Curves:
+        """For the largest tasks of the frame or, with none, of the model."""
+        engine = self._fitted._engine
+        sources = engine.reference, engine.source_sizes
+        return curves.curves(
+            self._table, engine.ensemble, *sources, frame, name, self._reading_of, most
+        )
 
     def _with(self, table: TableEncoder, engine: MetaEngine) -> Self:
         model = copy(self)
@@ -247,6 +345,10 @@ class MetaGP(TaskEstimator[MetaEngine]):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        require(
+            isinstance(self.reading, str) and self.reading in self.readings,
+            f"reading must be one of {listed(self.readings)}, not {self.reading!r}.",
+        )
         require(
             isinstance(self.context, bool | np.bool_) or self.context == "auto",
             f"context must be 'auto', True or False, not {self.context!r}.",

@@ -13,24 +13,22 @@ import numpy as np
 from tutelage import _limits as limits
 from tutelage._progress import stages
 from tutelage._threads import Serial, threads
-from tutelage.gp.answers.reference import reference_rows
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.blending.choice import Blend, blend_for_one_source, blend_for_sources
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.mixture.context import Context, centre_of
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
-from tutelage.gp.mixture.members import Member
+from tutelage.gp.mixture.members import Context, Member, centre_of
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.task_rows import PADDED_SIZES
+from tutelage.gp.training.blending import Blend, Blender
 from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
 from tutelage.gp.training.kernel_fit import learn_kernel
-from tutelage.gp.training.shards import LocalShards, Shards
-from tutelage.gp.training.sources import Sources
-from tutelage.models.engines.meta import MetaEngine
-from tutelage.models.engines.novelty import NoveltyTest
+from tutelage.gp.training.sources import LocalShards, Shards, Sources
+from tutelage.inspection.novelty import NoveltyTest
+from tutelage.inspection.reference import reference_rows
 from tutelage.models.meta_gp.all_rows import AllRows, Elsewhere, sources_of
+from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.models.meta_gp.members import (
     AdditiveMember,
     BoostedMember,
@@ -102,14 +100,13 @@ def fit_engine(
         done()
 
         candidates = list(pool.map(lambda one: one.candidate(), learned))
-        all_rows = int(everything.sizes.sum())
+        blender = Blender(candidates, sample, int(everything.sizes.sum()), rng)
         if gating is None:
-            blend, gate = blend_for_one_source(candidates, sample, all_rows, rng), None
+            blend, gate = blender.for_one_source(), None
         else:
             always = options.context != "auto"
-            given_gate = candidates, sample, all_rows, gating.result(), rng
-            blend, gate = blend_for_sources(*given_gate, always_context=always)
-        del candidates
+            blend, gate = blender.for_sources(gating.result(), always_context=always)
+        del candidates, blender
         done()
 
         # Threads take either shards or members: one that waited for another could wait for ever.

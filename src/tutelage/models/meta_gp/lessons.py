@@ -12,10 +12,9 @@ from tutelage._words import listed
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.inference.conditioning import condition
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.experts import Covariances, Experts, Posterior
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.inference.posterior import Covariances, Posterior
-from tutelage.gp.prior.task_covariance import TaskCovariance
+from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.students import (
     ClassTarget,
     LessonScorer,
@@ -25,7 +24,7 @@ from tutelage.gp.students import (
     blank_start,
     population_start,
 )
-from tutelage.models.engines.meta import MetaEngine
+from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import ONLY_TASK
@@ -61,12 +60,15 @@ def lesson_scorer(
     # The target is a known task's own expert, or else the model once it has the pool's labels.
     if batch.source is None:
         batch = replace(batch, task=batch.task or "")
-        data, _ = engine.data_of(batch).with_labelled(batch.inputs, labels, batch.offsets)
+        data = engine.data_of(batch)
+        new = ~data.has_labels(batch.inputs, None)
+        data = data.with_labelled(batch.inputs[new], labels[new], batch.offsets[new])
         engine = replace(engine, adapted=(data,))
     teacher = replace(engine, ensemble=engine.ensemble.of_kernel(), fixed=None)
     target: Target
     if isinstance(table.outcome, Classes):
-        target = ClassTarget(experts.likelihood, teacher.expectation(batch, gating).T)
+        chances = [mixture.expectation() for mixture in teacher.mixtures(batch, gating)]
+        target = ClassTarget(experts.likelihood, np.concatenate(chances).T)
     else:
         target = NumberTarget.of(teacher.mixtures(batch, gating), batch.offsets, prior)
     pool = StudentRows(prior, experts.basis.features(batch.inputs))
@@ -105,7 +107,9 @@ def student(
     taught = condition(experts.likelihood, _start(experts, start), features, observations).after
     posteriors = tuple(
         Posterior(
-            TaskCovariance(np.zeros((1, 1)), amplitude), mean, Covariances.all_whole(covariance)
+            TaskCovariance.certain(np.zeros((1, 1)), amplitude),
+            mean,
+            Covariances.all_whole(covariance),
         )
         for mean, covariance, amplitude in zip(
             taught.means, taught.covariances, taught.amplitudes, strict=True

@@ -7,26 +7,28 @@ from typing import Any, Protocol
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.blending.choice import Candidate
-from tutelage.gp.blending.sample_fit import SampleFit
+from tutelage.gp.bases.additive import AdditiveBasis
+from tutelage.gp.bases.base import Basis, Features
+from tutelage.gp.bases.linear import LinearBasis, ScoreBasis
+from tutelage.gp.bases.trees import TreeBasis
+from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.inference.sites import Sites
 from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
 from tutelage.gp.likelihoods.softmax import Softmax
-from tutelage.gp.mixture.context import Context
-from tutelage.gp.mixture.members import Member
-from tutelage.gp.prior.additive_basis import AdditiveBasis
-from tutelage.gp.prior.basis import Basis, Features
-from tutelage.gp.prior.linear_basis import LinearBasis, ScoreBasis
-from tutelage.gp.prior.tree_basis import TreeBasis
+from tutelage.gp.mixture.members import Context, Member
 from tutelage.gp.training.additive_fit import fit_additive_basis
+from tutelage.gp.training.blending import Candidate
 from tutelage.gp.training.final_ep import FeatureMap
-from tutelage.gp.training.kernel_fit import KernelFit, learn_with_context, redraw_basis
+from tutelage.gp.training.held_out import SampleFit
+from tutelage.gp.training.kernel_fit import (
+    KernelFit,
+    input_relevance,
+    learn_with_context,
+    redraw_basis,
+)
 from tutelage.gp.training.optimiser import Optimiser
-from tutelage.gp.training.relevance import input_relevance
 from tutelage.gp.training.sources import Sources
-from tutelage.models.meta_gp.boosting import Boosted, fit_trees
-from tutelage.models.meta_gp.trees import Booster
+from tutelage.models.meta_gp.boosting import Boosted, Booster, fit_trees
 
 SWEEPS = 10  # of the optimiser, for a member whose features are fixed
 # Numbers tell far more than classes do, and so the task prior may have far to go.
@@ -220,7 +222,7 @@ def _optimised(
         _likelihood(kernel), inputs, kernel.rows, kernel.observations, basis, 1, rng
     )
     for state, learned in zip(fit.latents, kernel.latents, strict=True):
-        state.parameters = state.parameters.with_common(np.log([amplitude, FIRST_PRIVATE]))
+        state.parameters = state.parameters.with_amplitudes(np.log([amplitude, FIRST_PRIVATE]))
         if fit.likelihood == kernel.likelihood:
             state.sites = learned.sites
     fit.dispersions = kernel.dispersions

@@ -13,8 +13,8 @@ from tutelage.gp.arrays import Indices
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.sampling import spaced_rows
 from tutelage.gp.training.sources import Sources
-from tutelage.models.engines.novelty import NoveltyTest
-from tutelage.models.engines.task_profiles import Profiler, Profiles
+from tutelage.inspection.novelty import NoveltyTest
+from tutelage.inspection.profiles import Profiler, Profiles
 from tutelage.models.meta_gp.all_rows import Elsewhere, sources_of
 from tutelage.models.meta_gp.boosting import LEVEL_ROWS
 from tutelage.preprocessing.training import Training

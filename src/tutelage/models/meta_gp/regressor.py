@@ -43,6 +43,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
     exposure : str, int or None, default=None
         For counts, the name or position of the column of X that multiplies each row's expected
         count, such as person-years. It is not a feature.
+    reading : {"single", "batch"}, default="single"
     gating : {"mixture", "batch", "pointwise", "map", "average"}, default="mixture"
     context : "auto" or bool, default="auto"
     n_basis : int or None, default=None
@@ -51,7 +52,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
     n_jobs : int or None, default=None
     verbose : bool, default=False
     random_state : int, RandomState or None, default=None
-        These eight are as in `MetaGPClassifier`.
+        These nine are as in `MetaGPClassifier`.
 
     Attributes
     ----------
@@ -89,6 +90,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         *,
         family: str = "normal",
         exposure: str | int | None = None,
+        reading: str = "single",
         gating: str = "mixture",
         context: bool | str = "auto",
         n_basis: int | None = None,
@@ -101,6 +103,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         self.task = task
         self.family = family
         self.exposure = exposure
+        self.reading = reading
         self.gating = gating
         self.context = context
         self.n_basis = n_basis
@@ -133,8 +136,8 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """The predictive mean of each row, in y's units.
 
-        A task seen in `fit` uses its own expert. Any other id is a new task, whose rows are read
-        together. A row with no id is read alone.
+        A task seen in `fit` uses its own expert. Any other id is a new task, whose rows stand
+        alone until `adapt` has read it.
 
         Parameters
         ----------
@@ -147,7 +150,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         outcome = self._outcome
 
         def means(batch: Batch) -> Array:
-            mixtures = self._engine.mixtures(batch, self.gating)
+            mixtures = self._mixtures(batch)
             return np.concatenate([outcome.expectation(mixture)[:, 0] for mixture in mixtures])
 
         return self._by_task(X, means)
@@ -168,7 +171,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         outcome, levels = self._outcome, _read_levels(quantiles)
 
         def roots(batch: Batch) -> Array:
-            mixtures = self._engine.mixtures(batch, self.gating)
+            mixtures = self._mixtures(batch)
             return np.concatenate([MergedMixture.of(each).quantiles(levels) for each in mixtures])
 
         return outcome.decode(self._by_task(X, roots, len(levels)))

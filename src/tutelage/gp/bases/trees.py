@@ -1,0 +1,97 @@
+"""Boosted trees as a prior mean, on which each task has its own intercept."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.bases.base import Features
+from tutelage.gp.bases.linear import ScoreBasis
+
+CHUNK_ROWS, CHUNK_CELLS = 2_048, 2**14  # the cells are rows times trees
+LARGEST_LEAF = 1e4  # far past any fitted one
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Complete binary trees of one depth, with no pointers: node n has the children 2n + 1, 2n + 2.
+
+    A row goes to the second child if its input is above the cut.
+    """
+
+    inputs: Indices  # (trees, 2^depth − 1)
+    cuts: Array  # likewise
+    leaves: Array  # (trees, 2^depth, latents)
+
+    def __post_init__(self) -> None:
+        require_shapes(
+            (self.inputs, "trees nodes"),
+            (self.cuts, "trees nodes"),
+            (self.leaves, "trees leaves latents"),
+        )
+        leaves = self.leaves.shape[1]
+        require(leaves <= 256, "a tree is too deep")
+        require(
+            leaves == self.cuts.shape[1] + 1 == 2 ** (leaves.bit_length() - 1),
+            "a tree is not whole",
+        )
+
+    @classmethod
+    def mean(cls, ensembles: "list[Trees]") -> "Trees":
+        parts = zip(
+            *((e.inputs, e.cuts, e.leaves / len(ensembles)) for e in ensembles), strict=True
+        )
+        return cls(*(np.concatenate(part) for part in parts))
+
+    def __len__(self) -> int:
+        return len(self.cuts)
+
+    def total(self, inputs: Array) -> Array:
+        """The sum of the trees at each row, of shape (rows, latents)."""
+        totals = np.zeros((len(inputs), self.leaves.shape[2]))
+        for start in range(0, len(inputs), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            columns = np.ascontiguousarray(inputs[rows].T, dtype=np.float32)
+            step = CHUNK_CELLS // columns.shape[1]
+            for trees in (slice(first, first + step) for first in range(0, len(self), step)):
+                values = self.leaves[trees]
+                reached = self._leaves_reached(columns, trees)
+                reached = reached + values.shape[1] * np.arange(len(values))[:, None]
+                found = values.reshape(-1, values.shape[2]).take(reached, axis=0)
+                totals[rows] += found.sum(axis=0, dtype=np.float64)
+        return totals
+
+    def _leaves_reached(self, columns: Array, trees: slice) -> Indices:
+        """Of shape (trees, rows). Testing every node at once is faster than following each path."""
+        above = columns[self.inputs[trees].T] > self.cuts[trees].T[..., None]
+        levels = [
+            above[2**depth - 1 : 2 ** (depth + 1) - 1] for depth in range(len(above).bit_length())
+        ]
+        reached = np.zeros(above.shape[1:], np.uint8)
+        while levels:
+            turn, *below = levels
+            reached += reached + turn[0].view(np.uint8)
+            # Keep, of each deeper level, the half that lies under the child taken.
+            halves = ((level[: len(level) // 2], level[len(level) // 2 :]) for level in below)
+            levels = [first ^ ((first ^ second) & turn) for first, second in halves]
+        return reached
+
+
+@dataclass(frozen=True)
+class TreeBasis:
+    trees: Trees
+    intercept_scale: float
+    score_scale: float = 0.0
+
+    def require_sizes(self, inputs: int, tasks: int, latents: int) -> None:
+        require(len(self.trees), "trees are missing")
+        require(np.isin(self.trees.inputs, np.arange(inputs)).all(), "no such input")
+        require_shapes((self.trees.leaves, "trees leaves latents"), latents=latents)
+        require(np.abs(self.trees.leaves).max() <= LARGEST_LEAF, "a leaf is out of range")
+
+    @property
+    def size(self) -> int:
+        return 2 if self.score_scale and self.trees.leaves.shape[2] == 1 else 1
+
+    def features(self, inputs: Array) -> Features:
+        return ScoreBasis(self.intercept_scale, self.score_scale).features(self.trees.total(inputs))

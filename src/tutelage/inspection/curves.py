@@ -1,0 +1,122 @@
+"""Partial dependence: what a task is predicted to give as one column changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tutelage._words import quoted, suggestion
+from tutelage.gp.arrays import Array, Indices, require
+from tutelage.gp.mixture.ensemble import Ensemble
+from tutelage.gp.mixture.predictive import with_offsets
+from tutelage.gp.mixture.reading import Reading
+from tutelage.gp.sampling import spread_sample
+from tutelage.inspection.scales import expectation_interval
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.encoding import Scaling
+from tutelage.preprocessing.outcomes.counts import Counts
+from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import Batch
+
+POINTS, MOST_LEVELS = 30, 12
+ROWS = 32  # of a task, over which its curve is averaged
+ENDS = (0.02, 0.98)  # the quantiles of the column between which a curve runs
+COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A count's curves are of its rate. The bands are the means of the rows' intervals."""
+
+    column: Column
+    values: Array  # (points,): numbers, seconds, or positions among the column's levels
+    tasks: list[str | None]
+    means: Array  # (tasks, points, outputs)
+    bands: Array  # (tasks, points, outputs, 2)
+    left_out: int  # tasks
+
+
+def curves(
+    table: TableEncoder,
+    ensemble: Ensemble,
+    reference: Array,
+    sizes: Indices,
+    frame: pd.DataFrame | None,
+    name: str,
+    read: Callable[[Batch], Reading],
+    most: int,
+) -> Curves:
+    """For the largest tasks of the frame. With none, for the model's own, on the reference rows."""
+    names = [column.name for column in table.schema.columns]
+    require(name in names, f"The model has no feature {quoted(name)}. {suggestion(name, names)}")
+    require(frame is None or len(frame), "X has no rows.")
+    position = names.index(name)
+    values = _grid(table, reference, frame, position)
+    made_up = np.full((len(values), len(names)), np.nan)
+    made_up[:, position] = values
+    changed, own = table.encoder(made_up)[:, None], table.encoder.columns == position
+
+    batches = (
+        _own_tasks(table, reference, sizes)
+        if frame is None
+        else [b for _, b in table.batches(frame)]
+    )
+    largest = sorted(batches, key=lambda batch: -len(batch.inputs))[:most]
+    found = [
+        _averaged(
+            table, ensemble, read(batch), np.where(own, changed, spread_sample(batch.inputs, ROWS))
+        )
+        for batch in largest
+    ]
+    means, bands = (np.array(part) for part in zip(*found, strict=True))
+    tasks, column = [batch.task for batch in largest], table.schema.columns[position]
+    return Curves(column, values, tasks, means, bands, len(batches) - len(largest))
+
+
+def _averaged(
+    table: TableEncoder, ensemble: Ensemble, reading: Reading, inputs: Array
+) -> tuple[Array, Array]:
+    """`inputs` is of shape (points, rows, inputs)."""
+    outcome, flat = table.outcome, inputs.reshape(-1, inputs.shape[-1])
+    offsets = np.full(len(flat), outcome.log_rate if isinstance(outcome, Counts) else 0.0)
+    mixtures = list(with_offsets(ensemble.predict(reading, flat), offsets))
+    means = np.concatenate([outcome.expectation(mixture) for mixture in mixtures])
+    ends = np.concatenate([expectation_interval(outcome, each, COVERAGE) for each in mixtures])
+    shape = inputs.shape[:2]
+    return means.reshape(*shape, -1).mean(axis=1), ends.reshape(*shape, -1, 2).mean(axis=1)
+
+
+def _own_tasks(table: TableEncoder, reference: Array, sizes: Indices) -> list[Batch]:
+    """The sources, largest first, or the one task of a fixed model."""
+    order = np.argsort(-sizes, kind="stable") if len(sizes) else None
+    tasks = table.tasks if order is None else [table.tasks[source] for source in order]
+    rows = reference, np.zeros(len(reference))
+    wanted = tasks if table.only_task is None else [table.only_task or None]
+    return [Batch(task, table.sources.get(task), *rows) for task in wanted]
+
+
+def _grid(
+    table: TableEncoder, reference: Array, frame: pd.DataFrame | None, position: int
+) -> Array:
+    """Over the frame's values of the column or, if they do not vary, over the reference rows'."""
+    column = table.schema.columns[position]
+    if column.levels:
+        return np.arange(min(len(column.levels), MOST_LEVELS), dtype=float)
+    seen = np.empty(0) if frame is None else table.schema.read(frame)[:, position]
+    seen = seen[~np.isnan(seen)]
+    if not seen.size or not np.ptp(seen):
+        inputs = enumerate(table.encoder.inputs)
+        scaled = [(k, one.scaling) for k, one in inputs if one.column == position and one.scaling]
+        require(scaled, f"Column {quoted(column.name)} did not vary at fit, and has no effect.")
+        seen = _unscaled(scaled[0][1], reference[:, scaled[0][0]])
+    distinct, ends = np.unique(seen), np.quantile(seen, ENDS)
+    if len(distinct) <= 2 or ends[0] == ends[1]:
+        return distinct[[0, -1]]
+    return np.linspace(ends[0], ends[1], POINTS)
+
+
+def _unscaled(scaling: Scaling, scores: Array) -> Array:
+    """By interpolation, on a grid that is fine near the column's centre and reaches far."""
+    values = scaling.centre + scaling.spread * np.sinh(np.linspace(-14, 14, 4_001))
+    return np.interp(scores, scaling(values), values)

@@ -1,0 +1,165 @@
+"""What the novelty test compares between tasks: a kernel embedding, and a summary by column.
+
+The embedding is the mean of the rows' random Fourier features (Rahimi and Recht 2007). These favour
+no source, so a source that is held out scores as a new task would.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
+from tutelage.gp.bases.kernel import initial_log_scale
+from tutelage.gp.linalg import row_dots
+from tutelage.gp.sampling import add_by_run, chunks
+from tutelage.preprocessing.columns import OTHER
+from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.training import Training
+from tutelage.preprocessing.values import filled_rows
+from tutelage.preprocessing.weights import random_copies, spaced_copies, spaced_copies_by_task
+
+FREQUENCIES = 96
+STEPS = 40
+FARTHEST = 2.0  # no two means of unit vectors are farther apart
+
+SIZES = np.array([1, 4, 16, 64, 256])  # of batch, at which the limits are calibrated
+MOST_HELD_OUT = 96
+SCALE_ROWS = 20_000  # on which the embedding's length scale is set
+READ_CELLS = 2**21  # a call to pandas is dear, so this many values are read at once
+
+
+def draw_frequencies(inputs: Array, rng: np.random.Generator) -> Array:
+    return rng.normal(0.0, np.exp(-initial_log_scale(inputs)), (inputs.shape[1], FREQUENCIES))
+
+
+def embed(inputs: Array, frequencies: Array) -> Array:
+    """Unit vectors whose products approximate the squared-exponential kernel."""
+    angles = (inputs @ frequencies).astype(np.float32)  # where sines are several times faster
+    waves: Array = np.hstack([np.cos(angles), np.sin(angles)])
+    waves /= sqrt(frequencies.shape[1])
+    return waves
+
+
+def distance_to_blends(points: Array, sources: Array, barred: Mask | bool = False) -> Array:
+    """From each point to the convex hull of the sources not barred to it, by Frank and Wolfe."""
+    penalty = np.where(barred, np.inf, 0.0).astype(points.dtype)
+    nearest = (row_dots(sources, sources) - 2 * points @ sources.T + penalty).argmin(axis=1)
+    blends = sources[nearest]
+    for _ in range(STEPS):
+        gaps = points - blends
+        moves = sources[(gaps @ sources.T - penalty).argmax(axis=1)] - blends
+        lengths = np.maximum(row_dots(moves, moves), np.finfo(moves.dtype).tiny)
+        blends += (np.clip(row_dots(gaps, moves), 0.0, lengths) / lengths)[:, None] * moves
+    distances: Array = np.linalg.norm(points - blends, axis=1)
+    return distances
+
+
+@dataclass(frozen=True)
+class RowSummary:
+    """Numbers stay unskewed here, since the skew transform would shrink a far value."""
+
+    means: Array  # (columns,)
+    inverse_deviations: Array  # (columns,); zero for categories and constants
+    coded_columns: Indices  # with `codes`, each category whose share is compared
+    codes: Indices
+    farthest: float = 12.0  # standard deviations, so that one wild cell cannot move a mean far
+    share_height: float = 4.0  # a share that goes from none to all counts as this many deviations
+
+    def __post_init__(self) -> None:
+        require_shapes((self.means, "columns"), (self.inverse_deviations, "columns"))
+        require_shapes((self.coded_columns, "codes"), (self.codes, "codes"))
+        require(np.isin(self.coded_columns, np.arange(len(self.means))).all(), "no such column")
+
+    @classmethod
+    def learn(cls, schema: Schema, columns: Iterable[Array], weights: Array) -> "RowSummary":
+        means, inverse_deviations = np.zeros((2, len(schema.columns)))
+        coded: list[tuple[int, int]] = []
+        for position, (column, values) in enumerate(zip(schema.columns, columns, strict=True)):
+            filled = filled_rows(values)
+            present, own = values[filled], weights[filled]
+            if column.kind == "category":
+                coded += [(position, code) for code in range(OTHER, len(column.levels))]
+            elif present.size and present.min() < present.max():
+                unit = np.abs(present).max()  # so that no square overflows or vanishes
+                mean = np.average(present / unit, weights=own)
+                variance = np.average((present / unit - mean) ** 2, weights=own)
+                means[position] = unit * mean
+                inverse_deviations[position] = 1 / unit / np.sqrt(variance)
+        coded_columns, codes = np.array(coded, dtype=np.intp).reshape(-1, 2).T
+        return cls(means, inverse_deviations, coded_columns, codes)
+
+    @cached_property
+    def columns(self) -> Indices:
+        """The column behind each entry of a summary."""
+        every = np.arange(len(self.means))
+        return np.concatenate([every, every, self.coded_columns])
+
+    def __call__(self, values: Array) -> Array:
+        """A summary of each row. A batch's is the mean of its rows'."""
+        missing = np.isnan(values)
+        with np.errstate(over="ignore"):
+            scores = np.where(missing, 0.0, (values - self.means) * self.inverse_deviations)
+        shares = np.hstack([missing, values[:, self.coded_columns] == self.codes])
+        return np.hstack(
+            [np.clip(scores, -self.farthest, self.farthest), self.share_height * shares]
+        )
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Of a run of sources. A profile is an embedding followed by a summary."""
+
+    whole: Array  # (sources, entries)
+    running: Array  # (held-out sources, sizes, entries): of a random batch of each size
+
+
+@dataclass(frozen=True)
+class Profiler:
+    summary: RowSummary
+    frequencies: Array
+    held_out: Indices  # ascending
+    seed: int
+
+    @classmethod
+    def learn(cls, training: Training, rng: np.random.Generator) -> "Profiler":
+        table, weights = training.table, training.weights
+        typical = training.inputs[spaced_copies(weights, SCALE_ROWS)].astype(float)
+        return cls(
+            RowSummary.learn(table.schema, training.columns(), weights),
+            draw_frequencies(typical, rng),
+            np.sort(rng.permutation(len(table.tasks))[:MOST_HELD_OUT]),
+            int(rng.integers(2**32)),
+        )
+
+    def __call__(self, training: Training) -> Profiles:
+        """From every row of a run of sources, sorted by task."""
+        first, last = training.tasks[[0, -1]]
+        starts = np.searchsorted(training.tasks, np.arange(first, last + 2))
+        whole = self._means(training, *spaced_copies_by_task(training.weights, starts, SIZES[-1]))
+        batches = []
+        for task in self.held_out[(first <= self.held_out) & (self.held_out <= last)]:
+            start, stop = starts[task - first :][:2]
+            rng = np.random.default_rng([self.seed, task])
+            drawn = start + random_copies(training.weights[start:stop], SIZES[-1], rng)
+            batches += [drawn[:size] for size in SIZES]
+        running = whole[:0]
+        if batches:
+            counts = np.array([len(batch) for batch in batches])
+            running = self._means(training, np.concatenate(batches), counts)
+        return Profiles(whole, running.reshape(-1, len(SIZES), whole.shape[1]))
+
+    def _means(self, training: Training, rows: Indices, counts: Indices) -> Array:
+        """The mean profile of each run of so many of the rows."""
+        runs = np.repeat(np.arange(len(counts)), counts)
+        waves, frequencies = 2 * self.frequencies.shape[1], self.frequencies.astype(np.float32)
+        sums = np.zeros((len(counts), waves + len(self.summary.columns)))
+        for part in chunks(len(rows), waves):
+            embedded = embed(training.inputs[rows[part]], frequencies)
+            add_by_run(sums[:, :waves], runs[part], embedded)
+        width = len(self.summary.columns)
+        for part in chunks(len(rows), width, least=READ_CELLS // width):
+            add_by_run(sums[:, waves:], runs[part], self.summary(training.values(rows[part])))
+        return sums / counts[:, None]

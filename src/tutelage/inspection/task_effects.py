@@ -1,0 +1,167 @@
+"""How far each source lies from the typical one, when all are asked about the same rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.base import Features
+from tutelage.gp.mixture.ensemble import Ensemble
+from tutelage.gp.mixture.members import Member
+from tutelage.gp.mixture.predictive import Components, PredictiveMixture
+from tutelage.gp.mixture.selection import spread_sources
+from tutelage.gp.sampling import chunks
+from tutelage.inspection.scales import compared, information, unit
+from tutelage.preprocessing.labels import Classes
+from tutelage.preprocessing.table_encoder import TableEncoder
+
+DEVIATIONS = float(ndtri(0.975))
+
+MOST_TYPICAL = 128  # among more sources, this many stand for all
+STEP = 0.01  # in a latent value, for a slope by finite differences
+
+Scale = Callable[[PredictiveMixture], Array]  # what is compared, of shape (rows, outputs)
+
+
+def task_effects(
+    table: TableEncoder,
+    ensemble: Ensemble,
+    reference: Array,
+    typical: "SourcePredictions",
+    sizes: Indices,
+    offsets: Array,
+) -> pd.DataFrame:
+    outcome, scale = table.outcome, partial(compared, table.outcome)
+    labels = SourceLabels(sizes, offsets, partial(information, outcome))
+    found = source_effects(ensemble, typical, reference, scale, labels)
+    effects, deviations = (array.ravel() for array in found)
+    index = pd.Index(table.tasks, dtype=object, name="task")
+    if isinstance(outcome, Classes) and outcome.latents > 1:
+        index = pd.MultiIndex.from_product([index, outcome.values], names=["task", "class"])
+    columns = {
+        "effect": effects,
+        "low": effects - DEVIATIONS * deviations,
+        "high": effects + DEVIATIONS * deviations,
+        "rows": np.repeat(sizes, outcome.latents) if len(sizes) else np.nan,
+    }
+    frame = pd.DataFrame(columns, index)
+    frame.attrs["unit"] = unit(outcome)
+    return frame
+
+
+@dataclass(frozen=True)
+class SourcePredictions:
+    """Some sources' predictions for the same rows: all the first source's, then the second's."""
+
+    members: tuple[Components, ...]  # each as if it had all the weight
+    weights: Array  # (members,)
+    doubts: Array  # (members, latents, sources): the variance of the mean latent value of the rows
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, sources: Indices, rows: Array) -> "SourcePredictions":
+        used = np.flatnonzero(ensemble.weights.known)
+        parts, doubts = zip(
+            *(_asked(ensemble.members[k], sources, rows) for k in used), strict=True
+        )
+        return cls(parts, ensemble.weights.known[used], np.array(doubts))
+
+    @classmethod
+    def typical(cls, ensemble: Ensemble, rows: Array) -> "SourcePredictions":
+        """Of all the sources, or of some at even steps in the order of their intercepts."""
+        return cls.of(ensemble, spread_sources(ensemble.members[0].experts, MOST_TYPICAL), rows)
+
+    @property
+    def rows(self) -> int:
+        return int(self.members[0].means.shape[-1] // self.doubts.shape[-1])
+
+    def levels(self, scale: Scale) -> Array:
+        """Each source's mean over the rows, of shape (sources, outputs)."""
+        blend = zip(self.members, self.weights, strict=True)
+        return self._levels(scale, *(replace(part, weights=w * part.weights) for part, w in blend))
+
+    def member_levels(self, scale: Scale) -> tuple[Array, Array]:
+        """Those of each member alone, and their variances by the delta method."""
+        levels = np.array([self._levels(scale, part) for part in self.members])
+        variances = np.zeros_like(levels)
+        for k, part in enumerate(self.members):
+            for step, doubt in zip(STEP * np.eye(len(part.means)), self.doubts[k], strict=True):
+                moved = replace(part, means=part.means + step[:, None, None])
+                slopes = (self._levels(scale, moved) - levels[k]) / STEP
+                variances[k] += slopes**2 * doubt[:, None]
+        return levels, variances
+
+    def _levels(self, scale: Scale, *parts: Components) -> Array:
+        values = scale(PredictiveMixture(parts))
+        means: Array = values.reshape(-1, self.rows, values.shape[1]).mean(axis=1)
+        return means
+
+
+@dataclass(frozen=True)
+class SourceLabels:
+    """What each source's own labels say of its level."""
+
+    sizes: Indices  # (sources,), or empty if they are not known
+    offsets: Array  # likewise
+    information: Scale  # of one label, about what is compared
+
+    def precisions(self, predictions: SourcePredictions, sources: slice) -> Array:
+        if not len(self.sizes):
+            return np.full(
+                (predictions.doubts.shape[-1], len(predictions.members[0].means)), np.inf
+            )
+        offsets = np.repeat(self.offsets[sources], predictions.rows)
+        members = tuple(replace(part, means=part.means + offsets) for part in predictions.members)
+        each = replace(predictions, members=members).levels(self.information)
+        precisions: Array = self.sizes[sources, None] * each
+        return precisions
+
+
+def source_effects(
+    ensemble: Ensemble, typical: SourcePredictions, rows: Array, scale: Scale, labels: SourceLabels
+) -> tuple[Array, Array]:
+    """Each source's effect and its standard deviation, both of shape (sources, outputs)."""
+    count, found = ensemble.sources, []
+    for part in chunks(count, len(rows) * len(typical.members[0].means)):
+        asked = SourcePredictions.of(ensemble, np.arange(count)[part], rows)
+        blended = np.array([asked.levels(scale), labels.precisions(asked, part)])
+        found.append((blended, *asked.member_levels(scale)))
+    (levels, precisions), own_levels, own_variances = map(np.hstack, zip(*found, strict=True))
+    effects = levels - typical.levels(scale).mean(axis=0)
+    variances = np.tensordot(typical.weights, own_variances, 1)
+    # The experts take the learned task covariance as known, though it was fitted to these labels.
+    # So a level is held to be no surer than a random intercept would be on the same labels.
+    between = effects.var(axis=0) + variances.mean(axis=0) + 1e-300
+    variances = np.maximum(variances, 1 / (precisions + 1 / between))
+    # Var(a_j − ā) = (1 − 2 / count) v_j + Σ v / count², and the members' disagreement adds to it.
+    variances = (1 - 2 / count) * variances + variances.mean(axis=0) / count
+    apart = own_levels - own_levels.mean(axis=1, keepdims=True)
+    apart -= np.tensordot(typical.weights, apart, 1)
+    return effects, np.sqrt(variances + np.tensordot(typical.weights, apart**2, 1))
+
+
+def _asked(member: Member, sources: Indices, rows: Array) -> tuple[Components, Array]:
+    experts, context = member.experts, member.context
+    if context is None:
+        features = _with_mean(member.features(rows, np.empty(0)))
+        width = len(experts.posteriors) * experts.basis.size**2
+        groups = [(sources[part], features) for part in chunks(len(sources), width, least=1)]
+    else:
+        groups = [
+            (j, _with_mean(member.features(rows, context.centres[j]))) for j in sources[:, None]
+        ]
+    moments = np.concatenate([experts.exactly(some).at(seen) for some, seen in groups], axis=2)
+    means, variances = moments[..., :-1].reshape(2, len(experts.posteriors), 1, -1)
+    dispersions = np.repeat(experts.dispersions.values[sources], len(rows))[None]
+    part = Components(experts.likelihood, np.ones(dispersions.shape), means, variances, dispersions)
+    return part, moments[1, ..., -1]
+
+
+def _with_mean(features: Features) -> Features:
+    """With one more row, the mean of the others, of which only the variance is wanted."""
+    padded = features[np.append(np.arange(len(features)), 0)]
+    padded.phi[-1], padded.unexplained[-1] = features.phi.mean(axis=0), 0.0
+    return padded

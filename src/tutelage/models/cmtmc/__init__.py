@@ -1,0 +1,1 @@
+"""The published model: its estimator, and its fitted state."""

@@ -1,0 +1,184 @@
+"""The default model's fitted state, and its predictions for one task's rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.bases.kernel import KernelBasis
+from tutelage.gp.inference.experts import Experts
+from tutelage.gp.mixture.ensemble import Ensemble
+from tutelage.gp.mixture.predictive import PredictiveMixture, with_offsets
+from tutelage.gp.mixture.reading import Reading
+from tutelage.gp.mixture.simplified import packed, pruned
+from tutelage.gp.observations import Observations
+from tutelage.gp.training.final_ep import Convergence
+from tutelage.inspection.novelty import NoveltyTest
+from tutelage.inspection.reference import reference_rows
+from tutelage.inspection.task_effects import SourcePredictions
+from tutelage.models.meta_gp.adapting import AdaptationData
+from tutelage.models.records import holds
+from tutelage.persistence import schema
+from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import Batch, Groups
+
+LOST_WEIGHT = 1e-9  # at any row of a fixed task, by leaving out experts that labels have ruled out
+MOST_KEPT = 128  # readings of sources are kept for later calls until there are this many
+
+
+@holds(schema.FixedTask)
+@dataclass(frozen=True)
+class FixedTask:
+    """A task that was read once, and is not read again."""
+
+    reading: Reading
+    labels: int  # how many it had had
+
+    @cached_property
+    def served(self) -> Reading:
+        return packed(self.reading)
+
+
+@holds(schema.MetaEngine)
+@dataclass(frozen=True)
+class MetaEngine:
+    ensemble: Ensemble
+    novelty: NoveltyTest
+    input_relevance: Array
+    convergence: Convergence
+    reference_rows: Array  # (rows, inputs): typical of the sources. Format 1 has none
+    source_sizes: Indices  # (sources,): the rows of each. Format 1 has none
+    source_offsets: Array  # likewise: the offset of a typical row of each
+    adapted: tuple[AdaptationData, ...] = ()
+    fixed: FixedTask | None = None
+
+    def require_fits(self, table: TableEncoder) -> None:
+        inputs, outcome = len(table.encoder.inputs), table.outcome
+        self.ensemble.require_sizes(inputs, len(table.tasks), outcome.latents)
+        likelihoods = [member.experts.likelihood for member in self.ensemble.members]
+        suits = all(isinstance(each, outcome.likelihood_type) for each in likelihoods)
+        require(suits, "the likelihood does not suit the outcome")
+        require_shapes(
+            (self.input_relevance, "inputs"),
+            (self.novelty.frequencies, "inputs frequencies"),
+            *((data.labelled[:0], "none inputs") for data in self.adapted),
+            inputs=inputs,
+        )
+        require(all(outcome.allows(data.labels) for data in self.adapted), "a label is impossible")
+        require(self.reference_rows.shape[1:] == (inputs,), "the reference rows do not fit")
+        require(self.source_sizes.shape in ((0,), (len(table.tasks),)), "a source has no size")
+        require(self.source_offsets.shape == self.source_sizes.shape, "a source has no offset")
+        require((self.fixed is None) == (table.only_task is None), "the fixed task is incomplete")
+        if self.fixed is not None:
+            self.fixed.reading.require_fits(self.ensemble.members)
+
+    @property
+    def experts(self) -> Experts:
+        """Those of the kernel, without context."""
+        return self.ensemble.members[0].experts
+
+    @cached_property
+    def reference(self) -> Array:
+        """The reference rows, or else some of the inducing points, which are source rows too."""
+        basis = self.experts.basis
+        if len(self.reference_rows) or not isinstance(basis, KernelBasis):
+            return self.reference_rows
+        points = basis.inducing_points[:, : len(self.input_relevance)]
+        return reference_rows(points, np.ones(len(points)), self.input_relevance)
+
+    @cached_property
+    def typical_sources(self) -> SourcePredictions:
+        return SourcePredictions.typical(self.ensemble, self.reference)
+
+    def read(self, batch: Batch, gating: str, *, together: bool = True) -> Reading:
+        """Read the batch's task from what `adapt` took in and, if `together`, from the batch."""
+        if self.fixed is not None:
+            return self.fixed.served
+        data = self.data_of(batch)
+        if together and batch.task is not None and batch.source is None:
+            return self._read(batch.source, self._beside(data, batch), data, gating)
+        key = (batch.task if self.knows(batch) else None), gating
+        if (reading := self._readings.get(key)) is None:
+            reading = packed(self._read(batch.source, data.sample(), data, gating))
+            if batch.task in self._adapted or len(self._readings) < MOST_KEPT:
+                self._readings[key] = reading
+        return reading
+
+    def knows(self, batch: Batch) -> bool:
+        """Whether the batch's task is a source, or has been read."""
+        return batch.source is not None or batch.task in self._adapted or self.fixed is not None
+
+    def unread_as_one(self, groups: Groups) -> Groups:
+        """With the tasks that it does not know as one batch with no id, whose rows stand alone."""
+        unread = [(rows, one.inputs, one.offsets) for rows, one in groups if not self.knows(one)]
+        if len(unread) < 2:
+            return groups
+        rows, inputs, offsets = map(np.concatenate, zip(*unread, strict=True))
+        known = [(own, batch) for own, batch in groups if self.knows(batch)]
+        return [*known, (rows, Batch(None, None, inputs, offsets))]
+
+    def fixed_for(self, batch: Batch, gating: str) -> "MetaEngine":
+        reading = pruned(self.ensemble, self.read(batch, gating), batch.inputs, LOST_WEIGHT)
+        return replace(self, adapted=(), fixed=FixedTask(reading, self.label_count(batch)))
+
+    def observations(self, labels: Array, offsets: Array) -> Observations:
+        targets = self.experts.likelihood.targets(labels, len(self.experts.posteriors))
+        return Observations(targets, np.ones(len(labels)), offsets)
+
+    def mixtures(
+        self, batch: Batch, gating: str, *, together: bool = True
+    ) -> Iterator[PredictiveMixture]:
+        """The predictive mixture, for one chunk of rows after another."""
+        reading = self.read(batch, gating, together=together)
+        return with_offsets(self.ensemble.predict(reading, batch.inputs), batch.offsets)
+
+    def source_weights(self, batch: Batch, gating: str) -> Array:
+        if self.fixed is not None:
+            return self.ensemble.source_weights(self.fixed.served, batch.inputs)
+        data = self.data_of(batch)
+        rows = data.sample() if batch.task is None else self._beside(data, batch)
+        reading = self._read(batch.source, rows, data, gating, may_sample=False)
+        return self.ensemble.source_weights(reading, batch.inputs)
+
+    def task_correlation(self) -> Array:
+        correlations = [posterior.prior.correlation() for posterior in self.experts.posteriors]
+        mean: Array = np.mean(correlations, axis=0)
+        return mean
+
+    def relevance(self) -> Array:
+        return self.input_relevance
+
+    def data_of(self, batch: Batch) -> AdaptationData:
+        """What `adapt` has taken in for the batch's task."""
+        found = self._adapted.get(batch.task)
+        return found or AdaptationData.empty(batch.task, batch.inputs.shape[1])
+
+    def label_count(self, batch: Batch) -> int:
+        return len(self.data_of(batch).labels) if self.fixed is None else self.fixed.labels
+
+    def _beside(self, data: AdaptationData, batch: Batch) -> Array:
+        """The rows that stand for a task once the batch is among them, as after `adapt`."""
+        return data.with_unlabelled(batch.inputs, self.ensemble.settings.most_in_batch).sample()
+
+    def _read(
+        self,
+        source: int | None,
+        rows: Array,
+        data: AdaptationData,
+        gating: str,
+        *,
+        may_sample: bool = True,
+    ) -> Reading:
+        labels = data.labelled, self.observations(data.labels, data.offsets)
+        return self.ensemble.read(source, rows, *labels, gating, may_sample=may_sample)
+
+    @cached_property
+    def _readings(self) -> dict[tuple[str | None, str], Reading]:
+        """By task and rule. Threads that race to fill an entry find equal readings."""
+        return {}
+
+    @cached_property
+    def _adapted(self) -> dict[str | None, AdaptationData]:
+        return {data.task: data for data in self.adapted}
