@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import pytest
 
-HELP_THEN_MODULES = """
+RUN_THEN_MODULES = """
 import runpy, sys
 try:
     runpy.run_module("tutelage", run_name="__main__")
@@ -15,13 +15,33 @@ finally:
 
 def test_help_loads_no_numerical_library():
     done = subprocess.run(
-        [sys.executable, "-c", HELP_THEN_MODULES, "--help"], capture_output=True, check=True
+        [sys.executable, "-c", RUN_THEN_MODULES, "--help"], capture_output=True, check=True
     )
     for command in (b"demo", b"evaluate", b"fit", b"predict", b"inspect", b"lesson"):
         assert command in done.stdout
     loaded = set(done.stderr.decode().split())
     assert "typer" in loaded
     assert not loaded & {"matplotlib", "numpy", "pandas", "scipy", "sklearn"}
+
+
+def test_predict_loads_nothing_for_other_formats_or_other_work(run):
+    line = ["predict", "sites.tutelage", "new.csv", "-o", "out.csv"]
+    done = subprocess.run(
+        [sys.executable, "-c", RUN_THEN_MODULES, *line], capture_output=True, check=True
+    )
+    loaded = set(done.stderr.decode().split())
+    assert "tutelage.io.formats.delimited" in loaded
+    formats = {
+        "clevercsv",
+        "openpyxl",
+        "pyarrow.parquet",
+        "pyreadstat",
+        "python_calamine",
+        "xlsxwriter",
+    }
+    work = {"dask", "filelock", "jinja2", "matplotlib", "sklearn.metrics", "sklearn.tree"}
+    ours = {"tutelage.evaluation", "tutelage.models.meta_gp.fitting", "tutelage.teaching"}
+    assert not loaded & (formats | work | ours)
 
 
 def test_version(run):

@@ -32,6 +32,10 @@ def test_all_that_take_labels_refuse_them_too():
     for call in (
         lambda: model.adapt(X, Y[::-1]),
         lambda: model.adapt(X, Y, ids=X["x"][::-1]),
+        lambda: model.score(X, Y[::-1]),
+        lambda: model.student(X, Y[::-1]),
+        lambda: model.lesson(X, Y[::-1], 2),
+        lambda: model.suggest(X, 2, ids=X["x"][::-1]),
         lambda: evaluate(model, X, Y[::-1]),
         lambda: validate(model, X, Y[::-1]),
         lambda: teach_estimator(model, X, Y[::-1], size=2),

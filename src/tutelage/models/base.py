@@ -13,7 +13,6 @@ from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from tutelage._progress import track
@@ -22,6 +21,7 @@ from tutelage.gp.arrays import Array, require
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.records import to_plain
 from tutelage.persistence.archive import write_model
+from tutelage.preprocessing.frames import require_aligned
 from tutelage.preprocessing.labels import Classes, read_labels
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
@@ -299,6 +299,9 @@ class TaskClassifier(ClassifierMixin, TaskEstimator[E]):  # type: ignore[misc]
         -------
         float
         """
+        from sklearn.metrics import accuracy_score
+
+        require_aligned(X, y=y, sample_weight=sample_weight)
         frame, labels, weights = weighted_rows(self._align(X), y, sample_weight)
         best = self.predict_proba(frame).argmax(axis=1)
         labels = read_labels(labels, frame.index)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,12 +27,14 @@ from tutelage.models.base import TaskEstimator
 from tutelage.models.meta_gp import adapting, lessons
 from tutelage.models.meta_gp.all_rows import Elsewhere
 from tutelage.models.meta_gp.engine import MetaEngine
-from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
 from tutelage.preprocessing.frames import is_dask_frame, require_aligned
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch, Groups
 from tutelage.preprocessing.training import Training
-from tutelage.teaching.lesson import Lesson
+
+# What only fitting or teaching needs is imported when it is used, so that predicting starts sooner.
+if TYPE_CHECKING:
+    from tutelage.teaching.lesson import Lesson
 
 # A note offers to read a task of this many rows, if the fit found this gain in a row's log density.
 NOTED_ROWS, NOTED_GAIN = 30, 0.02
@@ -223,6 +225,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         ndarray of int
             Distinct positions in X, task by task, each task's most useful row first.
         """
+        require_aligned(X, ids=ids)
         frame = self._align(X)
         engine = self._engine
         if engine.fixed is not None and engine.fixed.labels:
@@ -241,7 +244,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
                 labelled=lambda batch, cases: engine.data_of(batch).has_labels(batch.inputs, cases),
             )
 
-    def lesson(self, X: Any, y: Any, size: int = 20, *, start: str = "blank") -> Lesson:
+    def lesson(self, X: Any, y: Any, size: int = 20, *, start: str = "blank") -> "Lesson":
         """The rows of one task, known or new, that best teach it to a student.
 
         Parameters
@@ -260,6 +263,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
             rows. `loss` is the mean KL divergence over the pool from the task's own expert to the
             student, `losses` its value after each row, and `posterior` the student.
         """
+        from tutelage.teaching.lesson import Lesson
+
         with shown(bool(self.verbose)), one_blas_thread():
             scorer = self._lesson_scorer(X, y, size, start)
             indices = lessons.best_rows(scorer, size)
@@ -288,6 +293,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         estimator
             Of this model's class. It ignores the task column.
         """
+        require_aligned(X, y=y)
         frame = self._align(X, needs_task=False)
         return self._with(*lessons.student(self._table, self._engine, frame, y, start))
 
@@ -303,6 +309,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         return ensemble.context_weight
 
     def _lesson_scorer(self, X: Any, y: Any, size: int, start: str) -> LessonScorer:
+        require_aligned(X, y=y)
         frame = self._align(X)
         return lessons.lesson_scorer(self._table, self._engine, frame, y, size, start, self.gating)
 
@@ -385,6 +392,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
         return found.sample.total
 
     def _fit_engine(self, training: Training, elsewhere: Elsewhere | None = None) -> MetaEngine:
+        from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
+
         options = FitOptions(
             self.context, self.n_basis, self.task_rank, self.max_iter, thread_count(self.n_jobs)
         )

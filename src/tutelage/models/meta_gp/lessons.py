@@ -28,7 +28,6 @@ from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import ONLY_TASK
-from tutelage.teaching.solvers.search import Search
 
 STARTS = {"blank": blank_start, "population": population_start}
 SCORED_ROWS = 1_000  # the search scores a sample of a large pool; the reported loss uses it all
@@ -79,6 +78,8 @@ def lesson_scorer(
 
 def best_rows(scorer: LessonScorer, size: int) -> Indices:
     """Positions in the pool, in teaching order."""
+    from tutelage.teaching.solvers.search import Search
+
     scored = np.random.default_rng(0).permutation(len(scorer.observations))[:SCORED_ROWS]
     scorer = scorer.scored_on(scored)
     if size <= MOST_SWAPPED:

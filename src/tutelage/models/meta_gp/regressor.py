@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from tutelage import _limits as limits
 from tutelage._words import listed
@@ -14,6 +13,7 @@ from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.normal import Normal
 from tutelage.gp.mixture.quantiles import MergedMixture
 from tutelage.models.meta_gp.estimator import MetaGP
+from tutelage.preprocessing.frames import require_aligned
 from tutelage.preprocessing.labels import label_cells
 from tutelage.preprocessing.outcomes.counts import Counts
 from tutelage.preprocessing.outcomes.numbers import Numbers
@@ -209,6 +209,9 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         -------
         float
         """
+        from sklearn.metrics import r2_score
+
+        require_aligned(X, y=y, sample_weight=sample_weight)
         frame, labels, weights = weighted_rows(self._align(X), y, sample_weight)
         truth = Numbers.values(label_cells(labels, frame.index, getattr(y, "name", None)))
         return float(r2_score(truth, self.predict(frame), sample_weight=weights))
