@@ -54,10 +54,10 @@ def test_right_means_of_rare_claims_are_seldom_called_wrong(study_of):
         means = rng.lognormal(0, 0.5, 1500)
         study = study_of(Amounts(), as_distribution(means), claims(rng, means), tasks)
         tallies = study.tallies_of("own")
-        pooled, _ = Amounts.bias.pool(tallies)
-        covered.append(pooled.low < 1 < pooled.high)
+        pools = [(each.ideal, each.pool(tallies)[0]) for each in Amounts.statistics[:2]]
+        covered.append([pooled.low < ideal < pooled.high for ideal, pooled in pools])
         alarms.append(Amounts().is_far_off(tallies))
-    assert np.mean(covered) > 0.93
+    assert np.mean(covered, axis=0).min() > 0.93
     assert np.mean(alarms) < 0.02
 
 

@@ -64,7 +64,7 @@ class BoostingAndForest:
 
     def __init__(self) -> None:
         self.max_iter = 0
-        self._booster = HistGradientBoostingClassifier(**BOOSTING)
+        self._booster = HistGradientBoostingClassifier(**BOOSTING | {"learning_rate": 0.25})
         self._forest = ExtraTreesClassifier(
             FOREST_TREES, max_leaf_nodes=FOREST_LEAVES, random_state=0
         )
@@ -174,7 +174,10 @@ TWEEDIE = Peer(
 )
 BOOSTED_CLASSES = _boosting(partial(HistGradientBoostingClassifier, **BOOSTING))
 BOOSTED_MANY_CLASSES = _boosting(BoostingAndForest)._replace(
-    description=f"{BOOSTED_CLASSES.description} Past five classes, a forest joins them."
+    description=f"{BOOSTED_CLASSES.description} Past five classes, a forest joins them.",
+    settings=TREES[:3],  # of each class, and so few and bold
 )
 BOOSTED_NUMBERS = _boosting(partial(HistGradientBoostingRegressor, **BOOSTING))
 BOOSTED_RATES = _boosting(partial(HistGradientBoostingRegressor, loss="poisson", **BOOSTING))
+# A few large amounts would throw a lightly penalised leaf far off.
+BOOSTED_AMOUNTS = _boosting(partial(BOOSTED_RATES.new, l2_regularization=100.0))

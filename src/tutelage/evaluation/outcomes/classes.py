@@ -293,7 +293,7 @@ class Classes(Outcome):
                 f"The positive class is {quoted(self.pos_label)} ({share:.1%} of the rows), "
                 f"{'as specified' if self.named else reason}."
             )
-        if unranked := np.isnan(tallies["auc"]).sum():
+        if unranked := int(tallies["tasks"] @ np.isnan(tallies["auc"])):
             yield (
                 "AUC and average precision leave out tasks that lack positive or negative rows: "
                 f"{unranked:,} here. The other scores include them."

@@ -41,8 +41,14 @@ def tally_dispersion(counts: Array, means: Array, tasks: Groups) -> Tallies:
 
 
 def dispersion(tallies: Tallies) -> float:
-    """The α within tasks, by the method of moments over all of them."""
-    found = ratio(tallies["excess_squares"].sum(), tallies["excess_per_dispersion"].sum())
+    """The α within tasks, by the method of moments over all of them.
+
+    A group of merged tasks also holds the variation between them, so it counts for little.
+    """
+    weights = tallies.get("share", 1.0)
+    found = ratio(
+        *((weights * tallies[k]).sum() for k in ("excess_squares", "excess_per_dispersion"))
+    )
     return float(np.fmax(found, 0))
 
 

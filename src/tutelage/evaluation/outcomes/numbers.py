@@ -1,6 +1,8 @@
 """Numbers and amounts. A distribution is a mean and a grid of quantiles, for every method."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,25 +54,28 @@ def crps(grid: Array, outcomes: Array) -> Array:
 
 
 def _least_squares(
-    value: Array, per_noise: Array, noise: Array, n: Array, fitted: int
+    value: Array, per_noise: Array, noise: Array, n: Array, *, fitted: int, skewed: bool
 ) -> Estimates:
-    """Student's interval. `noise` is the mean squared residual, with `fitted` parameters."""
+    """Student's interval. `noise` is the mean squared residual, with `fitted` parameters.
+
+    A skewed outcome is noisiest where it is large, so a task's own noise would bias the pool.
+    """
     freedom, shared = n - fitted, shared_variance(noise, n, fitted)
     margin = student_quantile(freedom) * np.sqrt(per_noise * ratio(n * noise, freedom))
     shrunk = (n * noise + PRIOR_FREEDOM * shared) / (np.maximum(freedom, 0) + PRIOR_FREEDOM)
-    return Estimates(value, value - margin, value + margin, per_noise * shrunk)
+    variance = per_noise * (shared if skewed else shrunk)
+    return Estimates(value, value - margin, value + margin, variance)
 
 
-def _mean_error(tallies: Tallies) -> Estimates:
+def _mean_error(tallies: Tallies, *, skewed: bool = False) -> Estimates:
     n = tallies["weight"]
     value = (tallies["observed"] - tallies["expected"]) / n
-    return _least_squares(value, 1 / n, tallies["error_variance"], n, 1)
+    return _least_squares(value, 1 / n, tallies["error_variance"], n, fitted=1, skewed=skewed)
 
 
-def _slope(tallies: Tallies) -> Estimates:
+def _slope(tallies: Tallies, *, skewed: bool = False) -> Estimates:
     parts = ("calibration_slope", "slope_variance_per_noise", "noise_about_slope", "weight")
-    value, per_noise, noise, n = (tallies[name] for name in parts)
-    return _least_squares(value, per_noise, noise, n, 2)
+    return _least_squares(*(tallies[name] for name in parts), fitted=2, skewed=skewed)
 
 
 def _coverage(tallies: Tallies) -> Estimates:
@@ -260,14 +265,19 @@ class Amounts(Forecasts):
 
     name = "number"
     bias = observed_expected(estimate=_ratio, dispersions=_dispersions)
-    statistics = (MEAN_ERROR, bias, LINEAR_SLOPE, COVERAGE)
+    statistics = (
+        replace(MEAN_ERROR, estimate=partial(_mean_error, skewed=True)),
+        bias,
+        calibration_slope(estimate=partial(_slope, skewed=True)),
+        COVERAGE,
+    )
     totals_meaning = TOTALS_MEANING
 
     def unit(self, train: Rows) -> float:
         return float(np.average(train.targets, weights=train.weights))
 
     def peers(self, targets: NDArray[Any]) -> tuple[Peer, ...]:
-        return peers.TWEEDIE, peers.RIDGE, peers.BOOSTED_RATES
+        return peers.TWEEDIE, peers.RIDGE, peers.BOOSTED_AMOUNTS
 
     def peer_losses(self, means: Array, y: Array) -> Array:
         """Tweedie's deviance, but for its constants."""

@@ -132,9 +132,11 @@ def _pool(evidence: Evidence, grid: Array, shares: Array, scale: Scale) -> Poole
     mean, variance, q, *_ = np.ravel(_given(evidence, np.array([between]), shares))
     margin = student_quantile(k - 1) * np.sqrt(variance * max(q / (k - 1), 1))
     new_low, new_high = _range(evidence, grid, shares) if k > 2 else (np.nan, np.nan)
-    low, high = mean - margin, mean + margin
+    # The range holds the mean's interval, and what it would be if τ² were known.
+    reach = max(margin, NORMAL_QUANTILE * np.sqrt(between + variance))
+    new_low, new_high = np.minimum(new_low, mean - reach), np.maximum(new_high, mean + reach)
     with np.errstate(over="ignore"):
-        ends = scale.back([mean, low, high, np.minimum(new_low, low), np.maximum(new_high, high)])
+        ends = scale.back([mean, mean - margin, mean + margin, new_low, new_high])
     return Pooled._make([*ends.tolist(), float(np.sqrt(between))])
 
 
