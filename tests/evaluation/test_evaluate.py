@@ -42,14 +42,18 @@ def small(toy):
 
 def test_the_model_wins_where_tasks_cluster(result):
     rules = ["mixture", "batch", "pointwise", "map", "average"]
-    assert list(result.summary.index) == [*rules, *BASELINES]
+    assert list(result.summary.index) == [*rules, "each row alone", *BASELINES]
     assert result.winner == result.gating == "mixture"
     assert repr(result).startswith("The model beats every pooled baseline over 6 held-out tasks")
 
 
 @pytest.mark.parametrize(
     ("method", "model", "dropped"),
-    [("batch", quick(gating="batch"), []), ("pooled GP", quick(task=None), ["task"])],
+    [
+        ("batch", quick(gating="batch", reading="batch"), []),
+        ("each row alone", quick(), []),
+        ("pooled GP", quick(task=None), ["task"]),
+    ],
 )
 def test_scores_are_those_of_scikit_learns_cross_validation(toy, result, method, model, dropped):
     X, y = toy
@@ -110,14 +114,12 @@ def test_a_single_reading_is_that_of_one_row_at_a_time(small, labels):
     result = evaluate(quick(), X, y, cv=cv, reading="single", labels=labels)
     (train, test), found = cv[0], result.probabilities["mixture"].droplevel(["fold", "task"])
     model = quick().fit(X[train], y[train])
-    sites = {1: model, 4: model}
     if labels:
         given = np.setdiff1d(np.flatnonzero(test), found.index)
         assert X["task"].iloc[given].value_counts().to_dict() == {1: 4, 4: 4}
         model = model.adapt(X.iloc[given], y.iloc[given])
-        sites = {task: model.for_task(rows) for task, rows in X.iloc[given].groupby("task")}
     rows = (X.iloc[[row]] for row in found.index)
-    expected = [sites[row["task"].item()].predict_proba(row)[0] for row in rows]
+    expected = [model.predict_proba(row)[0] for row in rows]
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 

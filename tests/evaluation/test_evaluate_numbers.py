@@ -26,7 +26,7 @@ def result():
 
 
 def test_the_scores_are_those_of_the_models_own_predictions(result):
-    model, rows = quick().fit(X[~TEST], Y[~TEST]), X["site"] == 2
+    model, rows = quick(reading="batch").fit(X[~TEST], Y[~TEST]), X["site"] == 2
     y, mean, (lower, upper) = Y[rows], model.predict(X[rows]), model.predict_interval(X[rows]).T
     draws = model.predict_quantiles(X[rows], (np.arange(200) + 0.5) / 200)
     distance = np.abs(draws - y.to_numpy()[:, None]).mean()

@@ -66,7 +66,7 @@ def test_nothing_that_leaves_shows_a_small_tasks_events(
 
 
 def test_small_tasks_with_no_event_are_not_given_away_by_a_total_of_none(validated):
-    observed = validated([3, 4, 20, 40], [10, 30]).by_task["observed"]
+    observed = validated([3, 4, 20, 40], [10, 30]).by_task["observed"][:, "mixture"]
     np.testing.assert_array_equal(observed, [np.nan, np.nan, np.nan, 1])
 
 

@@ -78,7 +78,8 @@ def test_the_scores_are_of_the_models_own_predictions_and_nothing_is_fitted(mode
     rows = SITE == 7
     result = validate(model, X[rows], Y[rows], pos_label="ill", baselines={"in use": in_use})
     given = {
-        "mixture": model.predict_proba(X[rows]),
+        "mixture": model.adapt(X[rows]).predict_proba(X[rows]),
+        "each row alone": model.predict_proba(X[rows]),
         "in use": in_use.predict_proba(X[["x"]][rows]),
     }
     for method, p in given.items():
@@ -101,7 +102,7 @@ def test_combined_summaries_equal_one_validation_of_all_the_tasks(kind):
         return validate(model, X[rows], y[rows], pos_label="ill" if y is Y else None, **options)
 
     for number, sites in enumerate([[11], [6, 9], [7], [8, 10]]):
-        at_site = load("model.tutelage").set_params(n_jobs=1) if number else model
+        at_site = load("model.tutelage").set_params(n_jobs=1, reading="batch") if number else model
         validated(at_site, np.isin(SITE, sites)).save_summary(f"{number}.json")
     combined = combine([f"{number}.json" for number in range(4)])
     assert_alike(combined, validated(model, NEW))
@@ -140,7 +141,7 @@ def test_a_summary_does_not_grow_with_the_rows(model):
         rows = np.flatnonzero(SITE == 6).repeat(copies)
         validate(model, X.iloc[rows], Y.iloc[rows]).save_summary("s.json")
         sizes.append(len(Path("s.json").read_text().splitlines()))
-    assert sizes[1] <= sizes[0] + 40 < 300
+    assert sizes[1] <= sizes[0] + 80 < 400
 
 
 def test_summaries_that_do_not_belong_together_are_refused(model):
@@ -208,6 +209,13 @@ def test_a_fixed_model_needs_no_task_column_and_a_plain_one_takes_its_files_name
         "leeds",
         "york",
     ]
+
+
+def test_an_adapted_model_is_used_as_it_stands(model):
+    adapted, rows = model.adapt(X[SITE == 7][:5]), np.isin(SITE, (7, 8))
+    result = validate(adapted, X[rows], Y[rows])
+    assert list(result.probabilities) == ["mixture"]
+    np.testing.assert_allclose(result.probabilities["mixture"], adapted.predict_proba(X[rows]))
 
 
 def test_the_published_model_and_a_site_with_one_class():

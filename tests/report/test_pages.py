@@ -82,7 +82,7 @@ def test_the_evaluation_opens_with_its_verdict_and_gives_its_scores(pages, site)
 
 def test_the_evaluation_explains_every_method_and_score(pages):
     parsed = Parsed(pages["evaluation"])
-    (_, *columns), *rows = parsed.rows[:9]
+    (_, *columns), *rows = parsed.rows[:10]
     for term in (*columns, *(row[0] for row in rows)):
         assert f"<dt>{term}</dt>" in pages["evaluation"]
 

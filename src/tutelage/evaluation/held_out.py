@@ -51,7 +51,8 @@ def evaluate(
         A row of weight k counts as k rows in every fit and score, and one of weight 0 is absent.
     reading : {"batch", "single"}, default="batch"
         Whether the model reads a held-out task's rows together, or each alone, as on a site's
-        first day.
+        first day. The model's own `reading` is not used. With "batch", the summary also has the
+        model with each row alone.
     labels : int, default=0
         How many random rows of each held-out task are labelled, and so not scored. The model
         adapts to them, and every baseline learns an intercept for the task from them. The model's

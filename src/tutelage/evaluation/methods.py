@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -49,13 +50,20 @@ RULES = {
     "joint": "weighs the experts by the gate's joint posterior over a task's rows",
 }
 
-Role = Literal["model", "gating", "pooled", "supplied"]
+Role = Literal["model", "gating", "reading", "pooled", "supplied"]
 
 
 class Method(NamedTuple):
     name: str
     role: Role
     description: str
+
+
+ALONE = Method(
+    "each row alone",
+    "reading",
+    "The model before it has read the task's other rows, as on a site's first day.",
+)
 
 
 @dataclass(frozen=True)
@@ -103,6 +111,7 @@ def read_plan(
             Method(rule, "gating", f"The same fit, with a rule that {RULES[rule]}.")
             for rule in rules
         ),
+        *([ALONE] if reading == "batch" and has_readings(model) else []),
         Method(POOLED_GP, "pooled", "The same estimator, fitted with no task column."),
         *(
             Method(p.name, "pooled", p.description)
@@ -137,6 +146,21 @@ def read_rows(
         outcome,
         ids.names,
     )
+
+
+def has_readings(model: Any) -> bool:
+    """The published model has none: it always reads a task's rows together."""
+    return "reading" in model.get_params()
+
+
+def predict_as(reading: str, model: Any, X: pd.DataFrame, outcome: Outcome) -> Array:
+    if has_readings(model):
+        model = copy(model).set_params(reading=reading)
+    elif reading == "single":
+        X = X.assign(**{model.task: None})  # a row with no task id is read alone
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Each row of .* was predicted alone")
+        return outcome.distribution(model, X)
 
 
 def own_method(model: Any) -> Method:
@@ -204,25 +228,14 @@ def _by_model(plan: Plan, split: Split) -> dict[str, Array]:
     if len(labelled):
         y = outcome.decode(labelled.targets)
         fitted = fitted.adapt(labelled.frame, y, ids=labelled.positions)
-    rules = (name for name, role, _ in plan.methods if role in ("model", "gating"))
-    models = ((rule, fitted.set_params(gating=rule)) for rule in rules)
-    if plan.reading == "batch":
-        return {rule: outcome.distribution(model, test.frame) for rule, model in models}
-    return {rule: _predict_singly(model, labelled, test, outcome) for rule, model in models}
-
-
-def _predict_singly(fitted: Any, labelled: Rows, test: Rows, outcome: Outcome) -> Array:
-    """No test row is read with another. A task with labels is read once, from those rows."""
-    groups = np.where(np.isin(test.tasks, labelled.tasks), test.tasks, NO_ID)
-    parts = []
-    for task in np.unique(groups):
-        X = test.frame[groups == task]
-        if task == NO_ID:  # a row with no task id is read alone
-            parts.append(outcome.distribution(fitted, X.assign(**{fitted.task: None})))
-        else:
-            site = fitted.for_task(labelled.frame[labelled.tasks == task])
-            parts.append(outcome.distribution(site, X))
-    return np.asarray(np.concatenate(parts)[np.argsort(np.argsort(groups, kind="stable"))])
+    predicted = {}
+    for name, role, _ in plan.methods:
+        if role in ("model", "gating"):
+            model = copy(fitted).set_params(gating=name)
+            predicted[name] = predict_as(plan.reading, model, test.frame, outcome)
+        elif role == "reading":
+            predicted[name] = predict_as("single", fitted, test.frame, outcome)
+    return predicted
 
 
 @dataclass(frozen=True)

@@ -38,14 +38,15 @@ class Evaluation:
     notes : tuple of str
         What to know when reading the scores.
     summary : DataFrame
-        A row for each method: the gating rules, the model's own first, then the baselines. The
-        first five columns are means over tasks: ``log_loss``, ``brier``, ``accuracy``, ``auc`` and
-        ``average_precision``, or for a regressor ``crps``, ``rmse``, ``mae``, and the ``coverage``
-        and ``width`` of 90% intervals. Ordered classes add ``rps``. ``difference`` is the method's
-        log loss or CRPS minus the model's, so it is positive where the model is better. It weighs
-        each task by its precision, and has a ``_low`` and a ``_high``.
+        A row for each method: the model, its other gating rules, ``each row alone``, and the
+        baselines. The first columns are means over tasks: ``log_loss``, ``brier``, ``accuracy``,
+        ``auc``, ``average_precision`` and, for ordered classes, ``rps``; or for a regressor
+        ``crps``, ``rmse``, ``mae``, and the ``coverage`` and ``width`` of 90% intervals.
+        ``difference`` is the method's log loss or CRPS minus the model's, so it is positive where
+        the model is better. It weighs each task by its precision, and has a ``_low`` and a
+        ``_high``.
     by_task : DataFrame
-        Indexed by ``task`` and ``method``: ``rows``, their total ``weight``, the five scores,
+        Indexed by ``task`` and ``method``: ``rows``, their total ``weight``, the scores,
         each statistic of `heterogeneity` with its ``_low`` and ``_high``, and the totals
         ``observed`` and ``expected``.
     heterogeneity : DataFrame

@@ -18,7 +18,16 @@ from sklearn.exceptions import NotFittedError
 from tutelage._words import NO_ID_NAME, UnfamiliarValueWarning, listed, quoted
 from tutelage.evaluation.baselines import read_baselines
 from tutelage.evaluation.measures import Tallies, joined
-from tutelage.evaluation.methods import Method, Plan, own_method, read_rows, with_supplied
+from tutelage.evaluation.methods import (
+    ALONE,
+    Method,
+    Plan,
+    has_readings,
+    own_method,
+    predict_as,
+    read_rows,
+    with_supplied,
+)
 from tutelage.evaluation.outcomes import Outcome
 from tutelage.evaluation.result import Evaluation, conclude, score_rows
 from tutelage.evaluation.rows import Rows
@@ -49,7 +58,8 @@ def validate(
     Parameters
     ----------
     model : fitted MetaGPClassifier, MetaGPRegressor or CMTMCClassifier
-        It reads each task's rows together. A fixed or adapted model is used as it stands.
+        It reads each task's rows together, and is also scored on each row alone. A fixed or adapted
+        model is used as it stands.
     X : pandas or polars frame, or array, of shape (rows, columns)
     y : array-like of shape (rows,)
     pos_label, sample_weight
@@ -91,12 +101,19 @@ def validate(
     )
     names = names if task else (first or NO_ID_NAME,)
     supplied = read_baselines(baselines, rows, outcome, schema.task, as_array=not is_frame(X))
-    methods = with_supplied([own_method(model)], supplied)
+    if has_readings(model) and not _has_read(model):
+        model = copy(model).set_params(reading="batch")
+        methods = with_supplied([own_method(model), ALONE], supplied)
+    else:
+        methods = with_supplied([own_method(model)], supplied)
 
     test = rows.take(np.flatnonzero(rows.tasks != NO_ID))
     require(len(test), f"No row that has any weight names its task in {quoted(task)}.")
     own = outcome.distribution(model, test.frame)
     distributions = {model.gating: own}
+    if ALONE in methods:
+        with warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning):
+            distributions[ALONE.name] = predict_as("single", model, test.frame, outcome)
     for name, baseline in supplied.items():
         try:
             distributions[name] = outcome.spread_like(baseline.as_it_stands(test, outcome), own)
@@ -107,6 +124,11 @@ def validate(
     return score_rows(
         plan, rows, [test.positions], tables, [], _seen(model, test), fingerprint(model)
     )
+
+
+def _has_read(model: Any) -> bool:
+    """Whether the model has been adapted, or fixed for a task."""
+    return bool(model._engine.adapted) or model._engine.fixed is not None
 
 
 def _seen(model: Any, test: Rows) -> list[str]:
