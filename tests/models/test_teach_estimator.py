@@ -136,7 +136,8 @@ def test_documents_come_back_as_they_were_given():
 
 def test_the_seed_decides_the_lesson_and_two_jobs_do_not():
     def rows(**options):
-        return teach_estimator(DecisionTreeClassifier(), X, Y, size=4, **options).indices.tolist()
+        tree = DecisionTreeClassifier()
+        return teach_estimator(tree, X, Y, size=4, time_limit=None, **options).indices.tolist()
 
     assert rows() == rows(n_jobs=2) != rows(random_state=1)
 

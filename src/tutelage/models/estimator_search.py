@@ -12,8 +12,9 @@ from joblib import Parallel, delayed, effective_n_jobs
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
+from tutelage._words import counted
 from tutelage.models.meta_gp.lessons import rows_at
-from tutelage.models.typical_rows import Baselines
+from tutelage.models.typical_rows import RANDOM_DRAWS, Baselines
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.solvers.search import Rows, Search
 
@@ -88,7 +89,6 @@ class Teacher:
             shortlist,
             max_rounds=_RESTART_LESSONS,
             patience=math.ceil(self.rows / shortlist),
-            deadline=started + _SEARCH_SHARE * seconds,
             objectives=self.objectives,
         )
 
@@ -160,6 +160,12 @@ class Teacher:
         return lessons[int(np.argmin([*self.objectives(lessons)]))]
 
     def _improved(self, start: Rows, floor: float) -> Rows:
+        # A slow estimator needs more time kept back: a fit for each row, and for each baseline.
+        before = time.monotonic()
+        self.trial.errors([start])
+        pace = time.monotonic() - before
+        left = max(self.seconds - pace * (len(start) + RANDOM_DRAWS), self.seconds / 2)
+        self.search.deadline = self.started + min(left, _SEARCH_SHARE * self.seconds)
         search = replace(self.search, floor=floor)
         if len(start) == self.rows:
             return start
@@ -177,7 +183,7 @@ class Teacher:
         except Exception as error:
             cause = str(error).strip().rstrip(".")
         return ValueError(
-            f"The estimator could not learn from any {len(rows):,} rows that were tried. {cause}. "
+            f"The estimator could not learn from any {counted(len(rows), 'row')} tried. {cause}. "
             "Give a larger size."
         )
 

@@ -321,18 +321,23 @@ def _newton(theta: Array, Z: Array, copies: Array, penalties: Array, h: float, T
         each = T * np.logaddexp(0, (h - np.vecdot(Z, theta[:, None])) / T)
         return np.asarray(np.vecdot(copies, each) + theta**2 @ penalties / 2)
 
+    moving = np.ones(len(theta), bool)
     for _ in range(_NEWTON_STEPS):
-        value, pulls = objective(theta), expit((h - np.vecdot(Z, theta[:, None])) / T)
+        value, margins = objective(theta), np.vecdot(Z, theta[:, None])
+        pulls = expit((h - margins) / T)
         gradient = penalties * theta - np.vecdot(Z.mT, (copies * pulls)[:, None])
         curved = Z.mT * (copies * pulls * (1 - pulls) / T)[:, None]
-        step = _solved(curved @ Z + np.diag(penalties), gradient)
-        converged = np.all(np.vecdot(gradient, step) <= _ROUNDING * value)
+        step = _solved(curved @ Z + np.diag(penalties), gradient) * moving[:, None]
+        moving = np.vecdot(gradient, step) > _ROUNDING * value
+        # Where the loss is straight the step is vast, so the margins may at most double.
+        stretch = np.abs(np.vecdot(Z, step[:, None])).max(axis=1)
+        step /= np.maximum(stretch / (1 + np.abs(margins).max(axis=1)), 1)[:, None]
         for _ in range(_HALVINGS):
             if not (rises := objective(theta - step) > value * (1 + _ROUNDING)).any():
                 break
             step[rises] /= 2
         theta = theta - step
-        if converged:
+        if not moving.any():
             break
     return theta
 

@@ -141,7 +141,8 @@ def _with_a_bound(
     rival = search.improve(start.tolist(), max_size=max_size)
     best = min(chosen, rival, key=problem.impedance_of_rows)
     if problem.repeats:  # a better lesson rules out longer ones, which tightens the bound
-        _, bound = problem.learner.relax_pool(problem, best, problem.impedance_of_rows(best))
+        value = problem.impedance_of_rows(best)
+        bound = max(bound, problem.learner.relax_pool(problem, best, value)[1])
     return best, bound
 
 
