@@ -137,7 +137,9 @@ def test_documents_come_back_as_they_were_given():
 def test_the_seed_decides_the_lesson_and_two_jobs_do_not():
     def rows(**options):
         tree = DecisionTreeClassifier()
-        return teach_estimator(tree, X, Y, size=4, time_limit=None, **options).indices.tolist()
+        return teach_estimator(
+            tree, X[::3], Y[::3], size=3, time_limit=None, **options
+        ).indices.tolist()
 
     assert rows() == rows(n_jobs=2) != rows(random_state=1)
 
