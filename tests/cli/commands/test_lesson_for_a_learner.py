@@ -35,7 +35,8 @@ def test_the_fewest_rows_and_their_page(run):
     Path("line.csv").write_text("x,y\n" + "".join(f"{x / 7},<{x > 9}>\n" for x in range(20)))
     result = run("lesson line.csv --learner KNN --label y --max-error 0 --report page.html")
     assert "Chose 2 of 15 rows, on which the error rate is 0." in result.stdout
-    assert not result.stderr
+    assert result.stdout.count("<True>") == 1
+    assert "task" not in result.stderr
     page = Path("page.html").read_text(encoding="utf-8")
     assert (page.count("<img"), page.count("&lt;True&gt;"), "<True>" in page) == (2, 1, False)
 

@@ -127,7 +127,10 @@ def lesson(
         show_json({"rows": len(frame), "output": output, **result.record})
         return
     result.show()
-    say(f"Wrote {counted(len(frame), 'row')} to {output}" if output else "-o writes the rows.")
+    if output:
+        say(f"Wrote {counted(len(frame), 'row')} to {output}")
+    else:
+        _show_rows(frame)
     if report:
         say(f"Wrote {report}")
 
@@ -139,6 +142,18 @@ class _Result(NamedTuple):
     record: dict[str, Any]
     show: Callable[[], None]
     page: Callable[[], str]
+
+
+def _show_rows(frame: "pd.DataFrame") -> None:
+    """The first rows, with their first columns and their last, where a label usually is."""
+    width = frame.shape[1]
+    part = frame.iloc[:MOST_ROWS, [k for k in range(width) if k < 5 or k >= width - 3]]
+    say(
+        "The chosen rows:"
+        if part.shape == frame.shape
+        else "The chosen rows in part; -o writes all:"
+    )
+    show_table(list(part), part.astype(object).where(part.notna(), None).to_numpy().tolist())
 
 
 def _check_flags(context: Context) -> None:

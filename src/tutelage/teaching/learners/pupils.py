@@ -49,7 +49,7 @@ class Pupils(Teachable):
     The weights sum to 1, and a pupil of weight 0 counts for nothing.
     """
 
-    check_examples, sample = _shared("check_examples"), _shared("random_examples")
+    check_examples = _shared("check_examples")
     total, plain_sums = _shared("total"), _shared("plain_sums")
 
     def __init__(self, learners: Sequence[Any], weights: Array, worst: bool) -> None:
@@ -77,6 +77,9 @@ class Pupils(Teachable):
 
     def check_target(self, target: Any) -> Any:
         return self.first.check_target(target)
+
+    def sample(self, target: Any, size: int, rng: np.random.Generator, **words: int) -> Any:
+        return self.first.random_examples(target, size, rng, **words)
 
     def absorb(self, examples: Any, weights: Array) -> Self:
         return self._with(learners=tuple(p.absorb(examples, weights) for p in self.learners))
