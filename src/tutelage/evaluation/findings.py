@@ -30,29 +30,25 @@ class Findings:
         only beat the model.
         """
         study = self.study
-        if not self.study.is_scored:
+        pooled, supplied = study.named("pooled"), study.named("supplied")
+        extent = f"Over {counted(len(study.tasks), 'task')} and {counted(self._rows, 'row')}"
+        if not study.is_scored:
             return None, f"Nothing is scored, as {_TOO_FEW}."
-        over = f"over {counted(len(study.tasks), 'held-out task' if study.folds else 'task')}"
-        if study.named("pooled"):
-            if not self._enough_tasks:
-                return None, self._too_few_tasks()
-            leader, sentence = self._against_pooling(over)
-            if study.named("supplied"):
-                sentence += f"; {self._against_supplied()}"
-        elif study.named("supplied"):
-            leader = self._contest(study.named("supplied"))[0]
-            sentence = (
-                f"{over.capitalize()} and {counted(self._rows, 'row')}, {self._against_supplied()}"
-            )
-        else:
-            return None, f"{over.capitalize()} and {counted(self._rows, 'row')}, {self._alone()}."
-        baselines = study.named("pooled", "supplied")
-        winner, rival = self._contest(baselines)
+        if not pooled and not supplied:
+            return None, f"{extent}, {self._alone()}."
+        if pooled and not self._enough_tasks:
+            return None, self._too_few_tasks()
+        winner, (leader, rival) = (
+            self._contest(pooled + supplied)[0],
+            self._contest(pooled or supplied),
+        )
         if leader == study.model and self._far_off:
             comparison = self._comparison(rival, rival)
-            sentence = f"{self._far_off}, as {self._totals}, even though {comparison}"
-            winner = None if winner == study.model else winner
-        return winner, f"{sentence}."
+            sentence = f"{self._far_off}, as {self._totals}, even though {comparison}."
+            return None if winner == study.model else winner, sentence
+        opening = self._against_pooling() if pooled else extent
+        clause = f"{';' if pooled else ','} {self._against_supplied()}" if supplied else ""
+        return winner, f"{opening}{clause}."
 
     def on_average(self) -> str:
         """Whether the model is right on average."""
@@ -123,7 +119,7 @@ class Findings:
             if leader == rule:
                 yield (
                     f"The gating rule {rule!r} beats the model's own, {study.model!r}: "
-                    f"{self._comparison(rule, repr(rule))}. It was picked on these same tasks, so "
+                    f"{self._comparison(rule)}. It was picked on these same tasks, so "
                     "expect a smaller gain on others."
                 )
 
@@ -178,7 +174,7 @@ class Findings:
             f"{self._comparison(rival, f'{rival}, a method that ignores the tasks')}."
         )
 
-    def _against_pooling(self, over: str) -> tuple[str | None, str]:
+    def _against_pooling(self) -> str:
         leader, rival = self._contest(self.study.named("pooled"))
         called = f"{rival}, a method that ignores the tasks"
         if leader is None:
@@ -188,7 +184,8 @@ class Findings:
         else:
             finding = "The model beats every pooled baseline"
             called = f"{rival}, the best method that ignores the tasks"
-        return leader, f"{finding} {over}: {self._comparison(rival, called)}"
+        tasks = counted(len(self.study.tasks), "held-out task")
+        return f"{finding} over {tasks}: {self._comparison(rival, called)}"
 
     def _alone(self) -> str:
         """The model's loss and its chief statistic, for want of anything to compare them with."""
@@ -213,9 +210,9 @@ class Findings:
             finding = f"{name} beats the model"
         else:
             finding = f"the model beats {name}{' and your other baselines' if supplied[1:] else ''}"
-        return f"{finding}: {self._comparison(rival, name)}"
+        return f"{finding}: {self._comparison(rival)}"
 
-    def _comparison(self, rival: str, called: str) -> str:
+    def _comparison(self, rival: str, called: str = "") -> str:
         """The pooled difference, as a share of the rival's mean loss."""
         row, loss = self.study.summary.loc[rival], self.study.outcome.scores[0]
         differences = row[["difference", "difference_low", "difference_high"]].to_numpy(float)
@@ -227,7 +224,7 @@ class Findings:
         interval = (
             "" if np.isnan(shares).any() else " to ".join(ends[:: -1 if shares[0] < 0 else 1])
         )
-        return f"{error} {share} than that of {called}{_interval(interval)}"
+        return f"{error} {share}{called and f' than that of {called}'}{_interval(interval)}"
 
     def _withheld(self) -> Iterator[str]:
         tasks = self.study.tasks[self.study.withheld]

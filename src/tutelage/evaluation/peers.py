@@ -180,4 +180,6 @@ BOOSTED_MANY_CLASSES = _boosting(BoostingAndForest)._replace(
 BOOSTED_NUMBERS = _boosting(partial(HistGradientBoostingRegressor, **BOOSTING))
 BOOSTED_RATES = _boosting(partial(HistGradientBoostingRegressor, loss="poisson", **BOOSTING))
 # A few large amounts would throw a lightly penalised leaf far off.
-BOOSTED_AMOUNTS = _boosting(partial(BOOSTED_RATES.new, l2_regularization=100.0))
+BOOSTED_AMOUNTS = _boosting(
+    partial(HistGradientBoostingRegressor, loss="poisson", **BOOSTING | {"l2_regularization": 100})
+)

@@ -38,10 +38,8 @@ def merge_small_tasks(sizes: Indices, least: Array, greatest: Array) -> Indices:
     if count <= 1:
         enough = np.cumsum(sizes[order]) >= FEWEST_ROWS
         differ = np.minimum.accumulate(least[order]) < np.maximum.accumulate(greatest[order])
-        small, count = (
-            order[: max(len(small), (enough & differ).argmax() + 1, enough.argmax() + 1)],
-            1,
-        )
+        last = max(len(small) - 1, int(enough.argmax()), int(differ.argmax()))
+        small, count = order[: last + 1], 1
     groups[small] = len(sizes) + np.arange(len(small)) % count
     return np.unique(groups, return_inverse=True)[1]
 

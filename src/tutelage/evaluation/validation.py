@@ -133,7 +133,7 @@ def _has_read(model: Any) -> bool:
 
 def _seen(model: Any, test: Rows) -> list[str]:
     """The tasks whose labels the model has learned from, at `fit` or since."""
-    if model.task is None or not hasattr(model, "diagnose"):
+    if model.task is None or not (has_readings(model) and _has_read(model)):
         return [] if model.task is None else list(model.tasks_)
     with warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning):
         found = model.diagnose(test.frame.iloc[np.unique(test.tasks, return_index=True)[1]])
