@@ -12,6 +12,7 @@ import pandas as pd
 
 from tutelage.io.reading import read_table
 from tutelage.io.training_set import training_set
+from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.training import read_training
 
@@ -49,11 +50,11 @@ def read_file(path: Path) -> None:
 def measure(columns: int, path: Path) -> dict[str, float]:
     X, y = mixed_table(columns), np.arange(ROWS) % 2
     X.assign(y=y).to_csv(path, index=False)
-    table = read_training(X, y, "site").table
+    table = read_training(Classes, X, y, "site").table
     return {
         "encode one row": milliseconds(partial(encode, table, X.iloc[[0]]), 10_000 // columns),
         "encode all rows": milliseconds(partial(encode, table, X)),
-        "learn the encoding": milliseconds(partial(read_training, X, y, "site")),
+        "learn the encoding": milliseconds(partial(read_training, Classes, X, y, "site")),
         "read and type a CSV file": milliseconds(partial(read_file, path)),
         "pandas.read_csv of that file": milliseconds(partial(pd.read_csv, path)),
     }

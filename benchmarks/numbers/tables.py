@@ -24,7 +24,8 @@ def folds_of(data: Path, name: str, seed: int) -> list[Fold]:
 
 def model_for(name: str, seed: int) -> MetaGPRegressor:
     family = "count" if name in COUNTS else "normal"
-    return MetaGPRegressor("task", family=family, exposure=EXPOSURES.get(name), random_state=seed)
+    options = {"family": family, "exposure": EXPOSURES.get(name), "reading": "batch"}
+    return MetaGPRegressor("task", **options, random_state=seed)
 
 
 @cache

@@ -85,7 +85,7 @@ def test_the_miniature_weighs_as_much_as_each_task(table, small_samples):
     parts, model = partitions(*lazy(table)), counts()
     found = survey(parts, "site", has_classes=False)
     sample = model._read(*found.as_arguments())
-    miniature, elsewhere = on_cluster.sharded(parts, found, sample, model._likelihood(sample))
+    miniature, elsewhere = on_cluster.sharded(parts, found, sample)
     by_site = table.groupby("site")["w"]
     assert len(miniature.tasks) < ROWS
     assert_allclose(np.bincount(miniature.tasks, miniature.weights), by_site.sum())

@@ -5,8 +5,8 @@ from scipy.special import ndtr, softmax
 
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.likelihoods.softmax import Softmax
+from tutelage.gp.mixture.intervals import risk_interval
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
-from tutelage.inspection.intervals import risk_interval
 
 
 def one_against_rest(latents):

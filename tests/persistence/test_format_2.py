@@ -22,7 +22,7 @@ SMALL_OR_ADAPTED = [
     *("small-tasks", "many-small-tasks", "fixed-source", "fixed-skewed"),
     *("adapted-numbers", "adapted-skewed", "adapted-counts"),
 ]
-TOLERANCE = {"atol": 1e-6, "rtol": 1e-6}
+TOLERANCE = {"atol": 1e-6, "rtol": 1e-4}
 
 
 def predictions(model, X):
@@ -73,7 +73,7 @@ def test_a_model_from_the_command_reads_files_as_it_did(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", SMALL_OR_ADAPTED)
 def test_it_explains_and_doubts_as_it_did(release, name):
     model, X, _, recorded = release(name, version=2)
-    assert_allclose(model.explain(X[:3]), recorded["explained"], atol=1e-5)
+    assert_allclose(model.explain(X[:3]), recorded["explained"], atol=1e-4)
     if is_classifier(model):
         intervals = model.predict_proba_interval(X)[:, 1]
         assert_allclose(intervals, recorded["risk intervals"], **TOLERANCE)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.training import read_training
 
 
@@ -13,7 +14,7 @@ def learn():
         x = pd.Series(cells) if sites is not None else pd.concat([pd.Series(cells)] * 4)
         sites = np.repeat(list("abcd"), len(cells)) if sites is None else sites
         X = pd.DataFrame({"site": sites, "x": x.reset_index(drop=True)})
-        return read_training(X, np.arange(len(X)) % 2, "site").table
+        return read_training(Classes, X, np.arange(len(X)) % 2, "site").table
 
     return encoder
 

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from tutelage.outcomes.classes import Classes
+from tutelage.parsing.values import without_markers
 from tutelage.preprocessing.training import read_training
-from tutelage.preprocessing.values import without_markers
 
 DAYS = pd.to_datetime(["2024-01-31 10:00", None, "1969-05-01 00:00", "2024-06-01 00:00"])
 MIXED = {
@@ -36,7 +37,9 @@ NUMBERS = {"site": [1, 2, 1, 2], "ids": pd.Categorical(2**53 + np.arange(4)), "x
 def test_every_route_gives_the_same_values(columns, taken, markers):
     X = pd.DataFrame(columns)
     marked = X.apply(without_markers, markers=markers)
-    schema = replace(read_training(marked, [0, 1, 1, 0], "site").table.schema, missing=markers)
+    schema = replace(
+        read_training(Classes, marked, [0, 1, 1, 0], "site").table.schema, missing=markers
+    )
     expected = np.column_stack([column.read(marked[column.name])[0] for column in schema.columns])
     assert_array_equal(schema.read(X.iloc[taken, ::-1]), expected[taken])
 

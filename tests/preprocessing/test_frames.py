@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from tutelage import MetaGPRegressor, evaluate, teach_estimator, validate
+from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.training import read_training
 
 X = pd.DataFrame({"task": list("aabbcc") * 2, "x": np.arange(12.0)})
@@ -17,14 +18,14 @@ Y = X["x"] % 2
 def test_the_same_labels_in_another_order_are_refused(index):
     rows, y = X.set_axis(index), Y.set_axis(index)
     with pytest.raises(ValueError, match="indexes of X and y hold the same labels"):
-        read_training(rows, y[::-1], "task")
+        read_training(Classes, rows, y[::-1], "task")
     with pytest.raises(ValueError, match="indexes of X and sample_weight"):
-        read_training(rows, y, "task", y[::-1] + 1)
+        read_training(Classes, rows, y, "task", y[::-1] + 1)
 
 
 def test_rows_with_no_index_or_an_unrelated_one_are_paired_by_position():
     for rows in (X.to_numpy(), X.set_axis(X.index + 100)):
-        assert read_training(rows, Y[::-1], 0).labels.tolist() == [1, 0] * 6
+        assert read_training(Classes, rows, Y[::-1], 0).labels.tolist() == [1, 0] * 6
 
 
 def test_all_that_take_labels_refuse_them_too():

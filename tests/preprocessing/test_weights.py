@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.training import read_training
 from tutelage.preprocessing.weights import (
     random_copies,
@@ -67,7 +68,7 @@ def test_merging_counts_the_equal_rows_of_each_task():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"t": rng.integers(3, size=200), "x": rng.choice([1, 2, np.nan], 200)})
     y = rng.integers(2, size=200)
-    merged = read_training(X, y, "t").merged()
+    merged = read_training(Classes, X, y, "t").merged()
     found = pd.DataFrame({"t": merged.tasks, "x": next(merged.columns()), "y": merged.labels})
     expected = X.assign(y=y).value_counts(dropna=False).sort_index()
     assert found.assign(n=merged.weights).sort_values(["t", "x", "y"])["n"].tolist() == [*expected]
@@ -75,5 +76,7 @@ def test_merging_counts_the_equal_rows_of_each_task():
 
 
 def test_weights_that_sum_to_one_are_noticed():
-    with pytest.warns(UserWarning, match="100 rows sum to 1,"):
-        read_training(np.arange(100.0)[:, None], np.arange(100) % 2, None, np.full(100, 0.01))
+    with pytest.warns(UserWarning, match="100 rows sum to 1. They count as copies"):
+        read_training(
+            Classes, np.arange(100.0)[:, None], np.arange(100) % 2, None, np.full(100, 0.01)
+        )

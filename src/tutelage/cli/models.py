@@ -48,6 +48,12 @@ def outcome_of(model: Any) -> OutcomeKind:
     return OutcomeKind.COUNT if model.family == "count" else OutcomeKind.NUMBER
 
 
+def shown_classes(model: Any) -> Any:
+    """The classes in their declared order, or else sorted. A regressor has None."""
+    declared = getattr(model, "class_order_", None)
+    return getattr(model, "classes_", None) if declared is None else declared
+
+
 def labels_of(model: Any) -> "Labels":
     """What a fitted model's labels may be."""
     from tutelage.io.outcomes import Labels
@@ -154,7 +160,8 @@ def outline(model: Any) -> dict[str, Any]:
         "label_column": schema.label,
         "outcome": outcome_of(model).value,
         "exposure_column": schema.exposure,
-        "classes": getattr(model, "classes_", None),
+        "classes": shown_classes(model),
+        "ordered": getattr(model, "class_order_", None) is not None,
         "tasks": model.tasks_,
         "features": {column.name: column.kind for column in schema.columns},
     }
@@ -175,7 +182,8 @@ def describe(model: Any) -> list[str]:
 def _describe_outcome(model: Any) -> str:
     schema, outcome = model.schema_, outcome_of(model)
     if outcome == OutcomeKind.CLASSES:
-        return f"{counted(len(model.classes_), 'class')}: {listed(model.classes_)}"
+        order = "" if model.class_order_ is None else ", in order"
+        return f"{counted(len(model.classes_), 'class')}{order}: {listed(shown_classes(model))}"
     name = f" {quoted(schema.label)}" if schema.label else ""
     exposure = f", with the exposure {quoted(schema.exposure)}" if schema.exposure else ""
     return f"The outcome{name} is a {outcome}{exposure}"

@@ -47,7 +47,13 @@ Outcome = Annotated[
         show_default=False,
     ),
 ]
-Exposure = Annotated[str | None, _column("For counts, the column of time or population at risk.")]
+Exposure = Annotated[str | None, _column("The column that multiplies each mean, such as years.")]
+Classes = Annotated[
+    str | None,
+    Option(
+        metavar="A,B,C", help="The label's classes, from lowest to highest, if they have an order."
+    ),
+]
 Weight = Annotated[str | None, _column("The column of weights: k means k copies of the row.")]
 OtherTask = Annotated[str | None, _column("The task column, if it had another name at fit.")]
 OtherLabel = Annotated[str | None, _column("The label column, if it had another name at fit.")]

@@ -13,7 +13,7 @@ from tutelage.distributed.survey import Survey, stacked
 from tutelage.gp.arrays import Indices, require
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import read_task_ids
-from tutelage.preprocessing.training import BY_ROW, Training, rounded
+from tutelage.preprocessing.training import BY_ROW, Training
 
 # A worker needs room for a few copies of one run. A row also carries about six other numbers.
 RUN_CELLS, OTHER_CELLS = 2**24, 6
@@ -80,5 +80,5 @@ def _encoded(table: TableEncoder, part: Part) -> Training:
     X, rows = part.X, np.arange(len(part.X))
     with blamed_on(part.name):
         inputs = table.encoder(table.schema.read(X), np.float32)
-        labels, offsets = rounded(table.outcome.read(part.y, X.index)), rounded(table.offsets(X))
+        labels, offsets = table.outcome.read(part.y, X.index), table.offsets(X)
     return Training(table, X, rows, inputs, _tasks(table, part), labels, part.weights, offsets)

@@ -15,11 +15,11 @@ from tutelage import _limits as limits
 from tutelage.distributed.parts import Part, blamed_on
 from tutelage.distributed.shards import Delayed, computed, later
 from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage.outcomes.base import read_labels
+from tutelage.parsing.values import declared_order, text_codes
 from tutelage.preprocessing.columns import MOST_REMEMBERED
-from tutelage.preprocessing.labels import read_labels
 from tutelage.preprocessing.schema import find_task_column
 from tutelage.preprocessing.training import read_sources
-from tutelage.preprocessing.values import declared_order, text_codes
 from tutelage.preprocessing.weights import HEAVIEST, LIGHTEST
 
 MOST_ROWS, LEAST_ROWS, MOST_CELLS = 50_000, 2_000, 2**22

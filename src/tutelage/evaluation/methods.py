@@ -33,8 +33,8 @@ from tutelage.evaluation.rows import Rows, Split
 from tutelage.gp.arrays import Array, require
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
-from tutelage.preprocessing.outcomes.counts import read_log_exposures
 from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column
+from tutelage.preprocessing.table_encoder import read_log_exposures
 from tutelage.preprocessing.tasks import NO_ID, read_task_ids
 from tutelage.preprocessing.weights import read_weights
 

@@ -10,7 +10,7 @@ from tutelage.gp.arrays import Array, Indices
 
 @dataclass(frozen=True)
 class Observations:
-    targets: Array  # (latents, rows)
+    targets: Array  # (latents, rows), after an axis of fields if the likelihood has several
     weights: Array  # (rows,): a weight of k stands for k copies of the row
     offsets: Array  # (rows,): added to the latent value, as a log exposure is
 
@@ -25,6 +25,11 @@ class Observations:
         fields = zip(*((part.targets, part.weights, part.offsets) for part in parts), strict=True)
         return cls(*(np.concatenate(field, axis=-1) for field in fields))
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the rows' latent values."""
+        return self.targets.shape[-2:]
+
     def __len__(self) -> int:
         return len(self.weights)
 
@@ -32,8 +37,8 @@ class Observations:
         return Observations(self.targets[..., rows], self.weights[rows], self.offsets[rows])
 
     def for_latents(self, latents: slice | Indices) -> "Observations":
-        return replace(self, targets=self.targets[latents])
+        return replace(self, targets=self.targets[..., latents, :])
 
     def for_components(self) -> "Observations":
         """With targets that broadcast against arrays of shape (latents, components, rows)."""
-        return replace(self, targets=self.targets[:, None])
+        return replace(self, targets=self.targets[..., None, :])

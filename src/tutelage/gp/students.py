@@ -98,17 +98,18 @@ class NumberTarget:
 
     @classmethod
     def of(
-        cls, mixtures: Iterable[PredictiveMixture], offsets: Array, start: Gaussians
+        cls, mixtures: Iterable[PredictiveMixture], offsets: Array, dispersions: Array
     ) -> "NumberTarget":
-        """The normals with the moments of these mixtures, which have the offsets in them."""
-        moments = []
-        for merged in map(MergedMixture.of, mixtures):
+        """The normals with these mixtures' moments, for a student with these dispersions."""
+        moments, rows = [], slice(0, 0)
+        for mixture in mixtures:
+            rows = slice(rows.stop, rows.stop + len(mixture))
+            merged = MergedMixture.of(mixture.shifted(offsets[rows]))
             noise = partial(merged.likelihood.noise, mean := merged.average(merged.means))
             spread = merged.average(merged.variances + merged.means**2) - mean**2
             variance = np.maximum(spread, 0.0) + noise(merged.average(merged.dispersions))
-            moments.append([mean, variance, noise(start.dispersions)])
-        means, variances, student_noise = np.concatenate(moments, axis=1)
-        return cls(means - offsets, variances, student_noise)
+            moments.append([mean - offsets[rows], variance, noise(dispersions[rows])])
+        return cls(*np.concatenate(moments, axis=1))
 
     def __getitem__(self, rows: Indices) -> "NumberTarget":
         return NumberTarget(self.means[rows], self.variances[rows], self.student_noise[rows])

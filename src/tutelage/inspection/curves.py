@@ -9,13 +9,10 @@ import pandas as pd
 from tutelage._words import quoted, suggestion
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.mixture.ensemble import Ensemble
-from tutelage.gp.mixture.predictive import with_offsets
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.sampling import spread_sample
-from tutelage.inspection.scales import expectation_interval
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.encoding import Scaling
-from tutelage.preprocessing.outcomes.counts import Counts
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch
 
@@ -27,7 +24,7 @@ COVERAGE = 0.9
 
 @dataclass(frozen=True)
 class Curves:
-    """A count's curves are of its rate. The bands are the means of the rows' intervals."""
+    """They are for an exposure of one. The bands are the means of the rows' intervals."""
 
     column: Column
     values: Array  # (points,): numbers, seconds, or positions among the column's levels
@@ -79,10 +76,9 @@ def _averaged(
 ) -> tuple[Array, Array]:
     """`inputs` is of shape (points, rows, inputs)."""
     outcome, flat = table.outcome, inputs.reshape(-1, inputs.shape[-1])
-    offsets = np.full(len(flat), outcome.log_rate if isinstance(outcome, Counts) else 0.0)
-    mixtures = list(with_offsets(ensemble.predict(reading, flat), offsets))
-    means = np.concatenate([outcome.expectation(mixture) for mixture in mixtures])
-    ends = np.concatenate([expectation_interval(outcome, each, COVERAGE) for each in mixtures])
+    mixtures, rate = list(ensemble.predict(reading, flat)), np.exp(outcome.log_rate)
+    means = rate * np.concatenate([outcome.expectation(mixture) for mixture in mixtures])
+    ends = rate * np.concatenate([outcome.interval(mixture, COVERAGE) for mixture in mixtures])
     shape = inputs.shape[:2]
     return means.reshape(*shape, -1).mean(axis=1), ends.reshape(*shape, -1, 2).mean(axis=1)
 

@@ -9,17 +9,14 @@ import numpy as np
 import pandas as pd
 
 from tutelage._progress import track
-from tutelage._words import listed
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import rough
 from tutelage.gp.sampling import chunks
-from tutelage.inspection.scales import explained
 from tutelage.inspection.shapley import Shapley
 from tutelage.inspection.task_effects import SourcePredictions
-from tutelage.preprocessing.labels import Classes, read_labels
-from tutelage.preprocessing.table_encoder import Outcome, TableEncoder
+from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch
 
 LOST_WEIGHT = 0.01  # by the stand-in for made-up rows, at any reference row
@@ -38,8 +35,8 @@ class Explainer:
     ) -> pd.DataFrame:
         """`tasks` gives each one's positions among the rows, those rows, and how it is read."""
         table = self.table
-        outputs = outputs_of(table.outcome, label, index)
-        baselines = self.typical.levels(partial(explained, table.outcome)).mean(axis=0)
+        outputs = table.outcome.outputs(label, index)
+        baselines = self.typical.levels(table.outcome.explained).mean(axis=0)
         used, owners = np.unique(table.encoder.columns, return_inverse=True)
         values = np.zeros((len(index), len(table.schema.columns) + 2))
         for rows, batch, reading in tasks:
@@ -53,31 +50,14 @@ class Explainer:
                 for part in track(steps, "Explaining rows"):
                     values[rows[own[part], None], used] = shapley.values(batch.inputs[own[part]])
                 values[rows[own], -2:] = shapley.base - baselines[output], baselines[output]
-            values[rows] *= np.exp(batch.offsets)[:, None]  # a count is its rate times its exposure
+            values[rows] *= np.exp(batch.offsets)[:, None]  # a mean is a rate times an exposure
         names = [column.name for column in table.schema.columns]
         added = [_unused(name, names) for name in ("task", "baseline")]
         return pd.DataFrame(values, index, [*names, *added])
 
     def _predicted(self, reading: Reading, dtype: type, output: int, inputs: Array) -> Array:
         mixtures = self.ensemble.predict(reading, inputs.astype(dtype, copy=False))
-        return np.concatenate([explained(self.table.outcome, one)[:, output] for one in mixtures])
-
-
-def outputs_of(outcome: Outcome, label: Any, rows: pd.Index) -> Indices:
-    """For each row, which of the model's outputs `label` names."""
-    if not isinstance(outcome, Classes):
-        require(label is None, "label chooses a class, and a regressor has none. Leave it out.")
-        return np.zeros(len(rows), dtype=np.intp)
-    classes = listed(outcome.values.tolist())
-    if label is None:
-        require(len(outcome.values) == 2, f"Say which class is meant: label= one of {classes}.")
-        return np.ones(len(rows), dtype=np.intp)
-    if np.ndim(label):
-        return outcome.encode(read_labels(label, rows))
-    try:
-        return outcome.encode(read_labels([label], pd.RangeIndex(1))).repeat(len(rows))
-    except ValueError:
-        raise ValueError(f"label must be one of the classes, {classes}, not {label!r}.") from None
+        return np.concatenate([self.table.outcome.explained(one)[:, output] for one in mixtures])
 
 
 def _unused(name: str, taken: list[str]) -> str:

@@ -15,10 +15,10 @@ from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
 from tutelage.gp.bases.kernel import initial_log_scale
 from tutelage.gp.linalg import row_dots
 from tutelage.gp.sampling import add_by_run, chunks
+from tutelage.parsing.values import filled_rows
 from tutelage.preprocessing.columns import OTHER
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.training import Training
-from tutelage.preprocessing.values import filled_rows
 from tutelage.preprocessing.weights import random_copies, spaced_copies, spaced_copies_by_task
 
 FREQUENCIES = 96

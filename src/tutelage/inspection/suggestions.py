@@ -59,7 +59,8 @@ def suggest(
         if count < size:
             short[batch.task] = count
         if count:
-            given = ensemble, read(batch), batch.inputs, batch.offsets
+            offsets = table.outcome.exposure_slope * batch.offsets
+            given = ensemble, read(batch), batch.inputs, offsets
             chosen += rows[
                 list(track(worth_labelling(*given, free, count), "Rows", count))
             ].tolist()
@@ -137,7 +138,8 @@ def _draw(ensemble: Ensemble, reading: Reading, inputs: Array, offsets: Array) -
             drawn = np.s_[:, first : first + len(own)]
             first += len(own)
             if isinstance(likelihood, NumericLikelihood):
-                values[drawn], dispersions = latent, active.gaussians.dispersions[own, None]
+                values[drawn] = latent
+                dispersions = active.gaussians.dispersions[own, None] * ensemble.noise(inputs)
                 noise += (rest + likelihood.noise(latent + offsets, dispersions)).sum(axis=1)
             else:
                 values[drawn] = risks = likelihood.expectation(latent, rest)[-latents:]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,12 @@ from scipy.special import ndtri
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.noise import Noise
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.selection import spread_sources
 from tutelage.gp.sampling import chunks
-from tutelage.inspection.scales import compared, information, unit
-from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.table_encoder import TableEncoder
 
 DEVIATIONS = float(ndtri(0.975))
@@ -35,13 +33,11 @@ def task_effects(
     sizes: Indices,
     offsets: Array,
 ) -> pd.DataFrame:
-    outcome, scale = table.outcome, partial(compared, table.outcome)
-    labels = SourceLabels(sizes, offsets, partial(information, outcome))
-    found = source_effects(ensemble, typical, reference, scale, labels)
+    outcome = table.outcome
+    labels = SourceLabels(sizes, outcome.exposure_slope * offsets, outcome.information)
+    found = source_effects(ensemble, typical, reference, outcome.compared, labels)
     effects, deviations = (array.ravel() for array in found)
-    index = pd.Index(table.tasks, dtype=object, name="task")
-    if isinstance(outcome, Classes) and outcome.latents > 1:
-        index = pd.MultiIndex.from_product([index, outcome.values], names=["task", "class"])
+    index = outcome.effect_index(pd.Index(table.tasks, dtype=object, name="task"))
     columns = {
         "effect": effects,
         "low": effects - DEVIATIONS * deviations,
@@ -49,7 +45,7 @@ def task_effects(
         "rows": np.repeat(sizes, outcome.latents) if len(sizes) else np.nan,
     }
     frame = pd.DataFrame(columns, index)
-    frame.attrs["unit"] = unit(outcome)
+    frame.attrs["unit"] = outcome.unit
     return frame
 
 
@@ -65,7 +61,7 @@ class SourcePredictions:
     def of(cls, ensemble: Ensemble, sources: Indices, rows: Array) -> "SourcePredictions":
         used = np.flatnonzero(ensemble.weights.known)
         parts, doubts = zip(
-            *(_asked(ensemble.members[k], sources, rows) for k in used), strict=True
+            *(_asked(ensemble.members[k], ensemble.noise, sources, rows) for k in used), strict=True
         )
         return cls(parts, ensemble.weights.known[used], np.array(doubts))
 
@@ -143,7 +139,7 @@ def source_effects(
     return effects, np.sqrt(variances + np.tensordot(typical.weights, apart**2, 1))
 
 
-def _asked(member: Member, sources: Indices, rows: Array) -> tuple[Components, Array]:
+def _asked(member: Member, noise: Noise, sources: Indices, rows: Array) -> tuple[Components, Array]:
     experts, context = member.experts, member.context
     if context is None:
         features = _with_mean(member.features(rows, np.empty(0)))
@@ -155,7 +151,8 @@ def _asked(member: Member, sources: Indices, rows: Array) -> tuple[Components, A
         ]
     moments = np.concatenate([experts.exactly(some).at(seen) for some, seen in groups], axis=2)
     means, variances = moments[..., :-1].reshape(2, len(experts.posteriors), 1, -1)
-    dispersions = np.repeat(experts.dispersions.values[sources], len(rows))[None]
+    scales = noise(rows) * np.ones(len(rows))
+    dispersions = np.outer(experts.dispersions.values[sources], scales).reshape(1, -1)
     part = Components(experts.likelihood, np.ones(dispersions.shape), means, variances, dispersions)
     return part, moments[1, ..., -1]
 

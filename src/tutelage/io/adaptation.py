@@ -11,8 +11,8 @@ from tutelage.io.outcomes import Labels
 from tutelage.io.rows import Rows, match_rows
 from tutelage.io.table import Table, by_table, joined_text
 from tutelage.parsing.text import FORMULA_START, match
+from tutelage.parsing.values import as_text
 from tutelage.preprocessing.tasks import ONLY_TASK, case_digest
-from tutelage.preprocessing.values import as_text
 
 UNNAMED_LABEL = "label"  # the column of a model whose labels had no name at fit
 MOST_LETTERS_TRIED = 6  # in every mix of cases; an id with more is tried in the three usual ones

@@ -3,6 +3,7 @@
 No other module of this package asks which kind an outcome is.
 """
 
+import csv
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -27,11 +28,12 @@ from tutelage.io.columns.numeric import (
 from tutelage.io.notes import note_value_labels
 from tutelage.io.options import OutcomeKind, ReadOptions
 from tutelage.io.table import Parsed, Parts, Table, joined, joined_text
+from tutelage.outcomes.classes import MOST_FRACTIONAL_CLASSES
+from tutelage.outcomes.counts import LARGEST_COUNT
 from tutelage.parsing.numbers import looks_like_number
 from tutelage.parsing.text import WHOLE_NUMBER, match, unify
+from tutelage.parsing.values import as_text, declared_order
 from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.labels import MOST_FRACTIONAL_CLASSES
-from tutelage.preprocessing.outcomes.counts import LARGEST_COUNT
 from tutelage.preprocessing.weights import HEAVIEST
 
 # Whole numbers are a measurement if they take more values than this, and some only once.
@@ -86,17 +88,30 @@ class Labels(NamedTuple):
 
 
 def learn_labels(
-    tables: Sequence[Table], column: str, outcome: OutcomeKind | None, has_exposure: bool = False
+    tables: Sequence[Table],
+    column: str,
+    outcome: OutcomeKind | None,
+    has_exposure: bool = False,
+    order: str | None = None,
 ) -> tuple[pd.Series, Labels]:
-    """The labels as `Labels.read` gives them, and what they are. An exposure implies a count."""
-    if has_exposure and outcome not in (None, OutcomeKind.COUNT):
+    """The labels as `Labels.read` gives them, and what they are.
+
+    With an exposure, whole numbers are a count. `order` is what --classes lists.
+    """
+    if order is not None and outcome not in (None, OutcomeKind.CLASSES):
+        raise ValueError(f"--classes orders classes, so it cannot go with --outcome {outcome}.")
+    outcome = outcome if order is None else OutcomeKind.CLASSES
+    if has_exposure and outcome == OutcomeKind.CLASSES:
         raise ValueError(
-            f"--exposure multiplies a count, so it cannot go with --outcome {outcome}."
+            "--exposure multiplies a count or an amount, so it cannot go with classes."
         )
     parts = [(table, table.require(column)) for table in tables]
-    outcome = OutcomeKind.COUNT if has_exposure else outcome or _infer_outcome(parts)
+    if has_exposure and outcome is None:
+        is_count = COUNT.allows(read_measurements(tables, column, NUMBER, gaps=True).dropna()).all()
+        outcome = OutcomeKind.COUNT if is_count else OutcomeKind.NUMBER
+    outcome = outcome or _infer_outcome(parts)
     if outcome == OutcomeKind.CLASSES:
-        y = _learn_classes(parts)
+        y = _in_order(_learn_classes(parts), parts, order)
         return y, Labels(outcome, y.unique())
     y, written = learn_measurements(tables, column, ROLES[outcome], gaps=True)
     if y.isna().all():
@@ -195,6 +210,25 @@ def _learn_classes(parts: Parts) -> pd.Series:
     else:
         labels = unify(text, options.match_case).astype(object)
     _check_classes(labels.value_counts(), _where(parts))
+    return labels
+
+
+def _in_order(labels: pd.Series, parts: Parts, typed: str | None) -> pd.Series:
+    """As an ordered categorical, if the flag or else the files' own type gives an order."""
+    names = declared_order(table.dtypes[name] for table, name in parts)
+    names = list(map(as_text, names if typed is None else next(csv.reader([typed]), [])))
+    classes = {str(value): value for value in labels.unique()}
+    spelt = match(names, classes, parts[0][0].options.match_case, by_value=True)
+    order = [classes[spelt[name]] for name in names if name in spelt]
+    if len(order) == len(set(order)) == len(classes):
+        return labels.astype(pd.CategoricalDtype(order, ordered=True))
+    if typed is not None:
+        missed = [text for text, value in classes.items() if value not in order]
+        fault = f"leaves out {listed(missed)}" if missed else "names a class twice"
+        raise ValueError(
+            f"--classes {fault}. List each class of {_where(parts)} once, from lowest to highest, "
+            "with commas between."
+        )
     return labels
 
 

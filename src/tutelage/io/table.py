@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from tutelage._words import listed, nearest, quoted
 from tutelage.io.options import ReadOptions
 from tutelage.parsing.text import by_form, fold
-from tutelage.preprocessing.values import Notation
+from tutelage.parsing.values import Notation
 
 T = TypeVar("T")
 

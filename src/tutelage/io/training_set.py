@@ -29,8 +29,8 @@ from tutelage.io.outcomes import (
 )
 from tutelage.io.table import OBJECT, UNNAMED, Parts, Table, by_table
 from tutelage.io.task_ids import check_spelling, read_tasks
+from tutelage.parsing.values import is_nested
 from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.values import is_nested
 
 DEFAULT_TASK = "task"
 
@@ -58,6 +58,7 @@ class Roles(NamedTuple):
     outcome: OutcomeKind | None
     exposure: str | None
     weight: str | None
+    classes: str | None = None  # in their order, with commas between
 
     def training_set(self, tables: Sequence[Table]) -> TrainingSet:
         return training_set(tables, **self._asdict())
@@ -73,11 +74,12 @@ def training_set(
     outcome: OutcomeKind | None = None,
     exposure: str | None = None,
     weight: str | None = None,
+    classes: str | None = None,
 ) -> TrainingSet:
     """Type the columns, but for `categories`, of the rows that have a label and any weight."""
     _check_roles(tables[0], task=task, label=label, exposure=exposure, weight=weight)
     tables = _weighted(tables, weight) if weight else tables
-    y, labels = learn_labels(tables, label, outcome, bool(exposure))
+    y, labels = learn_labels(tables, label, outcome, bool(exposure), classes)
     tables, y = _labelled(tables, y.index, label), y.reset_index(drop=True)
     ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight]))]
     task = _task_name(tables, task, label, ignored)

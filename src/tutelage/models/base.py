@@ -20,9 +20,10 @@ from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, require
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.records import to_plain
+from tutelage.outcomes.base import read_labels
+from tutelage.outcomes.classes import Classes
 from tutelage.persistence.archive import write_model
 from tutelage.preprocessing.frames import require_aligned
-from tutelage.preprocessing.labels import Classes, read_labels
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch, Groups
@@ -38,9 +39,6 @@ class Engine(Protocol):
 
     def require_fits(self, table: TableEncoder) -> None:
         """Raise a ValueError unless the arrays are those of a model of this table."""
-
-    def source_weights(self, batch: Batch, gating: str) -> Array:
-        """Each source's weight, averaged over the rows of a batch that is not itself a source."""
 
     def task_correlation(self) -> Array: ...
 
@@ -73,6 +71,10 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
     @abstractmethod
     def _fit_engine(self, training: Training) -> E: ...
 
+    @abstractmethod
+    def _source_weights(self, batch: Batch) -> Array:
+        """Each source's weight, averaged over the rows of a batch that is not itself a source."""
+
     def responsibilities(self, X: Any) -> pd.DataFrame:
         """The mean weight of each source's expert, for each task of X.
 
@@ -90,7 +92,7 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
         weights = np.zeros((len(batches), len(self.tasks_)))
         for row, batch in zip(weights, batches, strict=True):
             if batch.source is None:
-                row[:] = self._engine.source_weights(batch, self.gating)
+                row[:] = self._source_weights(batch)
             else:
                 row[batch.source] = 1.0
         tasks = pd.Index([batch.task for batch in batches], dtype=object, name="task")
@@ -311,6 +313,10 @@ class TaskClassifier(ClassifierMixin, TaskEstimator[E]):  # type: ignore[misc]
     @property
     def classes_(self) -> NDArray[Any]:
         return self._classes.values
+
+    @property
+    def class_order_(self) -> NDArray[Any] | None:
+        return self._classes.declared
 
     @property
     def _classes(self) -> Classes:

@@ -16,12 +16,14 @@ from tutelage.gp.coupled.posterior import CoupledPosterior
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Covariances, Experts, Posterior
 from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.noise import Noise
 from tutelage.gp.inference.population import Population
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.count import Count
-from tutelage.gp.likelihoods.normal import Normal
+from tutelage.gp.likelihoods.interval import Interval
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.likelihoods.softmax import Softmax
+from tutelage.gp.likelihoods.transform import Transform
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.members import Context, Member, MemberWeights
@@ -31,17 +33,18 @@ from tutelage.gp.mixture.twins import Twins
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.inspection.profiles import RowSummary
+from tutelage.outcomes.classes import Classes
+from tutelage.outcomes.counts import Counts
+from tutelage.outcomes.numbers import Numbers
+from tutelage.outcomes.ordered import OrderedClasses
+from tutelage.parsing.values import Notation
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.domain import Range
 from tutelage.preprocessing.encoding import Encoder, Input, Scaling
-from tutelage.preprocessing.labels import Classes
-from tutelage.preprocessing.outcomes.counts import Counts
-from tutelage.preprocessing.outcomes.numbers import Numbers
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.values import Notation
 
 T = TypeVar("T")
 
@@ -73,14 +76,16 @@ HELD: dict[type[Record], Held] = {
     schema.Gate: Held(Gate),
     schema.Gaussians: Held(Gaussians),
     schema.Input: Held(Input),
+    schema.Interval: Held(Interval),
     schema.KernelBasis: Held(KernelBasis),
     schema.Member: Held(Member),
     schema.MemberWeights: Held(MemberWeights),
     schema.Notation: Held(Notation),
     schema.NegativeBinomial: Held(Count),
-    schema.Normal: Held(Normal),
+    schema.Noise: Held(Noise),
     schema.Novelty: Held(NoveltyTest),
     schema.Numbers: Held(Numbers),
+    schema.OrderedClasses: Held(OrderedClasses),
     schema.Population: Held(Population),
     schema.Posterior: Held(Posterior),
     schema.PredictionSettings: Held(PredictionSettings),
@@ -93,6 +98,7 @@ HELD: dict[type[Record], Held] = {
     schema.Table: Held(TableEncoder, {"columns": "schema"}),
     schema.TaskCovariance: Held(TaskCovariance),
     schema.Thresholds: Held(Thresholds),
+    schema.Transform: Held(Transform),
     schema.TreeBasis: Held(TreeBasis),
     schema.Trees: Held(Trees),
     schema.Twins: Held(Twins),

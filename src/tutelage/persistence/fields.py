@@ -45,6 +45,7 @@ Integers = Annotated[Any, PlainValidator(_array_of("ilq"))]
 Number = Annotated[float, AfterValidator(_moderate)]
 Positive = Annotated[Number, Field(gt=0)]
 InterceptScale = Annotated[Positive, Field(le=1e6)]  # a fit keeps it below e¹²
+Logarithm = Annotated[float, Field(ge=-1e3, le=1e3)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Position = Annotated[int, Field(ge=0, le=LARGEST)]
 Count = Annotated[int, Field(ge=1, le=LARGEST)]

@@ -190,13 +190,45 @@ _SETTINGS_2 = {
 def _from_2_to_3(model: Tree) -> Tree:
     if model["estimator"] == "CMTMCClassifier":
         return model
-    engine = model["engine"]
+    engine, table = model["engine"], model["table"]
+    outcome = table["outcome"]
     adapted = [{**data, "calls": np.zeros_like(data["labelled_ids"])} for data in engine["adapted"]]
+    if outcome["kind"] == "numbers":
+        adapted = [{**data, "labels": _decoded_2(outcome, data["labels"])} for data in adapted]
+        outcome = _numbers_2(outcome)
+    elif outcome["kind"] == "counts":
+        outcome = {**outcome, "highest": 40.0}
     return {
         **model,
         "parameters": {**model["parameters"], "reading": "batch"},
+        "table": {**table, "outcome": outcome},
         "engine": {**engine, "ensemble": _ensemble_2(engine["ensemble"]), "adapted": adapted},
     }
+
+
+def _numbers_2(outcome: Tree) -> Tree:
+    """Its Yeo-Johnson transform becomes knots, so close that they follow it to a part in 10⁵."""
+    is_line = outcome["power"] == 1 or not outcome["spread"]
+    scores = np.array([-1.0, 1.0]) if is_line else np.arange(-4_096, 4_097) / 256
+    knots = {"scores": scores, "values": _decoded_2(outcome, scores)}
+    return {
+        "kind": "numbers",
+        "transform": {**knots, "has_floor": False, "has_ceiling": False},
+        "log_rate": 0.0,
+        "exposure_slope": 0.0,
+        "exposure_power": 1.0,
+        "wild_shares": np.zeros(2),
+        "wild_means": np.zeros(2),
+    }
+
+
+def _decoded_2(outcome: Tree, scores: Any) -> Any:
+    """±((1 + p |t|)^(1 / p) − 1), where p is the power above zero and 2 − power below."""
+    t, power = outcome["mean"] + outcome["deviation"] * np.asarray(scores), outcome["power"]
+    p = np.maximum(np.where(t >= 0, power, 2 - power), 1e-9)
+    with np.errstate(all="ignore"):
+        unscaled = np.sign(t) * np.expm1(np.minimum(np.log1p(p * np.abs(t)) / p, 70.0))
+        return np.clip(outcome["centre"] + outcome["spread"] * unscaled, -1e300, 1e300)
 
 
 def _ensemble_2(ensemble: Tree) -> Tree:
@@ -208,11 +240,15 @@ def _ensemble_2(ensemble: Tree) -> Tree:
         "weights": {**ensemble["weights"], "reading_gain": 0.0},
         "gate": gate and {**gate, "twins": None},
         "settings": {**ensemble["settings"], **_SETTINGS_2},
+        "noise": {"terms": np.empty(0, dtype=np.int64), "weights": np.zeros(1)},
     }
 
 
 def _experts_2(experts: Tree) -> Tree:
-    return {**experts, "posteriors": list(map(_posterior_2, experts["posteriors"]))}
+    likelihood, posteriors = experts["likelihood"], list(map(_posterior_2, experts["posteriors"]))
+    if likelihood["kind"] == "normal":
+        likelihood = {**likelihood, "kind": "interval"}
+    return {**experts, "likelihood": likelihood, "posteriors": posteriors}
 
 
 def _posterior_2(posterior: Tree) -> Tree:

@@ -14,6 +14,7 @@ from tutelage.persistence.fields import (
     Inputs,
     Integers,
     InterceptScale,
+    Logarithm,
     Number,
     Position,
     Positive,
@@ -86,25 +87,42 @@ class Classes(Record):
     values: UserLabels
 
 
+class OrderedClasses(Record):
+    kind: Literal["ordered classes"]
+    values: UserLabels
+    ranks: Integers
+    cuts: Floats
+    sizes: UserFloats
+
+
+class Transform(Record):
+    scores: Floats
+    values: UserFloats
+    has_floor: bool
+    has_ceiling: bool
+
+
 class Numbers(Record):
     kind: Literal["numbers"]
-    centre: float
-    spread: float
-    power: float
-    mean: Annotated[float, Field(ge=-1e9, le=1e9)]
-    deviation: Annotated[float, Field(gt=0, le=1e9)]
+    transform: Transform
+    log_rate: Logarithm
+    exposure_slope: Logarithm
+    exposure_power: Share
+    wild_shares: Floats
+    wild_means: UserFloats
 
 
 class Counts(Record):
     kind: Literal["counts"]
-    log_rate: Annotated[float, Field(ge=-1e3, le=1e3)]
+    log_rate: Logarithm
+    highest: Annotated[float, Field(ge=0, le=40)]
 
 
 class Table(Record):
     columns: Columns
     encoder: Encoder
     tasks: list[str]
-    outcome: Annotated[Classes | Numbers | Counts, Field(discriminator="kind")]
+    outcome: Annotated[Classes | OrderedClasses | Numbers | Counts, Field(discriminator="kind")]
     ignores_task: bool
     only_task: str | None
 
@@ -161,8 +179,8 @@ class Softmax(Record):
     kind: Literal["softmax"]
 
 
-class Normal(Record):
-    kind: Literal["normal"]
+class Interval(Record):
+    kind: Literal["interval"]
     tail: Positive
 
 
@@ -199,7 +217,9 @@ class Dispersions(Record):
 
 class Experts(Record):
     basis: Annotated[KernelBasis | AdditiveBasis | TreeBasis, Field(discriminator="kind")]
-    likelihood: Annotated[Probit | Softmax | Normal | NegativeBinomial, Field(discriminator="kind")]
+    likelihood: Annotated[
+        Probit | Softmax | Interval | NegativeBinomial, Field(discriminator="kind")
+    ]
     posteriors: list[Posterior]
     dispersions: Dispersions
 
@@ -284,11 +304,17 @@ class PredictionSettings(Record):
     most_in_batch: Count
 
 
+class Noise(Record):
+    terms: Integers
+    weights: Floats
+
+
 class Ensemble(Record):
     members: Annotated[list[Member], Field(min_length=1)]
     weights: MemberWeights
     gate: Gate | None
     settings: PredictionSettings
+    noise: Noise
 
 
 class RowSummary(Record):
@@ -317,7 +343,7 @@ class Convergence(Record):
 class AdaptationData(Record):
     task: str | None
     labelled: Inputs
-    labels: Floats
+    labels: UserFloats
     offsets: Floats
     labelled_ids: Integers
     calls: Integers

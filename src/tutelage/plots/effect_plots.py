@@ -10,7 +10,6 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from tutelage._words import NO_ID_NAME, counted, listed
 from tutelage.gp.arrays import require
 from tutelage.inspection.curves import COVERAGE, Curves
-from tutelage.inspection.explanations import outputs_of
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.plots import canvas
 
@@ -51,7 +50,7 @@ def effects(
     """
     require(isinstance(model, MetaGP), "effects needs a MetaGPClassifier or a MetaGPRegressor.")
     names, frame = model.schema_.names, None if X is None else model._align(X)
-    output = int(outputs_of(model._table.outcome, label, pd.RangeIndex(1))[0])
+    output = int(model._table.outcome.outputs(label, pd.RangeIndex(1))[0])
     is_position = isinstance(column, int | np.integer) and -len(names) <= column < len(names)
     name = names[int(column)] if is_position else str(column)
     found = model._curves(frame, name, len(COLOURS))

@@ -12,8 +12,7 @@ from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.parsing import dates, times
 from tutelage.parsing.text import match_levels, matching
-from tutelage.preprocessing.domain import OutOfDomain, Range, has_closed_levels
-from tutelage.preprocessing.values import (
+from tutelage.parsing.values import (
     LARGEST,
     MOST_NUMBERED_LEVELS,
     SMALLEST,
@@ -28,6 +27,7 @@ from tutelage.preprocessing.values import (
     seconds_since_1970,
     text_codes,
 )
+from tutelage.preprocessing.domain import OutOfDomain, Range, has_closed_levels
 
 # A column's commonest categories get an indicator each. The rest read as "some other".
 MOST_LEVELS = 64

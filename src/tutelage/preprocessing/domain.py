@@ -7,7 +7,7 @@ import numpy as np
 
 from tutelage._words import counted, listed, quoted
 from tutelage.gp.arrays import Array, Indices, require
-from tutelage.preprocessing.values import LARGEST, filled_rows
+from tutelage.parsing.values import LARGEST, filled_rows
 
 # A number is far out if it lies this many times the width of a column's range beyond that range.
 RANGE_WIDTHS = 3.0

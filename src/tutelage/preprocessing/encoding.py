@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 
 from tutelage import _limits as limits
 from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage.parsing.values import filled_rows
 from tutelage.preprocessing.schema import Schema
-from tutelage.preprocessing.values import filled_rows
 from tutelage.preprocessing.weights import spaced_copies
 
 Parameter = float | Array  # of one column, or of each

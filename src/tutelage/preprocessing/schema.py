@@ -12,16 +12,16 @@ import pandas as pd
 from tutelage import _limits as limits
 from tutelage._words import UnfamiliarValueWarning, listed, nearest, notice
 from tutelage.gp.arrays import Array, Mask, require
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.domain import OutOfDomain, domain_message
-from tutelage.preprocessing.frames import as_frame, is_frame
-from tutelage.preprocessing.values import (
+from tutelage.parsing.values import (
     LARGEST,
     SMALLEST,
     marked_numbers,
     text_codes,
     without_markers,
 )
+from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.domain import OutOfDomain, domain_message
+from tutelage.preprocessing.frames import as_frame, is_frame
 
 # A frame of at most this many rows is taken out of pandas whole, as Python objects.
 FEW_ROWS = 16

@@ -8,14 +8,11 @@ import pandas as pd
 
 from tutelage._words import NO_ID_NAME, listed, quoted
 from tutelage.gp.arrays import Array, Indices, require
+from tutelage.outcomes.base import Outcome
+from tutelage.parsing.values import refuse_cells, required_numbers
 from tutelage.preprocessing.encoding import Encoder
-from tutelage.preprocessing.labels import Classes
-from tutelage.preprocessing.outcomes.counts import Counts, read_log_exposures
-from tutelage.preprocessing.outcomes.numbers import Numbers
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.tasks import Batch, read_task_ids
-
-Outcome = Classes | Numbers | Counts
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,8 @@ class TableEncoder:
         columns = self.encoder.columns
         require(0 <= columns.min() <= columns.max() < len(self.schema.columns), "no such column")
         require(len(self.sources) == len(self.tasks) > 0, "the tasks are not distinct")
-        is_count = isinstance(self.outcome, Counts)
-        require(self.schema.exposure is None or is_count, "only a count has an exposure")
+        has_none = self.schema.exposure is None
+        require(has_none or self.outcome.takes_exposure, "classes have no exposure")
 
     @cached_property
     def sources(self) -> dict[str | None, int]:
@@ -43,10 +40,8 @@ class TableEncoder:
         return self.encoder(self.schema.read(frame, warn=True))
 
     def offsets(self, frame: pd.DataFrame) -> Array:
-        """What is added to the latent value of each row of an aligned frame."""
-        offsets = np.full(
-            len(frame), self.outcome.log_rate if isinstance(self.outcome, Counts) else 0.0
-        )
+        """Each row's log exposure, plus the outcome's `log_rate`, for an aligned frame."""
+        offsets = np.full(len(frame), self.outcome.log_rate)
         if self.schema.exposure is not None:
             offsets += read_log_exposures(frame[self.schema.exposure])
         return offsets
@@ -73,3 +68,9 @@ class TableEncoder:
             own = rows if groups[1:] else slice(None)
             batches.append((rows, Batch(task, self.sources.get(task), inputs[own], offsets[own])))
         return batches
+
+
+def read_log_exposures(cells: pd.Series) -> Array:
+    exposures = required_numbers(cells, "an exposure")
+    refuse_cells(cells, exposures <= 0, "but an exposure must be positive")
+    return np.log(exposures)

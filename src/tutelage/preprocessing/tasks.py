@@ -11,7 +11,7 @@ import pandas as pd
 
 from tutelage._words import listed, quoted
 from tutelage.gp.arrays import Array, Indices, require
-from tutelage.preprocessing.values import as_text, kind_of, refuse_cells, text_codes
+from tutelage.parsing.values import as_text, kind_of, refuse_cells, text_codes
 
 NO_ID = -1
 ONLY_TASK = "all"  # the one task of a model with no task column

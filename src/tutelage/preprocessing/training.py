@@ -6,26 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from tutelage import _limits as limits
 from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.sampling import chunks, fingerprints
+from tutelage.outcomes.base import LabelledRows, Outcome
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
-from tutelage.preprocessing.labels import Classes, label_cells, read_labels
-from tutelage.preprocessing.outcomes.counts import Counts
-from tutelage.preprocessing.outcomes.numbers import Numbers
-from tutelage.preprocessing.outcomes.skew import learn_numbers
 from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column
-from tutelage.preprocessing.table_encoder import Outcome, TableEncoder
+from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import NO_ID, TaskIds, read_task_ids
 from tutelage.preprocessing.weights import weighted_rows
 
 BY_ROW = ("origins", "inputs", "tasks", "labels", "weights", "offsets")  # of a Training
-LATENT_DECIMALS = 5  # far finer than the least noise
-LIGHT_MEAN = 0.05  # weights with a mean below this were probably scaled to sum to one
+USUAL_MEANS = 0.2, 5.0  # of the weights; others were probably not meant as copies
 
 
 @dataclass(frozen=True)
@@ -37,9 +33,9 @@ class Training:
     origins: Indices  # positions in the frame
     inputs: Array  # (rows, inputs), encoded
     tasks: Indices  # positions in table.tasks
-    labels: Array  # as table.outcome encodes them
+    labels: Array  # as table.outcome reads them
     weights: Array  # all positive; a weight of k stands for k copies of the row
-    offsets: Array  # added to the latent value, as a log exposure is
+    offsets: Array  # as table.offsets gives them
 
     def values(self, rows: Indices) -> Array:
         """These rows as the schema reads them, of shape (rows, columns)."""
@@ -49,6 +45,14 @@ class Training:
         """The values of every row, one column at a time."""
         for column in self.table.schema.columns:
             yield column.read(self.frame[column.name])[0][self.origins]
+
+    def learned(self) -> "Training":
+        """Merged, and with an outcome that has learned its scale from the rows."""
+        rows = self.merged()
+        given = rows.inputs, rows.tasks, rows.labels, rows.weights, rows.offsets
+        outcome = self.table.outcome.learned(LabelledRows(*given))
+        table = replace(self.table, outcome=outcome)
+        return replace(rows, table=table, offsets=rows.offsets + outcome.log_rate)
 
     def merged(self) -> "Training":
         """With equal rows as one weighted row, sorted by task and then by what they hold.
@@ -76,8 +80,9 @@ class Training:
         follows = np.append(False, np.diff(prints[order]) == 0)
         tied = np.flatnonzero(follows | np.roll(follows, -1))
         rows = order[tied]
-        outcomes = self.labels[rows] + np.sqrt(2) * self.offsets[rows]
-        order[tied] = rows[np.lexsort((outcomes, prints[rows], tasks[rows]))]
+        order[tied] = rows[
+            np.lexsort((self.offsets[rows], self.labels[rows], prints[rows], tasks[rows]))
+        ]
         return order, np.flatnonzero(follows)
 
     def _equal(self, rows: Indices, others: Indices) -> Any:
@@ -86,83 +91,33 @@ class Training:
 
 
 def read_training(
-    X: Any, y: Any, task: object, sample_weight: Any = None, precision: DTypeLike = np.float32
+    kind: type[Outcome],
+    X: Any,
+    y: Any,
+    task: object,
+    sample_weight: Any = None,
+    exposure: object = None,
+    precision: DTypeLike = np.float32,
 ) -> Training:
-    """A table of classes, in its own order, without the rows of no weight."""
-    given = _Given.read(X, y, sample_weight)
-    labels = read_labels(given.labels, given.frame.index)
-    classes = Classes.learn(labels)
-    return given.encoded(classes, classes.encode(labels).astype(float), task, precision=precision)
-
-
-def read_numbers(X: Any, y: Any, task: object, sample_weight: Any) -> Training:
-    """A table of measurements, merged."""
-    given = _Given.read(X, y, sample_weight)
-    raw = given.encoded(Numbers(), Numbers.values(given.cells), task).merged()
-    outcome = learn_numbers(raw.labels, raw.inputs, raw.tasks, raw.weights)
-    return replace(
-        raw, table=replace(raw.table, outcome=outcome), labels=rounded(outcome.encode(raw.labels))
-    )
-
-
-def read_counts(X: Any, y: Any, task: object, exposure: object, sample_weight: Any) -> Training:
-    """A table of counts, merged."""
-    given = _Given.read(X, y, sample_weight)
-    raw = given.encoded(Counts(), Counts.values(given.cells), task, exposure).merged()
-    outcome = Counts.learn(raw.labels, raw.offsets, raw.weights)
-    offsets = rounded(raw.offsets + outcome.log_rate)
-    return replace(raw, table=replace(raw.table, outcome=outcome), offsets=offsets)
-
-
-def rounded(latent: Array) -> Array:
-    """So that a change of units, which moves the last digits, cannot tip a tree's split."""
-    return np.round(latent, LATENT_DECIMALS)
-
-
-@dataclass(frozen=True)
-class _Given:
-    """The rows that have any weight, as they came."""
-
-    frame: pd.DataFrame
-    labels: NDArray[Any]
-    weights: Array
-    named: bool  # false where X was an array
-    label_name: object
-
-    @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any) -> "_Given":
-        require_aligned(X, y=y, sample_weight=sample_weight)
-        frame, labels, weights = weighted_rows(as_frame(X), y, sample_weight)
-        _notice_light_weights(weights)
-        return cls(frame, labels, weights, is_frame(X), getattr(y, "name", None) or None)
-
-    @property
-    def cells(self) -> pd.Series:
-        return label_cells(self.labels, self.frame.index, self.label_name)
-
-    def encoded(
-        self,
-        outcome: Outcome,
-        labels: Array,
-        task: object,
-        exposure: object = None,
-        precision: DTypeLike = np.float32,
-    ) -> Training:
-        frame, weights = self.frame, self.weights
-        for role, name in (("task", task), ("exposure", exposure)):
-            require(
-                self.named or not isinstance(name, str),
-                f"{role}={name!r} is a name, but X is an array. Give the column's position.",
-            )
-        task, exposure = find_task_column(frame, task), find_exposure_column(frame, exposure)
-        require(task is None or task != exposure, f"{task!r} cannot be both task and exposure.")
-        ids = read_sources(frame, task)
-        schema = Schema.learn(frame, weights, self.named, task, self.label_name, exposure)
-        values = schema.read(frame)
-        table = TableEncoder(schema, Encoder.learn(schema, values, weights), ids.names, outcome)
-        inputs, origins = table.encoder(values, precision), np.arange(len(frame))
-        offsets = table.offsets(frame)
-        return Training(table, frame, origins, inputs, ids.codes, labels, weights, offsets)
+    """The table in its own order, without the rows of no weight."""
+    require_aligned(X, y=y, sample_weight=sample_weight)
+    frame, cells, weights = weighted_rows(as_frame(X), y, sample_weight)
+    _notice_weights(weights)
+    outcome, labels = kind.of(cells, weights)
+    named, label = is_frame(X), getattr(y, "name", None) or None
+    for role, name in (("task", task), ("exposure", exposure)):
+        require(
+            named or not isinstance(name, str),
+            f"{role}={name!r} is a name, but X is an array. Give the column's position.",
+        )
+    task, exposure = find_task_column(frame, task), find_exposure_column(frame, exposure)
+    require(task is None or task != exposure, f"{task!r} cannot be both task and exposure.")
+    ids = read_sources(frame, task)
+    schema = Schema.learn(frame, weights, named, task, label, exposure)
+    values = schema.read(frame)
+    table = TableEncoder(schema, Encoder.learn(schema, values, weights), ids.names, outcome)
+    inputs, origins = table.encoder(values, precision), np.arange(len(frame))
+    return Training(table, frame, origins, inputs, ids.codes, labels, weights, table.offsets(frame))
 
 
 def read_sources(frame: pd.DataFrame, column: str | None) -> TaskIds:
@@ -176,9 +131,10 @@ def read_sources(frame: pd.DataFrame, column: str | None) -> TaskIds:
     return ids
 
 
-def _notice_light_weights(weights: Array) -> None:
-    if weights.mean() < LIGHT_MEAN:
+def _notice_weights(weights: Array) -> None:
+    if not USUAL_MEANS[0] <= weights.mean() <= USUAL_MEANS[1]:
         notice(
-            f"The weights of {len(weights):,} rows sum to {weights.sum():.3g}, and the model "
-            "learns as much as from that many rows. If they are shares, scale them to a mean of 1."
+            f"The weights of {len(weights):,} rows sum to {weights.sum():.3g}. They count as "
+            "copies, so the model learns as much as from that many rows. If they are relative, "
+            "as shares and survey weights are, scale them to a mean of 1."
         )

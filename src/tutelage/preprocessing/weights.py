@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tutelage.gp.arrays import Array, Indices, require
-from tutelage.preprocessing.labels import as_labels
-from tutelage.preprocessing.values import refuse_cells, required_numbers
+from tutelage.outcomes.base import label_cells
+from tutelage.parsing.values import refuse_cells, required_numbers
 
 # Outside these, sums over rows would overflow or vanish in single precision.
 LIGHTEST, HEAVIEST = 1e-12, 1e9
@@ -40,9 +39,9 @@ def checked_weights(cells: pd.Series) -> Array:
 
 def weighted_rows(
     frame: pd.DataFrame, y: Any, sample_weight: Any
-) -> tuple[pd.DataFrame, NDArray[Any], Array]:
+) -> tuple[pd.DataFrame, pd.Series, Array]:
     """The rows that have any weight, with their labels, as yet unchecked, and their weights."""
-    labels, weights = as_labels(y, len(frame)), read_weights(sample_weight, frame.index)
+    labels, weights = label_cells(y, frame.index), read_weights(sample_weight, frame.index)
     if (present := weights > 0).all():
         return frame, labels, weights
     return frame[present], labels[present], weights[present]

@@ -137,3 +137,25 @@ def test_a_second_run_waits_and_a_killed_one_stops_no_other(run, cases):
         process.communicate()
     assert second.returncode == 0
     assert labels_in("sites.tutelage", cases) == 15
+
+
+def test_rows_taken_in_before_are_refused_unless_ids_tell_them_apart(run, refusal, answer, new):
+    for name, rows in {"first": new[:10], "grown": new[:20][::-1], "next": new[9:20]}.items():
+        rows.rename_axis("case").to_csv(f"{name}.csv")
+    run("adapt sites.tutelage first.csv -o a.tutelage")
+    for name in ("first", "grown"):
+        assert "already taken in 10 rows" in refusal(f"adapt a.tutelage {name}.csv -o b.tutelage")
+    assert "count twice" in refusal("predict a.tutelage new.csv --labelled first.csv -o out.csv")
+    assert answer("adapt a.tutelage next.csv -o b.tutelage")["tasks"][0]["labels"] == 21
+    assert answer("adapt a.tutelage first.csv --id case -o b.tutelage")["tasks"][0]["labels"] == 20
+
+
+def test_a_batch_reading_gives_what_adapting_to_the_rows_does(run, refusal, read, new):
+    new.drop(columns="outcome").to_csv("rows.csv", index=False)
+    run("adapt sites.tutelage rows.csv -o a.tutelage")
+    run("predict a.tutelage rows.csv -o read.csv")
+    run("predict sites.tutelage rows.csv -o batch.csv --reading batch")
+    run("predict sites.tutelage rows.csv -o single.csv")
+    found, batch, single = (read(f"{name}.csv")["p_ill"] for name in ("read", "batch", "single"))
+    assert (found - batch).abs().max() < 1e-9 < (found - single).abs().max()
+    assert "'single', 'batch'" in refusal("predict a.tutelage rows.csv -o out.csv --reading all")

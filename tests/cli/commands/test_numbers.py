@@ -45,6 +45,38 @@ def test_a_measurement_is_a_number_and_predicts_as_in_python(stays, run, answer,
     assert_allclose(read("out.csv")[["lower", "upper"]], adapted.predict_interval(X[150:]))
 
 
+def test_an_amount_takes_an_exposure(stays, run, answer, read):
+    assert answer(f"{FIT} --label cost --exposure years --ignore falls")["outcome"] == "number"
+    stays[150:].assign(years=3 * stays["years"]).to_csv("longer.csv", index=False)
+    run("predict m.tutelage west.csv -o once.csv"), run("predict m.tutelage longer.csv -o out.csv")
+    assert_allclose(read("out.csv")["prediction"], 3 * read("once.csv")["prediction"])
+
+
+@pytest.mark.parametrize("given", ["graded.csv --classes 'Low, mid,high,unused'", "graded.parquet"])
+def test_ordered_classes_keep_their_order_in_every_command(stays, run, answer, read, given):
+    order = ["low", "mid", "high"]
+    graded = stays[["site", "age"]].assign(grade=pd.qcut(stays["cost"], 3, order))
+    graded[:150].to_csv("graded.csv", index=False), graded[:150].to_parquet("graded.parquet")
+    graded[150:].to_csv("new.csv", index=False)
+    fitted = answer(f"fit {given} --task site --label grade -o m.tutelage")
+    assert (fitted["classes"], fitted["ordered"]) == (order, True)
+    run("predict m.tutelage new.csv -o out.csv")
+    model = MetaGPClassifier("site", random_state=0).fit(
+        graded.iloc[:150, :2], graded["grade"][:150]
+    )
+    expected = pd.DataFrame(model.predict_proba(graded.iloc[150:, :2]), columns=model.classes_)
+    assert_allclose(read("out.csv").filter(like="p_"), expected[order], atol=1e-6)
+    assert "rps" in run("validate m.tutelage new.csv --json").stdout
+    assert "3 classes, in order: 'low', 'mid', 'high'" in run("inspect m.tutelage").stdout
+
+
+@pytest.mark.parametrize(
+    ("order", "fault"), [("ill", "leaves out 'well'"), ("ill,well,ILL", "twice")]
+)
+def test_an_order_must_place_each_class_once(refusal, order, fault):
+    assert fault in refusal(f"fit sources.csv --task site --label outcome --classes {order} -o m")
+
+
 def test_an_exposure_makes_a_count_in_every_command(stays, run, answer, read):
     printed = run(f"{FIT} --label falls --exposure YEARS --ignore cost").stdout
     assert "'falls' is a count, with the exposure 'years'" in printed
@@ -120,7 +152,7 @@ def test_a_weight_column_weighs_and_is_no_feature(run, sources, new):
     ("column", "cell", "flags", "message"),
     [
         ("falls", -1, "--label falls --outcome count", "is not a count"),
-        ("falls", 1.5, "--label falls --exposure years", "is not a count"),
+        ("falls", 1.5, "--label falls --exposure years --outcome count", "is not a count"),
         ("years", 0, "--label falls --exposure years", "is not an exposure"),
         ("years", "", "--label falls --exposure years", "is missing"),
         ("cost", "inf", "--label cost", "is infinite"),
@@ -143,7 +175,7 @@ def test_flags_that_contradict_are_refused(stays, run, refusal):
     assert "is zero" in refusal(
         "fit none.csv --task site --label cost --weight years -o m.tutelage"
     )
-    assert "--outcome number" in refusal(f"{FIT} --label falls --exposure years --outcome number")
+    assert "with classes" in refusal(f"{FIT} --label falls --exposure years --outcome classes")
     assert "both the label and the weight" in refusal(f"{FIT} --label falls --weight falls")
     published = "fit sources.csv --task site --label outcome --model cmtmc -o m.tutelage"
     assert "no weights" in refusal(f"{published} --weight age")

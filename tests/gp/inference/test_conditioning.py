@@ -10,7 +10,7 @@ from scipy.stats import norm
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference import conditioning
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.likelihoods.normal import Normal
+from tutelage.gp.likelihoods.interval import Interval, interval_targets
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
 
@@ -85,13 +85,14 @@ def test_no_rows_change_nothing(gaussians, rng):
     assert_allclose(update.log_evidence, 0)
 
 
-@pytest.mark.parametrize("likelihood", [Probit(), Normal()])
+@pytest.mark.parametrize("likelihood", [Probit(), Interval()])
 def test_many_rows_may_share_one_run_of_ep(gaussians, likelihood, rng):
     features, signs = labelled(600, rng)
     features = replace(
         features, unexplained=features.unexplained / 5, prior_means=features.phi[:, 1:].T
     )
-    observations = Observations(signs[None], np.ones(600), rng.normal(0, 0.2, 600))
+    targets = signs[None] if likelihood == Probit() else interval_targets(signs, signs)
+    observations = Observations(targets, np.ones(600), rng.normal(0, 0.2, 600))
     given = likelihood, replace(gaussians, dispersions=np.array([0.4, 0.8])), features, observations
     found, expected = conditioning.condition_together(*given), conditioning.condition(*given)
     assert_allclose(found.means, expected.means, atol=0.01)

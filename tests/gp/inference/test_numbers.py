@@ -13,7 +13,7 @@ from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.evidence import evidence
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.likelihoods.count import Count
-from tutelage.gp.likelihoods.normal import Normal
+from tutelage.gp.likelihoods.interval import Interval, interval_targets
 from tutelage.gp.observations import Observations
 
 NOISES = np.array([0.2, 0.5, 1.0, 0.3])
@@ -46,10 +46,10 @@ def test_the_normal_family_is_the_dense_multi_task_gp(problem, rng):
     noisy, cross = K[:30, :30] + np.diag(NOISES[tasks[:30]]), K[30:, :30]
     gains = np.linalg.solve(noisy, cross.T).T
 
-    result = converged(problem, Normal(), Observations.of(y[None]))
+    result = converged(problem, Interval(), Observations.of(interval_targets(y, y)))
     system, phi = result.sweep.posterior[0].system, basis.features(problem.inputs).phi
     posteriors = (system.posterior(phi, system.sums(phi).solve()),)
-    experts = Experts(basis, Normal(), posteriors, Dispersions(np.log(NOISES)))
+    experts = Experts(basis, Interval(), posteriors, Dispersions(np.log(NOISES)))
     moments = experts.exactly(np.arange(4)).at(basis.features(new))
     mean, variance = np.array(moments)[:, 0, new_tasks, np.arange(12)]
     assert_allclose(mean, gains @ y, atol=1e-3)
@@ -57,13 +57,17 @@ def test_the_normal_family_is_the_dense_multi_task_gp(problem, rng):
     assert result.log_evidence == pytest.approx(multivariate_normal(cov=noisy).logpdf(y), abs=2e-3)
 
 
-@pytest.mark.parametrize("likelihood", [Normal(), Count()], ids=["normal", "count"])
+@pytest.mark.parametrize("likelihood", [Interval(), Count()], ids=["normal", "count"])
 def test_the_evidence_has_the_gradients_of_central_differences(
     problem, likelihood, rng, differences
 ):
     problem = replace(problem, basis=replace(problem.basis, inducing_points=problem.inputs[::5]))
     labels = rng.poisson(np.exp(0.5 * problem.signs)).astype(float)
-    observations = Observations(labels[None], np.ones(30), rng.normal(0, 0.3, 30))
+    # A count is its label. A number is a point or, for the zeros, all that lies below a half.
+    ends = np.where(labels, labels, -np.inf), np.maximum(labels, 0.5)
+    fields = (labels,) if likelihood == Count() else ends
+    targets = np.array([*fields, rng.uniform(0.5, 2, 30)])[:, None]
+    observations = Observations(targets, np.ones(30), rng.normal(0, 0.3, 30))
 
     def log_evidence(noises=NOISES, **parts):
         return converged(replace(problem, **parts), likelihood, observations, noises).log_evidence

@@ -6,15 +6,15 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax, softmax
 
 from tutelage.gp.likelihoods.count import Count
-from tutelage.gp.likelihoods.normal import Normal
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.interval import Interval, interval_targets
+from tutelage.gp.likelihoods.probit import Probit, signs_of
 from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.observations import Observations
 
 # Each likelihood with some labels. The last of the numbers and of the counts is wild.
 LABELS = {
     Probit(): np.array([0.0, 1, 1, 0, 1]),
-    Normal(): np.array([-1.2, 0, 0.4, 2.5, 60]),
+    Interval(): np.array([-1.2, 0, 0.4, 2.5, 60]),
     Count(): np.array([0.0, 1, 3, 12, 40_000]),
 }
 BELIEF = np.array([0.4, np.log(0.3), np.log(0.2)])  # mean, log variance and log dispersion
@@ -25,9 +25,17 @@ def likelihood(request):
     return request.param
 
 
-@pytest.fixture(params=[Normal(), Count()], ids=["Normal", "Count"])
+@pytest.fixture(params=[Interval(), Count()], ids=["Interval", "Count"])
 def numeric(request):
     return request.param
+
+
+def targets_of(likelihood, labels):
+    if likelihood == Probit():
+        return signs_of(labels, 2)
+    if isinstance(likelihood, Count):
+        return np.array([labels, np.ones(len(labels))])[:, None]
+    return interval_targets(labels, labels)
 
 
 def spread(belief, rows=5):
@@ -36,7 +44,7 @@ def spread(belief, rows=5):
 
 
 def tilt(likelihood, belief=BELIEF):
-    return likelihood.tilt(likelihood.targets(LABELS[likelihood], 1), *spread(belief))
+    return likelihood.tilt(targets_of(likelihood, LABELS[likelihood]), *spread(belief))
 
 
 @pytest.mark.parametrize("row", range(5))
@@ -69,25 +77,25 @@ def test_sites_are_finite_and_never_negative(likelihood, mean, variance):
 def test_a_known_latent_value_is_the_limit_of_a_narrow_belief(likelihood):
     belief = np.array([0.4, -16.0, -1.0])
     mean, _, dispersion = spread(belief)
-    point = likelihood.at_point(likelihood.targets(LABELS[likelihood], 1), mean, dispersion)
+    point = likelihood.at_point(targets_of(likelihood, LABELS[likelihood]), mean, dispersion)
     for name in ("log_normaliser", "gradient", "curvature"):
         assert_allclose(getattr(point, name), getattr(tilt(likelihood, belief), name), rtol=1e-2)
 
 
 def test_a_row_does_not_depend_on_the_others(likelihood):
-    targets = likelihood.targets(LABELS[likelihood], 1)
-    alone = [likelihood.tilt(targets[:, [i]], *spread(BELIEF, 1)).gradient for i in range(5)]
+    targets = targets_of(likelihood, LABELS[likelihood])
+    alone = [likelihood.tilt(targets[..., [i]], *spread(BELIEF, 1)).gradient for i in range(5)]
     assert_allclose(np.hstack(alone), tilt(likelihood).gradient, rtol=1e-12)
 
 
 def test_the_baseline_has_one_mean_for_each_latent(likelihood):
-    observations = Observations.of(likelihood.targets(LABELS[likelihood], 1))
+    observations = Observations.of(targets_of(likelihood, LABELS[likelihood]))
     assert likelihood.baseline(observations, 0.5).shape == (1, 1)
 
 
 def test_the_softmax_is_exact_at_a_known_latent_value(differences):
     latent, likelihood = np.array([[0.3], [-1.0], [2.0]]), Softmax()
-    targets = likelihood.targets(np.array([1.0]), 3)
+    targets = signs_of(np.array([1.0]), 3)
     found = likelihood.at_point(targets, latent, np.ones(1))
     assert found.log_normaliser.sum() == pytest.approx(log_softmax(latent)[1, 0])
     assert_allclose(found.gradient, differences(lambda at: log_softmax(at)[1, 0], latent))
@@ -98,7 +106,7 @@ def test_the_softmax_is_exact_at_a_known_latent_value(differences):
 @pytest.mark.parametrize("variance", [1e-9, 1.0, 100.0])
 def test_many_classes_have_probabilities_and_proper_sites(classes, variance):
     mean, variances = np.array([[0.3], [-30.0], [2.0]]) * np.ones(3), np.full((3, 3), variance)
-    given = classes.targets(np.arange(3.0), 3), mean, variances, np.ones(1)
+    given = signs_of(np.arange(3.0), 3), mean, variances, np.ones(1)
     probabilities = classes.expectation(mean, variances)[:, 0]
     assert probabilities.sum() == pytest.approx(1)
     assert_allclose(np.exp(classes.log_density(*given)), probabilities)
@@ -112,7 +120,7 @@ def test_the_density_sums_to_the_cdf_and_to_the_mean(numeric):
     values = np.arange(0.0, 300) if numeric.discrete else np.arange(-6, 6, step)
     belief = spread(BELIEF, len(values))
     exact = type(numeric)(tail=1e3)
-    masses = step * np.exp(exact.log_density(values[None], *belief))
+    masses = step * np.exp(exact.log_density(targets_of(numeric, values), *belief))
     assert_allclose(numeric.cdf(values, *belief)[0], masses.cumsum(), atol=5e-4)
     assert masses @ values == pytest.approx(numeric.expectation(*belief[:2])[0, 0], rel=1e-4)
 
@@ -125,6 +133,6 @@ def test_the_bracket_holds_nearly_every_outcome(numeric, belief):
 
 
 def test_the_wilder_a_label_the_less_it_pulls(numeric):
-    found = numeric.tilt(np.array([[1e3, 1e5, 1e7, 1e9]]), *spread(BELIEF, 4))
+    found = numeric.tilt(targets_of(numeric, np.array([1e3, 1e5, 1e7, 1e9])), *spread(BELIEF, 4))
     assert (np.diff(found.gradient) < 0).all()
     assert found.dispersion_gradient.max() <= numeric.tail**2 / 2

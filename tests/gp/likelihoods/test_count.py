@@ -48,7 +48,7 @@ def tilted_moments(count, mean, variance, dispersion):
 def test_the_tilted_moments_agree_with_quadrature(count, variance, dispersion):
     mean = np.log(count + 1) - 0.4
     log_normaliser, tilted_mean, tilted_variance = tilted_moments(count, mean, variance, dispersion)
-    tilt = Count().tilt(*np.array([[count], [mean], [variance], [dispersion]], dtype=float))
+    tilt = Count().tilt(np.array([[count], [1.0]]), *np.array([[mean], [variance], [dispersion]]))
     precision, shift = tilt.site(mean, variance)
     found_variance = 1 / (1 / variance + precision)
     assert tilt.log_normaliser == pytest.approx(log_normaliser, abs=1e-3)
@@ -59,7 +59,11 @@ def test_the_tilted_moments_agree_with_quadrature(count, variance, dispersion):
 
 def test_the_least_dispersion_is_the_poisson():
     counts, least = np.arange(12.0), np.array(Count.dispersion_range[0])
-    found = Count().at_point(counts, np.log(np.full(12, 3.5)), least).log_normaliser
+    found = (
+        Count()
+        .at_point(np.array([counts, np.ones(12)]), np.log(np.full(12, 3.5)), least)
+        .log_normaliser
+    )
     assert found == pytest.approx(poisson.logpmf(counts, 3.5), abs=1e-4)
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import nbinom, norm
 
 from tutelage.gp.likelihoods.count import Count
-from tutelage.gp.likelihoods.normal import Normal
+from tutelage.gp.likelihoods.interval import Interval
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.quantiles import MergedMixture
 
@@ -29,7 +29,7 @@ def merged(part):
 
 
 def test_a_normal_mixtures_quantiles_have_their_levels(rng):
-    part = drawn(Normal(), rng)
+    part = drawn(Interval(), rng)
     quantiles = merged(part).quantiles(LEVELS).T[:, None]
     each = norm.cdf(quantiles, part.means, np.sqrt(part.variances + part.dispersions))
     assert_allclose(
@@ -39,7 +39,7 @@ def test_a_normal_mixtures_quantiles_have_their_levels(rng):
 
 
 def test_one_component_has_its_own_quantiles(rng):
-    part = drawn(Normal(), rng, components=1)
+    part = drawn(Interval(), rng, components=1)
     expected = norm.ppf(
         LEVELS[:, None], part.means[0], np.sqrt(part.variances[0] + part.dispersions)
     )
@@ -61,7 +61,7 @@ def test_a_counts_quantile_is_the_least_whole_number_that_reaches_its_level(rng)
     assert (cdf(quantiles - 1) < LEVELS + 2e-3).all()
 
 
-@pytest.mark.parametrize("likelihood", [Normal(), Count()], ids=["normal", "count"])
+@pytest.mark.parametrize("likelihood", [Interval(), Count()], ids=["normal", "count"])
 def test_quantiles_never_cross_even_between_distant_modes(likelihood):
     means = np.array([[[-3.0], [12.0]]])
     part = Components(

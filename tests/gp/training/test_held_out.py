@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from tutelage.gp.bases.linear import LinearBasis
-from tutelage.gp.likelihoods.normal import Normal
+from tutelage.gp.likelihoods.interval import Interval, interval_targets
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.gating import read_batch, weigh_rows
 from tutelage.gp.observations import Observations
@@ -33,8 +33,10 @@ def test_each_task_is_scored_once_and_never_beside_its_own_expert(rng):
 
 def test_the_population_predicts_as_a_dense_model_of_the_other_tasks(inputs, rng):
     y = inputs[:, 0] + np.sin(ROWS.tasks) + 0.5 * rng.normal(size=len(inputs))
-    likelihood, basis = Normal(tail=1e3), LinearBasis()
-    optimiser = Optimiser.start(likelihood, inputs, ROWS, Observations.of(y[None]), basis, 1, rng)
+    likelihood, basis = Interval(tail=1e3), LinearBasis()
+    optimiser = Optimiser.start(
+        likelihood, inputs, ROWS, Observations.of(interval_targets(y, y)), basis, 1, rng
+    )
     fit, folds = SampleFit.of(optimiser), draw_folds(ROWS, rng)
     found = HeldOutMember.of(fit, folds).population_densities([likelihood], np.ones(1))[0, 0]
 

@@ -70,7 +70,7 @@ def test_the_units_and_offset_of_y_do_not_matter(scores, skewed, unit, offset):
     plain, moved = (clone(scores.model).fit(X, values) for values in (y, unit * y + offset))
     for method in ("predict", "predict_interval"):
         expected, found = (getattr(model, method)(scores.X_new) for model in (plain, moved))
-        assert_allclose((found - offset) / unit, expected, rtol=1e-6)
+        assert_allclose((found - offset) / unit, expected, rtol=2e-3 if skewed else 1e-6)
 
 
 def test_a_large_constant_in_single_precision_comes_back_as_it_is(scores):

@@ -98,7 +98,6 @@ def test_a_wrong_exposure_is_named(falls, cell):
     ("wrong", "message"),
     [
         ({"family": "poisson"}, "family must be one of 'normal', 'count'"),
-        ({"family": "normal"}, "needs family='count'"),
         ({"exposure": "year"}, "no exposure column 'year'.*Is 'years' meant"),
         ({"exposure": "site"}, "cannot be both task and exposure"),
         ({"exposure": 1.5}, "exposure must be a column's name or position"),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tutelage._words import NO_ID_NAME, listed, notice, quoted
-from tutelage.cli.models import outcome_of, require_ability
+from tutelage.cli.models import outcome_of, require_ability, shown_classes
 from tutelage.io.options import OutcomeKind
 
 if TYPE_CHECKING:
@@ -63,7 +63,8 @@ def predictions(model: Any, X: "pd.DataFrame", wanted: Wanted | None = None) -> 
     probabilities = model.predict_proba(X)
     added = {"prediction": model.classes_[_decided(probabilities, wanted)]}
     ends = model.predict_proba_interval(X, wanted.coverage) if wanted.intervals else None
-    for k, name in enumerate(model.classes_):
+    for name in shown_classes(model):
+        k = list(model.classes_).index(name)
         added[f"p_{name}"] = probabilities[:, k]
         if ends is not None:
             added[f"low_{name}"], added[f"high_{name}"] = ends[:, k].T

@@ -51,6 +51,7 @@ def evaluate(
     task: options.Task = None,
     label: options.Label,
     outcome: options.Outcome = None,
+    classes: options.Classes = None,
     exposure: options.Exposure = None,
     weight: options.Weight = None,
     positive: Positive = None,
@@ -89,6 +90,7 @@ def evaluate(
             category or (),
             outcome=outcome,
             exposure=exposure,
+            classes=classes,
             weight=weight,
         )
         estimator = make_model(model, training, gating, seed)

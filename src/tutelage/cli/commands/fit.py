@@ -23,6 +23,7 @@ def fit(
     label: options.Label,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     outcome: options.Outcome = None,
+    classes: options.Classes = None,
     exposure: options.Exposure = None,
     weight: options.Weight = None,
     ignore: options.Ignore = None,
@@ -41,7 +42,7 @@ def fit(
     check_outputs(data, model=output)
     if scheduler and model == options.ModelName.CMTMC:
         raise ValueError("The published model fits in one process. Leave out --scheduler.")
-    roles = Roles(task, label, ignore or (), category or (), outcome, exposure, weight)
+    roles = Roles(task, label, ignore or (), category or (), outcome, exposure, weight, classes)
     with shown():
         if scheduler:
             with connected(scheduler):

@@ -13,9 +13,10 @@ from tutelage.evaluation.outcomes.classes import Classes, OrderedClasses
 from tutelage.evaluation.outcomes.counts import Counts
 from tutelage.evaluation.outcomes.numbers import Amounts, Numbers, numbers_or_amounts
 from tutelage.gp.arrays import Array, Indices, Mask, require
-from tutelage.preprocessing import labels
-from tutelage.preprocessing.outcomes.counts import Counts as CountLabels
-from tutelage.preprocessing.outcomes.numbers import Numbers as NumberLabels
+from tutelage.outcomes import classes as labels
+from tutelage.outcomes.base import as_labels, label_cells, read_labels
+from tutelage.outcomes.counts import Counts as CountLabels
+from tutelage.outcomes.numbers import Numbers as NumberLabels
 
 __all__ = ["KINDS", "Outcome", "read_outcome"]
 
@@ -39,15 +40,16 @@ def read_outcome(
     present: Mask = weights > 0
     if is_regressor(model):
         require(pos_label is None, "pos_label names a class, but the model predicts numbers.")
-        cells = labels.label_cells(y, index)[present]
+        cells = label_cells(y, index)[present]
         if model.family == "count":
             return Counts(), CountLabels.values(cells)
         values = NumberLabels.values(cells)
         return numbers_or_amounts(values, weights[present]), values
-    given = labels.read_labels(labels.as_labels(y, len(index))[present], index[present])
+    given = read_labels(as_labels(y, len(index))[present], index[present])
     fitted = hasattr(model, "classes_")
     known = labels.Classes(model.classes_) if fitted else labels.Classes.learn(given)
-    order = _declared_order(y, known)
+    declared = getattr(model, "class_order_", None)
+    order = _declared_order(y, known) if declared is None else known.encode(declared)
     outcome = Classes(known.values) if order is None else OrderedClasses(known.values[order])
     targets = labels.Classes(outcome.values).encode(given)
     counts = np.bincount(targets, weights[present], len(known.values))

@@ -37,7 +37,7 @@ class Sites:
         typical: Observations | None = None,
     ) -> "Sites":
         """What each label says to a model that knows only the average of `typical`, or its own."""
-        variance = np.full(observations.targets.shape, BASELINE_VARIANCE)
+        variance = np.full(observations.shape, BASELINE_VARIANCE)
         baseline = likelihood.baseline(typical or observations, BASELINE_VARIANCE)
         mean = baseline + np.zeros_like(variance)
         tilt = likelihood.tilt(

@@ -51,10 +51,6 @@ class Likelihood(ABC):
     def baseline(self, observations: Observations, variance: float) -> Array:
         """The constant mean, of shape (latents, 1), that suits the labels under this variance."""
 
-    def targets(self, labels: Array, latents: int) -> Array:
-        """The labels as `tilt` takes them, of shape (latents, rows)."""
-        return labels[None]
-
     def at_point(self, targets: Array, latent: Array, dispersion: Array) -> Tilt:
         """log p(y | f) and its derivatives, for a latent value that is known."""
         return self.tilt(targets, latent, np.zeros(1), dispersion)
@@ -80,7 +76,10 @@ class Likelihood(ABC):
 
 
 class NumericLikelihood(Likelihood):
-    """One whose outcomes are ordered, and come from a single latent function."""
+    """One whose outcomes are ordered, and come from a single latent function.
+
+    Its targets have a first axis of fields. The last field multiplies the row's dispersion.
+    """
 
     discrete: ClassVar[bool] = False  # whether outcomes are whole numbers
 

@@ -35,18 +35,19 @@ class Count(NumericLikelihood):
     """
 
     damping = 0.8
-    dispersion_range = (1e-6, 30.0)
+    dispersion_range = (1e-6, 1e3)
     discrete = True
 
     tail: float = 6.0
 
     def at_point(self, targets: Array, latent: Array, dispersion: Array) -> Tilt:
-        size = 1 / dispersion
+        targets, size = targets[0], 1 / (dispersion * targets[1])
         log_density, gradient, curvature = _kernel(targets, latent, size)
         exact = Tilt(log_density, gradient, curvature, 0.5 * (gradient * gradient - curvature))
         return self._with_tails(exact, targets, size)
 
     def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt:
+        targets, dispersion = targets[0], dispersion * targets[1]
         size, variance = 1 / dispersion, np.maximum(variance, LEAST_VARIANCE)
         # Quadrature about the tilted mode: a large count is far narrower than its cavity.
         mode, deviation = _tilted_mode(targets, mean, variance, size)
@@ -61,7 +62,8 @@ class Count(NumericLikelihood):
         log_normaliser = top + np.log(total * deviation / np.sqrt(variance))
 
         shift = (masses * nodes).sum(axis=0)
-        tilted_variance = deviation**2 * ((masses * nodes**2).sum(axis=0) - shift**2)
+        spread = np.maximum((masses * nodes**2).sum(axis=0) - shift**2, LEAST_VARIANCE)
+        tilted_variance = deviation**2 * spread
         first = (mode + deviation * shift - mean) / variance
         # The precision, by Stein's identity. Unlike 1 / tilted − 1 / cavity, it never cancels.
         covariance = deviation * (masses * (nodes - shift) * gradient).sum(axis=0)

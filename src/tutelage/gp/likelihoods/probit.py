@@ -26,9 +26,6 @@ class Probit(Likelihood):
     def calibrations(self, latents: int) -> list[Likelihood]:
         return [Probit(float(power)) for power in SHARPNESSES] if latents > 1 else [self]
 
-    def targets(self, labels: Array, latents: int) -> Array:
-        return signs_of(labels, max(latents, 2))
-
     def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt:
         deviation = np.sqrt(1 + variance)
         z = targets * mean / deviation

@@ -10,7 +10,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.base import Likelihood, Tilt
-from tutelage.gp.likelihoods.probit import LEAST_PROBABILITY, positive_shares, signs_of
+from tutelage.gp.likelihoods.probit import LEAST_PROBABILITY, positive_shares
 from tutelage.gp.observations import Observations
 
 
@@ -18,9 +18,6 @@ from tutelage.gp.observations import Observations
 class Softmax(Likelihood):
     damping = 0.8  # two rival classes each take the step, so at 1 they would swing for ever
     coupled = True
-
-    def targets(self, labels: Array, latents: int) -> Array:
-        return signs_of(labels, latents)
 
     def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt:
         probabilities, chosen = self.expectation(mean, variance), targets > 0

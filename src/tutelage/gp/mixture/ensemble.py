@@ -1,7 +1,7 @@
 """The whole predictor, in two steps: read a task, and then predict rows from that reading."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import softmax
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.noise import Noise
 from tutelage.gp.mixture import selection
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.gating import BATCH_RULES, read_batch, weigh_rows
@@ -29,10 +30,12 @@ class Ensemble:
     weights: MemberWeights
     gate: Gate | None  # None where there is one source
     settings: PredictionSettings
+    noise: Noise = field(default_factory=Noise.even)
 
     def require_sizes(self, inputs: int, tasks: int, latents: int) -> None:
         require_shapes((self.weights.known, "members"), members=len(self.members))
         require((self.gate is None) == (tasks == 1), "the gate does not suit the tasks")
+        self.noise.require_sizes(inputs)
         if self.gate is not None:
             self.gate.require_sizes(inputs, tasks)
         for member, needed in zip(self.members, self.weights.has_population, strict=True):
@@ -159,11 +162,11 @@ class Ensemble:
         centres = {active.member: active.centre for active in reading.active}
         for rows, weights in self.row_weights(reading, inputs):
             features = {k: self.members[k].features(inputs[rows], at) for k, at in centres.items()}
-            parts = []
+            parts, scales = [], self.noise(inputs[rows])
             for active, own in zip(reading.active, weights, strict=True):
                 likelihood = self.members[active.member].experts.likelihood
                 moments = active.gaussians.at(features[active.member])
-                dispersions = active.gaussians.dispersions[:, None]
+                dispersions = active.gaussians.dispersions[:, None] * scales
                 parts.append(Components(likelihood, own, *moments, dispersions))
             yield PredictiveMixture(tuple(parts))
 

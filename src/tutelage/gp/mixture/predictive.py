@@ -1,6 +1,5 @@
 """The predictive mixture: for each row, weighted Gaussians over its latent values."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +16,7 @@ class Components:
     weights: Array  # (components, rows)
     means: Array  # (latents, components, rows)
     variances: Array  # likewise
-    dispersions: Array  # (components, 1)
+    dispersions: Array  # (components, rows), or one column for all
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,17 @@ class PredictiveMixture:
         total: Array = sum(terms[1:], terms[0])
         return total
 
+    def dispersions(self) -> Array:
+        """Each row's mean one."""
+        means: Array = np.sum([(p.weights * p.dispersions).sum(axis=0) for p in self.parts], axis=0)
+        return means
 
-def with_offsets(
-    mixtures: Iterable[PredictiveMixture], offsets: Array
-) -> Iterator[PredictiveMixture]:
-    """The mixtures of consecutive chunks of rows, with each row's offset added to its latents."""
-    for mixture in mixtures:
-        own, offsets = offsets[: len(mixture)], offsets[len(mixture) :]
-        parts = (replace(part, means=part.means + own) for part in mixture.parts)
-        yield PredictiveMixture(tuple(parts)) if own.any() else mixture
+    def shifted(self, offsets: Array) -> "PredictiveMixture":
+        """With an offset added to each row's latent values."""
+        return PredictiveMixture(tuple(replace(p, means=p.means + offsets) for p in self.parts))
+
+    def known_at(self, latent: Array) -> "PredictiveMixture":
+        """As it would be if each row's one latent value were known to be this."""
+        ones, noise = np.ones((1, len(self))), self.dispersions()[None]
+        known = latent[None, None], np.zeros((1, 1, len(self)))
+        return PredictiveMixture((Components(self.parts[0].likelihood, ones, *known, noise),))

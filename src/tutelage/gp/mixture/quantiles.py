@@ -122,7 +122,7 @@ class MergedMixture:
             side = (found >= wanted[open_]).astype(np.intp)
             ends[side, open_], scores[side, open_] = middle, found
             open_ = open_[(np.abs(bend) > MOST_BEND) | (above - below > WIDEST)]
-        shares = (wanted - scores[0]) / (scores[1] - scores[0])
+        shares = (wanted - scores[0]) / np.maximum(scores[1] - scores[0], np.finfo(float).eps)
         roots: Array = scale.between(ends[0], ends[1], shares).reshape(-1, len(ascending))[
             :, positions
         ]

@@ -11,6 +11,7 @@ from tutelage.gp.bases.kernel import (
     choose_inducing_points,
     initial_log_scale,
 )
+from tutelage.gp.inference.noise import Noise
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
 from tutelage.gp.sampling import even_sample
@@ -63,6 +64,18 @@ def learn_kernel(
         if not found or threshold_relevance(fit) < LEAST_THRESHOLD_RELEVANCE:
             break
     return fit
+
+
+def learn_noise(fit: KernelFit) -> Noise:
+    """How the noise depends on the row, from the cavities. The fit then goes on under it."""
+    if fit.likelihood.dispersion_range is None:
+        return Noise.even()
+    cavities = fit.finish(fit.basis.features(fit.inputs)).match
+    belief = cavities.cavity_mean, cavities.cavity_variance, fit.dispersions.values[fit.rows.tasks]
+    if noise := Noise.learn(fit.likelihood, fit.observations, fit.inputs, belief):
+        fit.observations = noise.scaled(fit.observations, fit.inputs)
+        fit.run(LAST_SWEEPS, slowing=True)
+    return noise
 
 
 def learn_with_context(

@@ -85,7 +85,7 @@ class Optimiser(Generic[B]):
         sites = Sites.at_baseline(likelihood, observations, dispersions.values[rows.tasks])
         latents = [
             LatentState(TaskParameters.initial(rows.count, rank, rng), sites.for_latents(latent))
-            for latent in range(len(observations.targets))
+            for latent in range(observations.shape[0])
         ]
         return cls(likelihood, inputs, rows, observations, basis, latents, dispersions)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 from math import ceil
@@ -11,15 +11,17 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.inference.noise import Noise
 from tutelage.gp.observations import Observations
-from tutelage.gp.sampling import even_sample, spaced_rows
+from tutelage.gp.sampling import even_sample, fingerprints, spaced_rows
 from tutelage.gp.task_rows import TaskRows
 
 # The sample is a twentieth of the rows, within these bounds.
 LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 10_000, 0.05, 30_000
-# It holds so many tasks. A small one costs less and counts by its rows, down to the least share.
+# It holds this many tasks. A small one costs less and counts by its rows, down to the least share.
 MOST_TASKS, SMALL_ROWS, LEAST_SHARE = 160, 64, 1 / 6
-# Rows are cut into about so many shards, each within these bounds unless one task is larger.
+LEAST_DISTINCT, DISTINCT_SHARE = 30, 0.95
+# Rows are cut into about this many shards, each within these bounds unless one task is larger.
 SHARDS, LEAST_SHARD, MOST_SHARD = 16, 2**14, 2**17
 
 T = TypeVar("T")
@@ -44,6 +46,20 @@ class Sources:
     def row_sources(self) -> Indices:
         """The position of each row's task among all the sources."""
         return self.tasks[self.rows.tasks]
+
+    def with_noise(self, noise: Noise) -> "Sources":
+        return replace(self, observations=noise.scaled(self.observations, self.inputs))
+
+    def tempered(self) -> "Sources":
+        """With a mean weight of at most one, if hardly any rows have equal inputs.
+
+        Copies of such rows agree exactly, so the evidence would take all their noise for signal.
+        """
+        weights, distinct = self.observations.weights, len(np.unique(fingerprints(self.inputs)))
+        if distinct < max(LEAST_DISTINCT, DISTINCT_SHARE * len(weights)):
+            return self
+        lighter = weights / max(weights.mean(), 1.0)
+        return replace(self, observations=replace(self.observations, weights=lighter))
 
     def sample(self, rng: np.random.Generator) -> "Sources":
         return self.at(sample_rows(self.rows.sizes, rng))

@@ -17,8 +17,8 @@ from tutelage.io.table import TEXT, Parsed, Parts, Table, as_text, factorized, j
 from tutelage.parsing import times
 from tutelage.parsing.numbers import looks_like_number
 from tutelage.parsing.text import match, match_levels, one_spelling
+from tutelage.parsing.values import Notation, declared_order
 from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.values import Notation, declared_order
 
 Values = Any  # an array of NumPy's or of pandas'
 

@@ -16,7 +16,7 @@ from tutelage.io.table import Parts, Table, factorized
 from tutelage.parsing import dates, times
 from tutelage.parsing.numbers import NUMBER
 from tutelage.parsing.text import matching
-from tutelage.preprocessing.values import Kind
+from tutelage.parsing.values import Kind
 
 # Words among numbers are typos below this share of the cells; above it they may be categories.
 TYPO_SHARE = 0.05

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tutelage.gp.arrays import Mask
 from tutelage.io.options import ReadOptions
 from tutelage.io.table import Table
-from tutelage.preprocessing.values import are_markers
+from tutelage.parsing.values import are_markers
 
 _SPREADSHEET_ERRORS = {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"} | {
     "#calc!",

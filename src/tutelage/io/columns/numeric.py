@@ -15,9 +15,9 @@ from tutelage.io.options import DecimalMark
 from tutelage.io.table import Parsed, Parts, Table, as_text
 from tutelage.parsing.numbers import looks_like_number, parse_numbers, to_floats, units_of
 from tutelage.parsing.times import DURATION_UNITS, HOURS_MINUTES, MINUTE
+from tutelage.parsing.values import LARGEST, Notation, are_markers, marked_numbers
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.domain import Range
-from tutelage.preprocessing.values import LARGEST, Notation, are_markers, marked_numbers
 
 # The leading zero of a code such as 007.
 PADDED = "0[0-9]"

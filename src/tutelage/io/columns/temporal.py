@@ -21,7 +21,7 @@ from tutelage.parsing.dates import (
     without_weekday,
 )
 from tutelage.parsing.times import parse_seconds
-from tutelage.preprocessing.values import Notation
+from tutelage.parsing.values import Notation
 
 # A two-digit year that is further ahead than this may be a year of birth.
 MOST_YEARS_AHEAD = 10

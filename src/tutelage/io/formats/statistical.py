@@ -17,7 +17,7 @@ from tutelage.io.formats import check_width, numbered, read_bytes
 from tutelage.io.options import ReadOptions
 from tutelage.io.table import as_text
 from tutelage.parsing.times import DAY
-from tutelage.preprocessing.values import marked_numbers
+from tutelage.parsing.values import marked_numbers
 
 _1960, _1582 = np.datetime64("1960-01-01", "us"), np.datetime64("1582-10-14", "us")
 # Display formats that make a number a moment: the epoch, and the seconds in one step. With no

@@ -14,6 +14,7 @@ from tutelage.gp.mixture import gating as rules
 from tutelage.gp.sampling import chunks, fingerprints
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.records import holds
+from tutelage.outcomes.classes import Classes
 from tutelage.persistence import schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch
@@ -45,7 +46,10 @@ class CoupledEngine:
             input=len(table.encoder.inputs),
             task=len(table.tasks),
         )
-        require(table.outcome.latents == 1, "the published model has two classes")
+        require(
+            type(table.outcome) is Classes and table.outcome.latents == 1,
+            "the published model has two classes",
+        )
         require(table.only_task is None, "the published model has no fixed task")
         require(len(posterior.inputs) <= MOST_ROWS, "there are too many source rows")
 

@@ -15,6 +15,7 @@ from tutelage.gp.coupled.variational_em import learn
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.base import TaskClassifier
 from tutelage.models.cmtmc.engine import MOST_ROWS, MOST_TASKS, CoupledEngine
+from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.tasks import Batch
 from tutelage.preprocessing.training import Training, read_training
 
@@ -107,7 +108,7 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
         self
         """
         self._check_parameters()
-        return self._fit(read_training(X, y, self.task, precision=np.float64))
+        return self._fit(read_training(Classes, X, y, self.task, precision=np.float64))
 
     @property
     def task_disagreement_(self) -> pd.DataFrame:
@@ -117,6 +118,9 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
     @property
     def bounds_(self) -> Array:
         return self._fitted._engine.bounds
+
+    def _source_weights(self, batch: Batch) -> Array:
+        return self._engine.source_weights(batch, self.gating)
 
     def _probabilities(self, batch: Batch) -> Array:
         return self._engine.expectation(batch, self.gating)

@@ -212,7 +212,7 @@ def repeated_rows(
         for call in np.unique(data.calls[data.labelled_ids == NO_CASE]).tolist():
             own = old[(data.calls == call) & (data.labelled_ids == NO_CASE)]
             sizes[call] += len(own)
-            if _absent(given.get(data.task, own[:0]), own).any():
+            if _absent(own, given.get(data.task, own[:0])).any():
                 missed.add(call)
     found = [size for call, size in sizes.items() if call not in missed]
     return max((size for size in found if size >= min(LEAST_REPEAT, len(frame))), default=0)

@@ -9,13 +9,14 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.kernel import KernelBasis
-from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gate import mean_features
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.sources import Shards, Sources, sample_rows
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.preprocessing.training import Training
+
+LATENT_DECIMALS = 5  # far finer than the least noise
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,14 @@ class Elsewhere(AllRows):
         return np.concatenate(list(self.shards.collect(partial(_mean_features, basis))))
 
 
-def sources_of(training: Training, likelihood: Likelihood) -> Sources:
+def sources_of(training: Training) -> Sources:
     """From the rows of a run of sources, sorted by task."""
     first, last = training.tasks[[0, -1]]
     rows = TaskRows(training.tasks - first if first else training.tasks, int(last - first + 1))
-    targets = likelihood.targets(training.labels, training.table.outcome.latents)
-    observations = Observations(targets, training.weights, training.offsets)
+    found = training.table.outcome.observations(training.labels, training.offsets, training.weights)
+    # Rounded, so that a change of units, which moves the last digits, cannot tip a tree's split.
+    targets, offsets = (np.round(part, LATENT_DECIMALS) for part in (found.targets, found.offsets))
+    observations = Observations(targets, found.weights, offsets)
     return Sources(training.inputs, rows, observations, np.arange(first, last + 1), slice(None))
 
 

@@ -51,7 +51,7 @@ class Booster:
         self._observations = self.sample.observations[self.seen]
         self._baseline = self.likelihood.baseline(self.sample.observations, 0.0)
         self._usefulness = np.zeros(self.sample.inputs.shape[1])
-        self.scores = self._baseline + np.zeros(self.sample.observations.targets.shape)
+        self.scores = self._baseline + np.zeros(self.sample.observations.shape)
 
     def add_tree(self) -> None:
         """Split on the gradients of some rows, and take a Newton step in each leaf."""
@@ -189,6 +189,9 @@ def _row_folds(folds: Indices, sources: Sources) -> Indices:
     """A lone source is cut by what its rows hold, so that a row's fold can be found again."""
     if len(folds) > 1:
         return folds[sources.row_sources]
-    prints = fingerprints(sources.inputs) + np.abs(sources.observations.targets[0])
+    labels = np.nan_to_num(sources.observations.targets, neginf=0.0).reshape(
+        -1, len(sources.inputs)
+    )
+    prints = fingerprints(sources.inputs) + np.abs(labels[0])
     dealt: Indices = (np.floor(97 * prints) % FOLDS).astype(np.intp)
     return dealt

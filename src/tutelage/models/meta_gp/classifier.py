@@ -6,12 +6,10 @@ import numpy as np
 
 from tutelage import _limits as limits
 from tutelage.gp.arrays import Array
-from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.likelihoods.probit import Probit
-from tutelage.inspection.intervals import risk_interval
 from tutelage.models.base import TaskClassifier
 from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.models.meta_gp.estimator import MetaGP
+from tutelage.outcomes.ordered import OrderedClasses
 from tutelage.preprocessing.tasks import Batch
 from tutelage.preprocessing.training import Training, read_training
 
@@ -59,13 +57,16 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
     Attributes
     ----------
     classes_ : ndarray of shape (classes,)
+        Sorted, even where they have an order of their own.
+    class_order_ : ndarray of shape (classes,), or None
+        The classes in that order, where three or more had one.
     tasks_ : ndarray of shape (sources,)
         The ids seen in `fit`, as text.
     task_correlation_ : DataFrame of shape (sources, sources)
         Of the experts without context, averaged over classes.
     feature_relevance_ : Series of shape (features,)
         Each column's share in the variation of the fitted function.
-    task_effects_ : DataFrame, a row for each source, and with more than two classes for each class
+    task_effects_ : DataFrame, a row for each source, and with many unordered classes for each class
         The `effect`: how far the source lies from the typical one on the same rows, in log odds.
         `low` and `high` are its 95% interval, and `rows` the source's rows in `fit`.
     context_weight_ : float
@@ -118,7 +119,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
             Features may be missing. A Dask frame stays with its workers; `y` and the weights
             must then be Dask series with its partitions.
         y : array-like of shape (rows,)
-            Two or more classes, of any type.
+            Two or more classes, of any type. The order of an ordered categorical is used.
         sample_weight : array-like of shape (rows,), optional
             A weight of k means k copies of the row, and 0 means that the row is absent.
 
@@ -129,7 +130,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         return self._fit_table(X, y, sample_weight)
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        return read_training(X, y, self.task, sample_weight).merged()
+        return read_training(OrderedClasses, X, y, self.task, sample_weight).learned()
 
     def predict_proba_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """How sure each probability is: an interval for the risk itself, not for the label.
@@ -152,12 +153,11 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
 
         def ends(batch: Batch) -> Array:
             mixtures = self._mixtures(batch)
-            return np.concatenate([risk_interval(mixture, coverage) for mixture in mixtures])
+            return np.concatenate(
+                [self._classes.interval(mixture, coverage) for mixture in mixtures]
+            )
 
         return self._by_task(X, ends, len(self.classes_), 2)
 
     def _probabilities(self, batch: Batch) -> Array:
-        return np.concatenate([mixture.expectation() for mixture in self._mixtures(batch)])
-
-    def _likelihood(self, training: Training) -> Likelihood:
-        return Probit()
+        return self._expectation(batch)

@@ -1,6 +1,5 @@
 """The default model's fitted state, and its predictions for one task's rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +9,6 @@ from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.mixture.ensemble import Ensemble
-from tutelage.gp.mixture.predictive import PredictiveMixture, with_offsets
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import packed, pruned
 from tutelage.gp.observations import Observations
@@ -20,6 +18,7 @@ from tutelage.inspection.reference import reference_rows
 from tutelage.inspection.task_effects import SourcePredictions
 from tutelage.models.meta_gp.adapting import AdaptationData
 from tutelage.models.records import holds
+from tutelage.outcomes.base import Outcome
 from tutelage.persistence import schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch, Groups
@@ -58,7 +57,7 @@ class MetaEngine:
         inputs, outcome = len(table.encoder.inputs), table.outcome
         self.ensemble.require_sizes(inputs, len(table.tasks), outcome.latents)
         likelihoods = [member.experts.likelihood for member in self.ensemble.members]
-        suits = all(isinstance(each, outcome.likelihood_type) for each in likelihoods)
+        suits = all(isinstance(each, outcome.likelihoods) for each in likelihoods)
         require(suits, "the likelihood does not suit the outcome")
         require_shapes(
             (self.input_relevance, "inputs"),
@@ -92,16 +91,18 @@ class MetaEngine:
     def typical_sources(self) -> SourcePredictions:
         return SourcePredictions.typical(self.ensemble, self.reference)
 
-    def read(self, batch: Batch, gating: str, *, together: bool = True) -> Reading:
+    def read(
+        self, outcome: Outcome, batch: Batch, gating: str, *, together: bool = True
+    ) -> Reading:
         """Read the batch's task from what `adapt` took in and, if `together`, from the batch."""
         if self.fixed is not None:
             return self.fixed.served
         data = self.data_of(batch)
         if together and batch.task is not None and batch.source is None:
-            return self._read(batch.source, self._beside(data, batch), data, gating)
+            return self._read(outcome, batch.source, self._beside(data, batch), data, gating)
         key = (batch.task if self.knows(batch) else None), gating
         if (reading := self._readings.get(key)) is None:
-            reading = packed(self._read(batch.source, data.sample(), data, gating))
+            reading = packed(self._read(outcome, batch.source, data.sample(), data, gating))
             if batch.task in self._adapted or len(self._readings) < MOST_KEPT:
                 self._readings[key] = reading
         return reading
@@ -119,27 +120,24 @@ class MetaEngine:
         known = [(own, batch) for own, batch in groups if self.knows(batch)]
         return [*known, (rows, Batch(None, None, inputs, offsets))]
 
-    def fixed_for(self, batch: Batch, gating: str) -> "MetaEngine":
-        reading = pruned(self.ensemble, self.read(batch, gating), batch.inputs, LOST_WEIGHT)
+    def fixed_for(self, outcome: Outcome, batch: Batch, gating: str) -> "MetaEngine":
+        reading = pruned(
+            self.ensemble, self.read(outcome, batch, gating), batch.inputs, LOST_WEIGHT
+        )
         return replace(self, adapted=(), fixed=FixedTask(reading, self.label_count(batch)))
 
-    def observations(self, labels: Array, offsets: Array) -> Observations:
-        targets = self.experts.likelihood.targets(labels, len(self.experts.posteriors))
-        return Observations(targets, np.ones(len(labels)), offsets)
+    def observations(
+        self, outcome: Outcome, inputs: Array, labels: Array, offsets: Array
+    ) -> Observations:
+        observations = outcome.observations(labels, offsets, np.ones(len(labels)))
+        return self.ensemble.noise.scaled(observations, inputs)
 
-    def mixtures(
-        self, batch: Batch, gating: str, *, together: bool = True
-    ) -> Iterator[PredictiveMixture]:
-        """The predictive mixture, for one chunk of rows after another."""
-        reading = self.read(batch, gating, together=together)
-        return with_offsets(self.ensemble.predict(reading, batch.inputs), batch.offsets)
-
-    def source_weights(self, batch: Batch, gating: str) -> Array:
+    def source_weights(self, outcome: Outcome, batch: Batch, gating: str) -> Array:
         if self.fixed is not None:
             return self.ensemble.source_weights(self.fixed.served, batch.inputs)
         data = self.data_of(batch)
         rows = data.sample() if batch.task is None else self._beside(data, batch)
-        reading = self._read(batch.source, rows, data, gating, may_sample=False)
+        reading = self._read(outcome, batch.source, rows, data, gating, may_sample=False)
         return self.ensemble.source_weights(reading, batch.inputs)
 
     def task_correlation(self) -> Array:
@@ -164,6 +162,7 @@ class MetaEngine:
 
     def _read(
         self,
+        outcome: Outcome,
         source: int | None,
         rows: Array,
         data: AdaptationData,
@@ -171,7 +170,7 @@ class MetaEngine:
         *,
         may_sample: bool = True,
     ) -> Reading:
-        labels = data.labelled, self.observations(data.labels, data.offsets)
+        labels = data.labelled, self.observations(outcome, data.labelled, data.labels, data.offsets)
         return self.ensemble.read(source, rows, *labels, gating, may_sample=may_sample)
 
     @cached_property

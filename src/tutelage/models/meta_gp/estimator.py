@@ -15,8 +15,7 @@ from tutelage import _limits as limits
 from tutelage._progress import shown, stages, track
 from tutelage._threads import one_blas_thread, thread_count
 from tutelage._words import NO_ID_NAME, counted, listed, notice
-from tutelage.gp.arrays import Indices, require
-from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.arrays import Array, Indices, require
 from tutelage.gp.mixture.gating import RULES
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.mixture.reading import Reading
@@ -71,9 +70,6 @@ class MetaGP(TaskEstimator[MetaEngine]):
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         """The table, merged."""
 
-    @abstractmethod
-    def _likelihood(self, training: Training) -> Likelihood: ...
-
     def diagnose(self, X: Any) -> pd.DataFrame:
         """Say, for each task of X, whether its rows are like those that the model learned from.
 
@@ -95,7 +91,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         table, engine, records = self._table, self._engine, {}
         values = table.schema.read(frame)
         for rows, batch in table.batches(frame):
-            weights = engine.source_weights(batch, "mixture")
+            weights = engine.source_weights(table.outcome, batch, "mixture")
             records[batch.task] = {
                 "rows": len(rows),
                 "labels": engine.label_count(batch),
@@ -176,7 +172,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         if self._engine.fixed is not None:
             return copy(self)
         table = replace(self._table, only_task=batch.task or "")
-        return self._with(table, self._engine.fixed_for(batch, self.gating))
+        return self._with(table, self._engine.fixed_for(table.outcome, batch, self.gating))
 
     def explain(self, X: Any, *, label: Any = None) -> pd.DataFrame:
         """Why each row is predicted as it is: Shapley values, with its task held fixed.
@@ -240,7 +236,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
                 frame,
                 size,
                 ids,
-                read=lambda batch: engine.read(batch, self.gating),
+                read=lambda batch: engine.read(self._table.outcome, batch, self.gating),
                 labelled=lambda batch, cases: engine.data_of(batch).has_labels(batch.inputs, cases),
             )
 
@@ -332,10 +328,20 @@ class MetaGP(TaskEstimator[MetaEngine]):
         return adapting.repeated_rows(self._table, self._engine.adapted, self._align(X), y)
 
     def _reading_of(self, batch: Batch) -> Reading:
-        return self._engine.read(batch, self.gating, together=self.reading == "batch")
+        together = self.reading == "batch"
+        return self._engine.read(self._table.outcome, batch, self.gating, together=together)
 
     def _mixtures(self, batch: Batch) -> Iterator[PredictiveMixture]:
-        return self._engine.mixtures(batch, self.gating, together=self.reading == "batch")
+        return self._engine.ensemble.predict(self._reading_of(batch), batch.inputs)
+
+    def _expectation(self, batch: Batch) -> Array:
+        """Of shape (rows, outputs)."""
+        typical = np.concatenate(list(map(self._table.outcome.expectation, self._mixtures(batch))))
+        expected: Array = typical * np.exp(batch.offsets)[:, None]
+        return expected
+
+    def _source_weights(self, batch: Batch) -> Array:
+        return self._engine.source_weights(self._table.outcome, batch, self.gating)
 
     def _curves(self, frame: pd.DataFrame | None, name: str, most: int) -> curves.Curves:
         """For the largest tasks of the frame or, with none, of the model."""
@@ -387,7 +393,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
             found = survey(parts, self.task, has_classes=is_classifier(self))
             sample = self._read(*found.as_arguments())
             done()
-            miniature, elsewhere = sharded(parts, found, sample, self._likelihood(sample))
+            miniature, elsewhere = sharded(parts, found, sample)
         self._take(sample.table, self._fit_engine(miniature, elsewhere))
         return found.sample.total
 
@@ -399,4 +405,13 @@ class MetaGP(TaskEstimator[MetaEngine]):
         )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         with shown(bool(self.verbose)), one_blas_thread():
-            return fit_engine(training, self._likelihood(training), options, rng, elsewhere)
+            try:
+                return fit_engine(training, options, rng, elsewhere)
+            except np.linalg.LinAlgError:
+                require(
+                    (heaviest := training.weights.max()) <= 1,
+                    f"The fit failed with weights of up to {heaviest:,.0f}. A weight of k counts "
+                    "as k copies of its row, which makes that row nearly certain. If the weights "
+                    "are relative, scale them to a mean of 1.",
+                )
+                raise

@@ -7,6 +7,7 @@ get their experts from all the rows.
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tutelage._progress import stages
 from tutelage._threads import Serial, threads
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.likelihoods.base import NumericLikelihood
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Context, Member, centre_of
@@ -23,7 +24,7 @@ from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.task_rows import PADDED_SIZES
 from tutelage.gp.training.blending import Blend, Blender
 from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
-from tutelage.gp.training.kernel_fit import learn_kernel
+from tutelage.gp.training.kernel_fit import learn_kernel, learn_noise
 from tutelage.gp.training.sources import LocalShards, Shards, Sources
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.inspection.reference import reference_rows
@@ -57,16 +58,17 @@ class FitOptions:
 
 def fit_engine(
     training: Training,
-    likelihood: Likelihood,
     options: FitOptions,
     rng: np.random.Generator,
     elsewhere: Elsewhere | None = None,
 ) -> MetaEngine:
     """`training` is sorted by task. Given rows `elsewhere`, it is a miniature of them."""
-    sources = sources_of(training, likelihood)
+    sources = sources_of(training)
     rows = sources.rows
     measured, settings = np.flatnonzero(training.table.encoder.numeric), _settings(sources)
     sample = (elsewhere or sources).sample(rng)
+    likelihood = training.table.outcome.likelihood
+    sample = sample.tempered() if isinstance(likelihood, NumericLikelihood) else sample
     count = options.threads if len(sources.inputs) >= LEAST_THREADED_ROWS else 1
     # Each part draws from a generator of its own, so that threads change no result.
     for_gate, for_novelty, for_context, for_trees = rng.spawn(4)
@@ -87,7 +89,10 @@ def fit_engine(
         rank = min(options.task_rank, rows.count)
         given = likelihood, sample.inputs, sample.rows, sample.observations
         fit = learn_kernel(*given, measured=measured, rank=rank, points=points.most, rng=rng)
-        plain = KernelMember(fit)
+        plain, noise = KernelMember(fit), learn_noise(fit)
+        if noise:
+            noisy = everything.shards.map(methodcaller("with_noise", noise))
+            sample, everything = sample.with_noise(noise), replace(everything, shards=noisy)
         done()
 
         boosted = pool.submit(BoostedMember.learn, fit, sample, rows.count, for_trees)
@@ -117,7 +122,7 @@ def fit_engine(
         results = by_member.map(finish, kept, range(len(kept)), finals)
         members, convergences = zip(*results, strict=True)
 
-    ensemble = Ensemble(members, blend.weights, gate, settings)
+    ensemble = Ensemble(members, blend.weights, gate, settings, noise)
     shares = [1 - ensemble.context_weight, ensemble.context_weight]
     relevance = np.array(shares[: len(kernels)]) @ [kernel.relevance() for kernel in kernels]
     convergence = Convergence.of_all(list(convergences))
@@ -175,7 +180,7 @@ def _points(n_basis: int | None, sizes: Indices, sample: Sources) -> Points:
         cells = (points + 1) * np.where(
             sizes <= PADDED_SIZES[-1], np.minimum(sizes, points), points + 1
         )
-        return int(2 * 4 * len(sample.observations.targets) * cells.sum())
+        return int(2 * 4 * sample.observations.shape[0] * cells.sum())
 
     options = range(MOST_POINTS, LEAST_POINTS, -4)
     most = n_basis or next((m for m in options if size_of(m) <= COVARIANCE_BYTES), LEAST_POINTS)

@@ -15,6 +15,7 @@ from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Covariances, Experts, Posterior
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.task_covariance import TaskCovariance
+from tutelage.gp.likelihoods.base import NumericLikelihood
 from tutelage.gp.students import (
     ClassTarget,
     LessonScorer,
@@ -25,7 +26,6 @@ from tutelage.gp.students import (
     population_start,
 )
 from tutelage.models.meta_gp.engine import MetaEngine
-from tutelage.preprocessing.labels import Classes
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import ONLY_TASK
 
@@ -64,16 +64,17 @@ def lesson_scorer(
         data = data.with_labelled(batch.inputs[new], labels[new], batch.offsets[new])
         engine = replace(engine, adapted=(data,))
     teacher = replace(engine, ensemble=engine.ensemble.of_kernel(), fixed=None)
+    observations = engine.observations(table.outcome, batch.inputs, labels, batch.offsets)
+    mixtures = teacher.ensemble.predict(teacher.read(table.outcome, batch, gating), batch.inputs)
     target: Target
-    if isinstance(table.outcome, Classes):
-        chances = [mixture.expectation() for mixture in teacher.mixtures(batch, gating)]
-        target = ClassTarget(experts.likelihood, np.concatenate(chances).T)
+    if isinstance(experts.likelihood, NumericLikelihood):
+        dispersions = prior.dispersions * observations.targets[-1, 0]
+        target = NumberTarget.of(mixtures, observations.offsets, dispersions)
     else:
-        target = NumberTarget.of(teacher.mixtures(batch, gating), batch.offsets, prior)
+        chances = np.concatenate([mixture.expectation() for mixture in mixtures])
+        target = ClassTarget(experts.likelihood, chances.T)
     pool = StudentRows(prior, experts.basis.features(batch.inputs))
-    return LessonScorer(
-        experts.likelihood, pool, engine.observations(labels, batch.offsets), pool, target
-    )
+    return LessonScorer(experts.likelihood, pool, observations, pool, target)
 
 
 def best_rows(scorer: LessonScorer, size: int) -> Indices:
@@ -103,8 +104,9 @@ def student(
 ) -> tuple[TableEncoder, MetaEngine]:
     """A model of one task, whose expert is the start once it has seen these rows."""
     experts = engine.experts
-    observations = engine.observations(table.outcome.read(y, frame.index), table.offsets(frame))
-    features = experts.basis.features(table.encode(frame))
+    labels, inputs = table.outcome.read(y, frame.index), table.encode(frame)
+    observations = engine.observations(table.outcome, inputs, labels, table.offsets(frame))
+    features = experts.basis.features(inputs)
     taught = condition(experts.likelihood, _start(experts, start), features, observations).after
     posteriors = tuple(
         Posterior(

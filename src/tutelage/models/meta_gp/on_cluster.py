@@ -10,7 +10,6 @@ from tutelage.distributed.exchange import joined, runs_of_tasks
 from tutelage.distributed.shards import Delayed, shards_and_digests
 from tutelage.distributed.survey import Survey
 from tutelage.gp.arrays import Indices
-from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.sampling import spaced_rows
 from tutelage.gp.training.sources import Sources
 from tutelage.inspection.novelty import NoveltyTest
@@ -35,16 +34,13 @@ def sharded(
     parts: Sequence[Delayed],
     found: Survey,
     sample: Training,
-    likelihood: Likelihood,
 ) -> tuple[Training, Elsewhere]:
     """A miniature of the table, and all its rows. `sample` is the survey's, as `fit` reads it."""
     # Like the survey, this draws from a fixed seed, and leaves the engine the draws of any fit.
     profiler = Profiler.learn(sample, np.random.default_rng(0))
     share = min(MINIATURE_ROWS / found.sample.total, 1.0)
     runs = runs_of_tasks(parts, found, sample.table)
-    shards, digests = shards_and_digests(
-        runs, partial(_shards, likelihood), partial(_digest, profiler, share)
-    )
+    shards, digests = shards_and_digests(runs, _shards, partial(_digest, profiler, share))
 
     sizes = np.concatenate([digest.sizes for digest in digests])
     shards = shards.map(partial(_placed, np.append(0, np.cumsum(sizes))))
@@ -52,8 +48,8 @@ def sharded(
     return joined([digest.miniature for digest in digests]), Elsewhere(shards, sizes, novelty)
 
 
-def _shards(likelihood: Likelihood, run: Training) -> tuple[Sources, ...]:
-    return sources_of(run, likelihood).shards()
+def _shards(run: Training) -> tuple[Sources, ...]:
+    return sources_of(run).shards()
 
 
 def _placed(starts: Indices, sources: Sources) -> Sources:

@@ -8,20 +8,15 @@ from sklearn.base import RegressorMixin
 from tutelage import _limits as limits
 from tutelage._words import listed
 from tutelage.gp.arrays import Array, require
-from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.likelihoods.count import Count
-from tutelage.gp.likelihoods.normal import Normal
-from tutelage.gp.mixture.quantiles import MergedMixture
 from tutelage.models.meta_gp.estimator import MetaGP
+from tutelage.outcomes.counts import Counts
+from tutelage.outcomes.numbers import Numbers, Numeric
 from tutelage.preprocessing.frames import require_aligned
-from tutelage.preprocessing.labels import label_cells
-from tutelage.preprocessing.outcomes.counts import Counts
-from tutelage.preprocessing.outcomes.numbers import Numbers
 from tutelage.preprocessing.tasks import Batch
-from tutelage.preprocessing.training import Training, read_counts, read_numbers
+from tutelage.preprocessing.training import Training, read_training
 from tutelage.preprocessing.weights import weighted_rows
 
-FAMILIES = {"normal": Normal(), "count": Count()}
+FAMILIES: dict[str, type[Numeric]] = {"normal": Numbers, "count": Counts}
 
 
 class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
@@ -37,12 +32,12 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         The name or position of the column of X that holds each row's task. With None the model
         is a plain GP regressor.
     family : {"normal", "count"}, default="normal"
-        "normal" is for measurements, and finds a skew transform itself where one helps. "count"
+        "normal" is for any number, and learns its skew, its bounds and any pile of zeros. "count"
         is negative binomial, which has the Poisson as its limit. Under both the noise may differ
-        between tasks, and a wild label has little pull.
+        between tasks and between rows.
     exposure : str, int or None, default=None
-        For counts, the name or position of the column of X that multiplies each row's expected
-        count, such as person-years. It is not a feature.
+        The name or position of the column of X that multiplies each row's mean, such as
+        person-years. It is not a feature.
     reading : {"single", "batch"}, default="single"
     gating : {"mixture", "batch", "pointwise", "map", "average"}, default="mixture"
     context : "auto" or bool, default="auto"
@@ -82,7 +77,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
     True
     """
 
-    _outcome_types = (Numbers, Counts)
+    _outcome_types = (Numeric,)
 
     def __init__(
         self,
@@ -147,13 +142,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         -------
         ndarray of shape (rows,)
         """
-        outcome = self._outcome
-
-        def means(batch: Batch) -> Array:
-            mixtures = self._mixtures(batch)
-            return np.concatenate([outcome.expectation(mixture)[:, 0] for mixture in mixtures])
-
-        return self._by_task(X, means)
+        return self._by_task(X, self._expectation, 1)[:, 0]
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
         """Quantiles of each row's outcome. They never cross, and those of a count are whole.
@@ -171,10 +160,13 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         outcome, levels = self._outcome, _read_levels(quantiles)
 
         def roots(batch: Batch) -> Array:
-            mixtures = self._mixtures(batch)
-            return np.concatenate([MergedMixture.of(each).quantiles(levels) for each in mixtures])
+            found, offsets = [], batch.offsets
+            for mixture in self._mixtures(batch):
+                own, offsets = np.split(offsets, [len(mixture)])
+                found.append(outcome.quantiles(mixture, own, levels))
+            return np.concatenate(found)
 
-        return outcome.decode(self._by_task(X, roots, len(levels)))
+        return self._by_task(X, roots, len(levels))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Where each row's outcome will fall, with an equal chance of lying below or above.
@@ -213,13 +205,13 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
 
         require_aligned(X, y=y, sample_weight=sample_weight)
         frame, labels, weights = weighted_rows(self._align(X), y, sample_weight)
-        truth = Numbers.values(label_cells(labels, frame.index, getattr(y, "name", None)))
+        truth = Numbers.values(labels)
         return float(r2_score(truth, self.predict(frame), sample_weight=weights))
 
     @property
-    def _outcome(self) -> Numbers | Counts:
+    def _outcome(self) -> Numeric:
         outcome = self._fitted._table.outcome
-        assert isinstance(outcome, Numbers | Counts)
+        assert isinstance(outcome, Numeric)
         return outcome
 
     def _check_parameters(self) -> None:
@@ -228,18 +220,10 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
             isinstance(self.family, str) and self.family in FAMILIES,
             f"family must be one of {listed(FAMILIES)}, not {self.family!r}.",
         )
-        require(
-            self.exposure is None or self.family == "count",
-            f"exposure={self.exposure!r} multiplies a count, so it needs family='count'.",
-        )
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        if self.family == "count":
-            return read_counts(X, y, self.task, self.exposure, sample_weight)
-        return read_numbers(X, y, self.task, sample_weight)
-
-    def _likelihood(self, training: Training) -> Likelihood:
-        return FAMILIES[self.family]
+        kind = FAMILIES[self.family]
+        return read_training(kind, X, y, self.task, sample_weight, self.exposure).learned()
 
 
 def _read_levels(quantiles: Any) -> Array:

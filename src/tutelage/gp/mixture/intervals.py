@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tutelage.gp.arrays import Array
-from tutelage.gp.likelihoods.normal import Normal
+from tutelage.gp.likelihoods.interval import Interval
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.mixture.quantiles import MergedMixture
 from tutelage.gp.sampling import chunks
@@ -26,7 +26,7 @@ def latent_quantiles(mixture: PredictiveMixture, levels: Array) -> Array:
     centres = [
         total / part.weights.sum(axis=0) for total, part in zip(totals, mixture.parts, strict=True)
     ]
-    plain = partial(replace, likelihood=Normal(), dispersions=LEAST_VARIANCE)
+    plain = partial(replace, likelihood=Interval(), dispersions=LEAST_VARIANCE)
     parts = (
         plain(part, means=part.means + sum(totals) - centre)
         for part, centre in zip(mixture.parts, centres, strict=True)
@@ -44,9 +44,12 @@ def risk_interval(mixture: PredictiveMixture, coverage: float) -> Array:
         width = DRAWS * len(mixture.parts[0].means)
         risks = (_drawn_risks(mixture, rows) for rows in chunks(len(mixture), width, least=1))
         ends = np.concatenate([_sample_quantiles(drawn, levels) for drawn in risks])
-    # The mean of a very skewed risk can lie outside its central interval, which then stretches.
-    mean = mixture.expectation()
-    return np.stack([np.minimum(ends[..., 0], mean), np.maximum(ends[..., 1], mean)], axis=-1)
+    return stretched_to(ends, mixture.expectation())
+
+
+def stretched_to(ends: Array, means: Array) -> Array:
+    """The mean of a very skewed risk can lie outside its central interval, which then stretches."""
+    return np.stack([np.minimum(ends[..., 0], means), np.maximum(ends[..., 1], means)], axis=-1)
 
 
 def _drawn_risks(mixture: PredictiveMixture, rows: slice) -> Array:

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from math import isinf
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import column_or_1d
 
 from tutelage import _limits as limits
-from tutelage._words import listed
+from tutelage._words import listed, quoted
 from tutelage.gp.arrays import Array, Indices, require
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.probit import Probit, signs_of
 from tutelage.gp.likelihoods.softmax import Softmax
+from tutelage.gp.mixture.intervals import risk_interval
 from tutelage.gp.mixture.predictive import PredictiveMixture
+from tutelage.outcomes.base import Outcome, read_labels
 from tutelage.parsing.text import match
 
 # Fractional labels, such as half-star ratings, are classes only when they are few and recur.
@@ -24,8 +24,9 @@ MOST_FRACTIONAL_CLASSES = 10
 
 
 @dataclass(frozen=True)
-class Classes:
-    likelihood_type: ClassVar[type | tuple[type, ...]] = Probit, Softmax
+class Classes(Outcome):
+    likelihoods: ClassVar[tuple[type, ...]] = Probit, Softmax
+    log_rate = exposure_slope = 0.0
 
     values: NDArray[Any]
 
@@ -34,6 +35,12 @@ class Classes:
         require(
             distinct and len(self.values) > 1, "the classes are not two or more distinct values"
         )
+
+    @classmethod
+    def of(cls, cells: pd.Series, weights: Array) -> tuple[Outcome, Array]:
+        labels = read_labels(cells, cells.index)
+        classes = Classes.learn(labels)
+        return classes, classes.encode(labels).astype(float)
 
     @classmethod
     def learn(cls, labels: NDArray[Any]) -> "Classes":
@@ -59,12 +66,59 @@ class Classes:
     def read(self, y: Any, rows: pd.Index) -> Array:
         return self.encode(read_labels(y, rows)).astype(float)
 
+    def targets(self, labels: Array, offsets: Array) -> Array:
+        return signs_of(labels, len(self.values))
+
     def expectation(self, mixture: PredictiveMixture) -> Array:
-        """Each class's probability, of shape (rows, classes)."""
         return mixture.expectation()
 
-    def allows(self, encoded: Array) -> bool:
-        return bool(np.isin(encoded, np.arange(len(self.values))).all())
+    def interval(self, mixture: PredictiveMixture, coverage: float) -> Array:
+        return risk_interval(mixture, coverage)
+
+    def outputs(self, label: Any, rows: pd.Index) -> Indices:
+        classes = listed(self.values.tolist())
+        if label is None:
+            require(len(self.values) == 2, f"Say which class is meant: label= one of {classes}.")
+            return np.ones(len(rows), dtype=np.intp)
+        if np.ndim(label):
+            return self.encode(read_labels(label, rows))
+        try:
+            return self.encode(read_labels([label], pd.RangeIndex(1))).repeat(len(rows))
+        except ValueError:
+            raise ValueError(
+                f"label must be one of the classes, {classes}, not {label!r}."
+            ) from None
+
+    def explained(self, mixture: PredictiveMixture) -> Array:
+        """Each class's log odds."""
+        chances = self.expectation(mixture)
+        others = chances @ (1 - np.eye(chances.shape[1]))  # 1 − p would lose a small one's digits
+        log_odds: Array = np.log(chances / others)
+        return log_odds
+
+    def compared(self, mixture: PredictiveMixture) -> Array:
+        return self.explained(mixture)[:, -self.latents :]
+
+    def information(self, mixture: PredictiveMixture) -> Array:
+        chances = self.expectation(mixture)[:, -self.latents :]
+        return chances * (1 - chances)
+
+    @property
+    def unit(self) -> str:
+        return "log odds" + (f" of {quoted(str(self.values[1]))}" if self.latents == 1 else "")
+
+    def effect_index(self, tasks: pd.Index) -> pd.Index:
+        if self.latents == 1:
+            return tasks
+        return pd.MultiIndex.from_product([tasks, self.values], names=["task", "class"])
+
+    @property
+    def declared(self) -> NDArray[Any] | None:
+        """The classes in their own order, if they have one."""
+        return None
+
+    def allows(self, labels: Array) -> bool:
+        return bool(np.isin(labels, np.arange(len(self.values))).all())
 
     def encode(self, labels: NDArray[Any], *, strict: bool = True) -> Indices:
         """Each label's position. Unless `strict`, some labels may be unknown, and get −1."""
@@ -89,44 +143,6 @@ class Classes:
             found = np.where(found < 0, spelt, found)
         positions: Indices = found[codes]
         return positions
-
-
-def as_labels(y: Any, rows: int) -> NDArray[Any]:
-    """Whatever is given as y, as an array with one entry for each row."""
-    require(y is not None, "The model requires y to be passed, but the target y is None.")
-    labels: NDArray[Any] = np.asarray(y)
-    # In a list of words a NaN would turn into "nan"; text of variable width cannot be saved.
-    if labels.dtype.kind == "T" or (isinstance(y, list | tuple) and labels.dtype.kind == "U"):
-        labels = np.array(y, dtype=object)
-    if labels.ndim != 1:
-        labels = column_or_1d(labels, warn=True)
-    require(len(labels) == rows, f"X has {rows} rows, but y has {len(labels)} labels.")
-    require(labels.dtype.kind != "c", "Complex data not supported: y holds some.")
-    return labels
-
-
-def read_labels(y: Any, rows: pd.Index) -> NDArray[Any]:
-    """One label for each of the rows, none of them missing."""
-    labels = as_labels(y, len(rows))
-    codes, given = pd.factorize(labels)
-    missing = np.array([*(_is_blank(value) for value in given), True])[codes]
-    if missing.any():
-        raise ValueError(
-            f"The label is missing (blank, NaN or infinity) in {missing.sum()} of {len(rows)} "
-            f"rows: {listed(rows[missing].tolist())}. Drop those rows, or label them."
-        )
-    return labels
-
-
-def label_cells(y: Any, rows: pd.Index, name: object = None) -> pd.Series:
-    """The labels as a column, by whose name and rows an error can point at one."""
-    return pd.Series(as_labels(y, len(rows)), rows, name=name or getattr(y, "name", None) or "y")
-
-
-def _is_blank(label: Any) -> bool:
-    if isinstance(label, str):
-        return not label.strip()
-    return isinstance(label, float | np.floating | Decimal) and isinf(label)
 
 
 def _sorted(values: NDArray[Any]) -> NDArray[Any]:
