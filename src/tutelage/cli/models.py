@@ -148,6 +148,11 @@ def require_ability(model: Any, method: str, use: str) -> None:
         raise ValueError(f"{use} needs the default model. Fit again without --model cmtmc.")
 
 
+def note_rows_held(model: Any) -> None:
+    if held := model._rows_held():
+        notice(f"{held} Until then, guard the file as you guard the data.")
+
+
 def outline(model: Any) -> dict[str, Any]:
     """What a fitted model knows, for `--json`."""
     schema = model.schema_
@@ -155,6 +160,7 @@ def outline(model: Any) -> dict[str, Any]:
         "model": type(model).__name__,
         "gating": model.gating,
         "reading": getattr(model, "reading", "batch"),
+        "holds_rows": model._rows_held() is not None,
         "converged": model.converged_,
         "task_column": schema.task,
         "label_column": schema.label,

@@ -15,7 +15,6 @@ from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import rough
 from tutelage.gp.sampling import chunks
 from tutelage.inspection.shapley import Shapley
-from tutelage.inspection.task_effects import SourcePredictions
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch
 
@@ -28,15 +27,14 @@ class Explainer:
     table: TableEncoder
     ensemble: Ensemble
     reference: Array
-    typical: SourcePredictions
+    baselines: Array  # (outputs,): what the typical source gives the reference rows
 
     def explain(
         self, index: pd.Index, tasks: Iterable[tuple[Indices, Batch, Reading]], label: Any
     ) -> pd.DataFrame:
         """`tasks` gives each one's positions among the rows, those rows, and how it is read."""
-        table = self.table
+        table, baselines = self.table, self.baselines
         outputs = table.outcome.outputs(label, index)
-        baselines = self.typical.levels(table.outcome.explained).mean(axis=0)
         used, owners = np.unique(table.encoder.columns, return_inverse=True)
         values = np.zeros((len(index), len(table.schema.columns) + 2))
         for rows, batch, reading in tasks:

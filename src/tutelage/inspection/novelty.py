@@ -13,6 +13,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.sampling import chunks
+from tutelage.gp.summaries import LEAST_ROWS, rounded, told_axes
 from tutelage.inspection.profiles import (
     FARTHEST,
     SIZES,
@@ -71,21 +72,29 @@ class NoveltyTest:
         require(np.all(self.limits > np.finfo(float).eps), "a limit on novelty is not positive")
 
     @classmethod
-    def learn(cls, training: Training, rng: np.random.Generator) -> "NoveltyTest":
+    def learn(cls, training: Training, rng: np.random.Generator, sizes: Array) -> "NoveltyTest":
         """`training` is sorted by task."""
         profiler = Profiler.learn(training, rng)
-        return cls.of(profiler, [profiler(training)])
+        return cls.of(profiler, [profiler(training)], sizes)
 
     @classmethod
-    def of(cls, profiler: Profiler, parts: Sequence[Profiles]) -> "NoveltyTest":
-        """From the profiles of all the sources, in their order."""
+    def of(cls, profiler: Profiler, parts: Sequence[Profiles], sizes: Array) -> "NoveltyTest":
+        """From the profiles of all the sources, in their order, and the rows of each."""
         whole = np.concatenate([part.whole for part in parts])
         running = np.concatenate([part.running for part in parts])
         waves = 2 * profiler.frequencies.shape[1]
         embeddings, summaries = np.split(whole, [waves], axis=1)
+        centre, variances, axes = profiler.pool
+        offsets = (embeddings - centre) @ axes
+        # Only axes on which the sources differ by more than a source's own error are worth keeping.
+        rows = np.minimum(sizes, SIZES[-1])
+        between = (rows @ (offsets**2 / np.maximum(variances, 1e-9)) - len(rows)) / rows.sum()
+        told = told_axes(rows, len(axes)) & (rows[:, None] * between >= 1)
+        embeddings = (centre + (told * offsets) @ axes.T).astype(np.float32)
+        summaries[sizes < LEAST_ROWS] = np.average(summaries, axis=0, weights=sizes)
         ranges = np.array([summaries.min(axis=0), summaries.mean(axis=0), summaries.max(axis=0)])
         limits = _calibrate(embeddings, summaries, profiler.held_out, running)
-        return cls(profiler.summary, profiler.frequencies, embeddings.copy(), ranges, SIZES, limits)
+        return cls(profiler.summary, profiler.frequencies, embeddings, ranges, SIZES, limits)
 
     @property
     def calibrated(self) -> bool:
@@ -152,5 +161,5 @@ def _calibrate(embeddings: Array, summaries: Array, held_out: Indices, running: 
     rank = min(ceil((1 - FALSE_ALARMS) * (count + 1)), count) - 1
     scores = np.sort([distances.reshape(count, -1), gaps], axis=1)[:, rank]
     margin = MARGIN if sources >= LEAST_SOURCES else UNCALIBRATED_MARGIN
-    limits: Array = np.maximum(np.array([[margin], [MARGIN]]) * scores, least)
-    return limits
+    limits = np.maximum(np.array([[margin], [MARGIN]]) * scores, least)
+    return rounded(limits, limits / 32)  # a batch of one is somebody's row

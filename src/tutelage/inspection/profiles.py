@@ -15,6 +15,7 @@ from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
 from tutelage.gp.bases.kernel import initial_log_scale
 from tutelage.gp.linalg import row_dots
 from tutelage.gp.sampling import add_by_run, chunks
+from tutelage.gp.summaries import principal_axes
 from tutelage.parsing.values import filled_rows
 from tutelage.preprocessing.columns import OTHER
 from tutelage.preprocessing.schema import Schema
@@ -28,6 +29,7 @@ FARTHEST = 2.0  # no two means of unit vectors are farther apart
 SIZES = np.array([1, 4, 16, 64, 256])  # of batch, at which the limits are calibrated
 MOST_HELD_OUT = 96
 SCALE_ROWS = 20_000  # on which the embedding's length scale is set
+AXES_ROWS = 4_000  # on which its principal axes are found
 READ_CELLS = 2**21  # a call to pandas is dear, so this many values are read at once
 
 
@@ -120,6 +122,7 @@ class Profiles:
 class Profiler:
     summary: RowSummary
     frequencies: Array
+    pool: tuple[Array, Array, Array]  # the mean embedding, and its principal variances and axes
     held_out: Indices  # ascending
     seed: int
 
@@ -127,9 +130,11 @@ class Profiler:
     def learn(cls, training: Training, rng: np.random.Generator) -> "Profiler":
         table, weights = training.table, training.weights
         typical = training.inputs[spaced_copies(weights, SCALE_ROWS)].astype(float)
+        frequencies = draw_frequencies(typical, rng)
         return cls(
             RowSummary.learn(table.schema, training.columns(), weights),
-            draw_frequencies(typical, rng),
+            frequencies,
+            principal_axes(embed(typical[:: 1 + len(typical) // AXES_ROWS], frequencies)),
             np.sort(rng.permutation(len(table.tasks))[:MOST_HELD_OUT]),
             int(rng.integers(2**32)),
         )
@@ -152,7 +157,7 @@ class Profiler:
         return Profiles(whole, running.reshape(-1, len(SIZES), whole.shape[1]))
 
     def _means(self, training: Training, rows: Indices, counts: Indices) -> Array:
-        """The mean profile of each run of so many of the rows."""
+        """The mean profile of each run of the rows, whose lengths `counts` gives."""
         runs = np.repeat(np.arange(len(counts)), counts)
         waves, frequencies = 2 * self.frequencies.shape[1], self.frequencies.astype(np.float32)
         sums = np.zeros((len(counts), waves + len(self.summary.columns)))

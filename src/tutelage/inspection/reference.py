@@ -1,9 +1,10 @@
-"""The reference sample: a few source rows that stand for all of them."""
+"""The reference sample: a few made-up rows that stand for all the sources'."""
 
 import numpy as np
 
-from tutelage.gp.arrays import Array
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.linalg import row_dots
+from tutelage.gp.summaries import LEAST_ROWS, nearest
 
 ROWS = 16
 CANDIDATES = 2_048
@@ -12,14 +13,30 @@ ORDERS = np.arange(1, 5)  # of the cosines of each input's rank
 SWAP_ROUNDS = 2
 
 
-def reference_rows(inputs: Array, weights: Array, relevance: Array) -> Array:
+def made_up_rows(inputs: Array, weights: Array, relevance: Array, owners: Indices) -> Array:
+    """Typical rows that are nobody's: each column comes from another neighbour of a typical row.
+
+    `owners` holds each input's column. A value that few rows have becomes the mean of five.
+    """
+    step = len(inputs) // CANDIDATES + 1
+    inputs, weights = inputs[::step].astype(float), weights[::step]
+    near = nearest(typical_rows(inputs, weights, relevance), inputs)
+    turns = (np.arange(ROWS)[:, None] + owners) % near.shape[1]
+    rows = inputs[np.take_along_axis(near, turns, axis=1), np.arange(len(owners))]
+    width = min(LEAST_ROWS, len(inputs))
+    for cells, values in zip(rows.T, np.sort(inputs, axis=0).T, strict=True):
+        first, after = (np.searchsorted(values, cells, side) for side in ("left", "right"))
+        around = np.clip(first - width // 2, 0, len(values) - width)[:, None] + np.arange(width)
+        cells[:] = np.where(after - first < width, values[around].mean(axis=1), cells)
+    return rows
+
+
+def typical_rows(inputs: Array, weights: Array, relevance: Array) -> Array:
     """Rows in which each input is distributed nearly as in all, and the relevant ones most nearly.
 
     They are chosen by herding: each place in turn takes the row that brings the sum of the
     centred embeddings nearest to zero.
     """
-    step = len(inputs) // CANDIDATES + 1
-    inputs, weights = inputs[::step].astype(float), weights[::step]
     matched = np.argsort(-relevance, kind="stable")[:MOST_INPUTS]
     shares = relevance[matched] + 0.25 * relevance.mean() + 1e-12
     parts = (

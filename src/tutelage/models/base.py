@@ -75,6 +75,10 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
     def _source_weights(self, batch: Batch) -> Array:
         """Each source's weight, averaged over the rows of a batch that is not itself a source."""
 
+    @abstractmethod
+    def _rows_held(self) -> str | None:
+        """If a file of this model would give rows away: which, and the way to one that does not."""
+
     def responsibilities(self, X: Any) -> pd.DataFrame:
         """The mean weight of each source's expert, for each task of X.
 
@@ -101,7 +105,8 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `tutelage.load` opens.
 
-        The file holds some training rows, so guard it as you guard the data.
+        The file of a default model holds no training row. One that was adapted holds the rows that
+        it was given, and the published model's holds them all.
 
         Parameters
         ----------

@@ -179,6 +179,7 @@ def _basis_1(basis: Tree, steps: Tree) -> Tree:
 
 # Format 2 took a task never to change. So slight a chance moves only an answer that was far wrong.
 _SETTINGS_2 = {
+    "coarse_centres": False,
     "copy_level": 1.0,
     "change_chance": 1e-9,
     "change_deviation": 1.0,
@@ -198,11 +199,19 @@ def _from_2_to_3(model: Tree) -> Tree:
         outcome = _numbers_2(outcome)
     elif outcome["kind"] == "counts":
         outcome = {**outcome, "highest": 40.0}
+    if (fixed := engine["fixed"]) is not None:
+        reading = {**fixed["reading"], "twin": 0.0}
+        engine = {**engine, "fixed": {**fixed, "reading": reading, "baselines": np.empty(0)}}
     return {
         **model,
         "parameters": {**model["parameters"], "reading": "batch"},
         "table": {**table, "outcome": outcome},
-        "engine": {**engine, "ensemble": _ensemble_2(engine["ensemble"]), "adapted": adapted},
+        "engine": {
+            **engine,
+            "ensemble": _ensemble_2(engine["ensemble"]),
+            "adapted": adapted,
+            "holds_rows": True,
+        },
     }
 
 
@@ -252,14 +261,23 @@ def _experts_2(experts: Tree) -> Tree:
 
 
 def _posterior_2(posterior: Tree) -> Tree:
-    """The loadings were taken as known."""
-    tasks, rank = np.shape(posterior["prior"]["loadings"])
-    shared_means = np.zeros((rank, np.shape(posterior["means"])[1]))
-    return {
-        **posterior,
-        "prior": {**posterior["prior"], "doubts": np.zeros((tasks, rank, rank))},
-        "covariances": {**posterior["covariances"], "shared_means": shared_means},
+    """The loadings were taken as known, each task had its own factor, and Cov(u) was in blocks."""
+    (tasks, rank), size = np.shape(posterior["prior"]["loadings"]), np.shape(posterior["means"])[1]
+    held = {**posterior["covariances"]}
+    ranks, blocks, factor = held["ranks"], held.pop("shared"), np.empty((0, rank * size))
+    if np.size(blocks):
+        covariance = np.reshape(blocks, (rank, rank, size, size)).swapaxes(1, 2)
+        variances, axes = np.linalg.eigh(covariance.reshape(rank * size, -1))
+        factor = (axes * np.sqrt(np.maximum(1 - variances, 0.0))).T
+    covariances = {
+        **held,
+        "firsts": np.where(ranks == 0, np.cumsum(ranks == 0) - 1, np.cumsum(ranks) - ranks),
+        "amounts": np.ones(tasks),
+        "shared_means": np.zeros((rank, size)),
+        "shared_factor": factor,
     }
+    prior = {**posterior["prior"], "doubts": np.zeros((tasks, rank, rank))}
+    return {**posterior, "prior": prior, "covariances": covariances}
 
 
 # The first takes format 1 to 2, and so on.

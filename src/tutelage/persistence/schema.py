@@ -197,10 +197,12 @@ class TaskCovariance(Record):
 
 class Covariances(Record):
     ranks: Integers
+    firsts: Integers
+    amounts: UserFloats
     whole: Floats
     factors: Floats
     shared_means: Floats
-    shared: Floats
+    shared_factor: Floats
 
 
 class Posterior(Record):
@@ -278,6 +280,7 @@ class PredictionSettings(Record):
     em_tolerance: Share
     em_steps: Steps
     median_prior_rows: Positive
+    coarse_centres: bool
     fading_rows: Positive
     least_part: Annotated[float, Field(ge=0, le=0.005)]
     few_sources: Count
@@ -363,11 +366,13 @@ class ActiveExperts(Record):
 class Reading(Record):
     rule: Literal["mixture", "batch", "pointwise", "map", "average"]
     active: list[ActiveExperts]
+    twin: Share
 
 
 class FixedTask(Record):
     reading: Reading
     labels: Position
+    baselines: UserFloats
 
 
 class MetaEngine(Record):
@@ -379,6 +384,7 @@ class MetaEngine(Record):
     reference_rows: Inputs
     source_sizes: Integers
     source_offsets: Floats
+    holds_rows: bool
     adapted: list[AdaptationData]
     fixed: FixedTask | None
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.parsing import dates, times
 from tutelage.parsing.text import match_levels, matching
 from tutelage.parsing.values import (
@@ -53,7 +54,9 @@ class Column:
     kind: Kind
     levels: tuple[str, ...] = ()
     ordered: bool = False  # whether `levels` are ranks: all that were declared, in their order
-    rare_levels: tuple[str, ...] = ()  # the other categories at `fit`, if the column is closed
+    rare_levels: tuple[
+        str, ...
+    ] = ()  # the other categories of five rows or more, if the column is closed
     closed: bool = False  # whether a category that `fit` never saw deserves a warning
     range: Range | None = None
     notation: Notation = field(default_factory=Notation)
@@ -82,15 +85,17 @@ class Column:
             declared = tuple(dict.fromkeys(filter(None, map(as_text, cells.dtype.categories))))
             if len(declared) <= MOST_REMEMBERED:
                 return cls(cells.name, "category", declared, ordered=True, closed=True)
-        counts = np.bincount(codes + 1, weights, len(texts) + 1)[1:]
-        # Past the limit, a text that comes once is an id or a remark, and can teach nothing.
-        least = 0 if len(texts) <= MOST_LEVELS else 2
-        ranked = sorted((-n, text) for n, text in zip(counts, texts, strict=True) if n >= least)
+        # A text that few rows have may be a name or a remark, so a model never keeps it.
+        counts = np.bincount(codes + 1, np.maximum(weights, 1.0), len(texts) + 1)[1:]
+        ranked = sorted(
+            (-n, text) for n, text in zip(counts, texts, strict=True) if n >= LEAST_ROWS
+        )
         levels = tuple(sorted(text for _, text in ranked[:MOST_LEVELS]))
-        # The share of rows in categories that come once estimates the chance of a new one.
-        is_listed = len(texts) <= MOST_REMEMBERED and (counts < least).sum() < 0.01 * counts.sum()
+        # The share of rows in those categories estimates the chance of one that is not listed.
+        unlisted = counts[counts < LEAST_ROWS].sum()
+        is_listed = len(texts) <= MOST_REMEMBERED and unlisted < 0.01 * counts.sum()
         closed = bool(is_listed and has_closed_levels(codes, tasks))
-        rare = tuple(sorted(set(texts) - set(levels))) if closed else ()
+        rare = tuple(sorted(text for _, text in ranked[MOST_LEVELS:])) if closed else ()
         return cls(cells.name, "category", levels, rare_levels=rare, closed=closed)
 
     @cached_property

@@ -1,5 +1,6 @@
 """A column's domain: the values that `fit` saw, and those that a new task ordinarily brings."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ MOST_COLUMNS_NAMED = 5
 
 @dataclass(frozen=True)
 class Range:
-    """The least and greatest value of a column at `fit`, and how far past them is still usual."""
+    """Round bounds on a column's values at `fit`, and how far past them is still usual."""
 
     low: float
     high: float
@@ -40,6 +41,9 @@ class Range:
         narrowest = min(2 * (upper - lower), _narrowest_without_a_task(values, tasks), high - low)
         widening = (high - low) / max(narrowest, (high - low) / MOST_WIDENING)
         margin = max(RANGE_WIDTHS * (high - low) * float(widening), least_margin)
+        # An extreme is somebody's cell, so each is rounded outward.
+        step = 10.0 ** math.floor(math.log10(high - low)) / 2
+        low, high = step * math.floor(low / step), step * math.ceil(high / step)
         return cls(low, high, min(margin, LARGEST))
 
     def could_hold(self, values: Array) -> bool:

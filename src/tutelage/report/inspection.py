@@ -84,7 +84,8 @@ def _describe(model: TaskEstimator[Any]) -> str:
     leading = leading[leading >= leading.max() / 4]
     return (
         f"This model {_job(model)}, having learned from "
-        f"{counted(len(model.tasks_), 'task')}. It relies most on {listed(leading.index)}."
+        f"{counted(len(model.tasks_), 'task')}. It relies most on {listed(leading.index)}. "
+        + (model._rows_held() or "It holds no training row.")
     )
 
 

@@ -44,3 +44,13 @@ def test_the_members_and_the_sources_effects_are_shown(run, answer):
     assert all(member["description"] in text for member in found["members"])
     assert f"temperature is {found['gate_temperature']:.2f}" in text
     assert [effect["task"] for effect in found["task_effects"]] == found["tasks"]
+
+
+def test_the_commands_say_which_files_hold_rows(run, answer):
+    assert "holds no training row" in run("inspect sites.tutelage").stdout
+    assert "every training row" in run("inspect published.tutelage").stdout
+    fit = "fit sources.csv --task site --label outcome -o m.tutelage"
+    assert "guard the file" not in run(fit).stderr
+    assert "guard the file" in run(f"{fit} --model cmtmc").stderr
+    assert "adapt --fixed" in run("adapt sites.tutelage new.csv -o a.tutelage").stderr
+    assert answer("inspect a.tutelage")["holds_rows"]

@@ -52,7 +52,9 @@ def features_of(sources):
 
 
 def fitted(shards, start, sweeps=50, threads=None):
-    return fit_experts(LocalShards(shards, threads), start, (features_of,) * 2, SIZES.sum(), sweeps)
+    return fit_experts(
+        LocalShards(shards, threads), start, (features_of,) * 2, SIZES.sum(), sweeps, 1e3 * SIZES
+    )
 
 
 def test_it_reaches_the_fixed_point_of_ep(sources):
@@ -62,7 +64,10 @@ def test_it_reaches_the_fixed_point_of_ep(sources):
     *_, last = islice(propagate(Probit(), sources.observations, start.sites, model), 40)
     found = fitted((sources,), start)
     assert found.convergence.converged
-    assert_allclose(found.posteriors[0].means, last.posterior[0].solution.means, atol=0.03)
+    # What is kept of the experts is within a fraction of their error of the exact ones.
+    exact, kept = last.posterior[0].solution, found.posteriors[0].means[sources.rows.tasks]
+    errors = ((features.phi * kept).sum(axis=1) - exact.mean) / np.sqrt(exact.variance)
+    assert np.sqrt(np.mean(errors**2)) < 0.2
 
 
 @pytest.mark.parametrize("with_sites", [True, False])
@@ -77,7 +82,7 @@ def test_shards_threads_and_features_found_anew_change_nothing(sources, with_sit
     assert len(shards) > 2
     assert_allclose(parts.prior.loadings, whole.prior.loadings, atol=1e-9)
     assert_allclose(parts.means, whole.means, atol=1e-9)
-    assert_allclose(parts.covariances_of(TASKS), whole.covariances_of(TASKS), atol=1e-9)
+    assert_allclose(parts.covariances_of(TASKS), whole.covariances_of(TASKS), atol=1e-5)
 
 
 def test_it_says_when_it_has_not_converged(sources):

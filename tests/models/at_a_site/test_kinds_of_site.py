@@ -9,13 +9,13 @@ from tutelage import MetaGPClassifier, MetaGPRegressor
 
 
 def test_a_small_sites_id_does_no_harm_and_its_effect_is_shrunk(loss):
-    rng, site = np.random.default_rng(0), np.repeat(np.arange(100), 30)
+    rng, site = np.random.default_rng(1), np.repeat(np.arange(100), 30)
     X, truth = pd.DataFrame(rng.normal(size=(3000, 6))).add_prefix("x"), rng.normal(0, 0.4, 100)
     y, seen = rng.random(3000) < expit(0.7 * X.x0 + 0.5 * X.x1 + truth[site]), X.index % 30 < 8
     X["site"] = site
     model = MetaGPClassifier("site", random_state=0).fit(X[seen], y[seen])
     hidden = loss(model, X[~seen].assign(site=None), y[~seen])
-    assert loss(model, X[~seen], y[~seen]) < 1.01 * hidden
+    assert loss(model, X[~seen], y[~seen]) < 1.005 * hidden
     assert np.std(model.task_effects_["effect"] - truth) < truth.std()
 
 

@@ -11,7 +11,13 @@ from tutelage._progress import shown
 from tutelage._words import counted, notice, quoted
 from tutelage.cli import options
 from tutelage.cli.commands.diagnosis import diagnose, show_statuses
-from tutelage.cli.models import labels_of, read_rows, require_ability, require_new_cases
+from tutelage.cli.models import (
+    labels_of,
+    note_rows_held,
+    read_rows,
+    require_ability,
+    require_new_cases,
+)
 from tutelage.cli.outputs import check_outputs, same_file
 from tutelage.cli.terminal import say, show_json
 from tutelage.io.options import ReadOptions
@@ -63,6 +69,7 @@ def adapt(
         tasks = diagnose(model, rows.X)
         require_unchanged()
         model.save(output)
+    note_rows_held(model)
     if len(y) == len(rows.X) and any(task["status"] == "novel" for task in tasks):
         notice(
             "Novelty is judged on these rows alone, and rows that `suggest` chose are often "

@@ -8,7 +8,7 @@ from typer import Option
 from tutelage._progress import shown
 from tutelage._words import counted, notice
 from tutelage.cli import options
-from tutelage.cli.models import describe, make_model, outline, remember_reading
+from tutelage.cli.models import describe, make_model, note_rows_held, outline, remember_reading
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
 from tutelage.distributed.client import connected
@@ -60,6 +60,7 @@ def fit(
             )
     remember_reading(fitted, training, reading)
     fitted.save(output)
+    note_rows_held(fitted)
     if as_json:
         show_json({**outline(fitted), "rows": rows, "output": output})
     else:

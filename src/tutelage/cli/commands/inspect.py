@@ -46,6 +46,7 @@ def inspect(
         show_json({**_record(model), "diagnosis": tasks})
         return
     _show(model)
+    say(model._rows_held() or "This model holds no training row.")
     if tasks:
         show_statuses(tasks)
     if report:

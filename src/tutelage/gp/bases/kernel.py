@@ -15,6 +15,7 @@ from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.bases.base import Features
 from tutelage.gp.linalg import add_to_diagonal, row_dots
 from tutelage.gp.sampling import chunks
+from tutelage.gp.summaries import stand_ins
 
 # Below exp(-30) a covariance is negligible, and products of smaller numbers are denormal and slow.
 LOWEST_EXPONENT = -30.0
@@ -84,7 +85,7 @@ class Thresholds:
 class KernelBasis:
     """The kernel sees each row's inputs followed by its thresholds' columns."""
 
-    inducing_points: Array  # (basis − 1, inputs + thresholds): training rows
+    inducing_points: Array  # (basis − 1, inputs + thresholds)
     log_scales: Array  # (inputs + thresholds,)
     intercept_scale: float  # c
     thresholds: Thresholds = field(default_factory=Thresholds.none)
@@ -118,6 +119,11 @@ class KernelBasis:
         return replace(
             self, log_scales=parameters[:-1], intercept_scale=float(np.exp(parameters[-1]))
         )
+
+    def moved_off(self, extended: Array, rng: np.random.Generator) -> "KernelBasis":
+        """With stand-ins for the inducing points, which are some of these rows."""
+        points = stand_ins(self.inducing_points, extended, np.exp(-self.log_scales), rng)
+        return replace(self, inducing_points=points)
 
     def log_prior_gradient(self, inputs: Array) -> Array:
         centre = initial_log_scale(self.thresholds.extend(inputs))

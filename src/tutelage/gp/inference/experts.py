@@ -1,7 +1,6 @@
 """A fitted set of experts: for each source task, a Gaussian over the weights of one basis."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,59 +16,62 @@ from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.sampling import chunks
 
 WHOLE = 0  # the rank of a task whose covariance is held whole
+AVERAGED = 16  # tasks that stand for all
 JITTER = 1e-14  # relative; less than this would be lost when added to a diagonal
 
 
 @dataclass(frozen=True)
 class Covariances:
-    """A large task's is held whole. A small task's takes less room as a factor F of A = FᵀF.
+    """A task's is held whole, or by a factor F of its information A = amount × FᵀF.
 
-    Then V = d S + S C S, where S = (I + d A)⁻¹ and C = Σ_kl B_k B_l Cov(u_k, u_l).
+    Then V = d S + S C S, where S = (I + d A)⁻¹ and C is the covariance of Σ_k B_k u_k. A fit gives
+    all its tasks one factor. Files before format 3 have one for each, and a student's is whole.
     """
 
     ranks: Indices  # (tasks,): the rows of each task's factor, or WHOLE
-    whole: Array  # (large tasks, basis, basis)
-    factors: Array  # (sum of the ranks, basis)
+    firsts: Indices  # (tasks,): its position in `whole`, or its first row in `factors`
+    amounts: Array  # (tasks,)
+    whole: Array  # (any, basis, basis)
+    factors: Array  # (any, basis)
     shared_means: Array  # (rank, basis): ū
-    shared: Array  # (rank², basis²): Cov(u_k, u_l). It has no rows if no task needs it
+    shared_factor: Array  # (any, rank × basis): W, where Cov(u) = I − WᵀW
 
     def __post_init__(self) -> None:
-        require(self.ranks.ndim == 1 and self.ranks.min(initial=0) >= 0, "a rank is negative")
         require_shapes(
+            *((array, "tasks") for array in (self.ranks, self.firsts, self.amounts)),
             (self.whole, "large basis basis"),
             (self.factors, "rows basis"),
-            large=int(np.count_nonzero(self.ranks == WHOLE)),
-            rows=int(self.ranks.sum()),
+            (self.shared_means, "rank basis"),
+            (self.shared_factor, "directions weights"),
+            weights=self.shared_means.size,
         )
+        require(
+            min(self.ranks.min(), self.firsts.min(), self.amounts.min()) >= 0, "a rank is negative"
+        )
+        ends = np.where(self.ranks == WHOLE, len(self.whole), len(self.factors))
+        require((np.maximum(self.ranks, 1) <= ends - self.firsts).all(), "a covariance is missing")
 
     @classmethod
-    def all_whole(cls, whole: Array) -> "Covariances":
-        size = whole.shape[-1]
-        none = np.empty((0, size), whole.dtype), np.empty((0, size)), np.empty((0, size * size))
-        return cls(np.full(len(whole), WHOLE), whole, *none)
+    def all_whole(cls, whole: Array, rank: int = 1) -> "Covariances":
+        tasks, size = whole.shape[:2]
+        none = np.empty((0, size)), np.zeros((rank, size)), np.empty((0, rank * size))
+        return cls(np.full(tasks, WHOLE), np.arange(tasks), np.ones(tasks), whole, *none)
 
     @classmethod
-    def joined(cls, parts: "Sequence[Covariances]", order: Indices) -> "Covariances":
-        """Of the tasks of all the parts, which `order` sorts."""
-        ranks = np.concatenate([part.ranks for part in parts])
-        places = np.argsort(order)
-        large = places[ranks == WHOLE]
-        whole = np.empty(
-            (len(large), *parts[0].whole.shape[1:]), np.result_type(*(p.whole for p in parts))
-        )
-        slots = np.split(np.argsort(np.argsort(large)), np.cumsum([len(p.whole) for p in parts]))
-        for part, own in zip(parts, slots, strict=False):
-            whole[own] = part.whole
-        factors = np.concatenate([part.factors for part in parts])
-        factors = factors[np.argsort(np.repeat(places, ranks), kind="stable")]
-        fullest = max(parts, key=lambda part: len(part.shared))
-        return cls(ranks[order], whole, factors, fullest.shared_means, fullest.shared)
+    def of_one_factor(
+        cls, factor: Array, amounts: Array, shared_means: Array, shared_factor: Array
+    ) -> "Covariances":
+        ranks, firsts = np.full(len(amounts), len(factor)), np.zeros(len(amounts), np.intp)
+        none = np.empty((0, factor.shape[1], factor.shape[1]))
+        return cls(ranks, firsts, amounts, none, factor, shared_means, shared_factor)
+
+    def __getitem__(self, tasks: Indices) -> "Covariances":
+        by_task = {name: getattr(self, name)[tasks] for name in ("ranks", "firsts", "amounts")}
+        return replace(self, **by_task)
 
     @cached_property
-    def places(self) -> Indices:
-        """Each task's position in `whole`, or its first row in `factors`."""
-        large = self.ranks == WHOLE
-        return np.where(large, np.cumsum(large) - 1, np.cumsum(self.ranks) - self.ranks)
+    def shared(self) -> SharedWeights:
+        return SharedWeights.from_factor(self.shared_means, self.shared_factor)
 
 
 @dataclass(frozen=True)
@@ -86,32 +88,29 @@ class Posterior:
             (self.prior.private, "tasks"),
             (self.means, "tasks basis"),
             (held.ranks, "tasks"),
-            (held.factors, "rows basis"),
+            (self.prior.loadings, "tasks rank"),
+            (held.shared_means, "rank basis"),
         )
-        wanted = self.prior.loadings.shape[1] ** 2, self.means.shape[1] ** 2
-        require(not held.ranks.any() or held.shared.shape == wanted, "a covariance is missing")
 
-    @classmethod
-    def joined(cls, parts: "Sequence[Posterior]", tasks: Indices) -> "Posterior":
-        """`tasks` holds the position in the result of each task of each part in turn."""
-        order = np.argsort(tasks)
-        loadings = np.concatenate([part.prior.loadings for part in parts])
-        doubts = np.concatenate([part.prior.doubts for part in parts])
-        private = np.concatenate([part.prior.private for part in parts])
-        return cls(
-            TaskCovariance(loadings, doubts, private)[order],
-            np.concatenate([part.means for part in parts])[order],
-            Covariances.joined([part.covariances for part in parts], order),
-        )
+    def __getitem__(self, tasks: Indices) -> "Posterior":
+        return Posterior(self.prior[tasks], self.means[tasks], self.covariances[tasks])
 
     def covariances_of(self, tasks: Indices) -> Array:
         """V_j, in double precision."""
         held, size = self.covariances, self.means.shape[1]
         large, result = held.ranks[tasks] == WHOLE, np.empty((len(tasks), size, size))
-        result[large] = held.whole[held.places[tasks[large]]]
+        result[large] = held.whole[held.firsts[tasks[large]]]
         if not large.all():
             result[~large] = self._from_factors(tasks[~large])
         return result
+
+    def blurred(self, task: int | None) -> "Posterior":
+        """With one covariance, their mean, for all the tasks but this one."""
+        tasks, rank = self.prior.loadings.shape
+        some = self.covariances_of(np.arange(0, tasks, 1 + tasks // AVERAGED)).mean(axis=0)
+        own = self.covariances_of(np.array([task or 0]))[: task is not None]
+        held = Covariances.all_whole(np.vstack([some[None], own], dtype=np.float32), rank)
+        return replace(self, covariances=held[(np.arange(tasks) == task).astype(np.intp)])
 
     def mean_covariance(self) -> Array:
         tasks, size = self.means.shape
@@ -123,15 +122,15 @@ class Posterior:
         held = self.covariances
         rows = np.arange(held.ranks[tasks].max())
         present = rows < held.ranks[tasks, None]
-        F = held.factors[(held.places[tasks, None] + rows) * present].astype(float)
-        F *= present[..., None]
+        F = held.factors[(held.firsts[tasks, None] + rows) * present].astype(float)
+        F *= (present * np.sqrt(held.amounts[tasks, None]))[..., None]
         d = self.prior.private[tasks, None, None]
         # S = I − Fᵀ G, where G = (I / d + F Fᵀ)⁻¹ F.
         inner = F @ F.mT
         add_to_diagonal(inner, np.maximum(1 / d[..., 0], JITTER * inner.diagonal(0, 1, 2)))
         G = np.linalg.solve(inner, F)
         prior = self.prior[tasks]
-        V = SharedWeights(held.shared_means, held.shared).combined(prior.pairs, prior.doubts)
+        V = held.shared.combined(prior.pairs, prior.doubts)
         V -= (V @ F.mT) @ G
         add_to_diagonal(V, d[..., 0])
         V -= F.mT @ (G @ V)
@@ -154,6 +153,10 @@ class Experts:
             tasks=tasks,
             basis=self.basis.size,
         )
+
+    def __getitem__(self, sources: Indices) -> "Experts":
+        posteriors = tuple(posterior[sources] for posterior in self.posteriors)
+        return replace(self, posteriors=posteriors, dispersions=self.dispersions[sources])
 
     @property
     def sources(self) -> int:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Mask
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.elimination import Eliminated, LargeTasks, SmallTasks, eliminate
+from tutelage.gp.inference.elimination import Eliminated, eliminate
 from tutelage.gp.inference.ep import Marginals, Sites
 from tutelage.gp.inference.experts import Covariances, Posterior
 from tutelage.gp.inference.shared import SharedSums, SharedWeights
@@ -49,11 +49,6 @@ class TaskSystem:
             for group in rows.groups(phi.shape[1])
         )
         return cls(prior, tuple(parts))
-
-    @property
-    def has_small_tasks(self) -> bool:
-        """Only then does `posterior` use φ."""
-        return any(isinstance(part, SmallTasks) for part in self.parts)
 
     def sums(self, phi: Array, included: Mask | None = None) -> SharedSums:
         """Of all the tasks, or as if only those included had been seen."""
@@ -111,20 +106,25 @@ class TaskSystem:
             found.private_gradient[at] = 0.5 * (row_dots(alpha, alpha) - trace + sandwich)
         return found
 
-    def posterior(self, phi: Array, shared: SharedWeights) -> Posterior:
-        parts = []
-        for part, _, C, _, means in self._substituted(phi, shared):
-            if isinstance(part, SmallTasks):
-                # Only A_j = FᵀF matters, so the factor that is kept is not the rows themselves.
-                F = np.asarray(np.linalg.qr(part.factors(phi), mode="r"))
-                ranks = np.maximum(part.group.sizes, 1)
-                factors = F[np.arange(F.shape[1]) < ranks[:, None]]
-                held = Covariances(ranks, C[:0], factors, shared.means, shared.blocks)
-            else:
-                assert isinstance(part, LargeTasks)
-                held = Covariances.all_whole(part.covariances(C)[0])
-            parts.append(Posterior(self.prior[part.group.tasks], means, held))
-        return Posterior.joined(parts, np.concatenate([part.group.tasks for part in self.parts]))
+    def means(self, phi: Array, shared: SharedWeights) -> Array:
+        """μ_j, of shape (tasks, basis)."""
+        means = np.empty((len(self.prior.private), phi.shape[1]))
+        for part, *_, own in self._substituted(phi, shared):
+            means[part.group.tasks] = own
+        return means
+
+    def posterior(
+        self, phi: Array, shared: SharedWeights, tasks: Indices | None = None
+    ) -> Posterior:
+        """The exact experts of these tasks, or of all: V = d S + S C S, where S = I − d Ã."""
+        tasks, size = np.arange(len(self.prior.private)) if tasks is None else tasks, phi.shape[1]
+        means, covariances = np.empty((len(tasks), size)), np.empty((len(tasks), size, size))
+        for part, A, C, _, own in self._substituted(phi, shared):
+            _, ours, places = np.intersect1d(part.group.tasks, tasks, return_indices=True)
+            S = np.eye(size) - part.private[ours] * A[ours]
+            means[places], covariances[places] = own[ours], part.private[ours] * S + S @ C[ours] @ S
+        held = Covariances.all_whole(covariances, len(shared.means))
+        return Posterior(self.prior[tasks], means, held)
 
     def _substituted(
         self, phi: Array, shared: SharedWeights

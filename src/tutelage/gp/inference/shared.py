@@ -6,6 +6,8 @@ divided among workers in any way, and these sums are all that need travel.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tutelage.gp.arrays import Array
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place
 
@@ -17,6 +19,12 @@ class SharedWeights:
     means: Array  # (rank, basis)
     blocks: Array  # (rank², basis²): Cov(u_k, u_l)
     log_determinant: float = 0.0  # of I + K A, over all the tasks' weights
+
+    @classmethod
+    def from_factor(cls, means: Array, factor: Array) -> "SharedWeights":
+        """With Cov(u) = I − WᵀW, for this W."""
+        W = factor.astype(float)
+        return cls(means, _blocks(np.eye(means.size) - W.T @ W, *means.shape))
 
     def combined(self, pairs: Array, doubts: Array) -> Array:
         """The covariance of Σ_k B_k u_k, for each of some B with these E B Bᵀ and covariances."""
@@ -49,5 +57,8 @@ class SharedSums:
         add_to_diagonal(P, 1.0)
         log_determinant = self.log_determinant + float(invert_in_place(P)[0])
         means = (P[0] @ self.shift.ravel()).reshape(rank, size)
-        blocks = P.reshape(rank, size, rank, size).swapaxes(1, 2).reshape(rank * rank, -1)
-        return SharedWeights(means, blocks, log_determinant)
+        return SharedWeights(means, _blocks(P, rank, size), log_determinant)
+
+
+def _blocks(covariance: Array, rank: int, size: int) -> Array:
+    return covariance.reshape(rank, size, rank, size).swapaxes(1, 2).reshape(rank * rank, -1)

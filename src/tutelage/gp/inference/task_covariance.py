@@ -1,5 +1,6 @@
 """How tasks resemble each other, Kt = B Bᵀ + diag(d), and the parameters that it is learned by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,6 +34,11 @@ class TaskCovariance:
     @classmethod
     def certain(cls, loadings: Array, private: Array) -> "TaskCovariance":
         return cls(loadings, np.zeros((*loadings.shape, loadings.shape[1])), private)
+
+    @classmethod
+    def joined(cls, parts: "Sequence[TaskCovariance]") -> "TaskCovariance":
+        fields = zip(*((part.loadings, part.doubts, part.private) for part in parts), strict=True)
+        return cls(*map(np.concatenate, fields))
 
     def __getitem__(self, tasks: Indices | Mask) -> "TaskCovariance":
         return TaskCovariance(self.loadings[tasks], self.doubts[tasks], self.private[tasks])

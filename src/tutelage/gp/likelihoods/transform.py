@@ -63,8 +63,9 @@ class Transform:
     def mean(self, centres: Array, deviations: Array) -> Array:
         """Of the value, for normal scores. Each knot adds what its bend does beyond the centre."""
         if len(self.scores) > MOST_KNOTS:
-            return np.asarray(WEIGHTS @ self(centres + deviations * NODES[:, None]))
-        means = self(centres)
+            averaged: Array = WEIGHTS @ self(centres + deviations * NODES[:, None])
+            return averaged
+        means: Array = self(centres)
         for score, bend in zip(self.scores, np.diff(self._slopes), strict=True):
             means += bend * mean_excess(-np.abs(centres - score), deviations, 0.0)
         return means
@@ -74,7 +75,7 @@ class Transform:
         """Before the first knot, and then after each."""
         slopes = np.diff(self.values) / np.diff(self.scores)
         ends = slopes[[0, -1]] * [not self.has_floor, not self.has_ceiling]
-        return np.r_[ends[0], slopes, ends[1]]
+        return np.concatenate([ends[:1], slopes, ends[1:]])
 
     @cached_property
     def _run_slopes(self) -> Array:

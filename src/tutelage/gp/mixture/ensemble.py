@@ -53,6 +53,16 @@ class Ensemble:
         context = weights @ [member.context is not None for member in self.members]
         return float(context / (context + weights[0])) if context else 0.0
 
+    def beside(self, source: int | None, order: Indices) -> "Ensemble":
+        """With only what a model of one task needs of the other sources, which go in this order."""
+        members = []
+        for member in self.members:
+            blurred = tuple(posterior.blurred(source) for posterior in member.experts.posteriors)
+            members.append(
+                replace(member, experts=replace(member.experts, posteriors=blurred))[order]
+            )
+        return replace(self, members=tuple(members), gate=self.gate and self.gate[order])
+
     def of_kernel(self) -> "Ensemble":
         """With the experts of its first member alone."""
         return replace(self, members=self.members[:1], weights=MemberWeights.of_one())
@@ -117,7 +127,8 @@ class Ensemble:
             else:
                 given = experts, features, observations, settings
                 scored += [part.conditioned(*given) for part in parts]
-        return Reading(rule, tuple(unlabelled) or reweighed(scored, len(labelled), settings))
+        active = tuple(unlabelled) or reweighed(scored, len(labelled), settings)
+        return Reading(rule, active, twin)
 
     @cached_property
     def small_task_sources(self) -> Indices:
@@ -185,7 +196,7 @@ class Ensemble:
         if context is None:
             return np.empty(0)
         if source is None:
-            return centre_of(sample[:, context.measured], self.settings.median_prior_rows)
+            return centre_of(sample[:, context.measured], self.settings)
         centre: Array = context.centres[source]
         return centre
 
@@ -205,6 +216,10 @@ class Ensemble:
         """Chunks of rows, with each part's weights there, of shape (components, rows)."""
         used = np.unique(np.concatenate([active.sources for active in reading.active]))
         gate = self.gate[used] if self.gate is not None and len(used) > 1 else None
+        if gate is not None:
+            gate = replace(
+                gate, temperature=gate.temperature + reading.twin * (1 - gate.temperature)
+            )
         experts = self.members[0].experts
         width = experts.basis.size + len(used) * len(experts.posteriors)
         for rows in chunks(len(inputs), width, LEAST_CHUNK):

@@ -20,6 +20,7 @@ from tutelage.gp.bases.kernel import (
 )
 from tutelage.gp.mixture.twins import Twins
 from tutelage.gp.sampling import add_by_run, chunks, even_sample, spaced_rows
+from tutelage.gp.summaries import principal_axes, told_axes
 from tutelage.gp.task_rows import TaskRows
 
 POINTS = 95
@@ -72,9 +73,13 @@ def fit_gate(
     task_rows: TaskRows,
     weights: Array,
     rng: np.random.Generator,
+    sizes: Array,
     means_in: Callable[[KernelBasis], Array] | None = None,
 ) -> Gate:
-    """Where these rows only stand for the sources', `means_in` gives `mean_features` of those."""
+    """Where these rows only stand for the sources', `means_in` gives `mean_features` of those.
+
+    `sizes` says for how many rows each source's summaries stand.
+    """
     pooled = even_sample(
         task_rows.tasks, int(np.clip(POOL_CELLS // task_rows.count, LEAST_POOL, POOL_ROWS)), rng
     )
@@ -82,14 +87,24 @@ def fit_gate(
     # A feature can identify a task and say nothing of the label, so the gate has its own kernel.
     log_scales = np.full(inputs.shape[1], initial_log_scale(pool))
     basis = KernelBasis(choose_inducing_points(pool, log_scales, POINTS, rng), log_scales, 1.0)
+    basis = basis.moved_off(pool, rng)
     means = means_in(basis) if means_in else mean_features(basis, inputs, task_rows, weights)
     counts = np.minimum(task_rows.totals(weights), MOST_ROWS)
     # Weights count within a source only.
     typical = task_rows.totals(weights) / np.bincount(task_rows.tasks)
     masses = weights[pooled] / typical[task_rows.tasks[pooled]]
     features = basis.features(pool).phi[:, :-1].astype(float)
-    tilts = _tilt_pool(features, masses / masses.sum(), means, counts)
-    return Gate(basis, tilts.T, Twins.learn(features, means, counts, AMPLITUDE))
+    # In the pool's principal axes the Hessian at zero is diagonal, so it is cheap to whiten by.
+    centre, variances, axes = principal_axes(features)
+    scores, offsets = (features - centre) @ axes, (means - centre) @ axes
+    told = told_axes(sizes, len(axes))
+    units = told / np.sqrt(counts[:, None] * variances + AMPLITUDE**-2)
+    tilts, intercepts = _tilt_pool(scores, masses / masses.sum(), offsets, counts, units)
+    axes = np.vstack([axes, -centre @ axes])  # the last feature is 1
+    weights = axes @ tilts.T
+    weights[-1] += intercepts
+    twins = Twins.learn(axes, variances, offsets, counts, told, AMPLITUDE)
+    return Gate(basis, weights, twins)
 
 
 def mean_features(basis: KernelBasis, inputs: Array, task_rows: TaskRows, weights: Array) -> Array:
@@ -101,13 +116,11 @@ def mean_features(basis: KernelBasis, inputs: Array, task_rows: TaskRows, weight
     return basis.intercept_scale * sums[:, :-1] / sums[:, -1:]
 
 
-def _tilt_pool(pool: Array, masses: Array, means: Array, counts: Array) -> Array:
-    """Each source's weights and, last, its intercept, at the mode of their posterior."""
-    # In the pool's principal axes the Hessian at zero is diagonal, so it is cheap to whiten by.
-    centre = pool.mean(axis=0)
-    variances, axes = np.linalg.eigh((pool - centre).T @ (pool - centre) / len(pool))
-    pool, means = ((pool - centre) @ axes).astype(np.float32), (means - centre) @ axes
-    units = 1 / np.sqrt(counts[:, None] * np.maximum(variances, 0.0) + AMPLITUDE**-2)
+def _tilt_pool(
+    pool: Array, masses: Array, means: Array, counts: Array, units: Array
+) -> tuple[Array, Array]:
+    """Each source's weights and intercept, at their mode. A weight whose unit is zero stays so."""
+    pool = pool.astype(np.float32)
 
     def whitened(vector: Array) -> tuple[float, Array]:
         value, gradient = negative_log_posterior(
@@ -118,8 +131,7 @@ def _tilt_pool(pool: Array, masses: Array, means: Array, counts: Array) -> Array
     options = {"maxiter": ITERATIONS}
     best = minimize(whitened, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
     weights = best.x.reshape(units.shape) * units
-    intercepts = -_normalise(weights, pool, masses)[0] - weights @ (centre @ axes)
-    return np.column_stack([weights @ axes.T, intercepts])
+    return weights, -_normalise(weights, pool, masses)[0]
 
 
 def negative_log_posterior(

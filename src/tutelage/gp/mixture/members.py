@@ -1,6 +1,6 @@
 """The members of the model, each a set of experts, and the weight that each has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from tutelage.gp.arrays import Array, Indices, require, require_shapes
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.population import Population
+from tutelage.gp.mixture.settings import PredictionSettings
+from tutelage.gp.summaries import LEAST_ROWS, rounded
 
 # A member predicts a new task in two ways: by its sources' experts, or as a fresh task.
 GATED, POPULATION = 0, 1
@@ -28,16 +30,21 @@ class Context:
         return np.hstack([inputs, centred])
 
 
-def centre_of(measurements: Array, prior_rows: float, weights: Array | None = None) -> Array:
+def centre_of(
+    measurements: Array, settings: PredictionSettings, weights: Array | None = None
+) -> Array:
     """The median, shrunk toward zero."""
-    if not len(measurements):
+    rows = len(measurements) if weights is None else weights.sum()
+    if len(measurements) < (LEAST_ROWS if settings.coarse_centres else 1):
         return np.zeros(measurements.shape[1:])
     if weights is None or np.ptp(weights) == 0:
         median = np.median(measurements, axis=0)
     else:
         median = np.quantile(measurements, 0.5, axis=0, weights=weights, method="inverted_cdf")
-    rows = len(measurements) if weights is None else weights.sum()
-    centre: Array = median * rows / (rows + prior_rows)
+    if settings.coarse_centres:
+        variances = np.average((measurements - median) ** 2, axis=0, weights=weights)
+        median = rounded(median, np.sqrt(variances / rows) / 2)
+    centre: Array = median * rows / (rows + settings.median_prior_rows)
     return centre
 
 
@@ -59,6 +66,10 @@ class Member:
         self.experts.require_sizes(inputs, tasks, latents)
         if self.population is not None:
             self.population.require_sizes(latents, self.experts.basis.size)
+
+    def __getitem__(self, sources: Indices) -> "Member":
+        context = self.context and replace(self.context, centres=self.context.centres[sources])
+        return Member(self.experts[sources], context, self.population)
 
     def features(self, inputs: Array, centre: Array) -> Features:
         seen = inputs if self.context is None else self.context.extend(inputs, centre)

@@ -86,6 +86,7 @@ class Reading:
 
     rule: str
     active: tuple[ActiveExperts, ...]
+    twin: float = 0.0  # the chance that the task is a source's twin, for which the gate is right
 
     def require_fits(self, members: tuple[Member, ...]) -> None:
         """Raise a ValueError unless it could be a reading by these members."""

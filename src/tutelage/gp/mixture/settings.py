@@ -20,6 +20,8 @@ class PredictionSettings:
 
     # A task's median is shrunk toward the population's, zero, by this many rows.
     median_prior_rows: float = 5.0
+    # It is also rounded to its own error, and is zero for a few rows, so that it is nobody's cell.
+    coarse_centres: bool = True
     # A batch with this many other rows gets half of the context's weight.
     fading_rows: float = 10.0
     # A member's experts, or its population, are left out below this weight.
@@ -30,9 +32,9 @@ class PredictionSettings:
     least_weight: float = 1e-12
     # Among more, an expert with under this part of an equal share is left out.
     light_share: float = 0.05
-    # Those under this weight keep their own means but share one covariance, the mean of up to 16.
+    # Those under this weight keep their own means but share one covariance, the mean of a few.
     heavy_weight: float = 0.2
-    most_averaged: int = 16
+    most_averaged: int = 4
     # Past this many sources, a sample of the next size stands for them.
     many_sources: int = 256
     sampled_sources: int = 48

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_softmax, logsumexp
 
-from tutelage.gp.arrays import Array, require, require_shapes
+from tutelage.gp.arrays import Array, Mask, require, require_shapes
 
 AXES = 16
 MOST_HELD_OUT = 64
@@ -31,21 +31,29 @@ class Twins:
         require(least >= 0, "a variance is negative")
 
     @classmethod
-    def learn(cls, pool: Array, means: Array, counts: Array, amplitude: float) -> "Twins":
-        """From the features of the pool's rows, and the means of each source's `counts` rows.
+    def learn(
+        cls,
+        axes: Array,
+        variances: Array,
+        offsets: Array,
+        counts: Array,
+        told: Mask,
+        amplitude: float,
+    ) -> "Twins":
+        """From the pool's principal axes, and each source's mean offsets, where `told`, along them.
 
         A stranger differs as the sources do, and by a tilt from the gate's prior of this amplitude.
         """
-        centre = pool.mean(axis=0)
-        variances, axes = np.linalg.eigh((pool - centre).T @ (pool - centre) / len(pool))
-        leading = np.flatnonzero(variances > 1e-6)[::-1][:AXES]
-        axes = axes[:, leading] / np.sqrt(variances[leading])
-        scores, counts = (means - centre) @ axes, counts[:, None]
-        spreads = np.mean(scores**2, axis=0) + amplitude**2 * variances[leading]
+        leading = np.flatnonzero(variances > 1e-6)[:AXES]
+        deviations, told, counts = np.sqrt(variances[leading]), told[:, leading], counts[:, None]
+        scores = offsets[:, leading] / deviations
+        between = np.mean(scores**2, axis=0)
+        spreads = between + (amplitude * deviations) ** 2
         doubts = spreads / (1 + counts * spreads)
-        found = np.vstack([axes, -centre @ axes]), spreads, counts * doubts * scores, doubts
+        own = told * counts * doubts * scores, np.where(told, doubts, between)
+        found = axes[:, leading] / deviations, spreads, *own
         test, chances = cls(*found, alike=0.0), []
-        for source in range(0, len(means), 1 + len(means) // MOST_HELD_OUT):
+        for source in range(0, len(scores), 1 + len(scores) // MOST_HELD_OUT):
             factors = np.delete(test._log_factors(scores[source], counts[source, 0]), source)
             chances.append(expit(logsumexp(factors) - np.log(len(factors))))
         return cls(*found, alike=float(np.mean(chances)))

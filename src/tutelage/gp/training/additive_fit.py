@@ -10,6 +10,7 @@ from tutelage.gp.bases.additive import AdditiveBasis, AdditiveTerms
 from tutelage.gp.inference.ep import Sites
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place
 from tutelage.gp.sampling import chunks
+from tutelage.gp.summaries import rounded
 from tutelage.gp.task_rows import TaskRows
 
 STEPS = 8  # in each measured input
@@ -55,7 +56,8 @@ def _choose_terms(inputs: Array, measured: Indices, relevance: Array) -> Additiv
     stepped, knots, widths = [], [], []
     for index in ranked[np.isin(ranked, measured)][:MOST_STEPPED]:
         levels = np.linspace(0.01, 0.99, STEPS + 1)
-        edges = np.unique(np.quantile(inputs[:, index], levels, method="inverted_cdf"))
+        edges = np.quantile(inputs[:, index], levels, method="inverted_cdf")
+        edges = np.unique(rounded(edges, np.diff(np.unique(edges)).min(initial=1.0) / 8))
         if len(edges) >= LEAST_VALUES:
             stepped += [index] * (len(edges) - 1)
             knots += list((edges[1:] + edges[:-1]) / 2)

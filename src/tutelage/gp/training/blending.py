@@ -99,11 +99,10 @@ class Blender:
         alone, unread = stacked(~has_context, None)
         known = self._known(likelihoods, allowed)
 
-        # The gate can be wholly trusted for a twin, whose rows are predicted as a source's own are.
+        # Reading also gains by finding a twin, whose rows are predicted as a source's own are.
         assert gate.twins is not None
         twin, alike = gate.twins.prior, gate.twins.alike
         as_known = _blended(known, self._left_out(likelihoods, rows))
-        gate = replace(gate, temperature=twin + (1 - twin) * gate.temperature)
         gains = once_read - unread + twin * (1 - alike) * (as_known - unread)
         gain = float(np.average(gains, weights=resamples.weights.mean(axis=0)))
         return Blend.of_all(MemberWeights(known, batch, alone, gain), likelihoods, widenings), gate

@@ -8,21 +8,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add, attrgetter, methodcaller
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.condensing import COARSENESS, Information, Shape, coarse, condensed
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, Sweep
-from tutelage.gp.inference.experts import Posterior
+from tutelage.gp.inference.experts import Covariances, Posterior
 from tutelage.gp.inference.multi_task import TaskSystem, marginals
 from tutelage.gp.inference.population import FreshTask
 from tutelage.gp.inference.shared import SharedSums, SharedWeights
-from tutelage.gp.inference.task_covariance import TaskParameters
+from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
+from tutelage.gp.summaries import rounded
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.sources import Shards, Sources
 
@@ -34,6 +36,7 @@ STEADY_SWEEPS = 8
 LEARNING_SWEEPS, WHOLE_SWEEPS = 2, 2
 FEATURE_BYTES = 2**27  # if the features of all rows take more, each sweep computes them anew
 
+T = TypeVar("T", SharedSums, Information)
 FeatureMap = Callable[[Sources], Features]
 
 
@@ -59,7 +62,7 @@ class Start:
 
     @classmethod
     def of(cls, fit: Optimiser[Any], sampled: Indices, tasks: int, rows: int) -> "Start":
-        """From a fit to the tasks `sampled`, of so many tasks and rows in all."""
+        """From a fit to the tasks `sampled`, where the table has `tasks` and `rows` in all."""
         return cls(
             fit.likelihood,
             [state.parameters.widened(sampled, tasks) for state in fit.latents],
@@ -75,6 +78,17 @@ class Fitted:
     dispersions: Dispersions
     fresh: FreshTask
     convergence: Convergence
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What a model keeps of a shard's tasks. Lists and first axes are by latent."""
+
+    tasks: Indices
+    priors: list[TaskCovariance]
+    means: Array
+    amounts: Array  # of information
+    log_dispersions: Array
 
 
 @dataclass(frozen=True)
@@ -139,11 +153,27 @@ class Shard:
             after = replace(after, parameters=parameters, dispersions=dispersions)
         return after if leaving_basis else after._eliminated(features)
 
-    def result(self, shared: list[SharedWeights]) -> tuple[Indices, list[Posterior], Array]:
-        phi = self._features().phi if self.systems[0].has_small_tasks else np.empty((0, 0))
-        pairs = zip(self.systems, shared, strict=True)
-        posteriors = [system.posterior(phi, own) for system, own in pairs]
-        return self.sources.tasks, posteriors, self.dispersions.logs
+    def information(self) -> tuple[Information, ...]:
+        phi, sites = self._features().phi, self.sites.weighted(self.sources.observations.weights)
+        return tuple(Information.of(phi, own) for own in sites.precision)
+
+    def result(
+        self, shared: list[SharedWeights], shapes: list[Shape], kept: list[Array], sizes: Array
+    ) -> "Kept":
+        """`kept` are the shared means as they are kept, and `sizes` the rows of every source."""
+        tasks, rows, phi = self.sources.tasks, self.sources.rows, self._features().phi
+        precisions = self.sites.weighted(self.sources.observations.weights).precision
+        priors, means = [coarse(own).prior() for own in self.parameters], []
+        for k, (system, prior) in enumerate(zip(self.systems, priors, strict=True)):
+            common = prior.loadings @ kept[k]
+            exact = system.means(phi, shared[k]) - common
+            given = phi, rows, precisions[k], exact, prior.private, sizes[tasks]
+            means.append(common + shapes[k].own_parts(*given))
+        amounts = np.array([rows.totals(own) for own in precisions])
+        amounts = rounded(amounts, COARSENESS * amounts)
+        logs, centre = self.dispersions.logs, self.dispersions.centre
+        logs = centre + rounded(logs - centre, COARSENESS / np.sqrt(sizes[tasks] + 1))
+        return Kept(tasks, priors, np.array(means), amounts, logs)
 
     def _features(self) -> Features:
         assert self.feature_map is not None
@@ -181,11 +211,12 @@ def fit_experts(
     feature_maps: tuple[FeatureMap, FeatureMap],
     rows: int,
     most_sweeps: int,
+    sizes: Array,
 ) -> Fitted:
     """Every source's expert, in the basis of the second map.
 
     Where the sample left rows out, the first map, which is cheaper, finds each task's own
-    parameters and the first sites.
+    parameters and the first sites. `sizes` says for how many rows each source's summaries stand.
     """
     damping, (rough, final) = start.likelihood.damping, feature_maps
     # On many rows EP is close to Newton's method, so its first steps can be whole ones.
@@ -206,19 +237,39 @@ def fit_experts(
         if converged := sum(shards.collect(attrgetter("excess"))) < 0:
             break
 
-    shared = _solved(shards)
-    tasks, parts, logs = zip(*shards.collect(methodcaller("result", shared)), strict=True)
-    del shards
-    positions = np.concatenate(tasks)
-    posteriors = tuple(Posterior.joined(own, positions) for own in zip(*parts, strict=True))
-    dispersions = replace(start.dispersions, logs=np.concatenate(logs)[np.argsort(positions)])
-    fresh = FreshTask.of([posterior.prior for posterior in posteriors], shared)
-    return Fitted(posteriors, dispersions, fresh, Convergence(converged, count))
+    return _kept(shards, start, sizes, Convergence(converged, count))
+
+
+def _kept(shards: Shards[Shard], start: Start, sizes: Array, convergence: Convergence) -> Fitted:
+    exact = _solved(shards)
+    shared = [condensed(own, sizes.sum()) for own in exact]
+    information: tuple[Information, ...] = shards.reduce(Shard.information, _added)
+    totals = zip(information, start.parameters, strict=True)
+    shapes = [total.shape(np.exp(2 * own.logs[1]), sizes.sum()) for total, own in totals]
+    parts = list(
+        shards.collect(methodcaller("result", exact, shapes, [u for u, _ in shared], sizes))
+    )
+    order = np.argsort(np.concatenate([part.tasks for part in parts]))
+    means, amounts = (
+        np.concatenate([getattr(part, name) for part in parts], axis=1)[:, order]
+        for name in ("means", "amounts")
+    )
+    posteriors = tuple(
+        Posterior(
+            TaskCovariance.joined([part.priors[k] for part in parts])[order],
+            means[k],
+            Covariances.of_one_factor(shape.factor, amounts[k], *shared[k]),
+        )
+        for k, shape in enumerate(shapes)
+    )
+    logs = np.concatenate([part.log_dispersions for part in parts])[order]
+    fresh = FreshTask.of([p.prior for p in posteriors], [p.covariances.shared for p in posteriors])
+    return Fitted(posteriors, replace(start.dispersions, logs=logs), fresh, convergence)
 
 
 def _solved(shards: Shards[Shard]) -> list[SharedWeights]:
     return [total.solve() for total in shards.reduce(attrgetter("sums"), _added)]
 
 
-def _added(ours: tuple[SharedSums, ...], theirs: tuple[SharedSums, ...]) -> tuple[SharedSums, ...]:
+def _added(ours: tuple[T, ...], theirs: tuple[T, ...]) -> tuple[T, ...]:
     return tuple(map(add, ours, theirs))

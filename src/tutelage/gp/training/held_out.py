@@ -26,12 +26,12 @@ from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.stacking import Resamples
 
 FOLDS = 4
-# About so many rows are scored, within these bounds for each task.
+# About this many rows are scored, within these bounds for each task.
 SCORED_ROWS, LEAST_ROWS, MOST_ROWS = 6_000, 24, 200
 MOST_GATED = 48  # sources that stand for all in a fold
 TEMPERATURES, PRIOR_ROWS = np.array([1.0, 0.5, 0.25, 0.0]), np.array([1.0, 32.0, 1024.0])
+LEAST_TEMPERATURE = 0.02  # so that the gate still ranks the sources
 WIDENINGS = np.array([0.5, 1.0, 2.0, 4.0])
-AVERAGED = 8
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,10 @@ class SampleFit:
     def fresh(self, sources: Mask, shared: list[SharedWeights]) -> FreshTask:
         return FreshTask.of([system.prior[sources] for system in self.systems], shared)
 
-    def experts(self, shared: list[SharedWeights]) -> Experts:
+    def experts(self, shared: list[SharedWeights], tasks: Indices) -> Experts:
         fit, pairs = self.optimiser, zip(self.systems, shared, strict=True)
-        posteriors = tuple(system.posterior(self.features.phi, own) for system, own in pairs)
-        return Experts(fit.basis, fit.likelihood, posteriors, fit.dispersions)
+        posteriors = tuple(system.posterior(self.features.phi, own, tasks) for system, own in pairs)
+        return Experts(fit.basis, fit.likelihood, posteriors, fit.dispersions[tasks])
 
 
 @dataclass(frozen=True)
@@ -134,11 +134,8 @@ class HeldOutMember:
         results = []
         for fold, shared in zip(self.folds, self.shared, strict=True):
             # They keep their own means, and share a typical covariance.
-            groups, averaged = (
-                np.zeros_like(fold.gated),
-                fold.gated[:: 1 + len(fold.gated) // AVERAGED],
-            )
-            gaussians = self.fit.experts(shared).gaussians(fold.gated, groups, [averaged])
+            every = np.arange(len(fold.gated))
+            gaussians = self.fit.experts(shared, fold.gated).gaussians(every, 0 * every, [every])
             means, variances = gaussians.at(self.fit.features[fold.rows])
             observations = self.fit.at(fold.rows)
             moments = means + observations.offsets, variances, gaussians.dispersions[:, None]
@@ -161,6 +158,7 @@ class HeldOutGate:
         logs = [self.gated(densities, temperature, PRIOR_ROWS) for temperature in TEMPERATURES]
         options = np.array(list(product(TEMPERATURES, np.log(PRIOR_ROWS))))
         temperature, log_rows = resamples.average_best(np.vstack(logs), options).tolist()
+        temperature = max(temperature, LEAST_TEMPERATURE)
         return replace(gate, temperature=temperature, prior_rows=float(np.exp(log_rows)))
 
     def gated(self, densities: list[Array], temperature: float, prior_rows: Array | None) -> Array:

@@ -23,11 +23,11 @@ MOST_POINTS = 63  # inducing points while the kernel is learned
 # Sweeps with the first points, with points drawn for the learned scales, and with thresholds.
 ROUGH_SWEEPS, SMOOTH_SWEEPS, SHARP_SWEEPS = 8, 7, 9
 # Where labels follow rules, more thresholds are sought. On smooth data they carry about 0.01.
-MOST_SEARCHES, LEAST_THRESHOLD_RELEVANCE = 4, 0.1
+MOST_SEARCHES, LEAST_THRESHOLD_RELEVANCE = 4, 0.04
 # The experts with context go on from there: sweeps before their own search, and after.
 SMOOTH_CONTEXT_SWEEPS, SHARP_CONTEXT_SWEEPS = 6, 7
 LAST_SWEEPS = 5  # in place of either's last, where no threshold was found
-# Early sweeps see only so many rows, or so many of each task. Before a search, some see them all.
+# Early sweeps see only FEW_ROWS, or FEW_OF_TASK of each task. Before a search, some see them all.
 FEW_ROWS, FEW_OF_TASK, WHOLE_SWEEPS = 8_000, 32, 2
 FLAT_WEIGHT = 0.2  # so that rows far from the boundary still get some inducing points
 THRESHOLD_LOG_SCALE = 0.5  # a new threshold's length scale starts no shorter than this
@@ -113,12 +113,20 @@ def redraw_basis(
     return KernelBasis(inducing, log_scales, fit.basis.intercept_scale, thresholds)
 
 
+def final_basis(
+    fit: KernelFit, points: int, rng: np.random.Generator, tolerance: float
+) -> KernelBasis:
+    """One whose inducing points are nobody's row."""
+    basis = redraw_basis(fit, points, rng, tolerance=tolerance)
+    return basis.moved_off(basis.thresholds.extend(fit.inputs), rng)
+
+
 def _few_rows(rows: TaskRows, rng: np.random.Generator) -> Indices:
     return even_sample(rows.tasks, max(FEW_ROWS, FEW_OF_TASK * rows.count), rng)
 
 
 def _run(fit: KernelFit, few: Indices, sweeps: int, whole: int) -> None:
-    """So many sweeps, of which only the last `whole` need see every row."""
+    """`sweeps` sweeps, of which only the last `whole` need see every row."""
     if len(few) > 0.7 * len(fit.inputs):
         fit.run(sweeps)
     else:

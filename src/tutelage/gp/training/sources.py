@@ -50,15 +50,19 @@ class Sources:
     def with_noise(self, noise: Noise) -> "Sources":
         return replace(self, observations=noise.scaled(self.observations, self.inputs))
 
-    def tempered(self) -> "Sources":
-        """With a mean weight of at most one, if hardly any rows have equal inputs.
+    @property
+    def is_aggregated(self) -> bool:
+        """Whether weights may count people, as they do where many rows have equal inputs."""
+        distinct = len(np.unique(fingerprints(self.inputs)))
+        return distinct < max(LEAST_DISTINCT, DISTINCT_SHARE * len(self.inputs))
 
-        Copies of such rows agree exactly, so the evidence would take all their noise for signal.
+    def tempered(self) -> "Sources":
+        """With a mean weight of at most one, unless the rows are aggregated.
+
+        Copies of a row agree exactly, so the evidence would take all its noise for signal.
         """
-        weights, distinct = self.observations.weights, len(np.unique(fingerprints(self.inputs)))
-        if distinct < max(LEAST_DISTINCT, DISTINCT_SHARE * len(weights)):
-            return self
-        lighter = weights / max(weights.mean(), 1.0)
+        weights = self.observations.weights
+        lighter = weights if self.is_aggregated else weights / max(weights.mean(), 1.0)
         return replace(self, observations=replace(self.observations, weights=lighter))
 
     def sample(self, rng: np.random.Generator) -> "Sources":

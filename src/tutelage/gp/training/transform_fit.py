@@ -151,7 +151,7 @@ class _Pieces:
         positions = np.where(np.isin(knots, distinct[piles]), np.searchsorted(distinct, knots), -1)
         pieces = np.clip(np.searchsorted(knots, distinct) - 1 + piles, 0, len(knots) - 2)
         masses_inside = masses * ~(piles & np.isin(distinct, distinct[[0, -1]]))
-        shares = np.bincount(pieces, masses_inside, len(knots) - 1)
+        shares = np.bincount(pieces, masses_inside, len(knots) - 1).astype(float)
         return cls(distinct, piles, knots, positions, shares, float(masses[0] * piles[0]))
 
     def design(self, own: Indices) -> Design:

@@ -119,6 +119,12 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
     def bounds_(self) -> Array:
         return self._fitted._engine.bounds
 
+    def _rows_held(self) -> str:
+        return (
+            "The published model holds every training row. For a file that holds none, fit the "
+            "default model."
+        )
+
     def _source_weights(self, batch: Batch) -> Array:
         return self._engine.source_weights(batch, self.gating)
 

@@ -29,7 +29,7 @@ class AllRows:
 class Elsewhere(AllRows):
     """Rows that only workers hold, and so what must be asked of the workers."""
 
-    novelty: Callable[[], NoveltyTest]
+    novelty: Callable[[Array], NoveltyTest]
 
     def sample(self, rng: np.random.Generator) -> Sources:
         fetch = methodcaller("at", sample_rows(self.sizes, rng))

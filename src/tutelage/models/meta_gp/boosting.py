@@ -77,7 +77,7 @@ class Booster:
     def first(self, count: int) -> Trees:
         inputs, cuts, leaves = (np.array(part) for part in zip(*self.grown[:count], strict=True))
         leaves[0] += self._baseline[:, 0]
-        return Trees(inputs, cuts, leaves.astype(np.float32))
+        return Trees(inputs.astype(np.int32), cuts, leaves.astype(np.float32))
 
     def _draw_inputs(self) -> Indices:
         """Those that have helped before are drawn more often, so idle columns do little harm."""

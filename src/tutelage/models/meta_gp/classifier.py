@@ -80,7 +80,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
     >>> X, y = make_toy_one(rows_per_task=100, random_state=0)
     >>> new = X["task"] == 6
     >>> model = MetaGPClassifier(task="task", random_state=0).fit(X[~new], y[~new])
-    >>> model.score(X[new], y[new]) > 0.85
+    >>> model.adapt(X[new]).score(X[new], y[new]) > 0.85
     True
     """
 

@@ -14,7 +14,7 @@ from tutelage.gp.mixture.simplified import packed, pruned
 from tutelage.gp.observations import Observations
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.inspection.novelty import NoveltyTest
-from tutelage.inspection.reference import reference_rows
+from tutelage.inspection.reference import typical_rows
 from tutelage.inspection.task_effects import SourcePredictions
 from tutelage.models.meta_gp.adapting import AdaptationData
 from tutelage.models.records import holds
@@ -34,6 +34,7 @@ class FixedTask:
 
     reading: Reading
     labels: int  # how many it had had
+    baselines: Array  # of its explanations. Files before format 3 have none
 
     @cached_property
     def served(self) -> Reading:
@@ -50,6 +51,7 @@ class MetaEngine:
     reference_rows: Array  # (rows, inputs): typical of the sources. Format 1 has none
     source_sizes: Indices  # (sources,): the rows of each. Format 1 has none
     source_offsets: Array  # likewise: the offset of a typical row of each
+    holds_rows: bool = False  # whether its fitted numbers can give rows back, as before format 3
     adapted: tuple[AdaptationData, ...] = ()
     fixed: FixedTask | None = None
 
@@ -80,16 +82,23 @@ class MetaEngine:
 
     @cached_property
     def reference(self) -> Array:
-        """The reference rows, or else some of the inducing points, which are source rows too."""
+        """The reference rows or, in format 1, some of the inducing points, which are rows there."""
         basis = self.experts.basis
         if len(self.reference_rows) or not isinstance(basis, KernelBasis):
             return self.reference_rows
         points = basis.inducing_points[:, : len(self.input_relevance)]
-        return reference_rows(points, np.ones(len(points)), self.input_relevance)
+        return typical_rows(points, np.ones(len(points)), self.input_relevance)
 
     @cached_property
     def typical_sources(self) -> SourcePredictions:
         return SourcePredictions.typical(self.ensemble, self.reference)
+
+    def baselines(self, outcome: Outcome) -> Array:
+        """What the typical source gives the reference rows, on the scale of explanations."""
+        if self.fixed is not None and len(self.fixed.baselines):
+            return self.fixed.baselines
+        levels: Array = self.typical_sources.levels(outcome.explained).mean(axis=0)
+        return levels
 
     def read(
         self, outcome: Outcome, batch: Batch, gating: str, *, together: bool = True
@@ -120,11 +129,34 @@ class MetaEngine:
         known = [(own, batch) for own, batch in groups if self.knows(batch)]
         return [*known, (rows, Batch(None, None, inputs, offsets))]
 
-    def fixed_for(self, outcome: Outcome, batch: Batch, gating: str) -> "MetaEngine":
-        reading = pruned(
-            self.ensemble, self.read(outcome, batch, gating), batch.inputs, LOST_WEIGHT
+    def fixed_for(
+        self, table: TableEncoder, batch: Batch, gating: str
+    ) -> tuple[TableEncoder, "MetaEngine"]:
+        """The other sources lose their names and sizes, and go in the order of their intercepts."""
+        reading = self.read(table.outcome, batch, gating)
+        reading = pruned(self.ensemble, reading, batch.inputs, LOST_WEIGHT)
+        order = np.argsort(self.experts.posteriors[0].means[:, -1], kind="stable")
+        places = np.argsort(order)
+        active = tuple(replace(part, sources=places[part.sources]) for part in reading.active)
+        tasks = tuple(
+            table.tasks[source] if source == batch.source else f"(source {place + 1})"
+            for place, source in enumerate(order.tolist())
         )
-        return replace(self, adapted=(), fixed=FixedTask(reading, self.label_count(batch)))
+        embeddings = self.novelty.embeddings
+        engine = replace(
+            self,
+            ensemble=self.ensemble.beside(batch.source, order),
+            novelty=replace(self.novelty, embeddings=embeddings[np.argsort(embeddings[:, 0])]),
+            source_sizes=np.empty(0, dtype=np.intp),
+            source_offsets=np.empty(0),
+            adapted=(),
+            fixed=FixedTask(
+                replace(reading, active=active),
+                self.label_count(batch),
+                self.baselines(table.outcome),
+            ),
+        )
+        return replace(table, tasks=tasks, only_task=batch.task or ""), engine
 
     def observations(
         self, outcome: Outcome, inputs: Array, labels: Array, offsets: Array

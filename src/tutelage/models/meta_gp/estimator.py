@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -137,7 +138,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
     def for_task(self, X: Any) -> Self:
         """A model of one task, which is read now and then held fixed.
 
-        It is what one hands to that task's site: it keeps no rows, and needs no task column.
+        It is what one hands to that task's site: it keeps no rows, names no other source, and
+        needs no task column.
 
         Parameters
         ----------
@@ -171,8 +173,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         )
         if self._engine.fixed is not None:
             return copy(self)
-        table = replace(self._table, only_task=batch.task or "")
-        return self._with(table, self._engine.fixed_for(table.outcome, batch, self.gating))
+        return self._with(*self._engine.fixed_for(self._table, batch, self.gating))
 
     def explain(self, X: Any, *, label: Any = None) -> pd.DataFrame:
         """Why each row is predicted as it is: Shapley values, with its task held fixed.
@@ -197,7 +198,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         engine, groups = self._engine, self._joined(self._table.batches(frame))
         readings = ((rows, batch, self._reading_of(batch)) for rows, batch in groups)
         explainer = explanations.Explainer(
-            self._table, engine.ensemble, engine.reference, engine.typical_sources
+            self._table, engine.ensemble, engine.reference, engine.baselines(self._table.outcome)
         )
         with shown(bool(self.verbose)):
             return explainer.explain(frame.index, track(readings, "Tasks", len(groups)), label)
@@ -323,6 +324,26 @@ class MetaGP(TaskEstimator[MetaEngine]):
                 )
         return engine.unread_as_one(groups)
 
+    def _rows_held(self) -> str | None:
+        engine = self._engine
+        if engine.holds_rows:
+            return (
+                "This model was fitted before format 3, and holds training rows. For a file that "
+                "holds none, fit again."
+            )
+        if cases := sum(len(data.labelled) + len(data.unlabelled) for data in engine.adapted):
+            return (
+                f"This model holds {counted(cases, 'row')} that it was adapted to. For a file that "
+                "keeps none, fix it for one task: adapt --fixed, or for_task."
+            )
+        if engine.fixed is not None and engine.fixed.labels:
+            return (
+                f"This model keeps no rows, but its {counted(engine.fixed.labels, 'own case')} "
+                "can be recognised from how they moved it. To hand it beyond their own site, fit "
+                "again with that site among the sources."
+            )
+        return None
+
     def _repeated_rows(self, X: Any, y: Any) -> int:
         """How many of these labelled rows an earlier call to `adapt` took in with no ids."""
         return adapting.repeated_rows(self._table, self._engine.adapted, self._align(X), y)
@@ -347,9 +368,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
         """For the largest tasks of the frame or, with none, of the model."""
         engine = self._fitted._engine
         sources = engine.reference, engine.source_sizes
-        return curves.curves(
-            self._table, engine.ensemble, *sources, frame, name, self._reading_of, most
-        )
+        read = partial(engine.read, self._table.outcome, gating=self.gating)
+        return curves.curves(self._table, engine.ensemble, *sources, frame, name, read, most)
 
     def _with(self, table: TableEncoder, engine: MetaEngine) -> Self:
         model = copy(self)

@@ -21,13 +21,14 @@ from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Context, Member, centre_of
 from tutelage.gp.mixture.settings import PredictionSettings
+from tutelage.gp.summaries import rounded
 from tutelage.gp.task_rows import PADDED_SIZES
 from tutelage.gp.training.blending import Blend, Blender
 from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
 from tutelage.gp.training.kernel_fit import learn_kernel, learn_noise
 from tutelage.gp.training.sources import LocalShards, Shards, Sources
 from tutelage.inspection.novelty import NoveltyTest
-from tutelage.inspection.reference import reference_rows
+from tutelage.inspection.reference import made_up_rows
 from tutelage.models.meta_gp.all_rows import AllRows, Elsewhere, sources_of
 from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.models.meta_gp.members import (
@@ -77,14 +78,18 @@ def fit_engine(
         shards = sources.shards()
         everything = elsewhere or AllRows(LocalShards(shards, pool), rows.sizes)
         points = _points(options.n_basis, everything.sizes, sample)
+        totals = rows.totals(training.weights)
+        # A summary stands for rows, and for their copies too where those are people.
+        counted = totals if sample.is_aggregated else everything.sizes.astype(float)
         novelty = pool.submit(
-            elsewhere.novelty if elsewhere else partial(NoveltyTest.learn, training, for_novelty)
+            elsewhere.novelty if elsewhere else partial(NoveltyTest.learn, training, for_novelty),
+            counted,
         )
         gating = None
         if rows.count > 1:
             means_in = elsewhere.mean_features if elsewhere else None
             gating = pool.submit(
-                fit_gate, sources.inputs, rows, training.weights, for_gate, means_in
+                fit_gate, sources.inputs, rows, training.weights, for_gate, counted, means_in
             )
         rank = min(options.task_rank, rows.count)
         given = likelihood, sample.inputs, sample.rows, sample.observations
@@ -116,7 +121,7 @@ def fit_engine(
 
         # Threads take either shards or members: one that waited for another could wait for ever.
         by_member: Executor = pool if len(shards) == 1 and not elsewhere else Serial()
-        finish = partial(_finished, blend, sources, sample, everything, options.max_iter)
+        finish = partial(_finished, blend, sources, sample, everything, counted, options.max_iter)
         kept = [learned[k] for k in blend.kept]
         finals = [pool.submit(one.final, points, rng.spawn(1)[0]) for one in kept]
         results = by_member.map(finish, kept, range(len(kept)), finals)
@@ -126,10 +131,10 @@ def fit_engine(
     shares = [1 - ensemble.context_weight, ensemble.context_weight]
     relevance = np.array(shares[: len(kernels)]) @ [kernel.relevance() for kernel in kernels]
     convergence = Convergence.of_all(list(convergences))
-    reference = reference_rows(sample.inputs, sample.observations.weights, relevance)
-    totals = rows.totals(training.weights)
+    owners = training.table.encoder.columns
+    reference = made_up_rows(sample.inputs, sample.observations.weights, relevance, owners)
     sizes = np.round(totals).astype(int)
-    offsets = rows.totals(training.weights * training.offsets) / totals
+    offsets = rounded(rows.totals(training.weights * training.offsets) / totals, 0.25)
     return MetaEngine(ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets)
 
 
@@ -138,6 +143,7 @@ def _finished(
     sources: Sources,
     sample: Sources,
     everything: AllRows,
+    counted: Array,
     most_sweeps: int,
     learned: Learned,
     index: int,
@@ -146,7 +152,7 @@ def _finished(
     """The member, with experts that have seen all the rows."""
     rows, (basis, feature_maps) = int(everything.sizes.sum()), final.result()
     start = Start.of(learned.fit, sample.tasks, len(everything.sizes), rows)
-    fitted = fit_experts(everything.shards, start, feature_maps, rows, most_sweeps)
+    fitted = fit_experts(everything.shards, start, feature_maps, rows, most_sweeps, counted)
     experts = Experts(basis, blend.likelihoods[index], fitted.posteriors, fitted.dispersions)
     member = learned.member(experts, sources)
     if blend.weights.has_population[index]:
@@ -163,14 +169,16 @@ def _settings(sources: Sources) -> PredictionSettings:
 
 
 def _context(shards: Shards[Sources], measured: Indices, settings: PredictionSettings) -> Context:
-    find = partial(_centres, measured=measured, prior_rows=settings.median_prior_rows)
+    find = partial(_centres, measured=measured, settings=settings)
     tasks, centres = (np.concatenate(part) for part in zip(*shards.collect(find), strict=True))
     return Context(measured, centres[np.argsort(tasks)])
 
 
-def _centres(sources: Sources, measured: Indices, prior_rows: float) -> tuple[Indices, Array]:
+def _centres(
+    sources: Sources, measured: Indices, settings: PredictionSettings
+) -> tuple[Indices, Array]:
     inputs, weights = sources.inputs[:, measured], sources.observations.weights
-    centres = [centre_of(inputs[own], prior_rows, weights[own]) for own in sources.rows.positions()]
+    centres = [centre_of(inputs[own], settings, weights[own]) for own in sources.rows.positions()]
     return sources.tasks, np.array(centres, dtype=float)
 
 

@@ -22,9 +22,9 @@ from tutelage.gp.training.final_ep import FeatureMap
 from tutelage.gp.training.held_out import SampleFit
 from tutelage.gp.training.kernel_fit import (
     KernelFit,
+    final_basis,
     input_relevance,
     learn_with_context,
-    redraw_basis,
 )
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.sources import Sources
@@ -86,7 +86,7 @@ class KernelMember:
         return Candidate(SampleFit.of(self.fit), has_kernel=True, has_context=bool(self.context))
 
     def final(self, points: Points, rng: np.random.Generator) -> Final:
-        basis = redraw_basis(self.fit, points.most, rng, tolerance=points.tolerance)
+        basis = final_basis(self.fit, points.most, rng, points.tolerance)
         rough, final = (partial(_features, own, self.context) for own in (self.fit.basis, basis))
         return basis, (rough, final)
 

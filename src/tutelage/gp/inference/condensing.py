@@ -1,0 +1,108 @@
+"""The experts as a model keeps them, in a form that gives no row back.
+
+An exact posterior spans its rows. So a task keeps what a mixed model's would: an intercept, and a
+slope for each five rows, along axes that all tasks share. Its covariance is that of an average
+task with as much information. The shared weights keep only the directions that labels informed.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from tutelage.gp.arrays import Array
+from tutelage.gp.inference.shared import SharedWeights
+from tutelage.gp.inference.task_covariance import OWN_SD, TaskParameters
+from tutelage.gp.sampling import chunks
+from tutelage.gp.summaries import LEAST_ROWS, rounded
+from tutelage.gp.task_rows import TaskRows
+
+LEAST_INFORMATION = 0.02  # over the prior's, below which a direction is left as the prior has it
+COARSENESS = 0.25  # a task's numbers are rounded to this share of their error
+
+
+def condensed(shared: SharedWeights, rows: float) -> tuple[Array, Array]:
+    """The means, and W for Cov(u) = I − WᵀW, with at most a direction for each five rows."""
+    rank, size = shared.means.shape
+    covariance = shared.blocks.reshape(rank, rank, size, size).swapaxes(1, 2)
+    variances, axes = np.linalg.eigh(covariance.reshape(rank * size, -1))
+    count = min(int(np.sum(variances < 1 - LEAST_INFORMATION)), 1 + int(rows / LEAST_ROWS))
+    axes, learned = axes[:, :count], 1 - np.maximum(variances[:count], 0.0)
+    means = (axes @ (shared.means.ravel() @ axes)).reshape(rank, size)
+    return means, (axes * np.sqrt(learned)).T.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Information:
+    """Sums over some tasks of what their sites say of their weights."""
+
+    total: Array  # (basis, basis): Σ τ φ φᵀ
+    precision: float  # Σ τ
+
+    @classmethod
+    def of(cls, phi: Array, precisions: Array) -> "Information":
+        total = np.zeros((phi.shape[1], phi.shape[1]))
+        for part in chunks(*phi.shape):
+            weighted = phi[part] * np.sqrt(precisions[part, None])
+            total += weighted.T @ weighted
+        return cls(total, float(precisions.sum()))
+
+    def __add__(self, other: "Information") -> "Information":
+        return Information(self.total + other.total, self.precision + other.precision)
+
+    def shape(self, private: float, rows: float) -> "Shape":
+        axes = np.eye(len(self.total))[::-1]
+        sums = self.total[:-1, -1]  # of the features, times the constant one
+        centred = self.total[:-1, :-1] - np.outer(sums, sums) / (self.total[-1, -1] + 1e-30)
+        axes[:-1, 1:] = np.linalg.eigh(centred)[1][:, ::-1]
+        spectrum, directions = (part[..., ::-1] for part in np.linalg.eigh(self.total))
+        count = np.clip(np.sum(private * spectrum > LEAST_INFORMATION), 1, 1 + rows // LEAST_ROWS)
+        roots = np.sqrt(np.maximum(spectrum, 0.0) / (self.precision + 1e-30))
+        return Shape(axes, (directions * roots).T[: int(count)].astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the tasks have in common."""
+
+    axes: Array  # (basis, basis): the intercept, then those along which the rows vary most
+    factor: Array  # F, where FᵀF is an average row's information over its precision
+
+    def own_parts(
+        self,
+        phi: Array,
+        rows: TaskRows,
+        precisions: Array,
+        exact: Array,
+        private: Array,
+        sizes: Array,
+    ) -> Array:
+        """For each task, the intercept and slopes that best follow the `exact` part at its rows."""
+        parts = np.empty(exact.shape)
+        counts = np.minimum(1 + sizes // LEAST_ROWS, len(self.axes)).astype(np.intp)
+        for task, (start, stop) in enumerate(pairwise(rows.starts.tolist())):
+            axes = self.axes[:, : counts[task]]
+            information, pulls = np.zeros((counts[task], counts[task])), np.zeros(counts[task])
+            for part in chunks(stop - start, len(axes)):
+                own = slice(start + part.start, start + part.stop)
+                scores = phi[own] @ axes
+                information += (scores.T * precisions[own]) @ scores
+                pulls += (precisions[own] * (phi[own] @ exact[task])) @ scores
+            # A slope that the rows say little of stays as the exact part has it.
+            ridge = np.append(LEAST_INFORMATION, np.ones(len(pulls) - 1)) / private[task]
+            kept = np.append(True, information.diagonal()[1:] > LEAST_INFORMATION * ridge[1:])
+            pulls += ridge * (exact[task] @ axes)
+            information = (information + np.diag(ridge))[np.ix_(kept, kept)]
+            found = np.linalg.solve(information, pulls[kept])
+            parts[task] = axes[:, kept] @ rounded(
+                found, COARSENESS / np.sqrt(information.diagonal())
+            )
+        return parts
+
+
+def coarse(parameters: TaskParameters) -> TaskParameters:
+    """With each task's own rounded, so that a row cannot be looked up by working them out."""
+    roots = np.linalg.cholesky(parameters.doubts + 1e-12 * np.eye(parameters.means.shape[1]))
+    errors = COARSENESS * np.einsum("jkk->jk", roots)
+    roots, own = rounded(roots, errors[..., None]), rounded(parameters.own, COARSENESS * OWN_SD)
+    return TaskParameters(parameters.logs, own, rounded(parameters.means, errors), roots @ roots.mT)

@@ -1,0 +1,125 @@
+"""Three ways to get rows back. Each works on a format 2 file, and on no new file of its table."""
+
+import json
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tutelage import CMTMCClassifier, MetaGPClassifier, MetaGPRegressor, load
+
+FILES = Path(__file__).parent / "files"
+OLD = FILES / "many-small-tasks-v2.tutelage"
+TABLE = pd.read_csv(FILES / "many-small-tasks-v2.csv")
+X, Y = TABLE.drop(columns="outcome"), TABLE["outcome"]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    model = MetaGPClassifier("site", context=True, random_state=0).fit(X, Y)
+    other = X[:30].assign(site="new", dose=X["dose"][:30] + 0.005)
+    models = {
+        "fitted": model,
+        "number": MetaGPRegressor("site", random_state=0).fit(X, np.exp(Y + X["dose"] / 2)),
+        "fixed": model.for_task(X[X["site"] == "s7"]),
+        "student": model.student(other, Y[:30], start="population"),
+    }
+    for name, each in models.items():
+        each.save(folder / name)
+    return {name: folder / name for name in models}
+
+
+def inputs_of(model):
+    return model._table.encode(model._align(X.drop(columns="site"), needs_task=False))
+
+
+def rows_in_arrays(path):
+    """How many of the table's rows, under the file's own scaling, begin a line of an array."""
+    rows = inputs_of(load(path))
+    found = np.zeros(len(rows), dtype=bool)
+    with ZipFile(path) as archive:
+        arrays = [np.load(archive.open(name)) for name in archive.namelist() if "npy" in name]
+    for array in arrays:
+        if array.ndim == 2 and array.dtype.kind == "f" and array.shape[1] >= rows.shape[1]:
+            for line in array[:, : rows.shape[1]]:
+                found |= np.abs(rows - line).max(axis=1) < 1e-5
+    return found.sum()
+
+
+def told_by_span(path):
+    """The AUC for whether a row was of a task, by how far it is off the span of its factor."""
+    model = load(path)
+    experts, inputs = model._engine.experts, inputs_of(model)
+    phi, held = experts.basis.features(inputs).phi, experts.posteriors[0].covariances
+    distances = []
+    for first, rank in zip(held.firsts, held.ranks, strict=True):
+        span = np.linalg.qr(held.factors[first : first + rank].T.astype(float))[0]
+        distances.append(np.linalg.norm(phi - phi @ span @ span.T, axis=1))
+    is_member = model.tasks_[:, None] == X["site"].to_numpy()
+    return roc_auc_score(is_member.ravel(), -np.ravel(distances))
+
+
+def found_by_inverting(path):
+    """The share of the tasks of one row whose own part of the mean points straight at that row."""
+    model = load(path)
+    experts = model._engine.experts
+    (posterior,), phi = experts.posteriors, experts.basis.features(inputs_of(model)).phi
+    # An exact posterior has μ = Kt α, where a task's α is a sum of its rows' features.
+    prior = posterior.prior
+    own = np.linalg.solve(
+        prior.loadings @ prior.loadings.T + np.diag(prior.private), posterior.means
+    )
+    guesses = np.abs(own @ (phi / np.linalg.norm(phi, axis=1, keepdims=True)).T).argmax(axis=1)
+    is_right = X["site"].to_numpy()[guesses] == model.tasks_
+    return is_right[X["site"].value_counts()[model.tasks_] == 1].mean()
+
+
+def test_each_way_finds_rows_in_a_format_2_file():
+    assert rows_in_arrays(OLD) > 50
+    assert told_by_span(OLD) > 0.99
+    assert found_by_inverting(OLD) > 0.3
+
+
+@pytest.mark.parametrize("name", ["fitted", "number", "fixed", "student"])
+def test_no_array_holds_a_row(files, name):
+    assert rows_in_arrays(files[name]) == 0
+
+
+@pytest.mark.parametrize("name", ["fitted", "number"])
+def test_no_task_spans_its_rows_or_points_at_them(files, name):
+    assert told_by_span(files[name]) == pytest.approx(0.5, abs=0.01)
+    assert found_by_inverting(files[name]) < 0.03
+
+
+def header(path):
+    with ZipFile(path) as archive:
+        return archive.read("model.json").decode()
+
+
+def test_a_fixed_site_names_no_other_source(files):
+    named = [site for site in X["site"].unique() if json.dumps(site) in header(files["fixed"])]
+    assert named == ["s7"]
+    assert load(files["fixed"]).task_effects_["rows"].isna().all()
+
+
+def test_no_rare_text_or_extreme_cell_is_kept(tmp_path):
+    rows = X[:200].assign(age=X["age"].mask(X.index == 3, 103.217))
+    rows.loc[[5, 6, 7, 8], "ward"] = "side room of the mayor"
+    MetaGPClassifier("site", random_state=0).fit(rows, Y[:200]).save(tmp_path / "model")
+    text = header(tmp_path / "model")
+    assert "east" in text
+    assert "mayor" not in text
+    assert "103.2" not in text
+
+
+def test_a_model_says_when_it_holds_rows(files):
+    fitted, few = load(files["fitted"]), X[:6].assign(site="new")
+    assert fitted._rows_held() is fitted.adapt(few).for_task(few)._rows_held() is None
+    assert "6 rows" in fitted.adapt(few)._rows_held()
+    assert "6 own cases" in fitted.adapt(few, Y[:6]).for_task(few)._rows_held()
+    assert "fit again" in load(OLD).for_task(few)._rows_held()
+    assert "every training row" in CMTMCClassifier().fit(few[["dose"]], [0, 1] * 3)._rows_held()
