@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from tutelage.models.loading import load
     from tutelage.models.meta_gp.classifier import MetaGPClassifier
     from tutelage.models.meta_gp.regressor import MetaGPRegressor
+    from tutelage.models.meta_gp.survival import MetaGPSurvival
     from tutelage.models.teach_estimator import teach_estimator
 
 __all__ = [
     "CMTMCClassifier",
     "MetaGPClassifier",
     "MetaGPRegressor",
+    "MetaGPSurvival",
     "UnfamiliarValueWarning",
     "combine",
     "evaluate",
@@ -29,6 +31,7 @@ _HOMES = {
     "CMTMCClassifier": "tutelage.models.cmtmc.estimator",
     "MetaGPClassifier": "tutelage.models.meta_gp.classifier",
     "MetaGPRegressor": "tutelage.models.meta_gp.regressor",
+    "MetaGPSurvival": "tutelage.models.meta_gp.survival",
     "UnfamiliarValueWarning": "tutelage._words",
     "combine": "tutelage.evaluation",
     "evaluate": "tutelage.evaluation",

@@ -92,7 +92,7 @@ class ClassTarget:
 class NumberTarget:
     """Predictions as normals on the latent scale, where a count's noise is that of its log."""
 
-    means: Array  # (rows,), without the offsets
+    means: Array  # (latents, rows), without the offsets
     variances: Array  # with the noise
     student_noise: Array
 
@@ -104,20 +104,27 @@ class NumberTarget:
         moments, rows = [], slice(0, 0)
         for mixture in mixtures:
             rows = slice(rows.stop, rows.stop + len(mixture))
-            merged = MergedMixture.of(mixture.shifted(offsets[rows]))
-            noise = partial(merged.likelihood.noise, mean := merged.average(merged.means))
-            spread = merged.average(merged.variances + merged.means**2) - mean**2
-            variance = np.maximum(spread, 0.0) + noise(merged.average(merged.dispersions))
-            moments.append([mean - offsets[rows], variance, noise(dispersions[rows])])
-        return cls(*np.concatenate(moments, axis=1))
+            own = []
+            for latent in range(len(mixture.parts[0].means)):
+                merged = MergedMixture.of(mixture.of_latent(latent).shifted(offsets[rows]))
+                noise = partial(merged.likelihood.noise, mean := merged.average(merged.means))
+                spread = merged.average(merged.variances + merged.means**2) - mean**2
+                variance = np.maximum(spread, 0.0) + noise(merged.average(merged.dispersions))
+                own.append([mean - offsets[rows], variance, noise(dispersions[rows])])
+            moments.append(np.stack(own, axis=1))
+        return cls(*np.concatenate(moments, axis=-1))
 
     def __getitem__(self, rows: Indices) -> "NumberTarget":
-        return NumberTarget(self.means[rows], self.variances[rows], self.student_noise[rows])
+        return NumberTarget(*(a[:, rows] for a in (self.means, self.variances, self.student_noise)))
 
     def divergence(self, means: Array, variances: Array) -> Array:
-        believed = variances[0] + self.student_noise
+        means, believed = (
+            np.moveaxis(means, 0, -2),
+            np.moveaxis(variances, 0, -2) + self.student_noise,
+        )
         ratio = self.variances / believed
-        total: Array = 0.5 * ((means[0] - self.means) ** 2 / believed + ratio - 1 - np.log(ratio))
+        each = 0.5 * ((means - self.means) ** 2 / believed + ratio - 1 - np.log(ratio))
+        total: Array = each.sum(axis=-2)
         return total
 
     def derivatives(self, means: Array, variances: Array) -> tuple[Array, Array]:

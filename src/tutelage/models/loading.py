@@ -5,14 +5,16 @@ import os
 from tutelage.models.cmtmc.estimator import CMTMCClassifier
 from tutelage.models.meta_gp.classifier import MetaGPClassifier
 from tutelage.models.meta_gp.regressor import MetaGPRegressor
+from tutelage.models.meta_gp.survival import MetaGPSurvival
 from tutelage.models.records import from_record
 from tutelage.persistence.archive import open_model
 
-Model = CMTMCClassifier | MetaGPClassifier | MetaGPRegressor
+Model = CMTMCClassifier | MetaGPClassifier | MetaGPRegressor | MetaGPSurvival
 _ESTIMATORS: dict[str, type[Model]] = {
     "CMTMCClassifier": CMTMCClassifier,
     "MetaGPClassifier": MetaGPClassifier,
     "MetaGPRegressor": MetaGPRegressor,
+    "MetaGPSurvival": MetaGPSurvival,
 }
 
 

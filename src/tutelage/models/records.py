@@ -37,6 +37,7 @@ from tutelage.outcomes.classes import Classes
 from tutelage.outcomes.counts import Counts
 from tutelage.outcomes.numbers import Numbers
 from tutelage.outcomes.ordered import OrderedClasses
+from tutelage.outcomes.times import Times
 from tutelage.parsing.values import Notation
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
@@ -98,6 +99,7 @@ HELD: dict[type[Record], Held] = {
     schema.Table: Held(TableEncoder, {"columns": "schema"}),
     schema.TaskCovariance: Held(TaskCovariance),
     schema.Thresholds: Held(Thresholds),
+    schema.Times: Held(Times),
     schema.Transform: Held(Transform),
     schema.TreeBasis: Held(TreeBasis),
     schema.Trees: Held(Trees),

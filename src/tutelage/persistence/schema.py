@@ -118,11 +118,26 @@ class Counts(Record):
     highest: Annotated[float, Field(ge=0, le=40)]
 
 
+class Times(Record):
+    kind: Literal["times"]
+    causes: list[str]
+    ends: UserFloats
+    scores: Floats
+    events: UserFloats
+    counts: UserFloats
+    last: float
+    horizon: float
+    censored: str | None
+    event_column: str
+
+
 class Table(Record):
     columns: Columns
     encoder: Encoder
     tasks: list[str]
-    outcome: Annotated[Classes | OrderedClasses | Numbers | Counts, Field(discriminator="kind")]
+    outcome: Annotated[
+        Classes | OrderedClasses | Numbers | Counts | Times, Field(discriminator="kind")
+    ]
     ignores_task: bool
     only_task: str | None
 

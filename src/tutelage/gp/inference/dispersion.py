@@ -61,8 +61,9 @@ class Dispersions:
         if sweep.likelihood.dispersion_range is None:
             return self
         tilt, weights = sweep.match.tilt, sweep.observations.weights
-        gradient = rows.totals(weights * np.ravel(tilt.dispersion_gradient))
-        information = np.maximum(rows.totals(weights * np.ravel(tilt.dispersion_information)), 1e-9)
+        gradient = rows.totals(weights * np.sum(tilt.dispersion_gradient, axis=0))
+        information = rows.totals(weights * np.sum(tilt.dispersion_information, axis=0))
+        information = np.maximum(information, 1e-9)
         # Alone, each task would move to `own`, with this information as its precision.
         own = self.logs + gradient / information
         centre, spread = (self.centre, self.spread) if prior_fixed else _prior_of(own, information)

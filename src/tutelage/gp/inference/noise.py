@@ -50,7 +50,7 @@ class Noise:
             tilt = likelihood.tilt(noise.scaled(observations, inputs).targets, *belief)
             design = np.column_stack([_shaped(inputs, noise.terms), np.ones(len(inputs))])
             gradient, information = tilt.dispersion_gradient, tilt.dispersion_information
-            return design, weights * np.ravel(gradient), weights * np.ravel(information)
+            return design, weights * np.sum(gradient, axis=0), weights * np.sum(information, axis=0)
 
         tried = _shaped(inputs, np.arange(SHAPES * inputs.shape[1])).astype(np.float32)
         for _ in range(MOST_TERMS):

@@ -70,18 +70,25 @@ class Likelihood(ABC):
         """Versions that infer alike, and predict ever more boldly. The first is this one."""
         return [self]
 
+    def splits_classes(self, latents: int) -> bool:
+        """Whether each latent function sets one of several classes against the rest."""
+        return latents > 1
+
     def blocks(self, latents: int) -> list[slice]:
         """The sets of latent functions that can be inferred apart."""
         return [slice(None)] if self.coupled else [slice(k, k + 1) for k in range(latents)]
 
 
 class NumericLikelihood(Likelihood):
-    """One whose outcomes are ordered, and come from a single latent function.
+    """One whose outcomes are ordered, and each come from a single latent function.
 
     Its targets have a first axis of fields. The last field multiplies the row's dispersion.
     """
 
     discrete: ClassVar[bool] = False  # whether outcomes are whole numbers
+
+    def splits_classes(self, latents: int) -> bool:
+        return False
 
     @abstractmethod
     def cdf(self, values: Array, mean: Array, variance: Array, dispersion: Array) -> Array:

@@ -48,6 +48,11 @@ class PredictiveMixture:
         """With an offset added to each row's latent values."""
         return PredictiveMixture(tuple(replace(p, means=p.means + offsets) for p in self.parts))
 
+    def of_latent(self, latent: int) -> "PredictiveMixture":
+        own = slice(latent, latent + 1)
+        parts = (replace(p, means=p.means[own], variances=p.variances[own]) for p in self.parts)
+        return PredictiveMixture(tuple(parts))
+
     def known_at(self, latent: Array) -> "PredictiveMixture":
         """As it would be if each row's one latent value were known to be this."""
         ones, noise = np.ones((1, len(self))), self.dispersions()[None]

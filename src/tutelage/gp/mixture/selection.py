@@ -174,7 +174,7 @@ def conditioned(
         groups=blocks[0].groups,
     )
     log_evidence = np.sum([update.log_evidence for update in updates], axis=0)
-    if len(gaussians.means) == 1:
+    if not likelihood.splits_classes(len(gaussians.means)):
         return after, log_evidence, log_evidence
     means, variances = np.concatenate([update.cavities for update in updates], axis=1)
     targets, dispersions = observations.for_components().targets, gaussians.dispersions[:, None]

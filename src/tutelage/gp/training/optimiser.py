@@ -98,8 +98,14 @@ class Optimiser(Generic[B]):
         return _stacked(self.latents)
 
     @property
+    def has_classes(self) -> bool:
+        """Whether it has a latent function for each of several."""
+        return self.likelihood.splits_classes(len(self.latents))
+
+    @property
     def takes_turns(self) -> bool:
-        return not self.likelihood.coupled and len(self.latents) > LATENTS_AT_ONCE
+        is_many = self.has_classes and len(self.latents) > LATENTS_AT_ONCE
+        return is_many and not self.likelihood.coupled
 
     def run(self, sweeps: int, *, slowing: bool = False, first_rate: float = RATE) -> None:
         for rate in np.linspace(first_rate, RATE / 4 if slowing else RATE, sweeps):

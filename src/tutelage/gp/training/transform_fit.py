@@ -1,4 +1,4 @@
-"""Learning the transform of a number, or the cuts between ordered classes.
+"""Learning the transform of a number, the cuts between ordered classes, or the scores of times.
 
 What should be normal is the noise, not the outcome: a skewed effect of a column needs no transform.
 So the transform is fitted together with a quick mixed model, and must beat a straight line on the
@@ -12,6 +12,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.inference.transformation import Design, MixedFit, Rows, fit_mixed
+from tutelage.gp.likelihoods.periods import life_table, score_intervals
 from tutelage.gp.likelihoods.transform import Transform
 from tutelage.gp.sampling import fingerprints
 
@@ -29,6 +30,7 @@ FAR_GAP, FAR_SHARE = 3.0, 0.05
 LEAST_GAIN = 3.0  # in log evidence, for which the more complex of two accounts is taken
 POWERS = (1.0, 0.5, 0.0)  # of the exposure, by which an amount may scale
 CEILINGS = (1.0, 100.0)  # of a share, and of a percentage
+STRETCH_SD = 0.15  # between neighbouring periods, in the log of their widths over the life table's
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,33 @@ def learn_cuts(inputs: Array, tasks: Indices, ranks: Array, weights: Array) -> A
     )
     fit = fit_mixed(rows, design)
     return fit.standardised(np.append(0.0, np.cumsum(fit.widths)))
+
+
+def learn_period_scores(
+    inputs: Array, tasks: Indices, places: Array, had: Mask, weights: Array, periods: int
+) -> Array:
+    """At each period's end, for the causes that rows `had`, of shape (causes, rows).
+
+    They are a smooth stretch of the life table's. The causes share a scale, as they share a noise.
+    """
+    steps = np.diff(np.eye(periods)[1:], axis=0)
+    prior = steps.T @ steps / STRETCH_SD**2 + np.eye(periods) / LEVEL_SD**2
+    prior[0, 0] = JUMP**-2  # the first piece is one fixed unit, for what lies in the first period
+    fits = []
+    for own in had:
+        order = np.where(own, places, periods + places)
+        sample, rows = _sample(inputs, tasks, order, weights, np.zeros(len(order)))
+        table = life_table(places, own, weights, periods)
+        start = np.append(1.0, np.diff(table))
+        ends = np.array(score_intervals(table, places[sample], own[sample]))[..., None]
+        passed = np.clip((ends - table[:-1]) / start[1:], 0, 1)
+        passed = np.concatenate([np.minimum(ends - table[0], 0), passed], axis=-1)
+        lower, upper = np.where(np.isinf(ends), ends, passed)
+        design = Design(lower, upper, np.zeros(lower.shape), start, np.log(start), prior)
+        fits.append(fit_mixed(rows, design))
+    scores = np.array([np.cumsum(fit.widths) - fit.widths[0] - fit.centre for fit in fits])
+    scaled: Array = scores / np.mean([fit.spread for fit in fits])
+    return scaled
 
 
 def learn_transform(

@@ -103,7 +103,7 @@ class AdditiveMember:
     def learn(
         cls, kernel: KernelFit, measured: Indices, rng: np.random.Generator
     ) -> "AdditiveMember":
-        if len(kernel.latents) == 1:
+        if not kernel.has_classes:
             return cls._fitted(kernel, _pooled_sites(kernel), measured, rng)
         # One class against the rest looks curved even where the classes together are linear. So
         # the steps are judged by the sites of a linear softmax.
@@ -122,7 +122,7 @@ class AdditiveMember:
         sites = sites.weighted(kernel.observations.weights)
         given = kernel.inputs, kernel.rows, sites, measured, input_relevance(kernel)
         additive, amplitude = fit_additive_basis(*given)
-        if earlier is None and len(kernel.latents) > 1:
+        if earlier is None and kernel.has_classes:
             amplitude *= LOGIT_SCALE
         inputs = additive.projected(kernel.inputs)
         return cls(_optimised(earlier or kernel, inputs, LinearBasis(), amplitude, rng), additive)
@@ -205,14 +205,13 @@ def _pooled_sites(kernel: KernelFit) -> Sites:
     sites = kernel.sites
     if not isinstance(kernel.likelihood, NumericLikelihood):
         return sites
-    (prior,) = kernel.priors
-    own = prior.private.mean() + prior.loadings.var(axis=0).sum()
+    own = np.array([[p.private.mean() + p.loadings.var(axis=0).sum()] for p in kernel.priors])
     return sites.weighted(1 / (1 + own * sites.precision))
 
 
 def _likelihood(kernel: Optimiser[Any]) -> Likelihood:
     """Many classes are far from additive one against the rest, and often additive together."""
-    return Softmax() if len(kernel.latents) > 1 else kernel.likelihood
+    return Softmax() if kernel.has_classes else kernel.likelihood
 
 
 def _optimised(
