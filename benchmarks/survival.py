@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from sklearn.model_selection import GroupKFold, KFold
 from sksurv.ensemble import GradientBoostingSurvivalAnalysis, RandomSurvivalForest
 from sksurv.linear_model import CoxPHSurvivalAnalysis
-from sksurv.metrics import integrated_brier_score
+from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 from statsmodels.duration.survfunc import CumIncidenceRight
 
@@ -47,6 +47,16 @@ def any_event(y: pd.DataFrame) -> np.ndarray:
 
 def grid(name: str, y: pd.DataFrame) -> np.ndarray:
     return np.linspace(max(SETS[name] / STEPS, y["time"].min()), SETS[name], STEPS)
+
+
+def events_and_weights(y: pd.DataFrame, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each row had an event by each time, and its weight for censoring there."""
+    outcomes = any_event(y)
+    steps, followed = kaplan_meier_estimator(outcomes["event"], outcomes["time"], reverse=True)
+    followed, own = np.append(1.0, followed), outcomes["time"][:, None]
+    had = outcomes["event"][:, None] & (own <= times)
+    at_event = followed[np.searchsorted(steps, own)]
+    return had, had / at_event + (own > times) / followed[np.searchsorted(steps, times, "right")]
 
 
 def splits(X: pd.DataFrame, known: bool):
@@ -130,10 +140,10 @@ def measure(data, name: str, most: int, seed: int, theirs) -> dict[str, float]:
                 adapted = model.adapt(X.iloc[seen], y.iloc[seen])
                 ours[f"{count} labels"][rest] = adapted.predict_risk(X.iloc[rest], times)
 
+    had, followed = events_and_weights(y, times)
+
     def score(risks: np.ndarray, rows: np.ndarray) -> float:
-        outcomes = any_event(y.assign(time=y["time"].clip(upper=times[-1] * 1.001)))
-        outcomes["event"] &= (y["time"] <= times[-1]).to_numpy()
-        return integrated_brier_score(outcomes, outcomes[rows], 1 - risks[rows], times)
+        return np.mean((followed * (had - risks) ** 2)[rows])
 
     every = np.ones(len(X), dtype=bool)
     result = {"IBS": (own := score(ours["new"], every))}

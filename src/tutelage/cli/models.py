@@ -25,6 +25,8 @@ def make_model(name: ModelName, training: "TrainingSet", gating: str | None, see
         model = tutelage.CMTMCClassifier()
     elif training.outcome == OutcomeKind.CLASSES:
         model = tutelage.MetaGPClassifier()
+    elif training.outcome == OutcomeKind.TIME:
+        model = tutelage.MetaGPSurvival(censored=training.censored)
     else:
         family = "count" if training.outcome == OutcomeKind.COUNT else "normal"
         model = tutelage.MetaGPRegressor(family=family, exposure=training.exposure)
@@ -35,14 +37,16 @@ def _check_published(training: "TrainingSet") -> None:
     advice = "Use the default model: leave out --model cmtmc."
     if training.outcome != OutcomeKind.CLASSES:
         raise ValueError(
-            f"The published model takes two classes, but {quoted(training.y.name)} is continuous "
-            f"or a count. {advice}"
+            f"The published model takes two classes, but {quoted(training.y.name)} is continuous, "
+            f"a count or a time. {advice}"
         )
     if training.weights is not None:
         raise ValueError(f"The published model takes no weights. {advice}")
 
 
 def outcome_of(model: Any) -> OutcomeKind:
+    if hasattr(model, "predict_risk"):
+        return OutcomeKind.TIME
     if not hasattr(model, "family"):
         return OutcomeKind.CLASSES
     return OutcomeKind.COUNT if model.family == "count" else OutcomeKind.NUMBER
@@ -59,6 +63,10 @@ def labels_of(model: Any) -> "Labels":
     from tutelage.io.outcomes import Labels
 
     written = tuple(c for c in model.schema_.measurements if c.name == model.schema_.label)
+    if outcome_of(model) == OutcomeKind.TIME:
+        times = model._outcome
+        labels = Labels(OutcomeKind.TIME, times.causes, written, times.event_column)
+        return labels._replace(censored=times.censored or labels.censored)
     return Labels(outcome_of(model), getattr(model, "classes_", None), written)
 
 
@@ -100,6 +108,8 @@ def remember_reading(model: Any, training: "TrainingSet", reading: ReadOptions) 
     missing, measurements = tuple(reading.missing or ()), training.measurements
     schema = replace(model.schema_, columns=learned, missing=missing, measurements=measurements)
     model._table = replace(model._table, schema=schema)
+    if event := training.labels.event:
+        model._table = replace(model._table, outcome=replace(model._outcome, event_column=event))
 
 
 def read_rows(
@@ -124,7 +134,8 @@ def read_rows(
     tables = read_tables(data, replace(reading, missing=markers))
     only = model._table.only_task
     known = [*model.tasks_, *adapted, *filter(None, [only])]
-    rows = replace(match_rows(tables, model.schema_, known, task, ignore or ()), cases=adapted)
+    others = [*(ignore or ()), *filter(None, [labels_of(model).event])]
+    rows = replace(match_rows(tables, model.schema_, known, task, others), cases=adapted)
     if rows.task and only is not None:
         # To a fixed model, a file with no task column is of its task, whatever the file's name.
         unnamed = [table.find(rows.task) is None for table in tables]
@@ -168,6 +179,7 @@ def outline(model: Any) -> dict[str, Any]:
         "exposure_column": schema.exposure,
         "classes": shown_classes(model),
         "ordered": getattr(model, "class_order_", None) is not None,
+        **({"events": model.event_counts_.to_dict()} if hasattr(model, "causes_") else {}),
         "tasks": model.tasks_,
         "features": {column.name: column.kind for column in schema.columns},
     }
@@ -190,6 +202,13 @@ def _describe_outcome(model: Any) -> str:
     if outcome == OutcomeKind.CLASSES:
         order = "" if model.class_order_ is None else ", in order"
         return f"{counted(len(model.classes_), 'class')}{order}: {listed(shown_classes(model))}"
+    if outcome == OutcomeKind.TIME:
+        counts = model.event_counts_
+        each = ", ".join(f"{count:,.0f} of {quoted(cause)}" for cause, count in counts.items())
+        return (
+            f"{counted(round(counts.sum()), 'event')} ({each}), with follow-up to "
+            f"{model.last_time_:g} in {quoted(schema.label)}"
+        )
     name = f" {quoted(schema.label)}" if schema.label else ""
     exposure = f", with the exposure {quoted(schema.exposure)}" if schema.exposure else ""
     return f"The outcome{name} is a {outcome}{exposure}"

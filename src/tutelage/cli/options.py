@@ -39,7 +39,15 @@ DATA_HELP = (
 Data = Annotated[list[Path], Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
 Task = Annotated[str | None, _column("The column that says which site or group a row is from.")]
-Label = Annotated[str, _column("The column that holds each row's class, number or count.")]
+Label = Annotated[str | None, _column("The column that holds each row's class, number or count.")]
+Time = Annotated[str | None, _column("In place of --label: how long each row was followed.")]
+Event = Annotated[str | None, _column("With --time: 1 or a cause for an event, and 0 if censored.")]
+Censored = Annotated[
+    str | None, Option(metavar="VALUE", help="The event that marks a censored row, if not 0.")
+]
+Horizon = Annotated[
+    float | None, Option("--at", metavar="T", help="Score the risks of an event by this time.")
+]
 Outcome = Annotated[
     OutcomeKind | None,
     Option(

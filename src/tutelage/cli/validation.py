@@ -24,6 +24,7 @@ _SHORT = {"Brier score": "Brier", "average precision": "AP"}
 _SCORES = {
     OutcomeKind.CLASSES: PROBABILITY,
     OutcomeKind.NUMBER: NUMBER,
+    OutcomeKind.TIME: PROBABILITY,
     OutcomeKind.COUNT: Role("an expected count, from 0 up", lambda values: values >= 0),
 }
 
@@ -33,17 +34,21 @@ class Label(NamedTuple):
 
     name: str
     outcome: OutcomeKind
-    classes: Sequence[Any]  # none for a number
+    classes: Sequence[Any]  # or causes; none for a number
     written: Column | None  # a number's unit
 
     @classmethod
     def of(cls, training: TrainingSet) -> "Label":
         name = str(training.y.name)
+        if training.outcome == OutcomeKind.TIME:
+            return cls(name, training.outcome, training.labels.classes, None)
         written = next((column for column in training.measurements if column.name == name), None)
         return cls(name, training.outcome, [] if written else training.y.unique().tolist(), written)
 
     @classmethod
     def of_model(cls, model: Any, name: str) -> "Label":
+        if hasattr(model, "causes_"):
+            return cls(name, OutcomeKind.TIME, model.causes_.tolist(), None)
         schema, classes = model.schema_, getattr(model, "classes_", pd.Index([])).tolist()
         written = next((c for c in schema.measurements if c.name == schema.label), None)
         return cls(name, outcome_of(model), classes, written)
@@ -58,7 +63,7 @@ class Label(NamedTuple):
 
     def read_scores(self, tables: Sequence[Table], columns: Sequence[str]) -> dict[str, pd.Series]:
         """The columns that `--compare` names, as baselines."""
-        if columns and len(self.classes) > 2:
+        if columns and self.outcome == OutcomeKind.CLASSES and len(self.classes) > 2:
             raise ValueError(
                 f"--compare takes one class's probability, but {quoted(self.name)} has "
                 f"{len(self.classes)} classes. In Python, baselines takes a column for each class."
@@ -93,8 +98,12 @@ def prediction_table(
     rows = rows.assign(
         task=index.get_level_values("task"),
         fold=index.get_level_values("fold"),
-        label=result.labels.to_numpy(),
     )
+    if training.outcome == OutcomeKind.TIME:
+        rows["time"] = [cell.time for cell in result.labels]
+        rows["event"] = [cell.cause or training.labels.censored for cell in result.labels]
+    else:
+        rows["label"] = result.labels.to_numpy()
     if (result.weights != 1).any():
         rows["weight"] = result.weights.to_numpy()
     parts = []

@@ -125,7 +125,7 @@ class _PieceSampler:
 
     def _sampler(self, cells: pd.DataFrame) -> Sampler:
         roles, table = self.roles, Table(Path(), cells, self.options)
-        listed = dict.fromkeys([roles.label, *roles.categories], MOST_REMEMBERED)
+        listed = dict.fromkeys([roles.event or roles.label, *roles.categories], MOST_REMEMBERED)
         listed[roles.task or DEFAULT_TASK] = limits.TASKS
         return Sampler(self.pieces, {table.find(name): most for name, most in listed.items()})
 
@@ -147,7 +147,7 @@ def _read_piece(
     like: TrainingSet, known_tasks: Sequence[str], roles: Roles, options: ReadOptions, piece: Piece
 ) -> Part:
     """Read a piece as `training_set` read the sample, which is given without its rows."""
-    unread = set(roles.ignore) - {*like.X.columns, like.y.name, roles.weight}
+    unread = set(roles.ignore) - {*like.X.columns, like.y.name, roles.weight, roles.event}
     table = _counted(piece.read(options, unread), str(like.y.name), roles.weight)
     if table.cells.empty or (y := like.labels.read([table], str(like.y.name))).empty:
         return Part(str(piece.path), like.X, like.y, np.empty(0))

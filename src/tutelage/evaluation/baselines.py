@@ -71,7 +71,7 @@ class TunedPeer:
         unit, outcome = np.average(train.exposure, weights=train.weights), outcome.coded()
         exposure, size = train.exposure / unit, outcome.unit(train)
         encode = _binned(self.encode, train) if self.peer.binned else self.encode
-        rates = train.targets / exposure / size
+        rates = (train.targets.T / exposure).T / size
         sample = Sample(encode(train), rates, train.weights * exposure, train.weights)
         folds = inner_folds(train, outcome)
         # Threads slow down fits this small, and can hang a forked worker.
@@ -147,7 +147,7 @@ class SuppliedEstimator:
         return cross_fitted(lambda rows: self._fit(rows, outcome), train, outcome)
 
     def _fit(self, train: Rows, outcome: Outcome) -> Predictor:
-        y = outcome.decode(train.targets)
+        y = outcome.for_supplied(train.targets)
         weights = {_weight_argument(self.estimator) or "": w for w in train.weighting.values()}
         require(
             "" not in weights,

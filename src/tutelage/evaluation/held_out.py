@@ -24,6 +24,7 @@ def evaluate(
     *,
     cv: Any = None,
     pos_label: Any = None,
+    horizon: float | None = None,
     n_jobs: int | None = None,
     sample_weight: Any = None,
     reading: str = "batch",
@@ -34,7 +35,7 @@ def evaluate(
 
     Parameters
     ----------
-    model : MetaGPClassifier, MetaGPRegressor or CMTMCClassifier
+    model : MetaGPClassifier, MetaGPRegressor, MetaGPSurvival or CMTMCClassifier
         Its `task` says which column holds the task. Copies are fitted; it is not changed.
     X : pandas or polars frame, or array, of shape (rows, columns)
     y : array-like of shape (rows,)
@@ -44,7 +45,11 @@ def evaluate(
     pos_label : class, optional
         The class whose ranking and calibration are measured, against the rest. By default the
         rarer of two. With more classes and no `pos_label`, AUC and average precision are means
-        over them all, and calibration is that of each row's likeliest class.
+        over them all, and calibration is that of each row's likeliest class. For the time to an
+        event it names a cause, and by default any event counts.
+    horizon : float, optional
+        The time by which a `MetaGPSurvival`'s risks are scored. By default its own `horizon`, or
+        else the median time of the events.
     n_jobs : int, optional
         How many fits run at once, through joblib.
     sample_weight : array-like of shape (rows,), optional
@@ -82,8 +87,11 @@ def evaluate(
     """
     labels = 0 if labels is None else labels
     _check_options(model, reading, labels)
-    rows, plan = read_plan(model, X, y, sample_weight, pos_label, reading, baselines)
-    whole = folds = whole_task_folds(cv, rows, plan.task_names, plan.outcome)
+    rows, plan = read_plan(model, X, y, sample_weight, pos_label, reading, baselines, horizon)
+    scored = plan.outcome.can_score(rows.targets)
+    given = whole_task_folds(cv, rows, plan.task_names, plan.outcome)
+    whole = folds = [f._replace(test=f.test[scored[f.test]]) for f in given if scored[f.test].any()]
+    require(folds, f"No held-out row can be scored, since {plan.outcome.why_unscored}.")
     if labels:
         seed = model.random_state if isinstance(model.random_state, Integral) else 0
         folds = with_labels(whole, rows, labels, int(seed))
@@ -101,8 +109,8 @@ def _check_options(model: Any, reading: Any, labels: Any) -> None:
     name = type(model).__name__
     require(
         hasattr(model, "gating_rules") and not isinstance(model, type),
-        "evaluate takes a MetaGPClassifier, a MetaGPRegressor or a CMTMCClassifier, not "
-        f"{name}. Give another estimator as one of the baselines.",
+        "evaluate takes a MetaGPClassifier, a MetaGPRegressor, a MetaGPSurvival or a "
+        f"CMTMCClassifier, not {name}. Give another estimator as one of the baselines.",
     )
     require(
         model.task is not None,

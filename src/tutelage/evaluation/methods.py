@@ -84,10 +84,19 @@ class Plan:
                 yield f"{quoted(name)} is read as {baseline.score.read_as}."
         if nameless := np.count_nonzero((rows.tasks == NO_ID) & (rows.weights > 0)):
             yield f"Rows with no task id are left out: {nameless:,}."
+        if unscored := np.count_nonzero(~self.outcome.can_score(rows.targets)):
+            yield f"Rows are not scored if {self.outcome.why_unscored}: {unscored:,} here."
 
 
 def read_plan(
-    model: Any, X: Any, y: Any, sample_weight: Any, pos_label: Any, reading: str, baselines: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    pos_label: Any,
+    reading: str,
+    baselines: Any,
+    horizon: Any = None,
 ) -> tuple[Rows, Plan]:
     """The arguments of `evaluate`."""
     require_aligned(X, y=y, sample_weight=sample_weight)
@@ -97,7 +106,7 @@ def read_plan(
     if (exposure := getattr(model, "exposure", None)) is not None:
         model.set_params(exposure=(exposure := find_exposure_column(frame, exposure)))
     rows, outcome, names = read_rows(
-        model, frame, y, sample_weight, pos_label, model.task, exposure
+        model, frame, y, sample_weight, pos_label, horizon, model.task, exposure
     )
     require(
         np.isin(rows.weights, (0, 1)).all() or has_fit_parameter(model, "sample_weight"),
@@ -127,6 +136,7 @@ def read_rows(
     y: Any,
     sample_weight: Any,
     pos_label: Any,
+    horizon: Any,
     task: str | None,
     exposure: str | None,
 ) -> tuple[Rows, Outcome, tuple[str, ...]]:
@@ -135,7 +145,7 @@ def read_rows(
     present = weights > 0
     ids = read_task_ids(frame[present], task)
     limits.require_at_most(len(ids.names), limits.TASKS, "tasks", f"Is {task!r} a row id?")
-    outcome, known = read_outcome(model, y, frame.index, weights, pos_label)
+    outcome, known = read_outcome(model, y, frame.index, weights, ids.codes, pos_label, horizon)
     tasks, exposures = np.full(len(frame), NO_ID), np.ones(len(frame))
     targets = np.zeros((len(frame), *known.shape[1:]), dtype=known.dtype)
     tasks[present], targets[present] = ids.codes, known

@@ -15,6 +15,7 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, TweedieRegressor
 
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.likelihoods.periods import incidence
 
 INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 REGRESSION_PENALTIES = (0.001, 0.003, *INVERSE_PENALTIES)  # likewise inverse
@@ -34,6 +35,8 @@ BOOSTING = {
 FOREST_TREES, FOREST_LEAVES = 100, 2_000
 LEAST_VOTE = 0.5 / FOREST_TREES  # for a class that no tree names
 LEAST_CHANCE = 1e-15  # below which a difference of two probabilities is rounding
+LARGEST_LOG_RATE = 50.0
+HAZARD_STEPS = np.arange(1, 32) / 32  # of the hazard by the horizon, between which causes compete
 
 
 class Sample(NamedTuple):
@@ -112,6 +115,71 @@ class ProportionalOdds:
         return np.asarray(np.diff(passed, prepend=0, append=1))
 
 
+class Cox:
+    """A model of each cause's hazard, with Breslow's ties and a ridge penalty of one on the slopes.
+
+    The first columns of y are the time and the cause's code. Its risks are of the causes `codes`.
+    """
+
+    def __init__(self, horizon: float, codes: tuple[int, ...]) -> None:
+        self.horizon, self.codes = horizon, codes
+
+    def fit(self, X: Array, y: Array, sample_weight: Array) -> Self:
+        steps, at = np.unique(y[:, 0], return_inverse=True)
+
+        def hazard(slopes: Array, events: Array) -> tuple[Array, Array]:
+            """Each row's weighted rate, and the baseline's rise at each step."""
+            rates = sample_weight * _rates(X @ slopes)
+            return rates, np.bincount(at, events) / np.cumsum(np.bincount(at, rates)[::-1])[::-1]
+
+        def loss(slopes: Array, events: Array) -> tuple[float, Array]:
+            (rates, rises), own = hazard(slopes, events), events > 0
+            value = slopes @ slopes / 2 - events[own] @ (X[own] @ slopes + np.log(rises[at[own]]))
+            gradient = slopes + (rates * np.cumsum(rises)[at] - events) @ X
+            return value / events.sum(), gradient / events.sum()
+
+        self.causes_ = np.unique(y[y[:, 1] > 0, 1])
+        each = [sample_weight * (y[:, 1] == cause) for cause in self.causes_]
+        start = np.zeros(X.shape[1])
+        self.coef_ = np.array([minimize(loss, start, (e,), "L-BFGS-B", True).x for e in each])
+        rises = np.array([hazard(*pair)[1] for pair in zip(self.coef_, each, strict=True)])
+        baselines = np.cumsum(rises * (steps <= self.horizon), axis=1)
+        kept = np.searchsorted(baselines.sum(axis=0), baselines[:, -1].sum() * HAZARD_STEPS)
+        self.baselines_ = baselines[:, np.append(kept, -1)]
+        return self
+
+    def risks(self, X: Array) -> Array:
+        hazards = _rates(self.coef_ @ X.T)[..., None] * self.baselines_[:, None]
+        each = incidence(hazards, np.array([float(hazards.shape[-1])]))[: len(hazards), :, 0]
+        return np.asarray(np.isin(self.causes_, self.codes) @ each)
+
+
+class BoostedRisks:
+    """After Cox's two columns, y says whether the event had come, and weighs for censoring."""
+
+    def __init__(self) -> None:
+        self.max_iter, self._booster = 0, HistGradientBoostingClassifier(**BOOSTING)
+
+    def fit(self, X: Array, y: Array, sample_weight: Array) -> Self:
+        had, standing = y[:, 2], y[:, 3]
+        given = (part[standing > 0] for part in (X, had, sample_weight * standing))
+        self._booster.set_params(max_iter=self.max_iter).fit(*given)
+        return self
+
+    def risks(self, X: Array) -> Array:
+        return np.asarray(self._booster.predict_proba(X)[:, 1])
+
+
+def _rates(logs: Array) -> Array:
+    return np.asarray(np.exp(np.clip(logs, -LARGEST_LOG_RATE, LARGEST_LOG_RATE)))
+
+
+def cox(horizon: float, codes: tuple[int, ...]) -> Peer:
+    description = "Proportional hazards for each cause, with a tuned penalty."
+    new = partial(Cox, horizon, codes)
+    return Peer("pooled Cox model", description, new, _penalised, INVERSE_PENALTIES)
+
+
 def _penalised(estimator: Any, C: float, sample: Sample) -> Any:
     """Weighing the rows by C is dividing the penalty by C."""
     return estimator.fit(sample.X, sample.y, C * sample.sample_weight)
@@ -176,6 +244,9 @@ BOOSTED_CLASSES = _boosting(partial(HistGradientBoostingClassifier, **BOOSTING))
 BOOSTED_MANY_CLASSES = _boosting(BoostingAndForest)._replace(
     description=f"{BOOSTED_CLASSES.description} Past five classes, a forest joins them.",
     settings=TREES[:3],  # of each class, and so few and bold
+)
+BOOSTED_RISKS = _boosting(BoostedRisks)._replace(
+    description="Boosted trees for the event by the horizon, weighted for censoring, and tuned."
 )
 BOOSTED_NUMBERS = _boosting(partial(HistGradientBoostingRegressor, **BOOSTING))
 BOOSTED_RATES = _boosting(partial(HistGradientBoostingRegressor, loss="poisson", **BOOSTING))

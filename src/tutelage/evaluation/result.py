@@ -41,8 +41,9 @@ class Evaluation:
         A row for each method: the model, its other gating rules, ``each row alone``, and the
         baselines. The first columns are means over tasks: ``log_loss``, ``brier``, ``accuracy``,
         ``auc``, ``average_precision`` and, for ordered classes, ``rps``; or for a regressor
-        ``crps``, ``rmse``, ``mae``, and the ``coverage`` and ``width`` of 90% intervals.
-        ``difference`` is the method's log loss or CRPS minus the model's, so it is positive where
+        ``crps``, ``rmse``, ``mae``, and the ``coverage`` and ``width`` of 90% intervals; or
+        for times ``brier`` and ``auc`` at the horizon.
+        ``difference`` is the method's first score minus the model's, so it is positive where
         the model is better. It weighs each task by its precision, and has a ``_low`` and a
         ``_high``.
     by_task : DataFrame
@@ -57,7 +58,7 @@ class Evaluation:
         ``low`` and ``high``; the prediction interval for a new task, ``new_low`` and ``new_high``;
         ``tau``, the standard deviation between tasks (of the logit of AUC, and the log of
         observed over expected); and the number of ``tasks`` pooled and ``missing``.
-    outcome : {"classes", "number", "count"}
+    outcome : {"classes", "number", "count", "time"}
     gating : str
         The model's own gating rule, and so its name as a method.
     baselines : tuple of str
@@ -69,7 +70,7 @@ class Evaluation:
         position in X).
     predictions : dict of str to DataFrame
         For each method, the ``prediction`` for each row of `labels`: a class, or a mean with the
-        ``lower`` and ``upper`` ends of its 90% interval.
+        ``lower`` and ``upper`` ends of its 90% interval, or a risk by the horizon.
     probabilities : dict of str to DataFrame
         For each method, the rows of `labels` and a column for each class. Empty for a regressor.
 

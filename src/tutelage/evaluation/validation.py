@@ -50,6 +50,7 @@ def validate(
     y: Any,
     *,
     pos_label: Any = None,
+    horizon: float | None = None,
     sample_weight: Any = None,
     baselines: Mapping[str, Any] | None = None,
 ) -> Evaluation:
@@ -57,12 +58,12 @@ def validate(
 
     Parameters
     ----------
-    model : fitted MetaGPClassifier, MetaGPRegressor or CMTMCClassifier
+    model : fitted MetaGPClassifier, MetaGPRegressor, MetaGPSurvival or CMTMCClassifier
         It reads each task's rows together, and is also scored on each row alone. A fixed or adapted
         model is used as it stands.
     X : pandas or polars frame, or array, of shape (rows, columns)
     y : array-like of shape (rows,)
-    pos_label, sample_weight
+    pos_label, horizon, sample_weight
         As in `evaluate`.
     baselines : dict, optional
         As in `evaluate`, but an estimator must be fitted already. A baseline of numbers borrows
@@ -97,7 +98,7 @@ def validate(
     task = schema.task if schema.task in frame and frame[schema.task].notna().any() else None
     require_aligned(X, y=y, sample_weight=sample_weight)
     rows, outcome, names = read_rows(
-        model, frame, y, sample_weight, pos_label, task, schema.exposure
+        model, frame, y, sample_weight, pos_label, horizon, task, schema.exposure
     )
     names = names if task else (first or NO_ID_NAME,)
     supplied = read_baselines(baselines, rows, outcome, schema.task, as_array=not is_frame(X))
@@ -109,6 +110,8 @@ def validate(
 
     test = rows.take(np.flatnonzero(rows.tasks != NO_ID))
     require(len(test), f"No row that has any weight names its task in {quoted(task)}.")
+    test = test.take(np.flatnonzero(outcome.can_score(test.targets)))
+    require(len(test), f"No row can be scored, since {outcome.why_unscored}.")
     own = outcome.distribution(model, test.frame)
     distributions = {model.gating: own}
     if ALONE in methods:
@@ -207,7 +210,7 @@ def _adopted(
     outcome: Outcome, method: Method, studies: Sequence[tuple[str, Study]]
 ) -> list[tuple[Tallies, Points]]:
     """One method's figures from each study, as figures of the outcome that they share."""
-    advice = "Give every site the same options, such as the positive class."
+    advice = "Give every site the same options, such as the positive class or the horizon."
     parts: list[tuple[Tallies, Points]] = []
     for path, study in studies:
         name = method.name

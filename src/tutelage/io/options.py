@@ -14,6 +14,7 @@ class OutcomeKind(StrEnum):
     CLASSES = "classes"
     NUMBER = "number"
     COUNT = "count"
+    TIME = "time"
 
 
 class DateOrder(StrEnum):

@@ -30,6 +30,7 @@ from tutelage.io.options import OutcomeKind, ReadOptions
 from tutelage.io.table import Parsed, Parts, Table, joined, joined_text
 from tutelage.outcomes.classes import MOST_FRACTIONAL_CLASSES
 from tutelage.outcomes.counts import LARGEST_COUNT
+from tutelage.outcomes.follow_up import NO_EVENT, FollowUp, event_text
 from tutelage.parsing.numbers import looks_like_number
 from tutelage.parsing.text import WHOLE_NUMBER, match, unify
 from tutelage.parsing.values import as_text, declared_order
@@ -67,6 +68,7 @@ COUNT = Role(
 )
 EXPOSURE = Role("an exposure, which is above 0", lambda values: values > 0)
 WEIGHT = Role(f"a weight, from 0 to {HEAVIEST:,.0f}", lambda values: values.between(0, HEAVIEST))
+TIME = Role("a time, from 0 up", lambda values: values >= 0)
 ROLES = {OutcomeKind.NUMBER: NUMBER, OutcomeKind.COUNT: COUNT}
 
 
@@ -76,6 +78,10 @@ class Labels(NamedTuple):
     outcome: OutcomeKind
     classes: Any = None
     measurements: tuple[Column, ...] = ()  # how it was written, if it is a number
+    event: str | None = (
+        None  # beside a time: the column of what ended it, whose causes are `classes`
+    )
+    censored: str = NO_EVENT
 
     def read(self, tables: Sequence[Table], column: str) -> pd.Series:
         """The labels of the rows that have one, indexed by their position in all the files."""
@@ -83,8 +89,49 @@ class Labels(NamedTuple):
             parts = [_class_positions(t, t.require(column), self.classes) for t in tables]
             codes = pd.concat(parts, ignore_index=True).loc[lambda codes: codes >= 0]
             return pd.Series(self.classes[codes], codes.index, self.classes.dtype, column)
-        role = ROLES[self.outcome]._replace(learned=next(iter(self.measurements), None))
-        return read_measurements(tables, column, role, gaps=True).dropna().rename(column)
+        role = ROLES.get(self.outcome, TIME)._replace(learned=next(iter(self.measurements), None))
+        values = read_measurements(tables, column, role, gaps=True)
+        if self.event is not None:
+            events = [self._events(table, column, self.event) for table in tables]
+            causes = pd.concat(events, ignore_index=True).map(event_text)
+            pairs = zip(values, causes, strict=True)
+            cells = (FollowUp(t, None if cause == self.censored else cause) for t, cause in pairs)
+            values = pd.Series(np.fromiter(cells, object, len(values))).mask(values.isna())
+        return values.dropna().rename(column)
+
+    def _events(self, table: Table, time: str, event: str) -> pd.Series:
+        """As the model spells them. A row has both a time and an event, or neither."""
+        time, event = table.require(time), table.require(event)
+        text, known = table.text(event), [self.censored, *self.classes]
+        spelt = match(text.unique(), known, table.options.match_case, by_value=True)
+        events = text.map(spelt)
+        if (strange := events.isna() & ~_is_no_value(text, table.options)).any():
+            advice = suggestion(text[strange].iloc[0], known)
+            raise table.fault(event, strange, f"is not one of the model's events. {advice}")
+        timed = read_measurements([table], time, NUMBER, gaps=True).notna().to_numpy()
+        for name, lacks in ((time, events.notna() & ~timed), (event, events.isna() & timed)):
+            if lacks.any():
+                raise table.fault(name, lacks, "is missing, and a row needs a time and an event.")
+        return events
+
+
+def learn_follow_up(
+    tables: Sequence[Table], time: str, event: str, censored: str | None
+) -> tuple[pd.Series, Labels]:
+    """As `learn_labels`, for the time to an event."""
+    parts, options = [(table, table.require(event)) for table in tables], tables[0].options
+    text = joined_text(parts)
+    is_named = text.map(event_text).str.lower() == event_text(censored).lower()
+    text = text[~_is_no_value(text, options) | (is_named & bool(censored))]
+    if text.empty:
+        raise ValueError(f"{_where(parts)} holds no events.")
+    events = sorted(set(map(event_text, unify(text, options.match_case).unique())))
+    marker = NO_EVENT if censored is None else event_text(censored)
+    marker = match([marker], events, options.match_case, by_value=True).get(marker, marker)
+    written = learn_measurements(tables, time, TIME, gaps=True)[1]
+    causes = [cause for cause in events if cause != marker]
+    labels = Labels(OutcomeKind.TIME, causes, (written,), parts[0][1], marker)
+    return labels.read(tables, written.name), labels
 
 
 def learn_labels(
@@ -98,6 +145,8 @@ def learn_labels(
 
     With an exposure, whole numbers are a count. `order` is what --classes lists.
     """
+    if outcome == OutcomeKind.TIME:
+        raise ValueError("For the time to an event, give --time and --event in place of --label.")
     if order is not None and outcome not in (None, OutcomeKind.CLASSES):
         raise ValueError(f"--classes orders classes, so it cannot go with --outcome {outcome}.")
     outcome = outcome if order is None else OutcomeKind.CLASSES

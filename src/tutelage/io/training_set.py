@@ -23,6 +23,7 @@ from tutelage.io.outcomes import (
     EXPOSURE,
     WEIGHT,
     Labels,
+    learn_follow_up,
     learn_labels,
     learn_measurements,
     read_measurements,
@@ -46,6 +47,7 @@ class TrainingSet(NamedTuple):
     weights: pd.Series | None
     measurements: tuple[Column, ...]  # how a numeric label and the exposure were written
     labels: Labels
+    censored: str | None = None  # the event that the user said marks a censored row
 
 
 class Roles(NamedTuple):
@@ -59,6 +61,22 @@ class Roles(NamedTuple):
     exposure: str | None
     weight: str | None
     classes: str | None = None  # in their order, with commas between
+    event: str | None = None  # if the label is a time
+    censored: str | None = None
+
+    def with_follow_up(self, time: str | None, event: str | None, censored: str | None) -> "Roles":
+        """With --time and --event, which are given in place of --label."""
+        if not (time or event or censored):
+            if not self.label:
+                raise ValueError("Missing option --label, or --time with --event.")
+            return self
+        if not (time and event):
+            raise ValueError("The time to an event needs both --time and --event.")
+        others = {name: getattr(self, name) for name in ("label", "exposure", "classes")}
+        others["outcome"] = self.outcome not in (None, OutcomeKind.TIME)
+        if flag := next((name for name, given in others.items() if given), None):
+            raise ValueError(f"--{flag} cannot go with --time and --event. Leave it out.")
+        return self._replace(label=time, event=event, censored=censored)
 
     def training_set(self, tables: Sequence[Table]) -> TrainingSet:
         return training_set(tables, **self._asdict())
@@ -75,13 +93,18 @@ def training_set(
     exposure: str | None = None,
     weight: str | None = None,
     classes: str | None = None,
+    event: str | None = None,
+    censored: str | None = None,
 ) -> TrainingSet:
     """Type the columns, but for `categories`, of the rows that have a label and any weight."""
-    _check_roles(tables[0], task=task, label=label, exposure=exposure, weight=weight)
+    _check_roles(tables[0], task=task, label=label, exposure=exposure, weight=weight, event=event)
     tables = _weighted(tables, weight) if weight else tables
-    y, labels = learn_labels(tables, label, outcome, bool(exposure), classes)
+    if event:
+        y, labels = learn_follow_up(tables, label, event, censored)
+    else:
+        y, labels = learn_labels(tables, label, outcome, bool(exposure), classes)
     tables, y = _labelled(tables, y.index, label), y.reset_index(drop=True)
-    ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight]))]
+    ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight, event]))]
     task = _task_name(tables, task, label, ignored)
     forced = {_spelt(tables, name) for name in categories}
     ids, advice = read_tasks(tables, task), "Name the column of sites or groups with --task."
@@ -96,14 +119,24 @@ def training_set(
         features[column.name] = values
         columns.append(column)
     note_features(features, forced)
-    note_leaks(features, y)
+    note_leaks(features, y.map(lambda cell: cell.cause is None).rename(event) if event else y)
     X, measured = pd.DataFrame({task: ids.array, **features}), labels.measurements
     if exposure:
         exposures, written = learn_measurements(tables, exposure, EXPOSURE)
         X[written.name], exposure, measured = exposures, written.name, (*measured, written)
     weights = read_measurements(tables, weight, WEIGHT) if weight else None
     return TrainingSet(
-        X, y, task, columns, tables, labels.outcome, exposure, weights, measured, labels
+        X,
+        y,
+        task,
+        columns,
+        tables,
+        labels.outcome,
+        exposure,
+        weights,
+        measured,
+        labels,
+        censored and labels.censored,
     )
 
 

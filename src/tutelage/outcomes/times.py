@@ -178,7 +178,7 @@ class Times(Outcome):
 
     @property
     def unit(self) -> str:
-        return f"log odds of the event by {self.horizon:.4g}"
+        return f"log odds by {self.horizon:.4g}" + (" of the event" if self.latents == 1 else "")
 
     def effect_index(self, tasks: pd.Index) -> pd.Index:
         if self.latents == 1:

@@ -5,6 +5,7 @@ from tutelage.plots.forests import forest
 from tutelage.plots.learners import beliefs
 from tutelage.plots.lessons import chosen_rows, impedances, learning_curves, lesson_curve
 from tutelage.plots.methods import calibration, decision_curve, differences, task_scores
+from tutelage.plots.risks import risk_curves
 from tutelage.plots.structure import feature_relevance, hinton, responsibilities
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "learning_curves",
     "lesson_curve",
     "responsibilities",
+    "risk_curves",
     "task_effects",
     "task_scores",
 ]

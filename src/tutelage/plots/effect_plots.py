@@ -48,7 +48,10 @@ def effects(
     >>> model = MetaGPClassifier(task="task", random_state=0).fit(X, y)
     >>> plots.effects(model, X, "x1").figure.savefig("effects.png")
     """
-    require(isinstance(model, MetaGP), "effects needs a MetaGPClassifier or a MetaGPRegressor.")
+    require(
+        isinstance(model, MetaGP),
+        "effects needs a MetaGPClassifier, a MetaGPRegressor or a MetaGPSurvival.",
+    )
     names, frame = model.schema_.names, None if X is None else model._align(X)
     output = int(model._table.outcome.outputs(label, pd.RangeIndex(1))[0])
     is_position = isinstance(column, int | np.integer) and -len(names) <= column < len(names)
@@ -104,9 +107,9 @@ def task_effects(effects: pd.DataFrame, *, label: Any = None, ax: Axes | None = 
     unit = f", in {effects.attrs['unit']}".replace("$", r"\$") if "unit" in effects.attrs else ""
     if effects.index.nlevels > 1:
         label = most_varied_class(effects) if label is None else label
-        classes = effects.index.unique("class").tolist()
+        classes = effects.index.unique(1).tolist()
         require(label in classes, f"label must be one of {listed(classes)}, not {label!r}.")
-        effects, unit = effects.xs(label, level="class"), f"{unit} of {canvas.literal(label)}"
+        effects, unit = effects.xs(label, level=1), f"{unit} of {canvas.literal(label)}"
     effects = effects.sort_values("effect", ascending=False, kind="stable")
     named, lines = len(effects) <= MOST_NAMED, np.arange(len(effects))
     colours = np.select(
@@ -131,7 +134,7 @@ def task_effects(effects: pd.DataFrame, *, label: Any = None, ax: Axes | None = 
 def most_varied_class(effects: pd.DataFrame) -> Any:
     """The class in which the sources differ most, beside their intervals."""
     scores = effects["effect"] / (effects["high"] - effects["low"] + 1e-12)
-    return (scores**2).groupby(level="class", sort=False).sum().idxmax()
+    return (scores**2).groupby(level=1, sort=False).sum().idxmax()
 
 
 def _lay_out(ax: Axes, found: Curves) -> Any:
@@ -152,6 +155,9 @@ def _lay_out(ax: Axes, found: Curves) -> Any:
 def _quantity(model: Any, output: int) -> str:
     if hasattr(model, "classes_"):
         return f"probability of {canvas.literal(model.classes_[output])}"
+    if hasattr(model, "causes_"):
+        event = [*model.causes_, "any event"][output if model.causes_[1:].size else -1]
+        return f"risk of {canvas.literal(event)} by {model.horizon_:.4g}"
     name = canvas.literal(model.schema_.label or "outcome")
     exposure = model.schema_.exposure
     return f"mean {name}" if exposure is None else f"{name} per {canvas.literal(exposure)}"

@@ -148,7 +148,7 @@ def decision_curve(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     evaluation : Evaluation
-        Of a classifier, with a positive class.
+        Of a classifier, with a positive class, or of times to an event.
     ax : Axes, optional
 
     Returns
@@ -178,7 +178,8 @@ def decision_curve(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=canvas.GREY, lw=1, linestyle=":", label="treat none")
     top = everyone[0] or 1.0
     ax.set(xlim=(0, thresholds[-1]), ylim=(-0.15 * top, 1.05 * top), ylabel="net benefit")
-    ax.set_xlabel(f"threshold for the probability of class {canvas.literal(evaluation.pos_label)}")
+    event = evaluation.study.outcome.event_name.format(canvas.literal(evaluation.pos_label))
+    ax.set_xlabel(f"threshold for the {event}")
     canvas.legend(ax, columns=3)
     return ax
 

@@ -66,13 +66,14 @@ def _effect_parts(model: Any, X: Any) -> dict[str, Any] | None:
     drawn |= {
         model.schema_.columns[i.column].name for i in model._table.encoder.inputs if i.scaling
     }
-    relevance = model.feature_relevance_
+    relevance, has_risks = model.feature_relevance_, X is not None and hasattr(model, "causes_")
     leading = relevance[relevance.index.isin(drawn)].nlargest(MOST_CURVES).index
     return {
         "unit": effects.attrs["unit"] + ("" if label is None else f" of {quoted(str(label))}"),
         "sources": chart(plots.task_effects, effects, label=label) if sources else None,
         "table": Table.of(effects.reset_index().dropna(axis=1)),
         "curves": {name: chart(plots.effects, model, X, name, label=label) for name in leading},
+        "risks": chart(plots.risk_curves, model, X) if has_risks else None,
         "of_data": X is not None,
         "members": Table.of(composition.readable(), ".2f"),
         "sentences": composition.sentences(),
@@ -92,6 +93,9 @@ def _describe(model: TaskEstimator[Any]) -> str:
 def _job(model: TaskEstimator[Any]) -> str:
     if hasattr(model, "classes_"):
         return f"tells {len(model.classes_)} classes apart"
+    if hasattr(model, "causes_"):
+        causes = f", from {listed(model.causes_)}," if model.causes_[1:].size else ""
+        return f"predicts the risk of an event{causes} by any time up to {model.last_time_:g}"
     schema, kind = model.schema_, "count" if model.family == "count" else "number"
     what = f"the {kind} {quoted(schema.label)}" if schema.label else f"a {kind}"
     return f"predicts {what}" + (

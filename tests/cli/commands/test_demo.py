@@ -28,11 +28,19 @@ def test_the_files_agree_with_the_commands_that_it_suggests(run, read, monkeypat
 
 def test_the_numeric_case_reports_its_intervals(answer, read, monkeypatch):
     monkeypatch.setattr("tutelage.cli.commands.demo_cases.HOSPITALS", 4)
-    monkeypatch.setattr(demo_cases, "CASES", demo_cases.CASES[-1:])
+    monkeypatch.setattr(demo_cases, "CASES", demo_cases.CASES[2:3])
     record = answer("demo")["cases"]["Hospital stays"]
     written = read("tutelage-demo/stays-predictions.csv")
     covered = written["label"].between(written["lower"], written["upper"])
     assert (record["outcome"], record["new_task_coverage"]) == ("number", covered.mean())
+
+
+def test_the_case_of_times_leaves_a_model_that_the_commands_take(answer, monkeypatch):
+    monkeypatch.setattr(demo_cases, "CLINICS", 2)
+    monkeypatch.setattr(demo_cases, "CASES", demo_cases.CASES[3:])
+    record = answer("demo")["cases"]["Time to relapse"]
+    found = answer("validate tutelage-demo/relapse.tutelage tutelage-demo/relapse-new.csv")
+    assert record["new_task_auc"] == pytest.approx(found["summary"][0]["auc"])
 
 
 def write(folder, fault=None):

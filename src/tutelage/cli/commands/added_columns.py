@@ -1,5 +1,6 @@
 """The columns that `predict` adds to each row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -24,8 +25,11 @@ class Wanted:
     explain: bool = False
     threshold: float | None = None
     positive: int | None = None
+    times: Sequence[float] = ()
 
     def check(self, model: Any) -> None:
+        if self.times and outcome_of(model) != OutcomeKind.TIME:
+            raise ValueError("--at is for a model of the time to an event. Leave it out.")
         if self.intervals:
             require_ability(model, "explain", "--intervals")
         if self.explain:
@@ -56,7 +60,9 @@ def find_class(model: Any, text: str | None) -> int | None:
 
 def predictions(model: Any, X: "pd.DataFrame", wanted: Wanted | None = None) -> dict[str, Any]:
     wanted = wanted or Wanted()
-    if (outcome := outcome_of(model)) != OutcomeKind.CLASSES:
+    if (outcome := outcome_of(model)) == OutcomeKind.TIME:
+        return _risks(model, X, wanted)
+    if outcome != OutcomeKind.CLASSES:
         ends = model.predict_interval(X, wanted.coverage)
         lower, upper = ends.astype(int if outcome == OutcomeKind.COUNT else float).T
         return {"prediction": model.predict(X), "lower": lower, "upper": upper}
@@ -71,6 +77,21 @@ def predictions(model: Any, X: "pd.DataFrame", wanted: Wanted | None = None) -> 
     return added
 
 
+def _risks(model: Any, X: "pd.DataFrame", wanted: Wanted) -> dict[str, Any]:
+    """Of any event and, where causes compete, of each."""
+    times, added = list(wanted.times or [model.horizon_]), {}
+    for cause in (None, *(model.causes_ if len(model.causes_) > 1 else ())):
+        risks = model.predict_risk(X, times, cause=cause)
+        if wanted.intervals:
+            ends = model.predict_risk_interval(X, times, wanted.coverage, cause=cause)
+        for k, time in enumerate(times):
+            name = f"{time:.10g}" if cause is None else f"{cause}_{time:.10g}"
+            added[f"risk_{name}"] = risks[:, k]
+            if wanted.intervals:
+                added[f"low_{name}"], added[f"high_{name}"] = ends[:, k].T
+    return added
+
+
 def reasons(model: Any, rows: "Rows", predicted: Any, positive: int | None) -> dict[str, Any]:
     """Each row's weightiest columns, its task among them, with the cell and what it adds."""
     import numpy as np
@@ -80,6 +101,8 @@ def reasons(model: Any, rows: "Rows", predicted: Any, positive: int | None) -> d
         label = predicted if positive is None else model.classes_[positive]
         of = "each row's predicted class" if positive is None else quoted(str(label))
         notice(f"A reason's effect is on the log odds of {of}.")
+    elif outcome_of(model) == OutcomeKind.TIME:
+        notice(f"A reason's effect is on the log odds of any event by {model.horizon_:g}.")
     names = [*(column.name for column in rows.schema.columns), *filter(None, [rows.schema.task])]
     effects = model.explain(rows.X, label=label).to_numpy()[:, : len(names)]
     weightiest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :REASONS]

@@ -20,7 +20,12 @@ if TYPE_CHECKING:
     from tutelage.cli.commands.demo_cases import Outcome
 
 REPORT = "report.html"
-LOSSES = {"log_loss": "log loss", "crps": "CRPS"}
+# What is said of a new task, by the measure that suits its outcome.
+RESULTS = {
+    "accuracy": "{:.0%} of its rows right",
+    "coverage": "{:.0%} of its rows within their 90% intervals",
+    "auc": "an AUC of {:.2f} there",
+}
 
 
 def demo(
@@ -69,15 +74,14 @@ def _show(outcome: "Outcome") -> None:
     evaluation = page.evaluation
     say(f"{page.name}. {page.description}")
     methods = [evaluation.gating, *evaluation.baselines]
-    loss = "log_loss" if outcome.measure == "accuracy" else "crps"
-    scores = evaluation.summary.loc[methods, [loss, outcome.measure]]
+    loss = evaluation.study.outcome.scores[0]
+    scores = evaluation.summary.loc[methods, [loss.key, outcome.measure]]
     scores = scores.rename(index={evaluation.gating: "Tutelage"})
-    show_table(["on unseen tasks", LOSSES[loss], outcome.measure], scores.itertuples())
-    right = "right" if outcome.measure == "accuracy" else "within their 90% intervals"
+    show_table(["on unseen tasks", loss.name, outcome.measure], scores.itertuples())
     say(
         evaluation.verdict,
         f"With no label from task {outcome.new_task!r}, the saved model gets "
-        f"{outcome.score:.0%} of its rows {right}.",
+        f"{RESULTS[outcome.measure].format(outcome.score)}.",
         "",
     )
 

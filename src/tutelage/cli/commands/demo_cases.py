@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tutelage import MetaGPClassifier, MetaGPRegressor, evaluate
+from tutelage import MetaGPClassifier, MetaGPRegressor, MetaGPSurvival, evaluate, validate
 from tutelage.cli.commands.added_columns import predictions
 from tutelage.cli.commands.lesson import steps
 from tutelage.datasets import load_digit_pairs, make_toy_one
 from tutelage.io.writing import with_columns, write_table
 from tutelage.report import DemoCase
 
-HOSPITALS, PATIENTS = 12, 50
+HOSPITALS, CLINICS, PATIENTS = 12, 8, 50
 
 FILES = ("-sources.csv", "-new.csv", "-few.csv", ".tutelage", "-predictions.csv", "-lesson.csv")
 FEW_LABELS = 20
@@ -41,20 +41,31 @@ def make_stays() -> tuple[pd.DataFrame, pd.Series]:
     return X, np.exp(logs).round(2).rename("label")
 
 
+def make_relapses() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Months to a relapse, whose rate differs between clinics. Follow-up ends within five years."""
+    rng, rows = np.random.default_rng(0), CLINICS * PATIENTS
+    clinic = np.arange(rows) // PATIENTS
+    age, stage = rng.integers(30, 90, rows), rng.integers(1, 5, rows)
+    logs = rng.normal(0, 0.3, CLINICS)[clinic] - 0.7 * stage - 0.03 * np.abs(age - 55)
+    relapse, left = np.exp(5.5 + logs) * rng.weibull(1.5, rows), rng.uniform(12, 60, rows)
+    y = pd.DataFrame({"time": np.minimum(relapse, left).round(1), "event": 1 * (relapse < left)})
+    return pd.DataFrame({"task": clinic + 1, "age": age, "stage": stage}), y
+
+
 @dataclass(frozen=True)
 class Case:
     prefix: str
     name: str
     description: str
-    load: Callable[[], tuple[pd.DataFrame, pd.Series]]
-    estimator: type[MetaGPClassifier | MetaGPRegressor] = MetaGPClassifier
+    load: Callable[[], tuple[pd.DataFrame, pd.Series | pd.DataFrame]]
+    estimator: type[MetaGPClassifier | MetaGPRegressor | MetaGPSurvival] = MetaGPClassifier
 
 
 @dataclass(frozen=True)
 class Outcome:
     page: DemoCase
     new_task: str
-    measure: str  # "accuracy", or for a number the "coverage" of its 90% intervals
+    measure: str  # "accuracy"; for a number the "coverage" of its 90% intervals; or "auc"
     score: float
 
 
@@ -77,6 +88,13 @@ CASES = (
         "Twelve generated hospitals, where the label is a number: a patient's days in hospital.",
         make_stays,
         MetaGPRegressor,
+    ),
+    Case(
+        "relapse",
+        "Time to relapse",
+        "Eight generated clinics, where the label is the time to an event, and may be censored.",
+        make_relapses,
+        MetaGPSurvival,
     ),
 )
 
@@ -107,6 +125,8 @@ def run_case(case: Case, folder: Path) -> Outcome:
     page = DemoCase(case.name, case.description, evaluation, model, X[new])
     if "lower" in added:
         measure, right = "coverage", y[new].between(added["lower"], added["upper"])
+    elif isinstance(model, MetaGPSurvival):
+        measure, right = "auc", validate(model, X[new], y[new]).summary["auc"][:1]
     else:
         measure, right = "accuracy", y[new] == added["prediction"]
     return Outcome(page, str(new_task), measure, float(right.mean()))

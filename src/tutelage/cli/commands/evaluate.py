@@ -21,7 +21,8 @@ class Reading(StrEnum):
 
 
 Positive = Annotated[
-    str | None, Option(metavar="CLASS", help="The positive class; by default the rarer of two.")
+    str | None,
+    Option(metavar="CLASS", help="The positive class, or a cause; by default the rarer of two."),
 ]
 Folds = Annotated[int | None, Option(min=2, metavar="N", help="Folds of whole tasks; default 4.")]
 TaskReading = Annotated[
@@ -49,7 +50,11 @@ def evaluate(
     data: options.Data,
     *,
     task: options.Task = None,
-    label: options.Label,
+    label: options.Label = None,
+    time: options.Time = None,
+    event: options.Event = None,
+    censored: options.Censored = None,
+    at: options.Horizon = None,
     outcome: options.Outcome = None,
     classes: options.Classes = None,
     exposure: options.Exposure = None,
@@ -75,24 +80,17 @@ def evaluate(
     """Hold out whole tasks, and validate the model on them beside pooled baselines."""
     from tutelage.cli import validation
     from tutelage.io.reading import read_tables
-    from tutelage.io.training_set import training_set
+    from tutelage.io.training_set import Roles
     from tutelage.io.writing import write_table
 
     check_outputs(data, table=predictions, report=report)
     ignore, compare = ignore or [], compare or []
+    roles = Roles(
+        task, label or "", [*ignore, *compare], category or (), outcome, exposure, weight, classes
+    ).with_follow_up(time, event, censored)
     with workers(jobs, scheduler) as n_jobs, shown():
         tables = read_tables(data, reading)
-        training = training_set(
-            tables,
-            task,
-            label,
-            [*ignore, *compare],
-            category or (),
-            outcome=outcome,
-            exposure=exposure,
-            classes=classes,
-            weight=weight,
-        )
+        training = roles.training_set(tables)
         estimator = make_model(model, training, gating, seed)
         column = validation.Label.of(training)
         baselines = column.read_scores(training.tables, compare)
@@ -104,6 +102,7 @@ def evaluate(
             training.y,
             cv=folds,
             pos_label=column.read_positive(positive),
+            horizon=at,
             n_jobs=n_jobs,
             sample_weight=training.weights,
             reading=task_reading.value,

@@ -20,7 +20,10 @@ def fit(
     data: options.Data,
     *,
     task: options.Task = None,
-    label: options.Label,
+    label: options.Label = None,
+    time: options.Time = None,
+    event: options.Event = None,
+    censored: options.Censored = None,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     outcome: options.Outcome = None,
     classes: options.Classes = None,
@@ -42,7 +45,9 @@ def fit(
     check_outputs(data, model=output)
     if scheduler and model == options.ModelName.CMTMC:
         raise ValueError("The published model fits in one process. Leave out --scheduler.")
-    roles = Roles(task, label, ignore or (), category or (), outcome, exposure, weight, classes)
+    roles = Roles(
+        task, label or "", ignore or (), category or (), outcome, exposure, weight, classes
+    ).with_follow_up(time, event, censored)
     with shown():
         if scheduler:
             with connected(scheduler):

@@ -43,7 +43,7 @@ def predict(
         bool, Option("--explain", help="Add the three strongest reasons to each row.")
     ] = False,
     intervals: Annotated[
-        bool, Option("--intervals", help="Add an interval for each probability.")
+        bool, Option("--intervals", help="Add an interval for each probability or risk.")
     ] = False,
     threshold: Annotated[
         float | None,
@@ -52,6 +52,10 @@ def predict(
     positive: Annotated[
         str | None,
         Option(metavar="CLASS", help="The class that --threshold and --explain are for."),
+    ] = None,
+    at: Annotated[
+        list[float] | None,
+        Option(metavar="T", help="Give the risk of an event by this time. Repeatable."),
     ] = None,
     coverage: options.Coverage = 0.9,
     task: options.OtherTask = None,
@@ -77,7 +81,7 @@ def predict(
 
     check_outputs([model_file, *data, *(labelled or ())], table=output)
     model = with_reading(with_gating(tutelage.load(model_file), gating), together)
-    wanted = Wanted(coverage, intervals, explain, threshold, find_class(model, positive))
+    wanted = Wanted(coverage, intervals, explain, threshold, find_class(model, positive), at or ())
     wanted.check(model)
     if labelled:
         require_ability(model, "adapt", "--labelled")
@@ -90,7 +94,7 @@ def predict(
             model.set_params(n_jobs=n_jobs)
         added = predictions(model, rows.X, wanted)
         if explain:
-            added |= reasons(model, rows, added["prediction"], wanted.positive)
+            added |= reasons(model, rows, added.get("prediction"), wanted.positive)
         tasks = diagnose(model, rows.X)
     frame = with_columns(rows.as_written(is_typed(output)), added)
     write_table(frame, output, escape=escape, like=rows.tables[0])

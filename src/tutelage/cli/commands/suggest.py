@@ -9,7 +9,7 @@ from tutelage._limits import SUGGESTED_ROWS
 from tutelage._progress import shown
 from tutelage._words import counted, notice, quoted
 from tutelage.cli import options
-from tutelage.cli.models import read_rows, require_ability
+from tutelage.cli.models import labels_of, read_rows, require_ability
 from tutelage.cli.outputs import check_outputs
 from tutelage.cli.terminal import say, show_json
 from tutelage.io.options import ReadOptions
@@ -52,13 +52,16 @@ def suggest(
         chosen = model.suggest(rows.X, size, ids=ids)
     label = label_column(rows, label)
     sheet = _to_fill_in(rows, label, typed=is_typed(output)).iloc[chosen]
+    if event := labels_of(model).event:
+        sheet = sheet.assign(**{rows.tables[0].find(event) or event: ""})
+    wanted = " and ".join(map(quoted, filter(None, [label, event])))
     write_table(sheet, output, escape=escape, like=rows.tables[0])
     if as_json:
         show_json({"rows": len(sheet), "output": output, "positions": chosen})
     else:
         say(
             f"Wrote {counted(len(sheet), 'row')} to {output}, each task's most useful first.",
-            f"Fill in {quoted(label)}, and give the file to tutelage adapt.",
+            f"Fill in {wanted}, and give the file to tutelage adapt.",
         )
 
 

@@ -25,6 +25,7 @@ def validate(
     ] = None,
     report: options.Report = None,
     positive: Positive = None,
+    at: options.Horizon = None,
     compare: Compare = None,
     weight: options.Weight = None,
     task: options.OtherTask = None,
@@ -56,6 +57,7 @@ def validate(
             X.reset_index(drop=True),
             y.reset_index(drop=True),
             pos_label=column.read_positive(positive),
+            horizon=at,
             sample_weight=read_measurements(tables, weight, WEIGHT) if weight else None,
             baselines=column.read_scores(tables, compare),
         )

@@ -12,10 +12,12 @@ from tutelage.evaluation.outcomes.base import Outcome
 from tutelage.evaluation.outcomes.classes import Classes, OrderedClasses
 from tutelage.evaluation.outcomes.counts import Counts
 from tutelage.evaluation.outcomes.numbers import Amounts, Numbers, numbers_or_amounts
+from tutelage.evaluation.outcomes.times import Times
 from tutelage.gp.arrays import Array, Indices, Mask, require
 from tutelage.outcomes import classes as labels
 from tutelage.outcomes.base import as_labels, label_cells, read_labels
 from tutelage.outcomes.counts import Counts as CountLabels
+from tutelage.outcomes.follow_up import follow_up
 from tutelage.outcomes.numbers import Numbers as NumberLabels
 
 __all__ = ["KINDS", "Outcome", "read_outcome"]
@@ -27,17 +29,28 @@ KINDS: dict[str, type[Outcome]] = {
     "number": Numbers,
     "amount": Amounts,
     "count": Counts,
+    "time": Times,
 }
 
 
 def read_outcome(
-    model: Any, y: Any, index: pd.Index, weights: Array, pos_label: Any
+    model: Any,
+    y: Any,
+    index: pd.Index,
+    weights: Array,
+    tasks: Indices,
+    pos_label: Any,
+    horizon: Any,
 ) -> tuple[Outcome, NDArray[Any]]:
-    """The kind of outcome, and the targets of the rows that have any weight.
+    """The kind of outcome, and the targets of the rows that have any weight, and these `tasks`.
 
     The classes are those of the model if it is fitted, since one site may lack some.
     """
     present: Mask = weights > 0
+    if hasattr(model, "predict_risk"):
+        cells = label_cells(follow_up(y, model.censored), index)[present]
+        return Times.read(model, cells, weights[present], tasks, horizon, pos_label)
+    require(horizon is None, "A horizon is for the time to an event. Leave it out.")
     if is_regressor(model):
         require(pos_label is None, "pos_label names a class, but the model predicts numbers.")
         cells = label_cells(y, index)[present]

@@ -57,12 +57,17 @@ class Outcome(ABC):
     headline: ClassVar[Statistic]  # the one that opens a validation with no baseline
     family: ClassVar[Family]  # of the calibration curve
     why_missing: ClassVar[str]  # what a task has that gives no statistic
+    why_unscored: ClassVar[str] = ""  # of rows for which `can_score` is false
     totals_meaning: ClassVar[str] = ""  # if observed and expected are worth showing by task
     baseline_method: ClassVar[str] = ""  # how a baseline's means become a distribution
 
     def decode(self, targets: NDArray[Any]) -> Any:
         """Targets as y had them."""
         return targets
+
+    def for_supplied(self, targets: NDArray[Any]) -> Any:
+        """Targets as a user's own estimator takes them."""
+        return self.decode(targets)
 
     def coded(self) -> Self:
         """The outcome of an estimator that is fitted to the targets themselves."""
@@ -71,6 +76,9 @@ class Outcome(ABC):
     def can_learn(self, targets: NDArray[Any]) -> bool:
         """Whether these outcomes vary enough to fit anything to."""
         return bool(np.ptp(targets) > 0)
+
+    def can_score(self, targets: NDArray[Any]) -> Mask:
+        return np.ones(len(targets), dtype=bool)
 
     def can_adapt(self, targets: NDArray[Any], trained: NDArray[Any]) -> Mask:
         """Which of the targets a model can take in, if it was fitted to `trained`."""
@@ -138,6 +146,11 @@ class Outcome(ABC):
     def pos_label(self) -> Any:
         """The event that a decision curve is about, if there is one."""
         return None
+
+    @property
+    def event_name(self) -> str:
+        """What a decision curve's threshold is for, with {} for `pos_label`."""
+        return "probability of class {}"
 
     @property
     def subject(self) -> str:

@@ -60,7 +60,7 @@ def _dispersions(tallies: Tallies) -> Array:
     return np.asarray(expit(-logit(expected / n) - shift) * np.fmin(unexplained + SAME, 1))
 
 
-def _slope(tallies: Tallies) -> Estimates:
+def slope_estimates(tallies: Tallies) -> Estimates:
     return Estimates.normal(tallies["calibration_slope"], tallies["slope_variance"])
 
 
@@ -103,7 +103,7 @@ class Classes(Outcome):
     name, noun, family = "classes", "class", BINOMIAL
     scores: ClassVar[tuple[Measure, ...]] = (LOG_LOSS, BRIER, ACCURACY, AUC, AVERAGE_PRECISION)
     bias = observed_expected(estimate=_ratio, dispersions=_dispersions)
-    statistics = (AUC, bias, calibration_slope(estimate=_slope))
+    statistics = (AUC, bias, calibration_slope(estimate=slope_estimates))
     headline = AUC
     why_missing = "one class only, too few rows of a class, or classes that separate perfectly"
     totals_meaning = (

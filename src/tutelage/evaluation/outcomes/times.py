@@ -1,0 +1,261 @@
+"""The time to an event, judged by whether the event had come by a horizon.
+
+A row that was censored before then counts for nothing, and the others stand in for it: each has one
+over its chance of still being followed, from the Kaplan-Meier curve of its own task's censoring.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tutelage._words import counted, listed, quoted
+from tutelage.evaluation import peers
+from tutelage.evaluation.measures import (
+    Measure,
+    Tallies,
+    calibration_slope,
+    observed_expected,
+    ratio_estimates,
+)
+from tutelage.evaluation.outcomes import classes
+from tutelage.evaluation.outcomes.base import Means, Outcome, Refuse, Score
+from tutelage.evaluation.peers import Peer
+from tutelage.evaluation.rows import Rows, Split
+from tutelage.evaluation.statistics.censoring import censoring_weights
+from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.statistics.pooling import Estimates
+from tutelage.evaluation.statistics.ranking import discrimination
+from tutelage.evaluation.statistics.regression import BINOMIAL, fit_slopes, overlap
+from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage.outcomes import follow_up as labels
+
+# The columns of the targets: a time and its cause's code; whether the event had come by the
+# horizon; the weight for censoring; and whether the task's own follow-up ends before the horizon.
+TIME, CODE, HAD, WEIGHT, SHORT = range(5)
+ANY_EVENT = "any event"
+
+BRIER = Measure(
+    "brier",
+    "Brier score",
+    "The mean squared error of the risks by the horizon, weighted for censoring. Lower is better.",
+)
+AUC = replace(
+    classes.AUC,
+    meaning="The chance that a row that had the event by the horizon gets a higher risk than a row "
+    "of the same task that did not, weighted for censoring. A guess scores 0.5.",
+)
+
+
+def _dispersions(tallies: Tallies) -> Array:
+    """The binomial's, grown by what censoring loses."""
+    rest = np.fmax(1 - tallies["expected"] / tallies["weight"], classes.PROBABILITY_FLOOR)
+    return np.asarray(rest + np.fmax(tallies["censoring_loss"], 1) - 1)
+
+
+def _ratio(tallies: Tallies) -> Estimates:
+    return ratio_estimates(tallies, _dispersions(tallies))
+
+
+@dataclass(frozen=True)
+class Times(Outcome):
+    """A prediction is the risk by the horizon, of `cause` or else of any event."""
+
+    causes: tuple[str, ...]
+    horizon: float
+    cause: str | None = None
+
+    name, noun, family = "time", "outcome by the horizon", BINOMIAL
+    scores = (BRIER, AUC)
+    bias = observed_expected(estimate=_ratio, dispersions=_dispersions)
+    statistics = (AUC, bias, calibration_slope(estimate=classes.slope_estimates))
+    headline = AUC
+    why_missing = "too few rows with the event by the horizon, or too few without"
+    why_unscored = "their task's follow-up ends before the horizon"
+    totals_meaning = (
+        "Observed is how many had the event by the horizon, allowing for censoring, and expected "
+        "is the sum of their risks."
+    )
+
+    @classmethod
+    def read(
+        cls, model: Any, cells: pd.Series, weights: Array, tasks: Indices, horizon: Any, cause: Any
+    ) -> tuple[Self, Array]:
+        """With the targets. The horizon is by default the model's, or the events' median time."""
+        if fitted := hasattr(model, "causes_"):
+            causes, usual = tuple(model.causes_), model.horizon_
+        else:
+            labels.require_censoring_known(cells, model.censored)
+            causes, usual = labels.causes_of(cells), model.horizon
+        times, codes = labels.times_and_codes(cells, causes)
+        if horizon is None:
+            horizon = float(f"{np.median(times[codes > 0]):.2g}") if usual is None else usual
+        require(np.ndim(horizon) == 0, f"horizon is one time, not {horizon!r}.")
+        last = min(times.max(), model.last_time_) if fitted else times.max()
+        horizon = float(labels.read_times(horizon, last, "horizon")[0])
+        cause = None if cause is None else labels.event_text(cause)
+        require(
+            cause is None or cause in causes,
+            f"The cause must be one of {listed(causes)}, not {quoted(cause)}.",
+        )
+        outcome = cls(causes, horizon, cause if len(causes) > 1 else None)
+        had = (times <= horizon) & np.isin(codes, outcome._codes)
+        standing, short = censoring_weights(times, codes > 0, weights, tasks, horizon)
+        return outcome, np.column_stack([times, codes, had, standing, short])
+
+    def decode(self, targets: NDArray[Any]) -> Any:
+        causes = np.array([None, *self.causes], dtype=object)[targets[:, CODE].astype(np.intp)]
+        pairs = map(labels.FollowUp, targets[:, TIME].tolist(), causes)
+        return np.fromiter(pairs, object, len(targets))
+
+    def for_supplied(self, targets: NDArray[Any]) -> Any:
+        """The structured array of scikit-survival, whose event is any event."""
+        columns = [targets[:, CODE] > 0, targets[:, TIME]]
+        return np.asarray(np.rec.fromarrays(columns, dtype=[("event", bool), ("time", float)]))
+
+    def can_learn(self, targets: NDArray[Any]) -> bool:
+        return len(np.unique(targets[targets[:, WEIGHT] > 0, HAD])) > 1
+
+    def can_score(self, targets: NDArray[Any]) -> Mask:
+        return np.asarray(targets[:, SHORT] == 0)
+
+    def can_adapt(self, targets: NDArray[Any], trained: NDArray[Any]) -> Mask:
+        return np.isin(targets[:, CODE], np.append(0, trained[:, CODE]))
+
+    def peers(self, targets: NDArray[Any]) -> tuple[Peer, ...]:
+        return peers.cox(self.horizon, self._codes), peers.BOOSTED_RISKS
+
+    def peer_losses(self, means: Array, y: Array) -> Array:
+        return np.asarray(y[:, WEIGHT] * (y[:, HAD] - means) ** 2)
+
+    def check_estimator(self, estimator: Any, subject: str) -> None:
+        has_curves = hasattr(estimator, "predict_survival_function") and self.cause is None
+        require(
+            has_curves or hasattr(estimator, "predict_risk"),
+            f"{subject} must have scikit-survival's predict_survival_function, which is of any "
+            "event. For one cause, or another model, give its risks by the horizon.",
+        )
+
+    def read_score(self, table: pd.DataFrame, rows: Rows, name: str, refuse: Refuse) -> Score:
+        require(table.shape[1] == 1, f"The baseline {quoted(name)} must be one column of risks.")
+        risks = table.to_numpy()[:, 0]
+        refuse((risks < 0) | (risks > 1), "is not a risk, from 0 to 1,")
+        return Score(risks, f"the risk {self._event}")
+
+    def means(self, estimator: Any, X: Any) -> Array:
+        if hasattr(estimator, "risks"):  # a peer
+            return np.asarray(estimator.risks(X))
+        if hasattr(estimator, "predict_risk"):
+            return self.distribution(estimator, X)
+        curves = estimator.predict_survival_function(X)
+        steps = (np.searchsorted(curve.x, self.horizon, "right") for curve in curves)
+        return np.array(
+            [1 - c(c.x[k - 1]) if k else 0.0 for c, k in zip(curves, steps, strict=True)]
+        )
+
+    def distribution(self, model: Any, X: Any) -> Array:
+        """A fold may have seen no event of the cause."""
+        if self.cause is not None and self.cause not in model.causes_:
+            return np.zeros(len(X))
+        return np.asarray(model.predict_risk(X, [self.horizon], cause=self.cause)[:, 0])
+
+    def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
+        return means
+
+    def spread_like(self, means: Array, model: Array) -> Array:
+        return means
+
+    def update(self, split: Split, means: Means) -> Array:
+        """As for two classes, of the rows that were followed."""
+        train, labelled = (
+            replace(
+                rows,
+                targets=rows.targets[:, HAD].astype(np.intp),
+                weights=rows.weights * rows.targets[:, WEIGHT],
+            )
+            for rows in split[:2]
+        )
+        both = Means(*(np.column_stack([1 - risks, risks]) for risks in means))
+        return classes.Classes(np.arange(2)).update(Split(train, labelled, split.test), both)[:, 1]
+
+    def tabulate(self, distribution: Array, targets: NDArray[Any]) -> pd.DataFrame:
+        return pd.DataFrame({"prediction": distribution})
+
+    def losses(self, table: pd.DataFrame, targets: NDArray[Any]) -> Array:
+        return self.peer_losses(table["prediction"].to_numpy(), targets)
+
+    def pairs(self, table: pd.DataFrame, targets: NDArray[Any]) -> tuple[Array, Array]:
+        return targets[:, WEIGHT] * targets[:, HAD], table["prediction"].to_numpy()
+
+    def tally(self, table: pd.DataFrame, rows: Rows, tasks: Groups) -> Tallies:
+        """Weights for censoring are not copies, so each variance grows by Kish's factor."""
+        seen = rows.targets[:, WEIGHT] > 0
+        found = np.full((5, len(tasks)), np.nan)
+        if seen.any():
+            risks = table["prediction"].to_numpy()[seen]
+            had, standing = rows.targets[seen].T[[HAD, WEIGHT]]
+            own = Groups(tasks.codes[seen], tasks.weights[seen] * standing)
+            loss, both = own.mean(standing), np.column_stack([1 - risks, risks])
+            auc, auc_variance, _ = discrimination(both, had.astype(np.intp), own, [1])
+            x = BINOMIAL.link(risks)
+            possible = overlap(own.range(x, had > 0), own.range(x, had == 0))
+            slope, variance, _ = fit_slopes(BINOMIAL, had, x, np.zeros(len(x)), own, possible)
+            found[:, own.keys] = auc, auc_variance * loss, slope, variance * loss, loss
+        keys = "auc", "auc_logit_variance", "calibration_slope", "slope_variance", "censoring_loss"
+        return dict(zip(keys, found, strict=True))
+
+    def predictions(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table
+
+    @property
+    def pos_label(self) -> Any:
+        return self.cause or ANY_EVENT
+
+    @property
+    def subject(self) -> str:
+        return "The model's risks"
+
+    @property
+    def event_name(self) -> str:
+        return f"risk of {{}} by {self.horizon:g}"
+
+    @property
+    def axis_names(self) -> tuple[str, str]:
+        return self.event_name, "share that had it, allowing for censoring"
+
+    def totals(self, observed: float, expected: float, rows: float) -> str:
+        return f"there were {counted(round(observed), 'event')} where it expected {expected:,.0f}"
+
+    def notes(self, tallies: Tallies) -> Iterator[str]:
+        share = tallies["observed"].sum() / tallies["weight"].sum()
+        yield (
+            f"The scores are of the risk {self._event} ({share:.1%} over all rows), weighted for "
+            "censoring. Choose the time with horizon or --at"
+            + (", and a cause with pos_label or --positive." if len(self.causes) > 1 else ".")
+        )
+
+    def record(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        return cls(tuple(record["causes"]), float(record["horizon"]), record["cause"])
+
+    def shared(self, parts: Any, pos_label: Any) -> Outcome:
+        require(
+            pos_label is None or labels.event_text(pos_label) == self.cause,
+            f"The summaries are of the risk {self._event}. For another cause, validate again.",
+        )
+        return self
+
+    @property
+    def _codes(self) -> tuple[int, ...]:
+        """Of the causes that count as the event."""
+        return tuple(k for k, cause in enumerate(self.causes, 1) if self.cause in (None, cause))
+
+    @property
+    def _event(self) -> str:
+        return f"of {ANY_EVENT if self.cause is None else quoted(self.cause)} by {self.horizon:g}"
