@@ -80,6 +80,15 @@ def test_causes_follow_aalen_johansen_rise_and_sum_to_any_event(competing):
     assert model.event_counts_.tolist() == np.bincount(codes)[1:].tolist()
 
 
+def test_causes_that_tie_follow_aalen_johansen():
+    X, y = cohort(effect=0.0, other=0.05)
+    y["time"] = np.ceil(y["time"] / 5)
+    codes = y["event"].map({0: 0, "death": 1, "relapse": 2}).to_numpy(int)
+    expected = cumulative_incidence_competing_risks(codes, y["time"])[1][2, :3]
+    risks = fitted(X, y).predict_risk(X, [1, 2, 3], cause="relapse")
+    np.testing.assert_allclose(risks.mean(axis=0), expected, atol=0.01)
+
+
 def test_neither_the_unit_nor_the_form_of_y_matters(plain):
     X, y, model = plain
     other = fitted(X, Surv.from_arrays(y["event"], y["time"] * 365.25, "dead", "days"))
@@ -90,7 +99,7 @@ def test_neither_the_unit_nor_the_form_of_y_matters(plain):
 def test_the_score_is_harrells_concordance(plain):
     X, y, model = plain
     X, y = X.round(1), y.assign(time=y["time"].round())
-    expected = concordance_index_censored(y["event"] == 1, y["time"], model.predict(X))[0]
+    expected = concordance_index_censored(y["event"] == 1, y["time"], model.predict(X), 0)[0]
     assert model.score(X, y) == pytest.approx(expected)
     weights = np.arange(len(X)) % 3
     copies = X.index.repeat(weights)
@@ -179,6 +188,7 @@ def test_the_codes_of_r_are_refused_until_one_is_named(plain):
         (lambda y: y.assign(time=y["time"].mask(y.index == 3, -1)), "row 3.*cannot be negative"),
         (lambda y: y.assign(time=y["time"].mask(y.index == 3)), "row 3.*needs a time"),
         (lambda y: y.assign(event=y["event"].mask(y.index == 3)), "row 3.*needs an event"),
+        (lambda y: y.assign(time=pd.to_timedelta(y["time"], "D")), "a time is a number"),
         (lambda y: y.assign(event=0), "No row has an event"),
         (lambda y: y["time"], "columns 'time' and 'event'"),
         (lambda y: y.to_numpy(), "columns 'time' and 'event'"),

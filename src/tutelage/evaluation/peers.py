@@ -15,7 +15,6 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, TweedieRegressor
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.likelihoods.periods import incidence
 
 INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 REGRESSION_PENALTIES = (0.001, 0.003, *INVERSE_PENALTIES)  # likewise inverse
@@ -150,7 +149,9 @@ class Cox:
 
     def risks(self, X: Array) -> Array:
         hazards = _rates(self.coef_ @ X.T)[..., None] * self.baselines_[:, None]
-        each = incidence(hazards, np.array([float(hazards.shape[-1])]))[: len(hazards), :, 0]
+        steps, spared = np.diff(hazards, prepend=0.0), np.exp(-hazards.sum(axis=0))
+        shares = steps / np.maximum(steps.sum(axis=0), np.finfo(float).tiny)
+        each = (shares * -np.diff(spared, prepend=1.0)).sum(axis=-1)
         return np.asarray(np.isin(self.causes_, self.codes) @ each)
 
 

@@ -11,6 +11,7 @@ from tutelage.parsing.values import as_text, refuse_cells, required_numbers
 
 NO_EVENT = "0"
 MOST_CAUSES = 20
+_IN_A_UNIT = "but a time is a number, such as the days since the row's start"
 _TRUTHS = {"false": NO_EVENT, "true": "1"}
 
 
@@ -89,7 +90,7 @@ def require_censoring_known(cells: pd.Series, censored: Any) -> None:
 def times_and_codes(cells: pd.Series, causes: tuple[str, ...]) -> tuple[Array, Indices]:
     """A code is 0 for a censored row, and otherwise counts the causes from 1."""
     given = pd.Series([cell.time for cell in cells], cells.index, name=cells.name)
-    refuse_cells(given, np.full(len(given), given.dtype.kind == "M"), "but a time is a duration")
+    refuse_cells(given, np.full(len(given), given.dtype.kind in "mM"), _IN_A_UNIT)
     times = required_numbers(given, "a time")
     refuse_cells(given, times < 0, "but a time cannot be negative")
     events = pd.Series([cell.cause for cell in cells], cells.index, object, "event")

@@ -12,9 +12,9 @@ import pandas as pd
 from scipy.special import log_ndtr, logit, ndtr, ndtri
 
 from tutelage._words import listed, quoted
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.likelihoods.periods import incidence, period_ends, score_intervals
+from tutelage.gp.likelihoods.periods import by_cause, incidence, period_ends, score_intervals
 from tutelage.gp.likelihoods.probit import LEAST_PROBABILITY
 from tutelage.gp.mixture.intervals import latent_quantiles, stretched_to
 from tutelage.gp.mixture.predictive import PredictiveMixture
@@ -78,11 +78,10 @@ class Times(Outcome):
 
     def learned(self, rows: LabelledRows) -> Self:
         """The horizon is the end of the period by which half of the events had come."""
-        codes, places = np.divmod(rows.labels, len(self.ends))
-        had = codes == np.arange(1, self.latents + 1)[:, None]
-        periods = len(self.ends) - 1
+        (places, had), periods = self._by_cause(rows.labels), len(self.ends) - 1
+        own = np.minimum(places.astype(np.intp), periods - 1)
         events = np.array(
-            [np.bincount(places[own].astype(np.intp), rows.weights[own], periods) for own in had],
+            [np.bincount(*each, periods) for each in zip(own, had * rows.weights, strict=True)],
             dtype=float,
         )
         scores = learn_period_scores(rows.inputs, rows.tasks, places, had, rows.weights, periods)
@@ -97,7 +96,11 @@ class Times(Outcome):
 
     def allows(self, labels: Array) -> bool:
         codes, places = np.divmod(labels, len(self.ends))
-        is_event = (codes > 0) & (codes <= self.latents) & (places < len(self.ends) - 1)
+        is_event = (
+            (codes > 0)
+            & (codes <= self.latents)
+            & np.isin(places, np.arange(0.5, len(self.ends) - 1))
+        )
         return bool((is_event | (codes == 0)).all())
 
     @property
@@ -105,8 +108,7 @@ class Times(Outcome):
         return len(self.causes)
 
     def targets(self, labels: Array, offsets: Array) -> Array:
-        codes, places = np.divmod(labels, len(self.ends))
-        each = (score_intervals(own, places, codes == k) for k, own in enumerate(self.scores, 1))
+        each = map(score_intervals, self.scores, *self._by_cause(labels))
         return np.hstack([interval_targets(*ends) for ends in each])
 
     def places(self, times: Any, name: str = "times") -> Array:
@@ -184,6 +186,10 @@ class Times(Outcome):
         if self.latents == 1:
             return tasks
         return pd.MultiIndex.from_product([tasks, self.causes], names=["task", "cause"])
+
+    def _by_cause(self, labels: Array) -> tuple[Array, Mask]:
+        codes, places = np.divmod(labels, len(self.ends))
+        return by_cause(places, codes, self.latents)
 
     def _places(self, times: Array) -> Array:
         later = times + TOLERANCE * self.ends[-1]

@@ -1,6 +1,7 @@
-"""Follow-up cut into periods, within each of which every cause's hazard is constant.
+"""Follow-up cut into periods, within each of which the hazard is constant.
 
-A *place* is a time on the clock that counts periods: 2.5 is the middle of the third.
+A *place* is a time on the clock that counts periods: 2.5 is the middle of the third. Within a
+period the causes take turns, which is an exact likelihood however many events tie.
 """
 
 import numpy as np
@@ -35,6 +36,16 @@ def period_ends(times: Array, is_event: Mask, weights: Array, tolerance: float) 
     return kept
 
 
+def by_cause(places: Array, codes: Array, causes: int) -> tuple[Array, Mask]:
+    """Each row's place as each cause sees it, and whether it had that cause.
+
+    Another cause's event censors a row at the start of its period if that cause has the earlier
+    turn, and otherwise at the end.
+    """
+    turns = np.arange(1, causes + 1)[:, None]
+    return places + np.sign(codes - turns) * (codes > 0) / 2, codes == turns
+
+
 def life_table(places: Array, had: Mask, weights: Array, periods: int) -> Array:
     """The normal score of one cause's risk by the end of each period, by the actuarial method."""
     passed = np.where(had, np.ceil(places), places)
@@ -63,7 +74,10 @@ def incidence(hazards: Array, places: Array) -> Array:
     """
     steps = np.maximum(np.diff(hazards, prepend=0.0), 0.0)
     totals = steps.sum(axis=0)
-    shares = np.exp(totals - np.cumsum(totals, axis=-1)) * steps / np.maximum(totals, 1e-300)
+    turns = np.exp(steps - np.cumsum(steps, axis=0)) * -np.expm1(-steps)
+    shares = (
+        np.exp(totals - np.cumsum(totals, axis=-1)) * turns / np.maximum(turns.sum(axis=0), 1e-300)
+    )
     whole = shares * -np.expm1(-totals)
     own = np.minimum(places.astype(np.intp), totals.shape[-1] - 1)
     before = np.cumsum(np.insert(whole, 0, 0.0, axis=-1), axis=-1)[..., own]

@@ -63,7 +63,7 @@ def learn_cuts(inputs: Array, tasks: Indices, ranks: Array, weights: Array) -> A
 def learn_period_scores(
     inputs: Array, tasks: Indices, places: Array, had: Mask, weights: Array, periods: int
 ) -> Array:
-    """At each period's end, for the causes that rows `had`, of shape (causes, rows).
+    """At each period's end, for each cause. `places` and `had` are of shape (causes, rows).
 
     They are a smooth stretch of the life table's. The causes share a scale, as they share a noise.
     """
@@ -71,12 +71,12 @@ def learn_period_scores(
     prior = steps.T @ steps / STRETCH_SD**2 + np.eye(periods) / LEVEL_SD**2
     prior[0, 0] = JUMP**-2  # the first piece is one fixed unit, for what lies in the first period
     fits = []
-    for own in had:
-        order = np.where(own, places, periods + places)
+    for seen, own in zip(places, had, strict=True):
+        order = np.where(own, seen, periods + seen)
         sample, rows = _sample(inputs, tasks, order, weights, np.zeros(len(order)))
-        table = life_table(places, own, weights, periods)
+        table = life_table(seen, own, weights, periods)
         start = np.append(1.0, np.diff(table))
-        ends = np.array(score_intervals(table, places[sample], own[sample]))[..., None]
+        ends = np.array(score_intervals(table, seen[sample], own[sample]))[..., None]
         passed = np.clip((ends - table[:-1]) / start[1:], 0, 1)
         passed = np.concatenate([np.minimum(ends - table[0], 0), passed], axis=-1)
         lower, upper = np.where(np.isinf(ends), ends, passed)
