@@ -208,3 +208,11 @@ def test_bad_questions_are_refused(plain):
         model.predict_risk(X, [np.nan])
     with pytest.raises(ValueError, match="cause must be one of"):
         model.predict_risk(X, TIMES, cause="stroke")
+
+
+def test_many_tiny_sites_that_do_not_differ_are_not_fitted_to_their_noise():
+    X, y = cohort(600, sites=200, other=0.02)
+    y = y.assign(time=y["time"].clip(upper=3), event=y["event"].mask(y["time"] > 3, 0))
+    rates = 0.1 * np.exp(0.8 * X["x"]) + 0.02
+    errors = fitted(X, y).predict_risk(X, [3])[:, 0] - (1 - np.exp(-3 * rates))
+    assert errors.abs().mean() < 0.07

@@ -21,6 +21,7 @@ from tutelage.gp.inference.population import Population
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.interval import Interval
+from tutelage.gp.likelihoods.periods import Censored
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.likelihoods.transform import Transform
@@ -62,6 +63,7 @@ HELD: dict[type[Record], Held] = {
     schema.ActiveExperts: Held(ActiveExperts),
     schema.AdditiveBasis: Held(AdditiveBasis),
     schema.AdditiveTerms: Held(AdditiveTerms),
+    schema.Censored: Held(Censored),
     schema.Classes: Held(Classes),
     schema.Column: Held(Column),
     schema.Columns: Held(Schema, {"features": "columns"}),

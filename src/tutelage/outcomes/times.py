@@ -13,8 +13,14 @@ from scipy.special import log_ndtr, logit, ndtr, ndtri
 
 from tutelage._words import listed, quoted
 from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
-from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.likelihoods.periods import by_cause, incidence, period_ends, score_intervals
+from tutelage.gp.likelihoods.interval import interval_targets
+from tutelage.gp.likelihoods.periods import (
+    Censored,
+    by_cause,
+    incidence,
+    period_ends,
+    score_intervals,
+)
 from tutelage.gp.likelihoods.probit import LEAST_PROBABILITY
 from tutelage.gp.mixture.intervals import latent_quantiles, stretched_to
 from tutelage.gp.mixture.predictive import PredictiveMixture
@@ -42,7 +48,7 @@ class Times(Outcome):
     The outputs are the risks by `horizon`: of each cause and, where there are several, of any.
     """
 
-    likelihoods: ClassVar[tuple[type, ...]] = (Interval,)
+    likelihoods: ClassVar[tuple[type, ...]] = (Censored,)
     log_rate = exposure_slope = 0.0
 
     causes: tuple[str, ...]

@@ -199,6 +199,11 @@ class Interval(Record):
     tail: Positive
 
 
+class Censored(Record):
+    kind: Literal["censored"]
+    tail: Positive
+
+
 class NegativeBinomial(Record):
     kind: Literal["count"]
     tail: Positive
@@ -235,7 +240,7 @@ class Dispersions(Record):
 class Experts(Record):
     basis: Annotated[KernelBasis | AdditiveBasis | TreeBasis, Field(discriminator="kind")]
     likelihood: Annotated[
-        Probit | Softmax | Interval | NegativeBinomial, Field(discriminator="kind")
+        Probit | Softmax | Interval | Censored | NegativeBinomial, Field(discriminator="kind")
     ]
     posteriors: list[Posterior]
     dispersions: Dispersions

@@ -8,11 +8,22 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from tutelage.gp.arrays import Array, Mask
+from tutelage.gp.likelihoods.interval import Interval
 from tutelage.gp.summaries import LEAST_ROWS
 
 MOST_PERIODS = 30  # for the events that are in no pile
 PILE_SHARE = 0.02  # of the events, from which those at one time have a period to themselves
 LEAST_WIDTH = 1e-4  # in scores, of a period with no events
+
+
+class Censored(Interval):
+    """For scores on which a quick model's noise is one.
+
+    Censored rows hardly tell noise from the differences between small tasks, which would then take
+    it all and be fitted to it. So it can fall only by half.
+    """
+
+    dispersion_range = (0.5, 100.0)
 
 
 def period_ends(times: Array, is_event: Mask, weights: Array, tolerance: float) -> Array:
@@ -24,11 +35,12 @@ def period_ends(times: Array, is_event: Mask, weights: Array, tolerance: float) 
     loose, inner = np.sort(times[is_event][~piled[codes]]), np.empty(0)
     if len(loose) >= LEAST_ROWS:
         # At even steps in normal score, so that the first and the last events have many.
-        means = np.lib.stride_tricks.sliding_window_view(loose, LEAST_ROWS).mean(axis=1)
-        reach = max(float(ndtri(1 - LEAST_ROWS / 2 / len(loose))), 0.0)
-        levels = ndtr(np.linspace(-reach, reach, min(len(loose) // LEAST_ROWS, MOST_PERIODS)))
-        turns = np.round(levels * len(loose) - LEAST_ROWS / 2).astype(np.intp)
-        inner = means[np.clip(turns, 0, len(means) - 1)]
+        # The runs do not overlap, or the difference of two means would give a time away.
+        starts = np.linspace(0, len(loose), len(loose) // LEAST_ROWS + 1).astype(np.intp)
+        means = np.add.reduceat(loose, starts[:-1]) / np.diff(starts)
+        reach = float(ndtri(1 - 0.5 / len(means)))
+        levels = ndtr(np.linspace(-reach, reach, min(len(means), MOST_PERIODS)))
+        inner = means[(levels * len(means)).astype(np.intp)]
     margin = tolerance * latest
     ends = np.sort(np.r_[-margin, distinct[piled] - margin, np.r_[distinct[piled], inner] + margin])
     ends = np.append(ends[ends < latest], latest + margin)

@@ -65,7 +65,7 @@ def learn_period_scores(
 ) -> Array:
     """At each period's end, for each cause. `places` and `had` are of shape (causes, rows).
 
-    They are a smooth stretch of the life table's. The causes share a scale, as they share a noise.
+    They are a smooth stretch of the life table's. Each cause's noise is one, as the causes share it.
     """
     steps = np.diff(np.eye(periods)[1:], axis=0)
     prior = steps.T @ steps / STRETCH_SD**2 + np.eye(periods) / LEVEL_SD**2
@@ -82,9 +82,7 @@ def learn_period_scores(
         lower, upper = np.where(np.isinf(ends), ends, passed)
         design = Design(lower, upper, np.zeros(lower.shape), start, np.log(start), prior)
         fits.append(fit_mixed(rows, design))
-    scores = np.array([np.cumsum(fit.widths) - fit.widths[0] - fit.centre for fit in fits])
-    scaled: Array = scores / np.mean([fit.spread for fit in fits])
-    return scaled
+    return np.array([np.cumsum(fit.widths) - fit.widths[0] - fit.centre for fit in fits])
 
 
 def learn_transform(
