@@ -241,3 +241,17 @@ def test_a_worker_that_dies_in_mid_fit_costs_only_time(client, cluster, sources,
     assert lost[0] not in client.nthreads()
     here = tutelage.MetaGPClassifier("site", random_state=0).fit(X, y)
     assert_allclose(spread.predict_proba(X), here.predict_proba(X), atol=1e-3)
+
+
+def test_the_workers_read_times_and_events(run, sources, scheduler):
+    days = np.random.default_rng(0).exponential(sources["age"]).round()
+    Path("times").mkdir()
+    for k, rows in sources.assign(days=days).groupby(sources.index % 2):
+        rows.to_parquet(f"times/{k}.parquet", index=False)
+    fit = "fit times --task site --time days --event outcome --censored well"
+    run(f"{fit} -o here.tutelage")
+    run(f"{fit} -o there.tutelage {scheduler}")
+    here, there = (tutelage.load(f"{name}.tutelage") for name in ("here", "there"))
+    assert there.event_counts_.to_dict() == {"ill": (sources["outcome"] == "ill").sum()}
+    X = sources.drop(columns="outcome")
+    assert_allclose(there.predict_risk(X, [30]), here.predict_risk(X, [30]), atol=0.02)

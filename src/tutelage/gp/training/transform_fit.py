@@ -65,7 +65,7 @@ def learn_period_scores(
 ) -> Array:
     """At each period's end, for each cause. `places` and `had` are of shape (causes, rows).
 
-    They are a smooth stretch of the life table's. Each cause's noise is one, as the causes share it.
+    They are a smooth stretch of the life table's, on which each cause's noise is one.
     """
     steps = np.diff(np.eye(periods)[1:], axis=0)
     prior = steps.T @ steps / STRETCH_SD**2 + np.eye(periods) / LEVEL_SD**2
