@@ -72,7 +72,7 @@ def compare(table, seed, peers, fitted=None):
             for name, tasks in scores.items()
         }
         for X, y, few, rest in trials(fold, rng):
-            adapted = model.adapt(X.iloc[few], y.iloc[few])
+            adapted = model.adapt(X).adapt(X.iloc[few], y.iloc[few])
             losses = {"Tutelage": loss(adapted, X.iloc[rest], y.iloc[rest])}
             for name, tasks in scores.items():
                 log_odds, signs = tasks[k][X["task"].iloc[0]]

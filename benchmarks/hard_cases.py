@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks.folds import arguments, loss, print_table
-from benchmarks.published.experiments import HEADLINE, draw
+from benchmarks.folds import arguments, folds, loss, print_table, task_losses
+from benchmarks.published.experiments import HEADLINE, TOY_ONE, Experiment, draw
 from tutelage import MetaGPClassifier
+from tutelage.datasets import load_digit_pairs
 
 SEEDS, REPEATS = 5, 25
 
@@ -41,7 +42,7 @@ def thirty_classes(seed: int) -> tuple[float, float]:
 def landmine_auc(folder, repeat: int) -> float:
     """Eight source fields of 100 rows, and the mean AUC over the other fields."""
     train, test = draw(HEADLINE, max(HEADLINE.sizes), repeat, folder)
-    model = MetaGPClassifier("task", random_state=0).fit(
+    model = MetaGPClassifier("task", reading="batch", random_state=0).fit(
         train.drop(columns="label"), train["label"]
     )
     risks, y = model.predict_proba(test.drop(columns="label"))[:, 1], test["label"].to_numpy()
@@ -50,12 +51,39 @@ def landmine_auc(folder, repeat: int) -> float:
     )
 
 
+def toy_one_precision(folder, repeat: int) -> float:
+    """Two opposed sources of 200 rows, and the average precision over the other four tasks."""
+    train, test = draw(Experiment(TOY_ONE, 2, (200,), None), 200, repeat, folder)
+    model = MetaGPClassifier("task", reading="batch", random_state=0)
+    model.fit(train.drop(columns="label"), train["label"])
+    risks, y = model.predict_proba(test.drop(columns="label"))[:, 1], test["label"].to_numpy()
+    tasks = test.groupby("task").indices.values()
+    return np.mean([average_precision_score(y[own], risks[own]) for own in tasks])
+
+
+def digit_pairs(seed: int) -> tuple[float, float]:
+    """One rule serves all tasks, and each sees a different part of it. Ours, and ours pooled."""
+    losses = []
+    for fold in folds(pd.concat(load_digit_pairs(), axis=1), seed):
+        train, test = (X.drop(columns="task") for X in (fold.X, fold.X_test))
+        ours = MetaGPClassifier("task", reading="batch", random_state=seed).fit(fold.X, fold.y)
+        pooled = MetaGPClassifier(random_state=seed).fit(train, fold.y)
+        both = task_losses(ours, fold.X_test, fold), task_losses(pooled, test, fold)
+        losses.append(pd.concat(both, axis=1))
+    return tuple(pd.concat(losses).mean())
+
+
 def main() -> None:
     given = arguments(__doc__, ())
     seeds = range(given.seed, given.seed + SEEDS)
     results = {
         "One label a source: log loss": (np.mean([one_label_each(s) for s in seeds]), np.log(2)),
         "Thirty classes: log loss": np.mean([thirty_classes(s) for s in seeds], axis=0),
+        "Digit pairs: log loss": np.mean([digit_pairs(s) for s in seeds[:3]], axis=0),
+        "Toy I: average precision": (
+            np.mean([toy_one_precision(given.data, r) for r in range(REPEATS)]),
+            0.972,
+        ),
         "Landmine: AUC": (np.mean([landmine_auc(given.data, r) for r in range(REPEATS)]), 0.756),
     }
     print_table(pd.DataFrame(results, ["Tutelage", "Reference"]).T)

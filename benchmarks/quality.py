@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from joblib import Memory
 
-from benchmarks.business import NARROW, RULES, WIDE, table_of
+from benchmarks.business import NARROW, WIDE, table_of
 from benchmarks.folds import Fold, folds, geometric_mean, parser, print_table, row_losses
 from benchmarks.peers import peer_probabilities
 from tutelage import MetaGPClassifier
@@ -29,16 +29,21 @@ def compare(table: pd.DataFrame, seed: int, peers: list[dict[str, np.ndarray]]) 
     losses = []
     for fold, theirs in zip(folds(table, seed), peers, strict=True):
         model = MetaGPClassifier(task="task", random_state=seed).fit(fold.X, fold.y)
-        methods = {"Tutelage": model.predict_proba(fold.X_test), **theirs}
+        methods = {
+            "Once read": model.adapt(fold.X_test).predict_proba(fold.X_test),
+            "Each row alone": model.predict_proba(fold.X_test.assign(task=None)),
+            **theirs,
+        }
         losses.append(pd.DataFrame({key: by_task(value, fold) for key, value in methods.items()}))
     mean = pd.concat(losses).mean()
-    mean["over best peer"] = mean["Tutelage"] / mean.drop("Tutelage").min()
+    best = mean.iloc[2:].min()
+    mean["read, over best peer"], mean["alone, over best peer"] = mean.iloc[:2] / best
     return mean
 
 
 def main() -> None:
-    options = parser(__doc__, (*ORDINARY, *REAL, *RULES))
-    options.add_argument("--seeds", type=int, default=2, help="how many to average, from --seed")
+    options = parser(__doc__, (*ORDINARY, *REAL, *WIDE))
+    options.add_argument("--seeds", type=int, default=3, help="how many to average, from --seed")
     options.add_argument("--centred", action="store_true", help="give the peers context too")
     options.add_argument("--cache", help="a folder that keeps the peers' predictions")
     given = options.parse_args()

@@ -55,7 +55,14 @@ def timed(function, *given):
 
 def fit_folds(table: pd.DataFrame, seed: int) -> list[Fitted]:
     return [
-        Fitted(fold, *timed(MetaGPClassifier(task="task", random_state=seed).fit, fold.X, fold.y))
+        Fitted(
+            fold,
+            *timed(
+                MetaGPClassifier(task="task", reading="batch", random_state=seed).fit,
+                fold.X,
+                fold.y,
+            ),
+        )
         for fold in folds(table, seed)
     ]
 

@@ -12,7 +12,7 @@ SEEN = 200
 
 def stream_once(fitted: Fitted, site: Rows) -> dict[str, float]:
     model, later = fitted.model, site.take(slice(SEEN, None))
-    primed = model.adapt(site.X.iloc[:SEEN])
+    primed = model.adapt(site.X.iloc[:SEEN]).set_params(reading="single")
     calls = [timed(primed.predict_proba, later.X.iloc[[row]]) for row in range(len(later.y))]
     singly, seconds = zip(*calls, strict=True)
     together = model.predict_proba(site.X)[SEEN:]

@@ -17,7 +17,7 @@ def report(given) -> None:
     X, y = make_toy_two(random_state=given.seed)
     fits = fit_folds(X.assign(label=y), given.seed)
     others = make_toy_two(rows_per_task=TRAINING_ROWS, random_state=given.seed + 1)
-    told = MetaGPClassifier(task="task", random_state=given.seed).fit(*others)
+    told = MetaGPClassifier(task="task", reading="batch", random_state=given.seed).fit(*others)
     means = {
         count: pd.DataFrame(
             {

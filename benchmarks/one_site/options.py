@@ -22,7 +22,9 @@ def first_fold(
 ) -> tuple[MetaGPClassifier | MetaGPRegressor, Fold]:
     fold = next(folds(read_table(folder, name), seed))
     model = MetaGPRegressor(family=FAMILIES[name]) if name in FAMILIES else MetaGPClassifier()
-    return model.set_params(task="task", random_state=seed).fit(fold.X, fold.y), fold
+    return model.set_params(task="task", reading="batch", random_state=seed).fit(
+        fold.X, fold.y
+    ), fold
 
 
 def milliseconds(function, *given, repeats: int = 1) -> float:

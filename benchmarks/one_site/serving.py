@@ -1,6 +1,7 @@
 """A fixed site against LightGBM on one row, the cost of one more label, and others' tools."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,26 @@ def one_more_label(seed: int) -> pd.DataFrame:
     return table.assign(ratio=table.iloc[:, 1] / table.iloc[:, 0])
 
 
+def fifty_sites(seed: int) -> dict[str, float]:
+    """One adapted model answers rows of its sites in turn, from one thread and from eight."""
+    rng, world = np.random.default_rng(seed), World(slopes=0.5)
+    sources, sites = world.draw(20, 150, rng), world.draw(50, 100, rng, first=20)
+    few = np.arange(len(sites.y)) % 100 < 20
+    model = world.model(seed).fit(sources.X, sources.y).adapt(sites.X)
+    model = model.adapt(sites.X[few], sites.y[few])
+    trees = LGBMClassifier(n_estimators=200, n_jobs=1, verbose=-1).fit(sources.X, sources.y)
+    rows, figures = [sites.X.iloc[[row]] for row in rng.permutation(len(sites.y))[:50]], {}
+    model.predict_proba(sites.X)  # each site is read at its first call
+    for threads in (1, 8):
+        with ThreadPoolExecutor(threads) as pool:
+            ours, theirs = (
+                quickest(lambda each=each, pool=pool: list(pool.map(each.predict_proba, rows)))
+                for each in (model, trees)
+            )
+        figures[f"{threads} threads, over LightGBM"] = ours / theirs
+    return figures
+
+
 def tools(world: World, seed: int) -> dict:
     """Each is called as its own manual shows, on a fixed site."""
     rng = np.random.default_rng(seed)
@@ -101,6 +122,7 @@ def report(given) -> None:
     figures = {name: one_table(*first_fold(given.data, name, given.seed)) for name in given.sets}
     print_table(pd.DataFrame.from_dict(figures, orient="index"), digits=1)
     print_table(one_more_label(given.seed), digits=1)
+    print_table(pd.DataFrame([fifty_sites(given.seed)], ["Fifty sites"]), digits=1)
     used = {"classes": tools(World(), given.seed), "number": tools(World("number"), given.seed)}
     print_table(pd.DataFrame.from_dict(used, orient="index"))
 

@@ -60,7 +60,7 @@ def _fit_and_predict(trial: Trial, train: pd.DataFrame, test: pd.DataFrame) -> t
     X, y, kernel = train.drop(columns="label"), train["label"], trial.experiment.data.kernel
     unseen = test.assign(task="new " + test["task"])
     if trial.model == "default":
-        model = tutelage.MetaGPClassifier("task", random_state=0).fit(X, y)
+        model = tutelage.MetaGPClassifier("task", reading="batch", random_state=0).fit(X, y)
         return model, {"Default": model.predict_proba(unseen)}
     if trial.model == "no-priors":
         model = tutelage.CMTMCClassifier("task", kernel=kernel, priors=False).fit(X, y)

@@ -26,7 +26,7 @@ def unskewed():
 def tutelage(n_jobs=None):
     from tutelage import MetaGPClassifier
 
-    return MetaGPClassifier(task="task", n_jobs=n_jobs, random_state=0)
+    return MetaGPClassifier(task="task", reading="batch", n_jobs=n_jobs, random_state=0)
 
 
 def exact_gp():

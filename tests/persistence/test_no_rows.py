@@ -121,5 +121,6 @@ def test_a_model_says_when_it_holds_rows(files):
     assert fitted._rows_held() is fitted.adapt(few).for_task(few)._rows_held() is None
     assert "6 rows" in fitted.adapt(few)._rows_held()
     assert "6 own cases" in fitted.adapt(few, Y[:6]).for_task(few)._rows_held()
+    assert "can be recognised" in load(files["student"])._rows_held()
     assert "fit again" in load(OLD).for_task(few)._rows_held()
     assert "every training row" in CMTMCClassifier().fit(few[["dose"]], [0, 1] * 3)._rows_held()

@@ -342,6 +342,11 @@ class MetaGP(TaskEstimator[MetaEngine]):
                 "can be recognised from how they moved it. To hand it beyond their own site, fit "
                 "again with that site among the sources."
             )
+        if self._table.ignores_task:
+            return (
+                "This student keeps no rows, but those that it was shown can be recognised from "
+                "how they moved it. For a file that hides them, fit a model to them."
+            )
         return None
 
     def _repeated_rows(self, X: Any, y: Any) -> int:
