@@ -75,8 +75,10 @@ def test_what_occurs_once_is_not_lost(table, small_samples):
     assert model.classes_.tolist() == [0.0, 0.5, 1.0]
     assert model.tasks_.tolist() == ["8", "9", "10", "11", "12", "13", "11000"]
     x, ward, _ = model.schema_.columns
-    assert (x.range.low, x.range.high) == (table["x"].min(), table["x"].max())
-    assert ward.levels == ("acute", "annex", "day")
+    alone = MetaGPClassifier("site", context=False, random_state=0).fit(*arguments(table))
+    whole = alone.schema_.columns[0].range
+    assert (x.range.low, x.range.high) == (whole.low, whole.high)
+    assert ward.levels == ("acute", "day")  # a category of one row would name that row
     assert model.score(*arguments(table)) > 0.9
 
 

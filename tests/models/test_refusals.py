@@ -132,9 +132,9 @@ def test_a_problem_past_a_limit(size, fault):
 
 
 def test_categories_count_toward_the_limit_on_features():
-    X = pd.DataFrame({column: [f"v{row}" for row in range(60)] for column in range(84)})
+    X = pd.DataFrame({column: [f"v{row % 60}" for row in range(300)] for column in range(84)})
     with pytest.raises(ValueError, match="5,040 features, counting each category"):
-        MetaGPClassifier().fit(X, np.arange(60) % 2)
+        MetaGPClassifier().fit(X, np.arange(300) % 2)
 
 
 @pytest.mark.parametrize(("name", "limit"), [("n_basis", 2_000), ("task_rank", 16)])

@@ -34,14 +34,14 @@ def test_a_declared_level_that_fit_never_saw_lies_between_its_neighbours(learn, 
 )
 @pytest.mark.parametrize("ordered", [False, True])
 def test_a_category_of_numbers_matches_by_value(learn, rows, later, ordered):
-    table = learn(pd.Categorical([0.1, 1.0, 2.0, 10.0], ordered=ordered))
+    table = learn(pd.Categorical([0.1, 1.0, 2.0, 10.0] * 5, ordered=ordered))
     (column,) = table.schema.columns
     codes = table.schema.read(rows(later), warn=True)[:, 0].astype(int)
     assert [column.levels[code] for code in codes] == ["1", "2", "10"]
 
 
 def test_a_fraction_matches_its_category_in_single_precision(learn, rows):
-    table = learn(pd.Categorical([0.1, 0.2]))
+    table = learn(pd.Categorical([0.1, 0.2] * 5))
     assert_array_equal(table.schema.read(rows(np.float32([0.2, 0.1])), warn=True), [[1], [0]])
 
 

@@ -15,9 +15,9 @@ DAYS = pd.date_range("2024-01-01", periods=60)
 @pytest.mark.parametrize(
     ("seen", "later", "fault"),
     [
-        (AGES, [50, 690, -999], r"far outside the values at fit \(20 to 79\), such as 690"),
+        (AGES, [50, 690, -999], r"far outside the values at fit \(20 to 80\), such as 690"),
         (DAYS, ["2024-02-02", "1900-01-01", "2204-01-01"], "far outside .* such as 1900-01-01"),
-        (["east", "west"], ["east", "wets", "south"], "in categories .*: 'wets', 'south'"),
+        (["east", "west"] * 5, ["east", "wets", "south"], "in categories .*: 'wets', 'south'"),
         (pd.Categorical([1, 2], ordered=True), [1, 9, 9], "in categories .*: '9'"),
     ],
 )

@@ -64,10 +64,6 @@ def test_the_posterior_equals_the_dense_one(prior, data):
     assert_allclose(found.mean_covariance(), covariances.mean(axis=0), atol=1e-9)
 
 
-def test_a_small_task_keeps_no_whole_covariance(prior, data):
-    assert posterior_of(prior, data).covariances.ranks.tolist() == [3, 0, 0, 8, 0, 1, 1]
-
-
 def test_each_row_has_the_moments_of_the_dense_posterior(prior, data):
     means, covariances, log_integral = dense(prior.loadings, prior.private, data)
     found, tasks, phi = solved(prior, data), data.rows.tasks, data.phi

@@ -53,7 +53,8 @@ def test_the_population_predicts_as_a_dense_model_of_the_other_tasks(inputs, rng
 
 
 def test_the_gate_reads_each_held_out_task_as_it_would_a_new_one(inputs, rng):
-    gate, folds = fit_gate(inputs, ROWS, np.ones(len(inputs)), rng), draw_folds(ROWS, rng)
+    ones = np.ones(len(inputs))
+    gate, folds = fit_gate(inputs, ROWS, ones, rng, ROWS.totals(ones)), draw_folds(ROWS, rng)
     densities = [rng.random((len(fold.rows), len(fold.gated))) for fold in folds]
     found = HeldOutGate.of(gate, inputs, folds).gated(densities, 0.5, np.array([3.0]))[0]
     expected = []

@@ -88,9 +88,16 @@ def test_the_closest_sources_are_of_the_same_cluster(toy):
 
 @pytest.mark.parametrize("sites", [["a"], ["a", "b"], ["a", "b", "c"]], ids=len)
 def test_few_sources_flag_only_the_blatant_and_say_so(clinics, sites):
-    model = MetaGPClassifier("site", random_state=0).fit(*clinics(sites, 50, seed=0))
+    # So few sources set a limit that varies much from draw to draw.
+    models = [
+        MetaGPClassifier("site", random_state=0).fit(*clinics(sites, 50, seed=seed))
+        for seed in range(4)
+    ]
     X = strangers(clinics, 50)[:1000]
-    ordinary, shifted = model.diagnose(X), model.diagnose(X.assign(dose=X["dose"] + 10))
+    ordinary, shifted = (
+        pd.concat([model.diagnose(rows) for model in models])
+        for rows in (X, X.assign(dose=X["dose"] + 10))
+    )
     assert not ordinary["calibrated"].any()
     assert ordinary["novel"].mean() <= 0.12
     assert shifted["novel"].all()
