@@ -28,6 +28,12 @@ class UnfamiliarValueWarning(UserWarning):
     """
 
 
+def require(condition: object, fault: str) -> None:
+    """Raise a ValueError that states the fault unless the condition holds."""
+    if not condition:
+        raise ValueError(fault)
+
+
 def notice(message: str, category: type[Warning] = UserWarning) -> None:
     """Tell the user of something that was repaired, left out or worth a look.
 

@@ -7,10 +7,11 @@ from operator import getitem
 import numpy as np
 from dask.sizeof import sizeof
 
+from tutelage._words import require
 from tutelage.distributed.parts import Part, blamed_on
 from tutelage.distributed.shards import Delayed, bytes_in, later, worker_threads
 from tutelage.distributed.survey import Survey, stacked
-from tutelage.gp.arrays import Indices, require
+from tutelage.gp.arrays import Indices
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import read_task_ids
 from tutelage.preprocessing.training import BY_ROW, Training

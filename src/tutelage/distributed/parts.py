@@ -11,9 +11,9 @@ import pandas as pd
 from dask.dataframe import Series
 from dask.optimization import cull
 
-from tutelage._words import counted, listed
+from tutelage._words import counted, listed, require
 from tutelage.distributed.shards import Delayed, later
-from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.preprocessing.frames import as_frame
 from tutelage.preprocessing.weights import checked_weights
 

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from tutelage import _limits as limits
+from tutelage._words import require
 from tutelage.distributed.parts import Part, blamed_on
 from tutelage.distributed.shards import Delayed, computed, later
-from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.outcomes.base import read_labels
 from tutelage.parsing.values import declared_order, text_codes
 from tutelage.preprocessing.columns import MOST_REMEMBERED

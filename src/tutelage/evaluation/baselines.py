@@ -15,13 +15,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from tutelage._words import counted, listed, quoted
+from tutelage._words import counted, listed, quoted, require
 from tutelage.evaluation.folds import Fold, inner_folds
 from tutelage.evaluation.outcomes.base import Means, Outcome, Score
 from tutelage.evaluation.peers import Peer, Sample
 from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import quantiles
-from tutelage.gp.arrays import Array, Mask, require
+from tutelage.gp.arrays import Array, Mask
 
 BINS = 255
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
 
-from tutelage._words import counted, listed
+from tutelage._words import counted, listed, require
 from tutelage.evaluation.outcomes import Outcome
 from tutelage.evaluation.rows import Rows
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.preprocessing.tasks import NO_ID
 
 DEFAULT_FOLDS = 4

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from tutelage._progress import shown
-from tutelage._words import counted, listed
+from tutelage._words import counted, listed, require
 from tutelage.evaluation.folds import Fold, whole_task_folds, with_labels
 from tutelage.evaluation.methods import Plan, predict_folds, read_plan
 from tutelage.evaluation.result import Evaluation, score_rows
 from tutelage.evaluation.rows import Rows
-from tutelage.gp.arrays import require
 
 READINGS = ("batch", "single")
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from tutelage import _limits as limits
 from tutelage._progress import track
-from tutelage._words import UnfamiliarValueWarning, quoted
+from tutelage._words import UnfamiliarValueWarning, quoted, require
 from tutelage.evaluation.baselines import (
     Fitted,
     Predictor,
@@ -30,7 +30,7 @@ from tutelage.evaluation.baselines import (
 from tutelage.evaluation.folds import Fold
 from tutelage.evaluation.outcomes import Outcome, read_outcome
 from tutelage.evaluation.rows import Rows, Split
-from tutelage.gp.arrays import Array, require
+from tutelage.gp.arrays import Array
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
 from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column

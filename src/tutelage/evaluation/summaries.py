@@ -12,12 +12,11 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tutelage._files import replacing
-from tutelage._words import NO_ID_NAME
+from tutelage._words import NO_ID_NAME, require
 from tutelage.evaluation.methods import Method, Role
 from tutelage.evaluation.outcomes import KINDS
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.evaluation.tables import FEWEST_ROWS, Study
-from tutelage.gp.arrays import require
 
 FORMAT, VERSION = "tutelage summary", 1
 MOST_BYTES = 256 * 2**20

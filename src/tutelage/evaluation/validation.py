@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from tutelage._words import NO_ID_NAME, UnfamiliarValueWarning, listed, quoted
+from tutelage._words import NO_ID_NAME, UnfamiliarValueWarning, listed, quoted, require
 from tutelage.evaluation.baselines import read_baselines
 from tutelage.evaluation.measures import Tallies, joined
 from tutelage.evaluation.methods import (
@@ -34,7 +34,6 @@ from tutelage.evaluation.rows import Rows
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.evaluation.summaries import read_summary
 from tutelage.evaluation.tables import Study
-from tutelage.gp.arrays import require
 from tutelage.preprocessing.frames import is_frame, require_aligned
 from tutelage.preprocessing.tasks import NO_ID, read_task_ids
 

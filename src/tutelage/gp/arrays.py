@@ -5,15 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tutelage._words import require
+
 Array = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
-
-
-def require(condition: object, fault: str) -> None:
-    """Raise a ValueError that states the fault unless the condition holds."""
-    if not condition:
-        raise ValueError(fault)
 
 
 def require_shapes(*claims: tuple[NDArray[Any], str], **sizes: int) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tutelage._words import quoted, suggestion
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import quoted, require, suggestion
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.sampling import spread_sample

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.sampling import chunks
 from tutelage.gp.summaries import LEAST_ROWS, rounded, told_axes
 from tutelage.inspection.profiles import (

@@ -11,7 +11,8 @@ from math import sqrt
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
 from tutelage.gp.bases.kernel import initial_log_scale
 from tutelage.gp.linalg import row_dots
 from tutelage.gp.sampling import add_by_run, chunks

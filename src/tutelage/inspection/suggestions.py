@@ -15,8 +15,8 @@ import pandas as pd
 
 from tutelage import _limits as limits
 from tutelage._progress import track
-from tutelage._words import counted, listed, notice, quoted
-from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage._words import counted, listed, notice, quoted, require
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.bases.base import Features
 from tutelage.gp.likelihoods.base import NumericLikelihood
 from tutelage.gp.mixture.ensemble import Ensemble

@@ -16,8 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from tutelage._progress import track
-from tutelage._words import listed, notice
-from tutelage.gp.arrays import Array, require
+from tutelage._words import listed, notice, require
+from tutelage.gp.arrays import Array
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.records import to_plain
 from tutelage.outcomes.base import read_labels

@@ -14,8 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
-from tutelage._words import listed
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import listed, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.observations import Observations

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tutelage import _limits as limits
-from tutelage._words import listed, quoted
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import listed, quoted, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.likelihoods.probit import Probit, signs_of
 from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.mixture.intervals import risk_interval

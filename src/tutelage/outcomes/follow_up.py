@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tutelage._words import listed, quoted
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import listed, quoted, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.parsing.values import as_text, refuse_cells, required_numbers
 
 NO_EVENT = "0"

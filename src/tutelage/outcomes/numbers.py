@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from tutelage._words import notice, quoted
-from tutelage.gp.arrays import Array, require, require_shapes
+from tutelage._words import notice, quoted, require
+from tutelage.gp.arrays import Array, require_shapes
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
 from tutelage.gp.likelihoods.transform import Transform
 from tutelage.gp.mixture.intervals import latent_quantiles

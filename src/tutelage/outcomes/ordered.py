@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import logit, ndtr, ndtri
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
 from tutelage.gp.likelihoods.probit import LEAST_PROBABILITY
 from tutelage.gp.mixture.intervals import latent_quantiles, stretched_to

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, logit, ndtr, ndtri
 
-from tutelage._words import listed, quoted
-from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
+from tutelage._words import listed, quoted, require
+from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
 from tutelage.gp.likelihoods.interval import interval_targets
 from tutelage.gp.likelihoods.periods import (
     Censored,

@@ -18,7 +18,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tutelage import _limits as limits
 from tutelage._files import replacing
-from tutelage.gp.arrays import require
+from tutelage._words import require
 from tutelage.persistence import schema
 from tutelage.persistence.codec import encode
 from tutelage.persistence.migrations import migrate

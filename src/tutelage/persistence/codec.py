@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tutelage.gp.arrays import require
+from tutelage._words import require
 
 ReadArray = Callable[[Any], NDArray[Any]]
 

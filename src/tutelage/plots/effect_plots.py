@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from tutelage._words import NO_ID_NAME, counted, listed
-from tutelage.gp.arrays import require
+from tutelage._words import NO_ID_NAME, counted, listed, require
 from tutelage.inspection.curves import COVERAGE, Curves
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.plots import canvas

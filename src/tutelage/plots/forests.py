@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from tutelage._words import counted, listed
+from tutelage._words import counted, listed, require
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.measures import DIFFERENCE, Statistic, span
 from tutelage.evaluation.statistics.pooling import LOG
-from tutelage.gp.arrays import Array, require
+from tutelage.gp.arrays import Array
 from tutelage.plots import canvas
 
 MOST_NAMED = 50  # tasks, past which the axis gives their sizes and not their names

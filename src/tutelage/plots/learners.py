@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from tutelage._words import listed
-from tutelage.gp.arrays import Array, require
+from tutelage._words import listed, require
+from tutelage.gp.arrays import Array
 from tutelage.plots import canvas
 from tutelage.teaching import Classroom
 from tutelage.teaching.learners.base import PointBelief

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from tutelage._words import listed
+from tutelage._words import listed, require
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.measures import INTERVAL
 from tutelage.evaluation.statistics.groups import quantiles
 from tutelage.evaluation.statistics.ranking import net_benefit
 from tutelage.evaluation.statistics.regression import Points, calibration_curve
 from tutelage.evaluation.tables import FEWEST_ROWS
-from tutelage.gp.arrays import require
 from tutelage.plots import canvas
 
 THRESHOLDS = np.linspace(0, 1, 401)[:-1]

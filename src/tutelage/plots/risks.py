@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from tutelage._words import NO_ID_NAME
+from tutelage._words import NO_ID_NAME, require
 from tutelage.evaluation.statistics.censoring import incidence_curve
-from tutelage.gp.arrays import require
 from tutelage.gp.sampling import spread_positions
 from tutelage.models.meta_gp.survival import MetaGPSurvival
 from tutelage.outcomes.base import label_cells

@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from tutelage._words import NO_ID_NAME
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import NO_ID_NAME, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.plots import canvas
 
 # Past this many tasks a square is under three points wide, so colour has to stand in for area.

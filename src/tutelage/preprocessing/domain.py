@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tutelage._words import counted, listed, quoted
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import counted, listed, quoted, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.parsing.values import LARGEST, filled_rows
 
 # A number is far out if it lies this many times the width of a column's range beyond that range.

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tutelage import _limits as limits
-from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.parsing.values import filled_rows
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.weights import spaced_copies

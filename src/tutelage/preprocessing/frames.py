@@ -7,8 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.utils import check_array
 
-from tutelage._words import listed
-from tutelage.gp.arrays import require
+from tutelage._words import listed, require
 
 _NOT_IN_ARROW = ("Int128", "UInt128", "Time")
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from tutelage import _limits as limits
-from tutelage._words import UnfamiliarValueWarning, listed, nearest, notice
-from tutelage.gp.arrays import Array, Mask, require
+from tutelage._words import UnfamiliarValueWarning, listed, nearest, notice, require
+from tutelage.gp.arrays import Array, Mask
 from tutelage.parsing.values import (
     LARGEST,
     SMALLEST,

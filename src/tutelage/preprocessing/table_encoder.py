@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tutelage._words import NO_ID_NAME, listed, quoted
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import NO_ID_NAME, listed, quoted, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.outcomes.base import Outcome
 from tutelage.parsing.values import refuse_cells, required_numbers
 from tutelage.preprocessing.encoding import Encoder

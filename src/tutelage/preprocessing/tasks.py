@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tutelage._words import listed, quoted
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import listed, quoted, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.parsing.values import as_text, kind_of, refuse_cells, text_codes
 
 NO_ID = -1

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import DTypeLike
 
 from tutelage import _limits as limits
-from tutelage._words import listed, notice
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import listed, notice, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.sampling import chunks, fingerprints
 from tutelage.outcomes.base import LabelledRows, Outcome
 from tutelage.preprocessing.encoding import Encoder

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.outcomes.base import label_cells
 from tutelage.parsing.values import refuse_cells, required_numbers
 

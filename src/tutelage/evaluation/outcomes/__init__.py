@@ -7,13 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_regressor
 
-from tutelage._words import listed
+from tutelage._words import listed, require
 from tutelage.evaluation.outcomes.base import Outcome
 from tutelage.evaluation.outcomes.classes import Classes, OrderedClasses
 from tutelage.evaluation.outcomes.counts import Counts
 from tutelage.evaluation.outcomes.numbers import Amounts, Numbers, numbers_or_amounts
 from tutelage.evaluation.outcomes.times import Times
-from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.outcomes import classes as labels
 from tutelage.outcomes.base import as_labels, label_cells, read_labels
 from tutelage.outcomes.counts import Counts as CountLabels

@@ -9,12 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
+from tutelage._words import require
 from tutelage.evaluation.measures import Measure, Statistic, Tallies
 from tutelage.evaluation.peers import Peer
 from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, ratio
 from tutelage.evaluation.statistics.regression import Family, Fit, Points, Terms, fit_glm
-from tutelage.gp.arrays import Array, Mask, require
+from tutelage.gp.arrays import Array, Mask
 
 # An interval this near the ideal shows that predictions are right on average.
 CLOSE = 0.1

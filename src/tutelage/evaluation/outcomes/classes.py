@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from tutelage._words import counted, listed, quoted
+from tutelage._words import counted, listed, quoted, require
 from tutelage.evaluation import peers
 from tutelage.evaluation.measures import (
     Measure,
@@ -26,7 +26,7 @@ from tutelage.evaluation.statistics.groups import Groups, ratio
 from tutelage.evaluation.statistics.pooling import LOGIT, Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
 from tutelage.evaluation.statistics.regression import BINOMIAL, SAME, Points, fit_slopes, overlap
-from tutelage.gp.arrays import Array, Mask, require
+from tutelage.gp.arrays import Array, Mask
 
 # Without a floor, one confident mistake, or a class absent from training, decides the comparison.
 PROBABILITY_FLOOR = 1e-4

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
+from tutelage._words import require
 from tutelage.evaluation import peers
 from tutelage.evaluation.measures import (
     Measure,
@@ -32,7 +33,7 @@ from tutelage.evaluation.statistics.pooling import (
     student_quantile,
 )
 from tutelage.evaluation.statistics.regression import NORMAL, SAME, fit_slopes
-from tutelage.gp.arrays import Array, require
+from tutelage.gp.arrays import Array
 
 COVERED = 0.9
 # Steps of probability that narrow towards both ends, where a rare count or a skewed outcome is.

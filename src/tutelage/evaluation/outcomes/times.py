@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tutelage._words import counted, listed, quoted
+from tutelage._words import counted, listed, quoted, require
 from tutelage.evaluation import peers
 from tutelage.evaluation.measures import (
     Measure,
@@ -30,7 +30,7 @@ from tutelage.evaluation.statistics.groups import Groups
 from tutelage.evaluation.statistics.pooling import Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
 from tutelage.evaluation.statistics.regression import BINOMIAL, fit_slopes, overlap
-from tutelage.gp.arrays import Array, Indices, Mask, require
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.outcomes import follow_up as labels
 
 # The columns of the targets: a time and its cause's code; whether the event had come by the

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import cholesky, solve_triangular
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Features
 from tutelage.gp.linalg import add_to_diagonal, row_dots
 from tutelage.gp.sampling import chunks

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.kernel import squared_exponential
 from tutelage.gp.coupled.e_step import noisy_precision
 from tutelage.gp.coupled.multinomial import log_chances

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.inference.ep import Sweep
 from tutelage.gp.task_rows import TaskRows
 

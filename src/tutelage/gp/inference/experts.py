@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Basis
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.gaussians import Gaussians

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, Mask, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
 from tutelage.gp.linalg import row_dots, times
 
 LEAST_VARIANCE = 1e-30  # its inverse must be finite, in single precision too

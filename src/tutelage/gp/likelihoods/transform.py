@@ -7,7 +7,8 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtr
 
-from tutelage.gp.arrays import Array, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, require_shapes
 
 FARTHEST = 1e3  # a label with a score that far out is wild, and how wild hardly matters
 # Among more knots than this the function is as good as smooth, and quadrature is quicker.

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.noise import Noise

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
-from tutelage.gp.arrays import Array, Indices, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians

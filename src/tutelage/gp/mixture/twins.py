@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_softmax, logsumexp
 
-from tutelage.gp.arrays import Array, Mask, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Mask, require_shapes
 
 AXES = 16
 MOST_HELD_OUT = 64

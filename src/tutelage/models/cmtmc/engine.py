@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import softmax
 
 from tutelage import _limits as limits
-from tutelage.gp.arrays import Array, require, require_shapes
+from tutelage._words import require
+from tutelage.gp.arrays import Array, require_shapes
 from tutelage.gp.coupled.joint import log_joint_chances
 from tutelage.gp.coupled.posterior import CoupledPosterior
 from tutelage.gp.mixture import gating as rules

@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from tutelage._limits import require_at_most
-from tutelage.gp.arrays import Array, require
+from tutelage._words import require
+from tutelage.gp.arrays import Array
 from tutelage.gp.coupled.bound import SignedRows
 from tutelage.gp.coupled.hyperparameters import Space
 from tutelage.gp.coupled.variational_em import learn

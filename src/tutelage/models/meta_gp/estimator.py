@@ -15,8 +15,8 @@ from sklearn.utils import check_random_state
 from tutelage import _limits as limits
 from tutelage._progress import shown, stages, track
 from tutelage._threads import one_blas_thread, thread_count
-from tutelage._words import NO_ID_NAME, counted, listed, notice
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import NO_ID_NAME, counted, listed, notice, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.mixture.gating import RULES
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.mixture.reading import Reading

@@ -8,8 +8,8 @@ import pandas as pd
 
 from tutelage import _limits as limits
 from tutelage._progress import track
-from tutelage._words import listed
-from tutelage.gp.arrays import Array, Indices, require
+from tutelage._words import listed, require
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.conditioning import condition
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Covariances, Experts, Posterior

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from tutelage import _limits as limits
-from tutelage._words import listed
-from tutelage.gp.arrays import Array, require
+from tutelage._words import listed, require
+from tutelage.gp.arrays import Array
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.outcomes.counts import Counts
 from tutelage.outcomes.numbers import Numbers, Numeric

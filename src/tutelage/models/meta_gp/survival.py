@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tutelage import _limits as limits
-from tutelage.gp.arrays import Array, Mask, require
+from tutelage._words import require
+from tutelage.gp.arrays import Array, Mask
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.outcomes.follow_up import (
     event_text,
