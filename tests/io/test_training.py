@@ -92,7 +92,7 @@ def test_a_class_of_one_row_may_be_a_typo(table):
 def test_files_without_a_task_column_are_named_by_their_stems(table):
     other = "Site;X;LABEL\n" + "east;0,5;v\n"
     tables = [table(UNNAMED_SITE, "north.2024.csv"), table(other, "b.csv")]
-    X, y, task, *_ = training_set(tables, "site", "label")
+    X, y, (task,), *_ = training_set(tables, "site", "label")
     assert X[task].tolist() == ["north.2024"] * 4 + ["east"]
     assert X["x"].tolist() == [1, 2, 3, 4, 0.5]
     assert y.tolist() == list("uvuvv")

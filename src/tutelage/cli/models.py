@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -116,7 +117,7 @@ def read_rows(
     model: Any,
     data: Sequence[Path],
     reading: ReadOptions,
-    task: str | None,
+    task: Sequence[str] | None,
     ignore: Sequence[str] | None,
 ) -> "Rows":
     """The rows of the files, as a fitted model reads them."""
@@ -124,6 +125,7 @@ def read_rows(
 
     from tutelage.io.reading import read_tables
     from tutelage.io.rows import match_rows
+    from tutelage.preprocessing.tasks import split_path
 
     adapted = {
         kept.task: {*kept.labelled_ids.tolist(), *kept.unlabelled_ids.tolist()}
@@ -136,20 +138,22 @@ def read_rows(
     known = [*model.tasks_, *adapted, *filter(None, [only])]
     others = [*(ignore or ()), *filter(None, [labels_of(model).event])]
     rows = replace(match_rows(tables, model.schema_, known, task, others), cases=adapted)
-    if rows.task and only is not None:
+    if rows.levels and only is not None:
         # To a fixed model, a file with no task column is of its task, whatever the file's name.
-        unnamed = [table.find(rows.task) is None for table in tables]
-        ids = rows.X[rows.schema.task].mask(
-            np.repeat(unnamed, [len(t.cells) for t in tables]), only
-        )
-        return replace(rows, X=rows.X.assign(**{ids.name: ids}))
-    if rows.task and not any(table.find(rows.task) for table in tables):
-        whose = "each file's rows" if tables[1:] else "its rows"
-        notice(
-            f"{data[0]} has no column {quoted(rows.task)}, so {whose} are one task, "
-            f"{listed(table.stem for table in tables)}. If another column holds the tasks, name "
-            "it with --task."
-        )
+        X, sizes = rows.X.copy(), [len(table.cells) for table in tables]
+        path = split_path(only, len(rows.levels))
+        for name, column, own in zip_longest(rows.levels, rows.schema.levels, path, fillvalue=""):
+            X[column] = X[column].mask(np.repeat([not t.find(name) for t in tables], sizes), own)
+        return replace(rows, X=X)
+    for name in rows.levels:
+        if not any(table.find(name) for table in tables):
+            whose = "each file's rows" if tables[1:] else "its rows"
+            kind = "task" if name == rows.levels[-1] else "parent"
+            notice(
+                f"{data[0]} has no column {quoted(name)}, so {whose} are one {kind}, "
+                f"{listed(table.stem for table in tables)}. If another column holds the {kind}s, "
+                "name it with --task."
+            )
     return rows
 
 
@@ -174,6 +178,7 @@ def outline(model: Any) -> dict[str, Any]:
         "holds_rows": model._rows_held() is not None,
         "converged": model.converged_,
         "task_column": schema.task,
+        "parent_columns": schema.parents,
         "label_column": schema.label,
         "outcome": outcome_of(model).value,
         "exposure_column": schema.exposure,

@@ -38,7 +38,10 @@ DATA_HELP = (
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help=DATA_HELP, show_default=False)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
-Task = Annotated[str | None, _column("The column that says which site or group a row is from.")]
+Task = Annotated[
+    list[str] | None,
+    _column("The column of each row's site or group. Repeat it for nested ones, outermost first."),
+]
 Label = Annotated[str | None, _column("The column that holds each row's class, number or count.")]
 Time = Annotated[str | None, _column("In place of --label: how long each row was followed.")]
 Event = Annotated[str | None, _column("With --time: 1 or a cause for an event, and 0 if censored.")]
@@ -63,7 +66,10 @@ Classes = Annotated[
     ),
 ]
 Weight = Annotated[str | None, _column("The column of weights: k means k copies of the row.")]
-OtherTask = Annotated[str | None, _column("The task column, if it had another name at fit.")]
+OtherTask = Annotated[
+    list[str] | None,
+    _column("The task column, if it had another name at fit. Repeatable."),
+]
 OtherLabel = Annotated[str | None, _column("The label column, if it had another name at fit.")]
 Ignore = Annotated[list[str] | None, _column("Leave out a column, such as an id. Repeatable.")]
 NotTask = Annotated[list[str] | None, _column("Do not take this column for the task column.")]

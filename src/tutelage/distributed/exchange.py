@@ -60,7 +60,7 @@ def _cuts(sizes: Indices, inputs: int) -> Indices:
 
 
 def _tasks(table: TableEncoder, part: Part) -> Indices:
-    ids = read_task_ids(part.X, table.schema.task)
+    ids = read_task_ids(part.X, table.schema.levels)
     return np.array([*(table.sources.get(name, -1) for name in ids.names), -1])[ids.codes]
 
 

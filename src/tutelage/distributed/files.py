@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tutelage import _limits as limits
 from tutelage.distributed.parts import Part
 from tutelage.distributed.shards import Delayed, computed, later
 from tutelage.distributed.survey import Sample, Sampler, in_a_tree
@@ -28,6 +27,7 @@ from tutelage.io.table import Table
 from tutelage.io.task_ids import read_tasks
 from tutelage.io.training_set import DEFAULT_TASK, Roles, TrainingSet
 from tutelage.preprocessing.columns import MOST_REMEMBERED
+from tutelage.preprocessing.tasks import levels_of, read_task_ids
 
 PIECE_CELLS = 2**22  # a piece ends with the row group that takes it past this
 
@@ -104,7 +104,7 @@ def parted_set(data: Sequence[Path], options: ReadOptions, roles: Roles) -> Part
         training = roles.training_set(_tables(sample, pieces, options))
     X, y = training.X, training.y
     blank = training._replace(X=X[:0].copy(), y=y[:0].copy(), tables=(), weights=None)
-    read = partial(_read_piece, blank, tuple(X[training.task].unique()), roles, options)
+    read = partial(_read_piece, blank, read_task_ids(X, training.task).names, roles, options)
     return PartedSet(training, [later(read, piece)() for piece in pieces], rows)
 
 
@@ -126,8 +126,10 @@ class _PieceSampler:
     def _sampler(self, cells: pd.DataFrame) -> Sampler:
         roles, table = self.roles, Table(Path(), cells, self.options)
         listed = dict.fromkeys([roles.event or roles.label, *roles.categories], MOST_REMEMBERED)
-        listed[roles.task or DEFAULT_TASK] = limits.TASKS
-        return Sampler(self.pieces, {table.find(name): most for name, most in listed.items()})
+        levels = filter(None, map(table.find, levels_of(roles.task) or [DEFAULT_TASK]))
+        return Sampler(
+            self.pieces, {table.find(name): most for name, most in listed.items()}, tuple(levels)
+        )
 
 
 def _tables(sample: Sample, pieces: Sequence[Piece], options: ReadOptions) -> list[Table]:
@@ -152,7 +154,8 @@ def _read_piece(
     if table.cells.empty or (y := like.labels.read([table], str(like.y.name))).empty:
         return Part(str(piece.path), like.X, like.y, np.empty(0))
     table = table.rows(np.isin(np.arange(len(table.cells)), y.index))
-    X = {like.task: read_tasks([table], like.task, known_tasks).astype("category")}
+    ids = read_tasks([table], like.levels, known_tasks)
+    X = {name: cells.astype("category") for name, cells in zip(like.levels, ids, strict=True)}
     for column in like.columns:
         if column.kind == "category":
             dtype = like.X[column.name].dtype

@@ -19,7 +19,7 @@ from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.outcomes.base import read_labels
 from tutelage.parsing.values import declared_order, text_codes
 from tutelage.preprocessing.columns import MOST_REMEMBERED
-from tutelage.preprocessing.schema import find_task_column
+from tutelage.preprocessing.schema import find_task_columns
 from tutelage.preprocessing.training import read_sources
 from tutelage.preprocessing.weights import HEAVIEST, LIGHTEST
 
@@ -46,6 +46,7 @@ class Sample:
 class Sampler:
     parts: int
     listed: Mapping[Hashable, int]  # columns of any type, and the most values to keep of each
+    levels: tuple[str, ...] = ()  # the task's columns. Every task is kept
 
     def of_part(self, number: int, cells: pd.DataFrame, weights: Array) -> Sample:
         whole = Sample(cells, weights, np.full(len(cells), number), len(cells))
@@ -87,6 +88,11 @@ class Sampler:
                 codes = pd.factorize(column)[0] if is_ordered else text_codes(column)[0]
                 rows = np.flatnonzero(codes <= self.listed.get(name, MOST_REMEMBERED))
                 is_rare[pd.Series(rows).groupby(codes[rows]).head(EXAMPLES)] = True
+        tasks = np.zeros(len(cells), dtype=np.intp)
+        for level in self.levels:
+            tasks = pd.factorize(tasks * (len(cells) + 1) + pd.factorize(cells[level])[0])[0]
+        rows = np.flatnonzero(tasks <= limits.TASKS)
+        is_rare[pd.Series(rows).groupby(tasks[rows]).head(EXAMPLES)] = True
         return is_rare
 
 
@@ -155,9 +161,9 @@ class _Surveyor:
     has_classes: bool
 
     def of_part(self, number: int, part: Part) -> Survey:
-        column = find_task_column(part.X, self.task)
+        levels = find_task_columns(part.X, self.task)
         with blamed_on(part.name):
-            ids = read_sources(part.X, column)
+            ids = read_sources(part.X, levels)
             if self.has_classes:
                 read_labels(part.y, part.X.index)
         cells = part.X.copy(deep=False)
@@ -182,6 +188,6 @@ class _Surveyor:
         )
 
     def _sampler(self, cells: pd.DataFrame) -> Sampler:
-        task = find_task_column(cells.drop(columns=LABEL), self.task)
+        levels = find_task_columns(cells.drop(columns=LABEL), self.task)
         classes: dict[Hashable, int] = {LABEL: limits.CLASSES} if self.has_classes else {}
-        return Sampler(self.parts, {task: limits.TASKS, **classes})
+        return Sampler(self.parts, classes, levels)

@@ -33,7 +33,7 @@ from tutelage.evaluation.rows import Rows, Split
 from tutelage.gp.arrays import Array
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
-from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column
+from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_columns
 from tutelage.preprocessing.table_encoder import read_log_exposures
 from tutelage.preprocessing.tasks import NO_ID, read_task_ids
 from tutelage.preprocessing.weights import read_weights
@@ -102,7 +102,7 @@ def read_plan(
     require_aligned(X, y=y, sample_weight=sample_weight)
     # The copy knows its columns by name, since a position shifts when one is dropped.
     frame = as_frame(X)
-    model = clone(model).set_params(task=find_task_column(frame, model.task))
+    model = clone(model).set_params(task=find_task_columns(frame, model.task)[-1])
     if (exposure := getattr(model, "exposure", None)) is not None:
         model.set_params(exposure=(exposure := find_exposure_column(frame, exposure)))
     rows, outcome, names = read_rows(
@@ -275,7 +275,7 @@ def _by_peers(plan: Plan, split: Split) -> dict[str, Array]:
     """The peers' inputs are encoded as the model's are, from the training rows alone."""
     train, exposure = split.train, getattr(plan.model, "exposure", None)
     columns = _filled_columns(train).drop([plan.model.task, exposure], errors="ignore")
-    schema = Schema.learn(train.frame[columns], train.weights, True, None, None)
+    schema = Schema.learn(train.frame[columns], train.weights, True, (), None)
     encoder = Encoder.learn(schema, schema.read(train.frame[columns]), train.weights)
 
     def encode(rows: Rows) -> Array:

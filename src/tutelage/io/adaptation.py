@@ -10,9 +10,10 @@ from tutelage.io.columns.missing import is_missing_name
 from tutelage.io.outcomes import Labels
 from tutelage.io.rows import Rows, match_rows
 from tutelage.io.table import Table, by_table, joined_text
+from tutelage.io.task_ids import refuse_rows
 from tutelage.parsing.text import FORMULA_START, match
 from tutelage.parsing.values import as_text
-from tutelage.preprocessing.tasks import ONLY_TASK, case_digest
+from tutelage.preprocessing.tasks import case_digest, read_task_ids, split_path
 
 UNNAMED_LABEL = "label"  # the column of a model whose labels had no name at fit
 MOST_LETTERS_TRIED = 6  # in every mix of cases; an id with more is tried in the three usual ones
@@ -40,25 +41,24 @@ def some_labels(rows: Rows, labels: Labels, label: str | None) -> pd.Series:
 
 
 def require_tasks(rows: Rows) -> None:
-    if rows.task is not None:
-        blank = rows.X[rows.schema.task].isna()
-        _refuse(rows, rows.task, blank, "is no task id. Say which task the row is from.")
+    for name, ids in rows.ids.items():
+        refuse_rows(rows.tables, name, ids.isna(), "is no task id. Say which task the row is from.")
 
 
 def read_cases(rows: Rows, column: str) -> pd.Series:
     """Each row's id, which no other row of its task may have."""
     ids = joined_text([(table, table.require(column)) for table in rows.tables])
     blank = is_missing_name(ids, rows.tables[0].options)
-    _refuse(rows, column, blank, "is an empty id. Give every case its own.")
+    refuse_rows(rows.tables, column, blank, "is an empty id. Give every case its own.")
     # A sheet that we wrote has an apostrophe before an id that looks like a formula.
     ids = ids.str.replace(f"^'({FORMULA_START})", r"\1", regex=True).map(as_text)
-    tasks = rows.X[rows.schema.task] if rows.schema.task else pd.Series(ONLY_TASK, ids.index)
+    tasks = read_task_ids(rows.X, rows.schema.levels).by_row()
     match_case = rows.tables[0].options.match_case
     repeated = pd.DataFrame(
         {"task": tasks, "id": ids if match_case else ids.str.lower()}
     ).duplicated()
     advice = "Keep one row for each case, or give --match-case if letter case tells them apart."
-    _refuse(rows, column, repeated, f"is a repeated id within its task. {advice}")
+    refuse_rows(rows.tables, column, repeated, f"is a repeated id within its task. {advice}")
     if match_case:
         return ids
     return pd.Series([_as_known(i, rows.cases.get(t, ())) for i, t in zip(ids, tasks, strict=True)])
@@ -76,12 +76,6 @@ def _as_known(text: str, digests: Collection[int]) -> str:
     return next((each for each in (text, *others) if case_digest(each) in digests), text)
 
 
-def _refuse(rows: Rows, column: str, wrong: pd.Series, problem: str) -> None:
-    for table, own in zip(rows.tables, by_table(rows.tables, wrong), strict=True):
-        if own.any():
-            raise table.fault(table.require(column), pd.Series(own, table.cells.index), problem)
-
-
 def labels_for(
     data: Rows, tables: Sequence[Table], labels: Labels, label: str | None, ignore: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.Series]:
@@ -94,22 +88,24 @@ def labels_for(
 def _labels_in(
     table: Table, data: Rows, labels: Labels, label: str | None, ignore: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.Series]:
-    column = data.schema.task
-    tasks = list(data.X[column].dropna().unique()) if column else []
-    task = data.task if data.task and table.find(data.task) else None
+    levels = data.schema.levels
+    tasks = list(read_task_ids(data.X, levels).names) if levels else []
+    given = data.levels if all(map(table.find, data.levels)) else None
     others = [*ignore, label] if label else ignore
-    X, y = match_rows([table], data.schema, tasks, task, others).labelled(labels, label)
-    if column is None:
+    X, y = match_rows([table], data.schema, tasks, given, others).labelled(labels, label)
+    if not levels:
         return X, y
-    if table.find(task or column) is None:
-        return X.assign(**{column: _owner(table, tasks, column)}), y
-    belongs = X[column].isin(tasks)
-    strangers = listed(X[column][~belongs].dropna().unique())
-    if (nameless := X[column].isna()).any():
+    names = dict(zip(levels, given or levels, strict=True))
+    if absent := [level for level in levels if not table.find(names[level])]:
+        X = X.assign(**{level: _owner(table, tasks, levels, level) for level in absent})
+    ids, column = pd.Series(read_task_ids(X, levels).by_row(), X.index), names[levels[-1]]
+    belongs = ids.isin(tasks)
+    strangers = listed(ids[~belongs].dropna().unique())
+    if (nameless := ids.isna()).any():
         problem = (
             f"{table.path} has {counted(int(nameless.sum()), 'label')} with no task, the first at "
             f"row {table.cells.index[nameless.idxmax()]}. To use a label, fill in its "
-            f"{quoted(task or column)}."
+            f"{quoted(column)}."
         )
         if nameless.all():
             raise ValueError(problem)
@@ -117,18 +113,19 @@ def _labels_in(
     if not belongs.any():
         raise ValueError(
             f"The labels in {table.path} are for {strangers}, but the rows to predict are of "
-            f"{listed(tasks) or 'no task'}. Give both the same id in {quoted(task or column)}."
+            f"{listed(tasks) or 'no task'}. Give both the same id in {quoted(column)}."
         )
     if strangers:
         notice(f"{table.path}: left out the labels of {strangers}, which has no rows to predict.")
     return X[belongs], y[belongs]
 
 
-def _owner(table: Table, tasks: list[str], column: str) -> str:
-    """The task of a file with no task column: the only one, or the one that it is named after."""
-    if len(tasks) == 1:
-        return tasks[0]
-    if named := match([table.stem], tasks, table.options.match_case):
+def _owner(table: Table, tasks: list[str], levels: Sequence[str], column: str) -> str:
+    """The id of a file that lacks its column: the only one, or the one that it is named after."""
+    ids = list(dict.fromkeys(split_path(task, len(levels))[levels.index(column)] for task in tasks))
+    if len(ids) == 1:
+        return ids[0]
+    if named := match([table.stem], ids, table.options.match_case):
         return named[table.stem]
     raise ValueError(
         f"{table.path} has no column {quoted(column)}, and the rows to predict are of "

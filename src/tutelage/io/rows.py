@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage._progress import track
-from tutelage._words import counted, listed, notice, quoted
+from tutelage._words import counted, listed, notice, quoted, require
 from tutelage.io.columns.features import read_column
 from tutelage.io.columns.numeric import decimal_mark, exact_numbers, has_codes
 from tutelage.io.columns.temporal import holds_durations
@@ -17,6 +17,7 @@ from tutelage.io.task_ids import check_spelling, read_tasks
 from tutelage.parsing.text import fold, match
 from tutelage.preprocessing.domain import domain_message
 from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.tasks import levels_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,15 @@ class Rows:
     tables: Sequence[Table]
     X: pd.DataFrame
     schema: Schema
-    task: str | None  # what these files call the task column
+    levels: tuple[str, ...]  # what these files call the task's columns, outermost first
     cases: Mapping[str, Collection[int]] = field(default_factory=dict)  # each task's, as digests
+
+    @property
+    def ids(self) -> dict[str, pd.Series]:
+        """Each level's ids, by what the files call it."""
+        return {
+            name: self.X[own] for name, own in zip(self.levels, self.schema.levels, strict=True)
+        }
 
     def as_written(self, typed: bool = False) -> pd.DataFrame:
         """The users' own cells. If `typed`, number columns hold numbers and not their text."""
@@ -41,8 +49,8 @@ class Rows:
             frame = pd.DataFrame({name: numbers.get(name, cells) for name, cells in frame.items()})
         elif frames[1:] and len(set(map(decimal_mark, self.tables)) - {None}) > 1:
             notice("The files' decimal marks differ, and text keeps both. Write .xlsx for numbers.")
-        if self.task and len(self.tables) > 1:
-            self._name_the_tasks(frame, spellings.get(fold(self.task), self.task))
+        for name, ids in reversed(self.ids.items()) if self.tables[1:] else ():
+            self._name_the_tasks(frame, spellings.get(fold(name), name), ids)
         return frame
 
     def labelled(self, labels: Labels, label: str | None) -> tuple[pd.DataFrame, pd.Series]:
@@ -72,37 +80,44 @@ class Rows:
         if self.schema.exposure is not None:
             numbers[first.require(self.schema.exposure)] = self.X[self.schema.exposure]
         if all(table.dialect for table in self.tables):
-            for name in first.beside([*self.schema.names, self.task or ""]):
+            for name in first.beside([*self.schema.names, *self.levels]):
                 if name in frame and (exact := exact_numbers(frame[name], first)) is not None:
                     numbers[name] = exact
         return numbers
 
-    def _name_the_tasks(self, frame: pd.DataFrame, name: str) -> None:
+    def _name_the_tasks(self, frame: pd.DataFrame, name: str, ids: pd.Series) -> None:
         """Rows from several files can be told apart only if each says which task it is."""
         if name not in frame:
-            frame.insert(0, name, self.X[self.schema.task])
+            frame.insert(0, name, ids)
         elif not all(table.find(name) for table in self.tables):
-            frame[name] = frame[name].astype(object).fillna(self.X[self.schema.task])
+            frame[name] = frame[name].astype(object).fillna(ids)
 
 
 def match_rows(
     tables: Sequence[Table],
     schema: Schema,
     known_tasks: Collection[str],
-    task: str | None = None,
+    task: str | Sequence[str] | None = None,
     ignore: Sequence[str] = (),
 ) -> Rows:
-    """Read the model's columns. `task` names the task column, if these files call it otherwise."""
+    """Read the model's columns. `task` gives the task's, if these files call them otherwise."""
     features = [column.name for column in schema.columns]
-    if task is not None and not any(table.find(task) for table in tables):
-        tables[0].require(task)
-    task = (task or schema.task) if schema.task else None
+    given = levels_of(task)
+    for name in given:
+        if not any(table.find(name) for table in tables):
+            tables[0].require(name)
+    require(
+        not (given and schema.levels) or len(given) == len(schema.levels),
+        f"The model reads its tasks from {listed(schema.levels)}. Give --task once for each, in "
+        "that order.",
+    )
+    levels = (given or schema.levels) if schema.levels else ()
     if needed := match(ignore, features):
         notice(f"The model reads {listed(needed.values())} despite --ignore. Ignore it at fit.")
     for table in tables:
-        others = [*ignore, *filter(None, [schema.label, schema.exposure, task])]
-        _check_columns(table, features, task, others)
-    X = {schema.task: read_tasks(tables, task, known_tasks)} if task else {}
+        others = [*ignore, *levels, *filter(None, [schema.label, schema.exposure])]
+        _check_columns(table, features, levels, others)
+    X = dict(zip(schema.levels, read_tasks(tables, levels, known_tasks), strict=True))
     for column in track(schema.columns, "Reading columns"):
         parts = [(table, table.require(column.name)) for table in tables]
         X[column.name] = read_column(parts, column)
@@ -112,15 +127,17 @@ def match_rows(
     frame = pd.DataFrame(X)[list(schema.names)]
     _warn_of_blank_rows(tables, frame[features].isna().all(axis=1))
     _warn_outside_domain(tables, schema, frame)
-    return Rows(tables, frame, schema, task)
+    return Rows(tables, frame, schema, levels)
 
 
-def _check_columns(table: Table, features: list[str], task: str | None, others: list[str]) -> None:
+def _check_columns(
+    table: Table, features: list[str], levels: Sequence[str], others: list[str]
+) -> None:
     spare = table.beside([*features, *others])
     for name in features:
         table.require(name, spare)
-    if task:
-        check_spelling(table, task, spare)
+    for name in levels:
+        check_spelling(table, name, spare)
 
 
 def _warn_outside_domain(tables: Sequence[Table], schema: Schema, frame: pd.DataFrame) -> None:

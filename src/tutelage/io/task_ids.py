@@ -1,20 +1,43 @@
 """Each row's task: from a column, or else from the name of its file."""
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import pandas as pd
 
 from tutelage._words import nearest, quoted
 from tutelage.io.columns.missing import is_missing_name
-from tutelage.io.table import TEXT, Table
+from tutelage.io.table import TEXT, Table, by_table
 from tutelage.parsing.text import fold, match, unify
+from tutelage.preprocessing.tasks import split_path
 
 # A spare column whose name is this like the task's is taken for a misspelling of it.
 MISSPELLING_LIKENESS = 0.7
 
 
-def read_tasks(tables: Sequence[Table], name: str, known: Collection[str] = ()) -> pd.Series:
-    """The task ids of all the rows, NA where a cell is empty."""
+def read_tasks(
+    tables: Sequence[Table], levels: Sequence[str], known: Collection[str] = ()
+) -> list[pd.Series]:
+    """For each level, the ids of all the rows, spelt as in the known tasks; NA where empty."""
+    paths = [split_path(task, len(levels)) for task in known]
+    ids = [
+        _read_level(tables, name, dict.fromkeys(path[depth] for path in paths))
+        for depth, name in enumerate(levels)
+    ]
+    for outer, inner in pairwise(ids):
+        problem = f"is empty, but {quoted(inner.name)} is not. A task is its whole path."
+        refuse_rows(tables, str(outer.name), outer.isna() & inner.notna(), problem)
+    return ids
+
+
+def refuse_rows(tables: Sequence[Table], column: str, wrong: pd.Series, problem: str) -> None:
+    """Name the first wrong cell of a column that runs through all the tables."""
+    for table, own in zip(tables, by_table(tables, wrong), strict=True):
+        if own.any():
+            raise table.fault(table.require(column), pd.Series(own, table.cells.index), problem)
+
+
+def _read_level(tables: Sequence[Table], name: str, known: Collection[str]) -> pd.Series:
     _check_stems([table for table in tables if table.find(name) is None], name)
     ids = pd.concat([_ids(table, name) for table in tables], ignore_index=True).rename(name)
     options = tables[0].options

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from tutelage import _limits as limits
 from tutelage._progress import track
-from tutelage._words import counted, listed, notice, quoted, suggestion
+from tutelage._words import counted, listed, notice, quoted, require, suggestion
 from tutelage.io.columns.features import Values, learn_column
 from tutelage.io.columns.missing import is_missing_name
 from tutelage.io.formats.folders import is_parquet
@@ -32,14 +33,16 @@ from tutelage.io.table import OBJECT, UNNAMED, Parts, Table, by_table
 from tutelage.io.task_ids import check_spelling, read_tasks
 from tutelage.parsing.values import is_nested
 from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.tasks import levels_of, read_task_ids
 
 DEFAULT_TASK = "task"
+FILE = "file"  # a level of nested tasks that is each file's name
 
 
 class TrainingSet(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
-    task: str  # the name of X's task column
+    levels: tuple[str, ...]  # the names of X's task columns, outermost first
     columns: Sequence[Column]  # each feature's kind and notation, which X's types do not show
     tables: Sequence[Table]  # with only the rows that X has
     outcome: OutcomeKind
@@ -49,11 +52,16 @@ class TrainingSet(NamedTuple):
     labels: Labels
     censored: str | None = None  # the event that the user said marks a censored row
 
+    @property
+    def task(self) -> str | list[str]:
+        """As an estimator takes it."""
+        return list(self.levels) if self.levels[1:] else self.levels[0]
+
 
 class Roles(NamedTuple):
     """What the user has said of the columns: the arguments of `training_set`."""
 
-    task: str | None
+    task: str | Sequence[str] | None
     label: str
     ignore: Sequence[str]
     categories: Sequence[str]
@@ -84,7 +92,7 @@ class Roles(NamedTuple):
 
 def training_set(
     tables: Sequence[Table],
-    task: str | None,
+    task: str | Sequence[str] | None,
     label: str,
     ignore: Sequence[str] = (),
     categories: Sequence[str] = (),
@@ -97,7 +105,9 @@ def training_set(
     censored: str | None = None,
 ) -> TrainingSet:
     """Type the columns, but for `categories`, of the rows that have a label and any weight."""
-    _check_roles(tables[0], task=task, label=label, exposure=exposure, weight=weight, event=event)
+    given = levels_of(task)
+    roles = {"label": label, "exposure": exposure, "weight": weight, "event": event}
+    _check_roles(tables[0], [*(("task", level) for level in given), *roles.items()])
     tables = _weighted(tables, weight) if weight else tables
     if event:
         y, labels = learn_follow_up(tables, label, event, censored)
@@ -105,22 +115,20 @@ def training_set(
         y, labels = learn_labels(tables, label, outcome, bool(exposure), classes)
     tables, y = _labelled(tables, y.index, label), y.reset_index(drop=True)
     ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight, event]))]
-    task = _task_name(tables, task, label, ignored)
+    levels = _task_names(tables, given, label, ignored)
     forced = {_spelt(tables, name) for name in categories}
-    ids, advice = read_tasks(tables, task), "Name the column of sites or groups with --task."
-    limits.require_at_most(ids.nunique(), limits.TASKS, f"tasks in {quoted(task)}", advice)
-    if looks_like_id(ids.array, task):
-        notice(f"Nearly every row has its own task in {quoted(task)}. {advice}")
+    ids = pd.DataFrame({cells.name: cells.array for cells in read_tasks(tables, levels)})
+    _check_tasks(tables, ids)
     for table in tables:
         note_similar_names(table, table.beside(ignored))
     features, columns = {}, []
-    for parts in track(_features(tables, [task, label, *ignored]), "Reading columns"):
+    for parts in track(_features(tables, [*levels, label, *ignored]), "Reading columns"):
         values, column = _read_feature(parts, any(name in forced for _, name in parts))
         features[column.name] = values
         columns.append(column)
     note_features(features, forced)
     note_leaks(features, y.map(lambda cell: cell.cause is None).rename(event) if event else y)
-    X, measured = pd.DataFrame({task: ids.array, **features}), labels.measurements
+    X, measured = pd.DataFrame({**ids, **features}), labels.measurements
     if exposure:
         exposures, written = learn_measurements(tables, exposure, EXPOSURE)
         X[written.name], exposure, measured = exposures, written.name, (*measured, written)
@@ -128,7 +136,7 @@ def training_set(
     return TrainingSet(
         X,
         y,
-        task,
+        levels,
         columns,
         tables,
         labels.outcome,
@@ -140,12 +148,29 @@ def training_set(
     )
 
 
-def _check_roles(table: Table, **names: str | None) -> None:
+def _check_roles(table: Table, names: Sequence[tuple[str, str | None]]) -> None:
     roles: dict[str, str] = {}
-    for role, name in names.items():
-        column = name and table.find(name)
-        if column and roles.setdefault(column, role) != role:
-            raise ValueError(f"{quoted(column)} cannot be both the {roles[column]} and the {role}.")
+    for role, name in names:
+        if column := name and table.find(name):
+            both = f"both the {roles.get(column)} and the {role}"
+            both = "two levels of the task" if roles.get(column) == role else both
+            require(column not in roles, f"{quoted(column)} cannot be {both}.")
+            roles[column] = role
+
+
+def _check_tasks(tables: Sequence[Table], ids: pd.DataFrame) -> None:
+    name, advice = ids.columns[-1], "Name the column of sites or groups with --task."
+    tasks = read_task_ids(ids, list(ids))
+    limits.require_at_most(len(tasks.names), limits.TASKS, f"tasks in {quoted(name)}", advice)
+    if looks_like_id(pd.Categorical(tasks.codes), name):
+        notice(f"Nearly every row has its own task in {quoted(name)}. {advice}")
+    if len(ids.columns) == 1 and not any(is_parquet(table.path) for table in tables):
+        homes = np.concatenate(list(map(np.unique, by_table(tables, pd.Series(tasks.codes)))))
+        if shared := [tasks.names[code] for code in np.flatnonzero(np.bincount(homes) > 1)]:
+            notice(
+                f"Several files have {listed(shared, 3)} in {quoted(name)}, and each is taken as "
+                f"one task. If every file numbers its own, give --task {FILE} --task {name}."
+            )
 
 
 def _weighted(tables: Sequence[Table], weight: str) -> list[Table]:
@@ -193,27 +218,37 @@ def _spelt(tables: Sequence[Table], name: str) -> str:
     return next(found, None) or tables[0].require(name)
 
 
-def _task_name(tables: Sequence[Table], task: str | None, label: str, ignored: list[str]) -> str:
-    if task is not None and len(tables) == 1:
-        tables[0].require(task)
-    name = task or DEFAULT_TASK
-    for table in tables:
-        if column := table.find(name):
-            _check_task_column(table, column, label)
-        elif task is not None:
-            check_spelling(table, name, table.beside([label, *ignored]))
-    if found := next(filter(None, (table.find(name) for table in tables)), None):
-        return found
-    if task is not None:
-        raise ValueError(
-            f"No file has the column {quoted(task)}. {suggestion(task, tables[0].names)} If each "
-            "file is one task, leave out --task."
-        )
-    if len(tables) == 1:
-        notice(f"With no --task, all rows are one task, {quoted(tables[0].stem)}.")
-    elif is_parquet(tables[0].path):  # whose files are often parts of one table
-        notice(f"With no --task, each file is a task: {listed(table.stem for table in tables)}.")
-    return name
+def _task_names(
+    tables: Sequence[Table], given: Sequence[str], label: str, ignored: list[str]
+) -> tuple[str, ...]:
+    """As the files spell them. A file that lacks a column stands for it by its name."""
+    names = []
+    for name in given or [DEFAULT_TASK]:
+        columns = [table.find(name) for table in tables]
+        is_optional = not given or (name == FILE and len(given) > 1)
+        for table, column in zip(tables, columns, strict=True):
+            if column:
+                _check_task_column(table, column, label)
+            elif not is_optional:
+                if len(tables) == 1:
+                    table.require(name)
+                check_spelling(table, name, table.beside([label, *given, *ignored]))
+        if not (any(columns) or is_optional):
+            raise ValueError(
+                f"No file has the column {quoted(name)}. {suggestion(name, tables[0].names)} If "
+                + (
+                    f"each file is one such group, give --task {FILE} in its place."
+                    if given[1:]
+                    else "each file is one task, leave out --task."
+                )
+            )
+        names.append(next(filter(None, columns), name))
+    if not given and not any(columns):
+        if len(tables) == 1:
+            notice(f"With no --task, all rows are one task, {quoted(tables[0].stem)}.")
+        elif is_parquet(tables[0].path):  # whose files are often parts of one table
+            notice(f"With no --task, each file is a task: {listed(each.stem for each in tables)}.")
+    return tuple(names)
 
 
 def _check_task_column(table: Table, column: str, label: str) -> None:

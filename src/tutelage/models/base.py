@@ -26,7 +26,7 @@ from tutelage.persistence.archive import write_model
 from tutelage.preprocessing.frames import require_aligned
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import Batch, Groups
+from tutelage.preprocessing.tasks import Batch, Groups, TaskColumns
 from tutelage.preprocessing.training import Training
 from tutelage.preprocessing.weights import weighted_rows
 
@@ -56,7 +56,7 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
     _engine_type: ClassVar[type]
     _outcome_types: ClassVar[tuple[type, ...]]
 
-    task: str | int | None
+    task: TaskColumns
     gating: str
     _table: TableEncoder
     _engine: E

@@ -122,7 +122,7 @@ def holds(record: type[Record]) -> Callable[[type[T]], type[T]]:
 
 def to_plain(value: Any) -> Any:
     """An object in memory as the plain data of its record."""
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [to_plain(item) for item in value]
     if (record := _RECORDS.get(type(value))) is None:
         return value.item() if isinstance(value, np.generic) else value

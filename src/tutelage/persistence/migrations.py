@@ -189,6 +189,8 @@ _SETTINGS_2 = {
 
 
 def _from_2_to_3(model: Tree) -> Tree:
+    columns = {**model["table"]["columns"], "parents": []}
+    model = {**model, "table": {**model["table"], "columns": columns}}
     if model["estimator"] == "CMTMCClassifier":
         return model
     engine, table = model["engine"], model["table"]

@@ -60,6 +60,7 @@ class Columns(Record):
     missing: list[str]
     exposure: str | None
     measurements: list[Column]
+    parents: list[str]
 
 
 class Scaling(Record):
@@ -429,6 +430,6 @@ class CoupledEngine(Record):
 
 class Model(Record):
     estimator: str
-    parameters: dict[str, bool | int | float | str | None]
+    parameters: dict[str, bool | int | float | str | list[str | int] | None]
     table: Table
     engine: Annotated[MetaEngine | CoupledEngine, Field(discriminator="kind")]

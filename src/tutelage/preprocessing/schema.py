@@ -16,12 +16,12 @@ from tutelage.parsing.values import (
     LARGEST,
     SMALLEST,
     marked_numbers,
-    text_codes,
     without_markers,
 )
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.domain import OutOfDomain, domain_message
 from tutelage.preprocessing.frames import as_frame, is_frame
+from tutelage.preprocessing.tasks import levels_of, read_task_ids
 
 # A frame of at most this many rows is taken out of pandas whole, as Python objects.
 FEW_ROWS = 16
@@ -35,19 +35,25 @@ class Schema:
 
     names: tuple[str, ...]  # every column, the task's too, in order
     named: bool  # false where X was an array, and the names stand for positions
-    task: str | None
+    task: str | None  # the innermost level
     label: str | None
     columns: tuple[Column, ...]  # the features
     missing: tuple[str, ...] = ()  # what `tutelage fit` was told marks a missing cell
     exposure: str | None = None  # the column that multiplies an expected count
     measurements: tuple[Column, ...] = ()  # how `tutelage fit` read a numeric label and exposure
+    parents: tuple[str, ...] = ()  # the outer levels of nested tasks, outermost first
 
     def __post_init__(self) -> None:
-        features = [name for name in self.names if name not in (self.task, self.exposure)]
+        features = [name for name in self.names if name not in (*self.levels, self.exposure)]
         require(features == [column.name for column in self.columns], "the columns disagree")
-        require(self.task is None or self.task in self.names, "the task column is not listed")
-        others = [name for name in self.names if name != self.task]
+        require(set(self.levels) <= set(self.names), "the task column is not listed")
+        others = [name for name in self.names if name not in self.levels]
         require(self.exposure in (None, *others), "the exposure column is not listed")
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The task's columns, outermost first."""
+        return () if self.task is None else (*self.parents, self.task)
 
     @classmethod
     def learn(
@@ -55,38 +61,39 @@ class Schema:
         frame: pd.DataFrame,
         weights: Array,
         named: bool,
-        task: str | None,
+        levels: Sequence[str],
         label: Any,
         exposure: str | None = None,
     ) -> "Schema":
-        features = [name for name in frame.columns if name not in (task, exposure)]
+        features = [name for name in frame.columns if name not in (*levels, exposure)]
         require(features, "X has no feature columns: it needs at least one beside the task.")
         limits.require_at_most(
             len(features), limits.FEATURES, "columns", "Select or compress them."
         )
-        tasks = np.zeros(len(frame), dtype=np.intp) if task is None else text_codes(frame[task])[0]
+        tasks = read_task_ids(frame, levels).codes
         columns = tuple(Column.learn(frame[name], tasks, weights) for name in features)
         label = None if label is None else str(label)
-        return cls(tuple(frame.columns), named, task, label, columns, exposure=exposure)
+        names, task, outer = tuple(frame.columns), levels[-1] if levels else None, (*levels[:-1],)
+        return cls(names, named, task, label, columns, exposure=exposure, parents=outer)
 
     def align(self, X: Any, owner: str, *, needs_task: bool = True) -> pd.DataFrame:
         """X as a frame with the columns of `fit`: by name if both have names, else by position."""
         frame = as_frame(X, least_rows=0)
-        features = [name for name in self.names if name != self.task]  # and any exposure
+        features = [name for name in self.names if name not in self.levels]  # and any exposure
         if self.named and is_frame(X):
             given = frame.columns.tolist()
-            if needs_task and self.task is not None and self.task not in given:
+            if needs_task and (absent := [name for name in self.levels if name not in given]):
                 raise ValueError(
-                    f"X has no task column {self.task!r}. Add one that says where each row comes "
-                    f"from. If all are from one new task: X.assign(**{{{self.task!r}: 'new'}})."
-                    + _renaming_hint(self.task, given)
+                    f"X has no task column {absent[0]!r}. Add one that says where each row comes "
+                    f"from. If all are from one new task: X.assign(**{{{absent[0]!r}: 'new'}})."
+                    + _renaming_hint(absent[0], given)
                 )
             require(
                 self.exposure in (None, *given),
                 f"X has no exposure column {self.exposure!r}. Add each row's exposure; with 1, "
                 "the predictions are rates.",
             )
-            _require_same_columns(features, [name for name in given if name != self.task])
+            _require_same_columns(features, [name for name in given if name not in self.levels])
             return frame
         width = frame.shape[1]
         names = features if width == len(features) and not needs_task else self.names
@@ -119,19 +126,20 @@ class Schema:
         return FrameReader(self.columns, self.missing)
 
 
-def find_task_column(frame: pd.DataFrame, task: object) -> str | None:
-    """The name of the column that `task` gives by name or by position."""
-    return _find_column(frame, "task", task, " Add one that says where each row comes from.")
+def find_task_columns(frame: pd.DataFrame, task: object) -> tuple[str, ...]:
+    """The names of the columns that `task` gives by name or by position, outermost first."""
+    advice = " Add one that says where each row comes from."
+    names = tuple(_find_column(frame, "task", level, advice) for level in levels_of(task))
+    require(len(set(names)) == len(names), f"task gives a column twice: {listed(names)}.")
+    return names
 
 
 def find_exposure_column(frame: pd.DataFrame, exposure: object) -> str | None:
-    return _find_column(frame, "exposure", exposure, "")
+    return None if exposure is None else _find_column(frame, "exposure", exposure, "")
 
 
-def _find_column(frame: pd.DataFrame, role: str, given: object, advice: str) -> str | None:
+def _find_column(frame: pd.DataFrame, role: str, given: object, advice: str) -> str:
     names = list(frame.columns)
-    if given is None:
-        return None
     if isinstance(given, Integral) and not isinstance(given, bool):
         position = int(given)
         require(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from tutelage.outcomes.base import Outcome
 from tutelage.parsing.values import refuse_cells, required_numbers
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.schema import Schema
-from tutelage.preprocessing.tasks import Batch, read_task_ids
+from tutelage.preprocessing.tasks import Batch, read_task_ids, split_path
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,18 @@ class TableEncoder:
         return offsets
 
     def groups(self, frame: pd.DataFrame) -> list[tuple[str | None, Indices]]:
-        column = None if self.ignores_task else self.schema.task
+        levels = () if self.ignores_task else self.schema.levels
         if self.only_task is None:
-            return read_task_ids(frame, column).groups()
-        named = read_task_ids(frame, column).names if column in frame.columns else ()
-        if others := [name for name in named if name != self.only_task]:
-            raise ValueError(
-                f"This model is fixed for the task {quoted(self.only_task or NO_ID_NAME)}, but "
-                f"column {column!r} holds {listed(others)}. For other tasks, use the model that "
-                "it came from."
-            )
+            return read_task_ids(frame, levels).groups()
+        path = split_path(self.only_task, len(levels))
+        for column, own in zip_longest(levels, path[: len(levels)]):
+            named = read_task_ids(frame, column).names if column in frame.columns else ()
+            if others := [name for name in named if name != own]:
+                raise ValueError(
+                    f"This model is fixed for the task {quoted(self.only_task or NO_ID_NAME)}, "
+                    f"but column {column!r} holds {listed(others)}. For other tasks, use the "
+                    "model that it came from."
+                )
         return [(self.only_task or None, np.arange(len(frame)))] if len(frame) else []
 
     def batches(self, frame: pd.DataFrame) -> list[tuple[Indices, Batch]]:

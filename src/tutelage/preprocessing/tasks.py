@@ -1,6 +1,7 @@
 """Task ids, the batches of rows that are read together, and the ids of a task's cases."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from numbers import Integral
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tutelage._words import listed, quoted, require
 from tutelage.gp.arrays import Array, Indices
@@ -15,6 +17,11 @@ from tutelage.parsing.values import as_text, kind_of, refuse_cells, text_codes
 
 NO_ID = -1
 ONLY_TASK = "all"  # the one task of a model with no task column
+
+MOST_LEVELS = 3
+SEPARATOR = " / "  # between the ids of a nested task's path
+
+TaskColumns = str | int | Sequence[str | int] | None  # as an estimator is given them
 
 NO_CASE = 0  # the digest of a row that came with no id
 
@@ -25,6 +32,10 @@ class TaskIds:
 
     codes: Indices
     names: tuple[str, ...]
+
+    def by_row(self) -> NDArray[np.object_]:
+        """Each row's task, or None."""
+        return np.array([*self.names, None], dtype=object)[self.codes]
 
     def groups(self) -> list[tuple[str | None, Indices]]:
         """Each task with the positions of its rows; those with no id come last, under None."""
@@ -48,11 +59,61 @@ class Batch:
 Groups = list[tuple[Indices, Batch]]  # each batch, after the positions of its rows
 
 
-def read_task_ids(frame: pd.DataFrame, column: str | None) -> TaskIds:
-    """Ids as trimmed text, in natural order (2 before 10)."""
-    if column is None:
+def levels_of(task: Any) -> tuple[Any, ...]:
+    """The columns that an argument `task` gives, outermost first."""
+    is_list = isinstance(task, list | tuple | np.ndarray | pd.Index)
+    levels = () if task is None else tuple(task) if is_list else (task,)
+    require(
+        len(levels) <= MOST_LEVELS,
+        f"Tasks can be nested in at most {MOST_LEVELS} levels, but {len(levels)} columns were "
+        f"given: {listed(levels)}. Leave an outer one as an ordinary column.",
+    )
+    return levels
+
+
+def joined_path(ids: Sequence[str]) -> str:
+    """A slash that is a word of an id is doubled, so that no two paths read the same."""
+    return SEPARATOR.join(re.sub(r"(?<![^ ])/+(?![^ ])", r"/\g<0>", each) for each in ids)
+
+
+def split_path(path: str, levels: int) -> list[str]:
+    """The id at each level."""
+    if levels == 1:
+        return [path]
+    return [re.sub(r"(?<![^ ])/(/+)(?![^ ])", r"\1", each) for each in path.split(SEPARATOR)]
+
+
+def read_task_ids(frame: pd.DataFrame, columns: str | Sequence[str] | None) -> TaskIds:
+    """Ids as trimmed text, in natural order (2 before 10). A nested task's is its whole path."""
+    if not (levels := levels_of(columns)):
         return TaskIds(np.zeros(len(frame), dtype=np.intp), (ONLY_TASK,))
-    cells = frame[column]
+    return read_paths(frame, levels)[-1] if levels[1:] else _read_level(frame[levels[0]])
+
+
+def read_paths(frame: pd.DataFrame, levels: Sequence[str]) -> list[TaskIds]:
+    """For each level, the path down to it. A row may leave its inner levels empty."""
+    paths = [TaskIds(np.zeros(len(frame), dtype=np.intp), ("",))]
+    for depth, level in enumerate(levels):
+        outer, own = paths[-1], _read_level(frame[level])
+        if (orphans := (outer.codes == NO_ID) & (own.codes != NO_ID)).any():
+            raise ValueError(
+                f"Column {levels[depth - 1]!r} is empty in rows "
+                f"{listed(frame.index[orphans].tolist())}, which have an id in {level!r}. A task "
+                "is its whole path: fill it in. A name that fit never saw stands for a new group."
+            )
+        width = max(len(own.names), 1)
+        pairs = np.where(own.codes == NO_ID, NO_ID, outer.codes * width + own.codes)
+        distinct = np.unique(pairs[pairs != NO_ID])
+        names = [
+            outer.names[above] + SEPARATOR * bool(depth) + joined_path([own.names[code]])
+            for above, code in zip(*np.divmod(distinct, width), strict=True)
+        ]
+        codes = np.where(pairs == NO_ID, NO_ID, np.searchsorted(distinct, pairs))
+        paths.append(TaskIds(codes, tuple(names)))
+    return paths[1:]
+
+
+def _read_level(cells: pd.Series) -> TaskIds:
     if len(cells) == 1 and isinstance(only := cells.array[0], str | Integral):  # as when serving
         names = tuple(filter(None, [as_text(only)]))
         return TaskIds(np.array([0 if names else NO_ID], dtype=np.intp), names)

@@ -1,6 +1,6 @@
 """Reading what `fit` is given. Validation ends here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,9 +15,9 @@ from tutelage.gp.sampling import chunks, fingerprints
 from tutelage.outcomes.base import LabelledRows, Outcome
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
-from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_column
+from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_columns
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import NO_ID, TaskIds, read_task_ids
+from tutelage.preprocessing.tasks import NO_ID, TaskIds, levels_of, read_task_ids
 from tutelage.preprocessing.weights import weighted_rows
 
 BY_ROW = ("origins", "inputs", "tasks", "labels", "weights", "offsets")  # of a Training
@@ -105,23 +105,23 @@ def read_training(
     _notice_weights(weights)
     outcome, labels = kind.of(cells, weights)
     named, label = is_frame(X), getattr(y, "name", None) or None
-    for role, name in (("task", task), ("exposure", exposure)):
+    for role, name in (*(("task", level) for level in levels_of(task)), ("exposure", exposure)):
         require(
             named or not isinstance(name, str),
             f"{role}={name!r} is a name, but X is an array. Give the column's position.",
         )
-    task, exposure = find_task_column(frame, task), find_exposure_column(frame, exposure)
-    require(task is None or task != exposure, f"{task!r} cannot be both task and exposure.")
-    ids = read_sources(frame, task)
-    schema = Schema.learn(frame, weights, named, task, label, exposure)
+    levels, exposure = find_task_columns(frame, task), find_exposure_column(frame, exposure)
+    require(exposure not in levels, f"{exposure!r} cannot be both task and exposure.")
+    ids = read_sources(frame, levels)
+    schema = Schema.learn(frame, weights, named, levels, label, exposure)
     values = schema.read(frame)
     table = TableEncoder(schema, Encoder.learn(schema, values, weights), ids.names, outcome)
     inputs, origins = table.encoder(values, precision), np.arange(len(frame))
     return Training(table, frame, origins, inputs, ids.codes, labels, weights, table.offsets(frame))
 
 
-def read_sources(frame: pd.DataFrame, column: str | None) -> TaskIds:
-    ids = read_task_ids(frame, column)
+def read_sources(frame: pd.DataFrame, levels: Sequence[str]) -> TaskIds:
+    ids, column = read_task_ids(frame, levels), levels[-1] if levels else None
     require(
         NO_ID not in ids.codes,
         f"Column {column!r} has no task id in rows {listed(frame.index[ids.codes < 0].tolist())}. "

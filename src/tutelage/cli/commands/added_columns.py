@@ -103,7 +103,7 @@ def reasons(model: Any, rows: "Rows", predicted: Any, positive: int | None) -> d
         notice(f"A reason's effect is on the log odds of {of}.")
     elif outcome_of(model) == OutcomeKind.TIME:
         notice(f"A reason's effect is on the log odds of any event by {model.horizon_:g}.")
-    names = [*(column.name for column in rows.schema.columns), *filter(None, [rows.schema.task])]
+    names = [*(column.name for column in rows.schema.columns), *rows.schema.levels]
     effects = model.explain(rows.X, label=label).to_numpy()[:, : len(names)]
     weightiest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :REASONS]
     texts = np.empty(weightiest.shape, dtype=object)
@@ -120,8 +120,8 @@ def reasons(model: Any, rows: "Rows", predicted: Any, positive: int | None) -> d
 def _cells(rows: "Rows", name: str) -> "pd.Series":
     from tutelage.io.table import joined_text
 
-    if name == rows.schema.task:
-        return f"{rows.task} = " + rows.X[name].fillna(NO_ID_NAME)
+    if name in rows.schema.levels:
+        return f"{rows.levels[rows.schema.levels.index(name)]} = " + rows.X[name].fillna(NO_ID_NAME)
     cells = joined_text([(table, table.require(name)) for table in rows.tables])
     return (f"{name} = " + cells).mask(cells == "", f"{name} is empty")
 

@@ -47,7 +47,7 @@ def show_statuses(tasks: Diagnosis) -> None:
 def _without_novelty(model: Any, X: "pd.DataFrame") -> Diagnosis:
     from tutelage.preprocessing.tasks import read_task_ids
 
-    groups = read_task_ids(X, model.schema_.task).groups()
+    groups = read_task_ids(X, model.schema_.levels).groups()
     closest = model.responsibilities(X).idxmax(axis=1)
     known = set(model.tasks_)
     return [

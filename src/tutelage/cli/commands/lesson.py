@@ -197,7 +197,7 @@ def _of_model(
     files: list[Path],
     reading: ReadOptions,
     typed: bool,
-    task: str | None,
+    task: list[str] | None,
     label: str | None,
     ignore: list[str] | None,
     size: int,
@@ -214,7 +214,7 @@ def _of_model(
     written = rows.as_written(typed)
     taught = [
         _teach(model, name, X.loc[pool], y.loc[pool], written, size, start.value)
-        for name, pool in track(_pools(X, model.schema_.task, size), "Choosing lessons")
+        for name, pool in track(_pools(X, model.schema_.levels, size), "Choosing lessons")
     ]
     return _Result(
         [one.lesson for one in taught],
@@ -232,12 +232,12 @@ def steps(lesson: "Lesson") -> dict[str, Any]:
     return {"step": range(1, lesson.size + 1), "loss": losses}
 
 
-def _pools(X: "pd.DataFrame", column: str | None, size: int) -> list[tuple[str, "pd.Index"]]:
+def _pools(X: "pd.DataFrame", levels: tuple[str, ...], size: int) -> list[tuple[str, "pd.Index"]]:
     """Each task with the index of its rows."""
     from tutelage.preprocessing.tasks import read_task_ids
 
-    pools = []
-    for task, positions in read_task_ids(X, column).groups():
+    pools, column = [], levels[-1] if levels else None
+    for task, positions in read_task_ids(X, levels).groups():
         if task is None:
             notice(f"Left out {counted(len(positions), 'row')} with no id in {quoted(column)}.")
         else:

@@ -70,8 +70,9 @@ def _to_fill_in(rows: "Rows", label: str, *, typed: bool) -> "pd.DataFrame":
     from tutelage.io.table import TEXT
 
     sheet = rows.as_written(typed)
-    if rows.task and len(rows.tables) == 1 and rows.tables[0].find(rows.task) is None:
-        sheet.insert(0, rows.task, rows.X[rows.schema.task])
+    for level, ids in reversed(rows.ids.items()):
+        if len(rows.tables) == 1 and rows.tables[0].find(level) is None:
+            sheet.insert(0, level, ids)
     found = [(table, name) for table in rows.tables if (name := table.find(label))]
     if filled := sum(int((table.text(name) != "").sum()) for table, name in found):
         notice(

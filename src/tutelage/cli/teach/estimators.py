@@ -54,10 +54,12 @@ def read_problem(name: str, tables: Sequence[Table], roles: Roles) -> tuple[Any,
     estimator = classifier if training.outcome == OutcomeKind.CLASSES else regressor
     if estimator is None:
         raise ValueError(f"--learner {name} cannot go with --outcome {training.outcome}.")
-    if tables[0].find(training.task):
-        notice(f"{quoted(training.task)} names the tasks, so the learner does not see it.")
-    schema = Schema(tuple(training.X), True, training.task, roles.label, tuple(training.columns))
-    return estimator, Rows(training.tables, training.X, schema, None), training.y
+    *parents, task = training.levels
+    if tables[0].find(task):
+        notice(f"{quoted(task)} names the tasks, so the learner does not see it.")
+    columns = tuple(training.columns)
+    schema = Schema(tuple(training.X), True, task, roles.label, columns, parents=tuple(parents))
+    return estimator, Rows(training.tables, training.X, schema, ()), training.y
 
 
 def encoded(rows: Rows) -> np.ndarray:

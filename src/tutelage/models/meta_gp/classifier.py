@@ -10,7 +10,7 @@ from tutelage.models.base import TaskClassifier
 from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.outcomes.ordered import OrderedClasses
-from tutelage.preprocessing.tasks import Batch
+from tutelage.preprocessing.tasks import Batch, TaskColumns
 from tutelage.preprocessing.training import Training, read_training
 
 
@@ -86,7 +86,7 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
 
     def __init__(
         self,
-        task: str | int | None = None,
+        task: TaskColumns = None,
         *,
         reading: str = "single",
         gating: str = "mixture",

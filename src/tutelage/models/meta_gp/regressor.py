@@ -12,7 +12,7 @@ from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.outcomes.counts import Counts
 from tutelage.outcomes.numbers import Numbers, Numeric
 from tutelage.preprocessing.frames import require_aligned
-from tutelage.preprocessing.tasks import Batch
+from tutelage.preprocessing.tasks import Batch, TaskColumns
 from tutelage.preprocessing.training import Training, read_training
 from tutelage.preprocessing.weights import weighted_rows
 
@@ -81,7 +81,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
 
     def __init__(
         self,
-        task: str | int | None = None,
+        task: TaskColumns = None,
         *,
         family: str = "normal",
         exposure: str | int | None = None,

@@ -19,7 +19,7 @@ from tutelage.outcomes.follow_up import (
 )
 from tutelage.outcomes.times import Times
 from tutelage.preprocessing.frames import is_dask_frame, require_aligned
-from tutelage.preprocessing.tasks import Batch
+from tutelage.preprocessing.tasks import Batch, TaskColumns
 from tutelage.preprocessing.training import Training, read_training
 from tutelage.preprocessing.weights import weighted_rows
 
@@ -85,7 +85,7 @@ class MetaGPSurvival(MetaGP):
 
     def __init__(
         self,
-        task: str | int | None = None,
+        task: TaskColumns = None,
         *,
         censored: str | float | None = None,
         horizon: float | None = None,
