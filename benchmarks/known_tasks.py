@@ -16,7 +16,7 @@ from benchmarks.folds import (
     read_table,
     row_losses,
 )
-from benchmarks.peers import preparation
+from benchmarks.peers import full_rank, preparation
 from tutelage import MetaGPClassifier, MetaGPRegressor
 
 CLASSES = (
@@ -47,14 +47,11 @@ def loss(name: str, fold: Fold, predictions: np.ndarray) -> float:
 
 
 def mixed_model(name: str, fold: Fold, y: np.ndarray) -> np.ndarray:
-    """Linear, with a random intercept. The inputs are rotated to drop the collinear ones."""
+    """Linear, with a random intercept."""
     prepare = preparation()
     train = prepare.fit_transform(fold.X.drop(columns="task"))
     test = prepare.transform(fold.X_test.drop(columns="task"))
-    centre = train.mean(axis=0)
-    _, sizes, axes = np.linalg.svd(train - centre, full_matrices=False)
-    axes = axes[sizes > 0.05 * np.sqrt(len(train))].T
-    train, test = (np.c_[np.ones(len(rows)), (rows - centre) @ axes] for rows in (train, test))
+    train, test = (np.c_[np.ones(len(rows)), rows] for rows in full_rank(train, test))
     likelihood = "gaussian" if name in NUMBERS else "bernoulli_logit"
     model = gpboost.GPModel(
         group_data=fold.X["task"].to_numpy(str), likelihood=likelihood, num_parallel_threads=1

@@ -8,7 +8,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from benchmarks.folds import Fold, folds, geometric_mean, parser, print_table, read_table
 from benchmarks.known_tasks import split
-from benchmarks.peers import preparation
+from benchmarks.peers import full_rank, preparation
 from tutelage import MetaGPClassifier
 
 SETS = ("stroke_grade", "crash_injury", "lectures")
@@ -30,11 +30,9 @@ def peer_scores(data, name: str, seed: int, known: bool) -> pd.Series:
         prepare = preparation()
         train = prepare.fit_transform(fold.X.drop(columns="task"))
         test = prepare.transform(fold.X_test.drop(columns="task"))
-        centre = train.mean(axis=0)
-        _, sizes, axes = np.linalg.svd(train - centre, full_matrices=False)
-        axes = axes[sizes > 0.05 * np.sqrt(len(train))].T  # without the collinear directions
-        odds = OrderedModel(fold.y.to_numpy(), (train - centre) @ axes, distr="logit")
-        chances = odds.fit(method="lbfgs", maxiter=200, disp=False).predict((test - centre) @ axes)
+        design, new_design = full_rank(train, test)
+        odds = OrderedModel(fold.y.to_numpy(), design, distr="logit")
+        chances = odds.fit(method="lbfgs", maxiter=200, disp=False).predict(new_design)
         train, test = pd.DataFrame(train).add_prefix("x"), pd.DataFrame(test).add_prefix("x")
         if known:
             train["task"] = pd.Categorical(fold.X["task"])

@@ -84,3 +84,11 @@ def with_task_centring(inputs, tasks: pd.Series):
     rows = groups.transform("size").to_numpy()[:, None]
     centred = frame - groups.transform("median") * rows / (rows + 5)
     return pd.concat([frame, centred], axis=1).to_numpy()
+
+
+def full_rank(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centred, and rotated to drop the collinear directions."""
+    centre = train.mean(axis=0)
+    _, sizes, axes = np.linalg.svd(train - centre, full_matrices=False)
+    axes = axes[sizes > 0.05 * np.sqrt(len(train))].T
+    return (train - centre) @ axes, (test - centre) @ axes

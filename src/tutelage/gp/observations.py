@@ -12,7 +12,7 @@ from tutelage.gp.arrays import Array, Indices
 class Observations:
     targets: Array  # (latents, rows), after an axis of fields if the likelihood has several
     weights: Array  # (rows,): a weight of k stands for k copies of the row
-    offsets: Array  # (rows,): added to the latent value, as a log exposure is
+    offsets: Array  # (rows,) or (latents, rows): added to the latent value, as a log exposure is
 
     @classmethod
     def of(cls, targets: Array) -> "Observations":
@@ -34,11 +34,16 @@ class Observations:
         return len(self.weights)
 
     def __getitem__(self, rows: slice | Indices) -> "Observations":
-        return Observations(self.targets[..., rows], self.weights[rows], self.offsets[rows])
+        return Observations(self.targets[..., rows], self.weights[rows], self.offsets[..., rows])
 
     def for_latents(self, latents: slice | Indices) -> "Observations":
-        return replace(self, targets=self.targets[..., latents, :])
+        offsets = self.offsets[latents] if self.offsets.ndim > 1 else self.offsets
+        return Observations(self.targets[..., latents, :], self.weights, offsets)
 
     def for_components(self) -> "Observations":
-        """With targets that broadcast against arrays of shape (latents, components, rows)."""
-        return replace(self, targets=self.targets[..., None, :])
+        """So that they broadcast against arrays of shape (latents, components, rows)."""
+        return Observations(self.targets[..., None, :], self.weights, self.offsets[..., None, :])
+
+    def raised(self, levels: Array) -> "Observations":
+        """With more offsets, of shape (latents, rows)."""
+        return replace(self, offsets=self.offsets + levels)

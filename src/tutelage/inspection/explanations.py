@@ -27,17 +27,19 @@ class Explainer:
     table: TableEncoder
     ensemble: Ensemble
     reference: Array
-    baselines: Array  # (outputs,): what the typical source gives the reference rows
 
     def explain(
-        self, index: pd.Index, tasks: Iterable[tuple[Indices, Batch, Reading]], label: Any
+        self, index: pd.Index, tasks: Iterable[tuple[Indices, Batch, Reading, Array]], label: Any
     ) -> pd.DataFrame:
-        """`tasks` gives each one's positions among the rows, those rows, and how it is read."""
-        table, baselines = self.table, self.baselines
+        """`tasks` gives each one's positions among the rows, those rows, its reading and baselines.
+
+        Those are what the typical source gives the reference rows, and would in each parent.
+        """
+        table, levels = self.table, 1 + len(self.table.schema.parents)
         outputs = table.outcome.outputs(label, index)
         used, owners = np.unique(table.encoder.columns, return_inverse=True)
-        values = np.zeros((len(index), len(table.schema.columns) + 2))
-        for rows, batch, reading in tasks:
+        values = np.zeros((len(index), len(table.schema.columns) + levels + 1))
+        for rows, batch, reading, baselines in tasks:
             stand_in = rough(self.ensemble, reading, self.reference, LOST_WEIGHT)
             for output in np.unique(outputs[rows]).tolist():
                 own = np.flatnonzero(outputs[rows] == output)
@@ -47,9 +49,10 @@ class Explainer:
                 steps = list(chunks(len(own), STEP_COST * shapley.cost, least=1))
                 for part in track(steps, "Explaining rows"):
                     values[rows[own[part], None], used] = shapley.values(batch.inputs[own[part]])
-                values[rows[own], -2:] = shapley.base - baselines[output], baselines[output]
+                steps_down = np.diff(baselines[:, output], append=shapley.base)
+                values[rows[own], -levels - 1 :] = *steps_down, baselines[0, output]
             values[rows] *= np.exp(batch.offsets)[:, None]  # a mean is a rate times an exposure
-        names = [column.name for column in table.schema.columns]
+        names = [*(column.name for column in table.schema.columns), *table.schema.parents]
         added = [_unused(name, names) for name in ("task", "baseline")]
         return pd.DataFrame(values, index, [*names, *added])
 

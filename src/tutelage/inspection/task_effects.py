@@ -1,7 +1,8 @@
 """How far each source lies from the typical one, when all are asked about the same rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,20 +10,32 @@ from scipy.special import ndtri
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.nesting import Belief
 from tutelage.gp.inference.noise import Noise
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.selection import spread_sources
 from tutelage.gp.sampling import chunks
+from tutelage.outcomes.base import Outcome
 from tutelage.preprocessing.table_encoder import TableEncoder
+from tutelage.preprocessing.tasks import lineage
 
-DEVIATIONS = float(ndtri(0.975))
+REACH = ndtri([0.5, 0.025, 0.975])[:, None, None]  # of an effect and its interval, in deviations
 
 MOST_TYPICAL = 128  # among more sources, this many stand for all
+GRID = 17  # latent values at which a parent's effect is found, to be interpolated
 STEP = 0.01  # in a latent value, for a slope by finite differences
 
 Scale = Callable[[PredictiveMixture], Array]  # what is compared, of shape (rows, outputs)
+
+
+class NestedEffects(NamedTuple):
+    """On the latent scale. Lists are by level, and arrays by latent and then group."""
+
+    effects: list[Belief]
+    held: Belief  # of the sources' effects, what their experts hold
+    variances: Array
 
 
 def task_effects(
@@ -32,21 +45,46 @@ def task_effects(
     typical: "SourcePredictions",
     sizes: Indices,
     offsets: Array,
+    nested: NestedEffects | None = None,
 ) -> pd.DataFrame:
-    outcome = table.outcome
+    """With nested tasks, each parent comes before its own, and each effect is within its parent."""
+    outcome, counts = table.outcome, pd.Series(sizes if len(sizes) else np.nan, table.tasks)
     labels = SourceLabels(sizes, outcome.exposure_slope * offsets, outcome.information)
-    found = source_effects(ensemble, typical, reference, outcome.compared, labels)
-    effects, deviations = (array.ravel() for array in found)
-    index = outcome.effect_index(pd.Index(table.tasks, dtype=object, name="task"))
-    columns = {
-        "effect": effects,
-        "low": effects - DEVIATIONS * deviations,
-        "high": effects + DEVIATIONS * deviations,
-        "rows": np.repeat(sizes, outcome.latents) if len(sizes) else np.nan,
+    if nested:
+        ensemble = ensemble.raised(nested.effects[-1].mean - nested.held.mean)
+    effects, deviations = source_effects(ensemble, typical, reference, outcome.compared, labels)
+    if not nested:
+        frame = _table(outcome, counts, effects + REACH * deviations)
+        frame.attrs["unit"] = outcome.unit
+        return frame
+
+    ends = [(mean + REACH * np.sqrt(variance)).mT for mean, variance in nested.effects[:-1]]
+    spreads = np.sqrt(nested.variances).T
+    scale = typical.moved_by(outcome.compared, max(abs(part).max() for part in (*ends, spreads)))
+    doubts = np.sqrt(np.maximum(nested.effects[-1].variance - nested.held.variance, 0.0)).T
+    deviations = np.hypot(deviations, (scale(doubts) - scale(-doubts)) / 2)
+    parts = []
+    for depth, own in enumerate([*map(scale, ends), effects + REACH * deviations]):
+        rows = counts.groupby([lineage(task)[depth] for task in table.tasks], sort=False).sum()
+        parts.append(_table(outcome, rows, own).assign(level=table.schema.levels[depth]))
+    order = dict.fromkeys(path for task in table.tasks for path in lineage(task))
+    frame = pd.concat(parts).reindex(outcome.effect_index(_index(order)))
+    between = ((scale(spreads) - scale(-spreads)) / 2).mean(axis=1).tolist()
+    frame.attrs = {
+        "unit": outcome.unit,
+        "deviations": dict(zip(table.schema.levels, between, strict=True)),
     }
-    frame = pd.DataFrame(columns, index)
-    frame.attrs["unit"] = outcome.unit
     return frame
+
+
+def _table(outcome: Outcome, rows: pd.Series, ends: Array) -> pd.DataFrame:
+    columns = dict(zip(("effect", "low", "high"), ends.reshape(3, -1), strict=True))
+    columns["rows"] = rows.to_numpy().repeat(outcome.latents)
+    return pd.DataFrame(columns, outcome.effect_index(_index(rows.index)))
+
+
+def _index(tasks: Iterable[str]) -> pd.Index:
+    return pd.Index(list(tasks), dtype=object, name="task")
 
 
 @dataclass(frozen=True)
@@ -73,6 +111,25 @@ class SourcePredictions:
     @property
     def rows(self) -> int:
         return int(self.members[0].means.shape[-1] // self.doubts.shape[-1])
+
+    def raised(self, shift: Array) -> "SourcePredictions":
+        """With an amount added to each latent value."""
+        parts = (replace(part, means=part.means + shift[:, None, None]) for part in self.members)
+        return replace(self, members=tuple(parts))
+
+    def moved_by(self, scale: Scale, most: float) -> Callable[[Array], Array]:
+        """How far their mean moves with each latent value, which is along the last axis."""
+        grid, units = np.linspace(-most, most, GRID), np.eye(len(self.members[0].means))
+        found = [
+            [self.raised(k * unit).levels(scale).mean(axis=0) @ unit for k in grid]
+            for unit in units
+        ]
+
+        def moved(shifts: Array) -> Array:
+            each = zip(np.moveaxis(shifts, -1, 0), found, strict=True)
+            return np.stack([np.interp(own, grid, at) - at[GRID // 2] for own, at in each], axis=-1)
+
+        return moved
 
     def levels(self, scale: Scale) -> Array:
         """Each source's mean over the rows, of shape (sources, outputs)."""

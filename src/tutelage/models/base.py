@@ -92,7 +92,7 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
             Each row sums to one. Rows of X with no id share one last row, whose index is None.
         """
         frame = self._align(X)
-        batches = [batch for _, batch in self._table.batches(frame)]
+        batches = [batch for _, batch in self._table.batches(frame, by_parent=False)]
         weights = np.zeros((len(batches), len(self.tasks_)))
         for row, batch in zip(weights, batches, strict=True):
             if batch.source is None:

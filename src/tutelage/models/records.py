@@ -16,6 +16,7 @@ from tutelage.gp.coupled.posterior import CoupledPosterior
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Covariances, Experts, Posterior
 from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.nesting import Nesting
 from tutelage.gp.inference.noise import Noise
 from tutelage.gp.inference.population import Population
 from tutelage.gp.inference.task_covariance import TaskCovariance
@@ -85,6 +86,7 @@ HELD: dict[type[Record], Held] = {
     schema.MemberWeights: Held(MemberWeights),
     schema.Notation: Held(Notation),
     schema.NegativeBinomial: Held(Count),
+    schema.Nesting: Held(Nesting),
     schema.Noise: Held(Noise),
     schema.Novelty: Held(NoveltyTest),
     schema.Numbers: Held(Numbers),

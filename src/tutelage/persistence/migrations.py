@@ -213,6 +213,7 @@ def _from_2_to_3(model: Tree) -> Tree:
             "ensemble": _ensemble_2(engine["ensemble"]),
             "adapted": adapted,
             "holds_rows": True,
+            "parents": None,
         },
     }
 
@@ -259,6 +260,8 @@ def _experts_2(experts: Tree) -> Tree:
     likelihood, posteriors = experts["likelihood"], list(map(_posterior_2, experts["posteriors"]))
     if likelihood["kind"] == "normal":
         likelihood = {**likelihood, "kind": "interval"}
+    elif likelihood["kind"] == "softmax":
+        likelihood = {**likelihood, "scale": 1.0}
     return {**experts, "likelihood": likelihood, "posteriors": posteriors}
 
 

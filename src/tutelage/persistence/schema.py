@@ -193,6 +193,7 @@ class Probit(Record):
 
 class Softmax(Record):
     kind: Literal["softmax"]
+    scale: Annotated[float, Field(ge=0.1, le=10)]
 
 
 class Interval(Record):
@@ -396,6 +397,17 @@ class FixedTask(Record):
     baselines: UserFloats
 
 
+class Nesting(Record):
+    variances: Floats
+    precisions: UserFloats
+    shifts: UserFloats
+
+
+class Parents(Record):
+    tasks: list[str]
+    nesting: Nesting
+
+
 class MetaEngine(Record):
     kind: Literal["meta-gp"]
     ensemble: Ensemble
@@ -408,6 +420,7 @@ class MetaEngine(Record):
     holds_rows: bool
     adapted: list[AdaptationData]
     fixed: FixedTask | None
+    parents: Parents | None
 
 
 class CoupledPosterior(Record):

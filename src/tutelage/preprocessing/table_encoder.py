@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from tutelage.outcomes.base import Outcome
 from tutelage.parsing.values import refuse_cells, required_numbers
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.schema import Schema
-from tutelage.preprocessing.tasks import Batch, read_task_ids, split_path
+from tutelage.preprocessing.tasks import Batch, Groups, read_paths, read_task_ids, split_path
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class TableEncoder:
         if self.only_task is None:
             return read_task_ids(frame, levels).groups()
         path = split_path(self.only_task, len(levels))
-        for column, own in zip_longest(levels, path[: len(levels)]):
+        for column, own in zip(levels[::-1], path[::-1], strict=False):
             named = read_task_ids(frame, column).names if column in frame.columns else ()
             if others := [name for name in named if name != own]:
                 raise ValueError(
@@ -62,14 +61,22 @@ class TableEncoder:
                 )
         return [(self.only_task or None, np.arange(len(frame)))] if len(frame) else []
 
-    def batches(self, frame: pd.DataFrame) -> list[tuple[Indices, Batch]]:
-        """The tasks of an aligned frame, each with the positions of its rows."""
-        groups = self.groups(frame)
+    def batches(self, frame: pd.DataFrame, *, by_parent: bool = True) -> Groups:
+        """The tasks of an aligned frame. Nested rows with no id make a batch for each parent."""
+        groups = [(task, rows, task) for task, rows in self.groups(frame)]
+        is_nested = self.schema.parents and self.only_task is None and not self.ignores_task
+        if by_parent and is_nested and groups and groups[-1][0] is None:
+            rows = groups.pop()[1]
+            paths = [ids.by_row() for ids in read_paths(frame.iloc[rows], self.schema.parents)]
+            deepest = pd.DataFrame(np.transpose(paths)).ffill(axis=1).iloc[:, -1].fillna("")
+            found = deepest.groupby(deepest).indices
+            groups += [(None, rows[own], str(path) or None) for path, own in found.items()]
         inputs, offsets = self.encode(frame), self.offsets(frame)
         batches = []
-        for task, rows in groups:
-            own = rows if groups[1:] else slice(None)
-            batches.append((rows, Batch(task, self.sources.get(task), inputs[own], offsets[own])))
+        for task, rows, path in groups:
+            own, parent = rows if groups[1:] else slice(None), None if task else path
+            batch = Batch(task, self.sources.get(task), inputs[own], offsets[own], parent)
+            batches.append((rows, batch))
         return batches
 
 

@@ -54,6 +54,11 @@ class Batch:
     source: int | None  # the task's position among those seen in `fit`, if it was
     inputs: Array
     offsets: Array  # added to each row's latent value, as a log exposure is
+    parent: str | None = None  # of nested rows with no id: the path of the group that they do name
+
+    @property
+    def path(self) -> str | None:
+        return self.task or self.parent
 
 
 Groups = list[tuple[Indices, Batch]]  # each batch, after the positions of its rows
@@ -81,6 +86,12 @@ def split_path(path: str, levels: int) -> list[str]:
     if levels == 1:
         return [path]
     return [re.sub(r"(?<![^ ])/(/+)(?![^ ])", r"\1", each) for each in path.split(SEPARATOR)]
+
+
+def lineage(path: str | None) -> list[str]:
+    """The paths of a nested task's outermost parent, of the next, and so on down to its own."""
+    ids = path.split(SEPARATOR) if path else []
+    return [SEPARATOR.join(ids[: depth + 1]) for depth in range(len(ids))]
 
 
 def read_task_ids(frame: pd.DataFrame, columns: str | Sequence[str] | None) -> TaskIds:

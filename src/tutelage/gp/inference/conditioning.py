@@ -109,7 +109,7 @@ def condition_together(
     limits = SHARED_SLACK * tolerance, most_sweeps
     whole, variance = condition(likelihood, cover, features, observations, *limits).cavities
     prior_mean = 0.0 if features.prior_means is None else features.prior_means[:, None]
-    mean = whole - prior_mean - observations.offsets
+    mean = whole - prior_mean - observations.for_components().offsets
     variance = variance - cover.amplitudes[..., None] * features.unexplained
     noisy = variance + gaussians.amplitudes[..., None] * features.unexplained
     cavities = np.broadcast_to(whole, noisy.shape), noisy

@@ -159,6 +159,13 @@ class Experts:
         posteriors = tuple(posterior[sources] for posterior in self.posteriors)
         return replace(self, posteriors=posteriors, dispersions=self.dispersions[sources])
 
+    def raised(self, levels: Array) -> "Experts":
+        """With an amount added to each latent function of each source."""
+        posteriors = tuple(replace(own, means=own.means.copy()) for own in self.posteriors)
+        for posterior, level in zip(posteriors, levels, strict=True):
+            posterior.means[:, -1] += level / self.basis.intercept_scale
+        return replace(self, posteriors=posteriors)
+
     @property
     def sources(self) -> int:
         return len(self.posteriors[0].means)

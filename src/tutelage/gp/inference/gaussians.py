@@ -7,6 +7,7 @@ import numpy as np
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.nesting import Belief
 from tutelage.gp.linalg import row_dots
 
 
@@ -69,6 +70,13 @@ class Gaussians:
             covariances=self.covariances[latents],
             amplitudes=self.amplitudes[latents],
         )
+
+    def raised(self, level: Belief, intercept_scale: float) -> "Gaussians":
+        """With an uncertain amount added to each latent function."""
+        means, covariances = self.means.copy(), self.covariances.copy()
+        means[..., -1] += level.mean[:, None] / intercept_scale
+        covariances[..., -1, -1] += level.variance[:, None] / intercept_scale**2
+        return replace(self, means=means, covariances=covariances)
 
     def at(self, features: Features) -> tuple[Array, Array]:
         """Latent means and variances, each of shape (latents, components, rows)."""

@@ -1,4 +1,4 @@
-"""The softmax likelihood, p(y | f) = exp f_y / Σ_c exp f_c, for three or more classes.
+"""The softmax likelihood, p(y | f) = exp(s f_y) / Σ_c exp(s f_c), for three or more classes.
 
 It has no closed tilted moments. Each latent's site is one Newton step from its cavity, taken at the
 predicted probabilities, and the posterior keeps no covariance between the latents.
@@ -19,23 +19,26 @@ class Softmax(Likelihood):
     damping = 0.8  # two rival classes each take the step, so at 1 they would swing for ever
     coupled = True
 
+    scale: float = 1.6  # s, at which a latent value means about what a probit's does
+
     def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt:
         probabilities, chosen = self.expectation(mean, variance), targets > 0
-        information = probabilities * (1 - probabilities)
+        information = self.scale**2 * probabilities * (1 - probabilities)
         shrink = 1 + information * variance
-        gradient, curvature = (chosen - probabilities) / shrink, information / shrink
+        gradient, curvature = self.scale * (chosen - probabilities) / shrink, information / shrink
         log_normaliser = np.where(chosen, np.log(probabilities), 0.0)
         return Tilt(log_normaliser, gradient, curvature, 0.5 * (gradient * gradient - curvature))
 
     def expectation(self, mean: Array, variance: Array) -> Array:
         # MacKay's rule for a logistic, with the variance of the gap between two likely classes.
+        mean, variance = self.scale * mean, self.scale**2 * variance
         typical = (_softmax(0.5 * mean) * variance).sum(axis=0)
         probabilities = _softmax(mean / np.sqrt(1 + np.pi / 4 * typical))
         return np.maximum(probabilities, LEAST_PROBABILITY, out=probabilities)
 
     def baseline(self, observations: Observations, variance: float) -> Array:
         logs = np.log(positive_shares(observations))
-        mean: Array = (logs - logs.mean()) * np.sqrt(1 + np.pi / 4 * variance)
+        mean: Array = (logs - logs.mean()) * np.sqrt(self.scale**-2 + np.pi / 4 * variance)
         return mean
 
 

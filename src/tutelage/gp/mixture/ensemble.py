@@ -9,8 +9,10 @@ from scipy.special import softmax
 
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.inference.conditioning import condition
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.nesting import Belief
 from tutelage.gp.inference.noise import Noise
 from tutelage.gp.mixture import selection
 from tutelage.gp.mixture.gate import Gate
@@ -64,6 +66,28 @@ class Ensemble:
             )
         return replace(self, members=tuple(members), gate=self.gate and self.gate[order])
 
+    def raised(self, levels: Array) -> "Ensemble":
+        """With an amount added to each latent function of each source's experts."""
+        members = (replace(one, experts=one.experts.raised(levels)) for one in self.members)
+        return replace(self, members=tuple(members))
+
+    def level_from(self, labelled: Array, observations: Observations, prior: Belief) -> Array:
+        """What labels say of their task's level, above the typical task: precisions and shifts."""
+        experts = self.members[0].experts
+        features, size = experts.basis.features(labelled), experts.basis.size
+        typical = Gaussians(
+            np.array([posterior.means.mean(axis=0) for posterior in experts.posteriors])[:, None],
+            np.zeros((len(experts.posteriors), 1, size, size)),
+            np.zeros(1, dtype=np.intp),
+            experts.amplitudes.mean(axis=1, keepdims=True),
+            np.exp([experts.dispersions.centre]),
+        )
+        before = typical.raised(prior, experts.basis.intercept_scale)
+        sites = condition(experts.likelihood, before, features, observations).sites
+        shifts = sites.shift - sites.precision * typical.at(features)[0]
+        said: Array = np.sum([sites.precision, shifts], axis=(2, 3))
+        return said
+
     def of_kernel(self) -> "Ensemble":
         """With the experts of its first member alone."""
         return replace(self, members=self.members[:1], weights=MemberWeights.of_one())
@@ -80,10 +104,12 @@ class Ensemble:
         gating: str,
         *,
         may_sample: bool = True,
+        inherited: Belief | None = None,
     ) -> Reading:
         """Read a task from a sample of its rows, and any labels. A new one has no `source`.
 
-        With one row or none, each row that is predicted later is weighed by itself.
+        With one row or none, each row that is predicted later is weighed by itself. A nested
+        task has a level `inherited` from its parents.
         """
         settings = self.settings
         rule = "pointwise" if len(inputs) < 2 and gating in BATCH_RULES else gating
@@ -115,14 +141,20 @@ class Ensemble:
                 elif features is None:
                     sources, gaussians = selection.active_experts(experts, log_weights, settings)
                 else:
+                    seen = (
+                        observations.raised(inherited.mean[:, None]) if inherited else observations
+                    )
                     sources, gaussians = selection.to_condition(
-                        experts, log_weights, features, observations, settings, new=source is None
+                        experts, log_weights, features, seen, settings, new=source is None
                     )
                 own = log_weights[sources]
                 parts.append(ActiveExperts(index, gated, centre, sources, own, gaussians))
             if fresh and member.population is not None:
                 whole = np.arange(0), member.population.log_weights, member.population.gaussians
                 parts.append(ActiveExperts(index, fresh, centre, *whole))
+            if inherited:
+                level = inherited, experts.basis.intercept_scale
+                parts = [replace(p, gaussians=p.gaussians.raised(*level)) for p in parts]
             if features is None:
                 unlabelled += parts
             else:

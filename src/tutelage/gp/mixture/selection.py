@@ -133,7 +133,8 @@ def changed(
     after = replace(before, covariances=before.covariances.astype(float))
     private = np.array([posterior.prior.private.mean() for posterior in experts.posteriors])
     add_to_diagonal(after.covariances, private[:, None, None])
-    labels, means = observations.for_components(), before.at(features)[0] + observations.offsets
+    labels = observations.for_components()
+    means = before.at(features)[0] + labels.offsets
     given = labels.targets, means, np.full(means.shape, VAGUE), before.dispersions[:, None]
     precisions, shifts = experts.likelihood.first_site(*given)
     jumps = (shifts - precisions * means).sum(axis=-1) / (precisions.sum(axis=-1) + 1 / VAGUE)

@@ -1,5 +1,7 @@
 """Learning the kernel, by sweeps, new inducing points and thresholds; and what it then uses."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
@@ -38,6 +40,12 @@ KernelFit = Optimiser[KernelBasis]
 RELEVANCE_ROWS = 1_000  # on which the gradients are taken
 
 
+def first_basis(inputs: Array, points: int, rng: np.random.Generator) -> KernelBasis:
+    scales = np.full(inputs.shape[1], initial_log_scale(inputs))
+    inducing = choose_inducing_points(inputs, scales, min(points, MOST_POINTS), rng)
+    return KernelBasis(inducing, scales, float(np.exp(INTERCEPT)))
+
+
 def learn_kernel(
     likelihood: Likelihood,
     inputs: Array,
@@ -50,9 +58,7 @@ def learn_kernel(
     rng: np.random.Generator,
 ) -> KernelFit:
     points = min(points, MOST_POINTS)
-    scales = np.full(inputs.shape[1], initial_log_scale(inputs))
-    inducing = choose_inducing_points(inputs, scales, points, rng)
-    basis = KernelBasis(inducing, scales, float(np.exp(INTERCEPT)))
+    basis = first_basis(inputs, points, rng)
     fit = Optimiser.start(likelihood, inputs, rows, observations, basis, rank, rng)
     few = _few_rows(rows, rng)
     _run(fit, few, ROUGH_SWEEPS, 0)
@@ -64,6 +70,14 @@ def learn_kernel(
         if not found or threshold_relevance(fit) < LEAST_THRESHOLD_RELEVANCE:
             break
     return fit
+
+
+def go_on_under(fit: KernelFit, offsets: Array) -> None:
+    """Go on with other offsets, of shape (latents, rows)."""
+    for state, change in zip(fit.latents, offsets - fit.observations.offsets, strict=True):
+        state.sites = replace(state.sites, shift=state.sites.shift - state.sites.precision * change)
+    fit.observations = replace(fit.observations, offsets=offsets)
+    fit.run(LAST_SWEEPS, slowing=True)
 
 
 def learn_noise(fit: KernelFit) -> Noise:

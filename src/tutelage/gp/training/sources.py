@@ -50,6 +50,10 @@ class Sources:
     def with_noise(self, noise: Noise) -> "Sources":
         return replace(self, observations=noise.scaled(self.observations, self.inputs))
 
+    def raised(self, levels: Array) -> "Sources":
+        """With an offset for each latent and source."""
+        return replace(self, observations=self.observations.raised(levels[:, self.row_sources]))
+
     @property
     def is_aggregated(self) -> bool:
         """Whether weights may count people, as they do where many rows have equal inputs."""

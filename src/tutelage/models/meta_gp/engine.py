@@ -1,5 +1,6 @@
 """The default model's fitted state, and its predictions for one task's rows."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.nesting import Belief
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import packed, pruned
@@ -18,6 +20,7 @@ from tutelage.inspection.novelty import NoveltyTest
 from tutelage.inspection.reference import typical_rows
 from tutelage.inspection.task_effects import SourcePredictions
 from tutelage.models.meta_gp.adapting import AdaptationData
+from tutelage.models.meta_gp.parents import Parents
 from tutelage.models.records import holds
 from tutelage.outcomes.base import Outcome
 from tutelage.persistence import schema
@@ -55,6 +58,7 @@ class MetaEngine:
     holds_rows: bool = False  # whether its fitted numbers can give rows back, as before format 3
     adapted: tuple[AdaptationData, ...] = ()
     fixed: FixedTask | None = None
+    parents: Parents | None = None  # of nested tasks. A fixed model has their part in its experts
 
     def require_fits(self, table: TableEncoder) -> None:
         inputs, outcome = len(table.encoder.inputs), table.outcome
@@ -75,6 +79,8 @@ class MetaEngine:
         require((self.fixed is None) == (table.only_task is None), "the fixed task is incomplete")
         if self.fixed is not None:
             self.fixed.reading.require_fits(self.ensemble.members)
+        if self.parents is not None:
+            self.parents.require_fits(table.tasks, len(table.schema.levels), outcome.latents)
 
     @property
     def experts(self) -> Experts:
@@ -94,12 +100,21 @@ class MetaEngine:
     def typical_sources(self) -> SourcePredictions:
         return SourcePredictions.typical(self.ensemble, self.reference)
 
-    def baselines(self, outcome: Outcome) -> Array:
-        """What the typical source gives the reference rows, on the scale of explanations."""
+    def baselines(self, table: TableEncoder, batch: Batch) -> Array:
+        """What the typical source gives the reference rows, and what it would in each parent.
+
+        Of shape (levels, outputs), on the scale of explanations.
+        """
         if self.fixed is not None and len(self.fixed.baselines):
             return self.fixed.baselines
-        levels: Array = self.typical_sources.levels(outcome.explained).mean(axis=0)
-        return levels
+        outcome, depth = table.outcome, len(table.schema.parents)
+        known = self._informed(outcome).known(batch.path)[:depth] if self.parents else []
+        paths = [None, *known]
+        for path in set(paths) - set(self._baselines):
+            shift = self._informed(outcome).inherited(path).mean if path else np.zeros(1)
+            levels = self.typical_sources.raised(shift).levels(outcome.explained)
+            self._baselines[path] = levels.mean(axis=0)
+        return np.array([self._baselines[paths[min(k, len(known))]] for k in range(depth + 1)])
 
     def read(
         self, outcome: Outcome, batch: Batch, gating: str, *, together: bool = True
@@ -109,10 +124,10 @@ class MetaEngine:
             return self.fixed.served
         data = self.data_of(batch)
         if together and batch.task is not None and batch.source is None:
-            return self._read(outcome, batch.source, self._beside(data, batch), data, gating)
-        key = (batch.task if self.knows(batch) else None), gating
+            return self._read(outcome, batch, self._beside(data, batch), data, gating)
+        key = (batch.task if self.knows(batch) else self._nearest_parent(outcome, batch)), gating
         if (reading := self._readings.get(key)) is None:
-            reading = packed(self._read(outcome, batch.source, data.sample(), data, gating))
+            reading = packed(self._read(outcome, batch, data.sample(), data, gating))
             if batch.task in self._adapted or len(self._readings) < MOST_KEPT:
                 self._readings[key] = reading
         return reading
@@ -121,14 +136,18 @@ class MetaEngine:
         """Whether the batch's task is a source, or has been read."""
         return batch.source is not None or batch.task in self._adapted or self.fixed is not None
 
-    def unread_as_one(self, groups: Groups) -> Groups:
-        """With the tasks that it does not know as one batch with no id, whose rows stand alone."""
-        unread = [(rows, one.inputs, one.offsets) for rows, one in groups if not self.knows(one)]
-        if len(unread) < 2:
+    def unread_as_one(self, outcome: Outcome, groups: Groups) -> Groups:
+        """With the tasks that it does not know as one batch with no id, or one for each parent."""
+        joined = [(rows, batch) for rows, batch in groups if self.knows(batch)]
+        if len(groups) - len(joined) < 2:
             return groups
-        rows, inputs, offsets = map(np.concatenate, zip(*unread, strict=True))
-        known = [(own, batch) for own, batch in groups if self.knows(batch)]
-        return [*known, (rows, Batch(None, None, inputs, offsets))]
+        unread = defaultdict(list)
+        for rows, one in (group for group in groups if not self.knows(group[1])):
+            unread[self._nearest_parent(outcome, one)].append((rows, one.inputs, one.offsets))
+        for parent, parts in unread.items():
+            rows, inputs, offsets = map(np.concatenate, zip(*parts, strict=True))
+            joined.append((rows, Batch(None, None, inputs, offsets, parent)))
+        return joined
 
     def fixed_for(
         self, table: TableEncoder, batch: Batch, gating: str
@@ -143,18 +162,21 @@ class MetaEngine:
             table.tasks[source] if source == batch.source else f"(source {place + 1})"
             for place, source in enumerate(order.tolist())
         )
-        embeddings = self.novelty.embeddings
+        embeddings, ensemble = self.novelty.embeddings, self.ensemble
+        if inherited := self._inherited(table.outcome, batch):
+            ensemble = ensemble.raised(inherited.mean)
         engine = replace(
             self,
-            ensemble=self.ensemble.beside(batch.source, order),
+            ensemble=ensemble.beside(batch.source, order),
             novelty=replace(self.novelty, embeddings=embeddings[np.argsort(embeddings[:, 0])]),
             source_sizes=np.empty(0, dtype=np.intp),
             source_offsets=np.empty(0),
             adapted=(),
+            parents=None,
             fixed=FixedTask(
                 replace(reading, active=active),
                 self.label_count(batch),
-                self.baselines(table.outcome),
+                self.baselines(table, batch),
             ),
         )
         return replace(table, tasks=tasks, only_task=batch.task or ""), engine
@@ -170,7 +192,7 @@ class MetaEngine:
             return self.ensemble.source_weights(self.fixed.served, batch.inputs)
         data = self.data_of(batch)
         rows = data.sample() if batch.task is None else self._beside(data, batch)
-        reading = self._read(outcome, batch.source, rows, data, gating, may_sample=False)
+        reading = self._read(outcome, batch, rows, data, gating, may_sample=False)
         return self.ensemble.source_weights(reading, batch.inputs)
 
     def task_correlation(self) -> Array:
@@ -196,7 +218,7 @@ class MetaEngine:
     def _read(
         self,
         outcome: Outcome,
-        source: int | None,
+        batch: Batch,
         rows: Array,
         data: AdaptationData,
         gating: str,
@@ -204,7 +226,42 @@ class MetaEngine:
         may_sample: bool = True,
     ) -> Reading:
         labels = data.labelled, self.observations(outcome, data.labelled, data.labels, data.offsets)
-        return self.ensemble.read(source, rows, *labels, gating, may_sample=may_sample)
+        inherited = self._inherited(outcome, batch)
+        return self.ensemble.read(
+            batch.source, rows, *labels, gating, may_sample=may_sample, inherited=inherited
+        )
+
+    def _inherited(self, outcome: Outcome, batch: Batch) -> Belief | None:
+        if self.parents is None:
+            return None
+        inherited = self._informed(outcome).inherited(batch.path)
+        return inherited if batch.source is None else self.parents.added_to(batch.source, inherited)
+
+    def _nearest_parent(self, outcome: Outcome, batch: Batch) -> str | None:
+        """The innermost that has had labels, of a task that has had none."""
+        known = self._informed(outcome).known(batch.path) if self.parents else []
+        return known[-1] if known else None
+
+    def _informed(self, outcome: Outcome) -> Parents:
+        """The parents, once they have heard of the labels that `adapt` took in."""
+        assert self.parents is not None
+        if not self._informed_parents:
+            said = {}
+            for data in (data for data in self.adapted if data.task and len(data.labels)):
+                mean, variance = self.parents.inherited(data.task)
+                prior = Belief(mean, variance + self.parents.nesting.variances[:, -1])
+                labels = self.observations(outcome, data.labelled, data.labels, data.offsets)
+                said[str(data.task)] = self.ensemble.level_from(data.labelled, labels, prior)
+            self._informed_parents.append(self.parents.informed(said) if said else self.parents)
+        return self._informed_parents[0]
+
+    @cached_property
+    def _baselines(self) -> dict[str | None, Array]:
+        return {}
+
+    @cached_property
+    def _informed_parents(self) -> list[Parents]:
+        return []
 
     @cached_property
     def _readings(self) -> dict[tuple[str | None, str], Reading]:

@@ -91,7 +91,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         frame = self._align(X)
         table, engine, records = self._table, self._engine, {}
         values = table.schema.read(frame)
-        for rows, batch in table.batches(frame):
+        for rows, batch in table.batches(frame, by_parent=False):
             weights = engine.source_weights(table.outcome, batch, "mixture")
             records[batch.task] = {
                 "rows": len(rows),
@@ -189,17 +189,19 @@ class MetaGP(TaskEstimator[MetaEngine]):
 
         Returns
         -------
-        DataFrame of shape (rows, features + 2)
-            A column for each feature; then `task`, what being at this task adds to the reference
-            rows; and `baseline`, what the typical source gives them. A row sums to its log odds,
-            or to a regressor's prediction. If a feature has one of those names, ours ends in `_`.
+        DataFrame, a row for each of X
+            A column for each feature, and for each parent of nested tasks; then `task`, what being
+            at this task adds to the reference rows; and `baseline`, what the typical source gives
+            them. A row sums to its log odds, or to a regressor's prediction. If another column has
+            one of those names, ours ends in `_`.
         """
         frame = self._align(X)
         engine, groups = self._engine, self._joined(self._table.batches(frame))
-        readings = ((rows, batch, self._reading_of(batch)) for rows, batch in groups)
-        explainer = explanations.Explainer(
-            self._table, engine.ensemble, engine.reference, engine.baselines(self._table.outcome)
+        readings = (
+            (rows, batch, self._reading_of(batch), engine.baselines(self._table, batch))
+            for rows, batch in groups
         )
+        explainer = explanations.Explainer(self._table, engine.ensemble, engine.reference)
         with shown(bool(self.verbose)):
             return explainer.explain(frame.index, track(readings, "Tasks", len(groups)), label)
 
@@ -298,7 +300,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
     def task_effects_(self) -> pd.DataFrame:
         engine = self._fitted._engine
         sources = engine.typical_sources, engine.source_sizes, engine.source_offsets
-        return task_effects(self._table, engine.ensemble, engine.reference, *sources)
+        nested = engine.parents.effects() if engine.parents else None
+        return task_effects(self._table, engine.ensemble, engine.reference, *sources, nested)
 
     @property
     def context_weight_(self) -> float:
@@ -322,7 +325,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
                     "predicted alone, and this model does clearly better once it has read a task. "
                     "If the rows are typical of it, use model.adapt(X), or predict --reading batch."
                 )
-        return engine.unread_as_one(groups)
+        return engine.unread_as_one(self._table.outcome, groups)
 
     def _rows_held(self) -> str | None:
         engine = self._engine

@@ -15,18 +15,27 @@ from tutelage import _limits as limits
 from tutelage._progress import stages
 from tutelage._threads import Serial, threads
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.bases.base import Basis
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.likelihoods.base import NumericLikelihood
+from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Context, Member, centre_of
 from tutelage.gp.mixture.settings import PredictionSettings
+from tutelage.gp.sampling import even_sample
 from tutelage.gp.summaries import rounded
 from tutelage.gp.task_rows import PADDED_SIZES
 from tutelage.gp.training.blending import Blend, Blender
 from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
-from tutelage.gp.training.kernel_fit import learn_kernel, learn_noise
-from tutelage.gp.training.sources import LocalShards, Shards, Sources
+from tutelage.gp.training.kernel_fit import (
+    KernelFit,
+    first_basis,
+    go_on_under,
+    learn_kernel,
+    learn_noise,
+)
+from tutelage.gp.training.nesting_fit import fit_nesting
+from tutelage.gp.training.sources import MOST_SAMPLE, LocalShards, Shards, Sources
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.inspection.reference import made_up_rows
 from tutelage.models.meta_gp.all_rows import AllRows, Elsewhere, sources_of
@@ -39,6 +48,7 @@ from tutelage.models.meta_gp.members import (
     Learned,
     Points,
 )
+from tutelage.models.meta_gp.parents import Parents, family_tree
 from tutelage.preprocessing.training import Training
 
 LEAST_POINTS, MOST_POINTS = 31, 127
@@ -92,8 +102,23 @@ def fit_engine(
                 fit_gate, sources.inputs, rows, training.weights, for_gate, counted, means_in
             )
         rank = min(options.task_rank, rows.count)
-        given = likelihood, sample.inputs, sample.rows, sample.observations
-        fit = learn_kernel(*given, measured=measured, rank=rank, points=points.most, rng=rng)
+
+        def kernel_of(own: Sources) -> KernelFit:
+            given = likelihood, own.inputs, own.rows, own.observations
+            return learn_kernel(*given, measured=measured, rank=rank, points=points.most, rng=rng)
+
+        parents = None
+        if training.table.schema.parents:
+            # Parents come first, lest the kernel learn to tell them apart by their descriptors.
+            learn = partial(_parents, likelihood, _thinned(sources, rng), training.table.tasks)
+            rough = learn(first_basis(sample.inputs, points.most, rng))
+            fit = kernel_of(sample.raised(rough.offsets))
+            parents = learn(fit.basis)
+            raised = everything.shards.map(methodcaller("raised", parents.offsets))
+            sample, everything = sample.raised(parents.offsets), replace(everything, shards=raised)
+            go_on_under(fit, sample.observations.offsets)
+        else:
+            fit = kernel_of(sample)
         plain, noise = KernelMember(fit), learn_noise(fit)
         if noise:
             noisy = everything.shards.map(methodcaller("with_noise", noise))
@@ -135,7 +160,22 @@ def fit_engine(
     reference = made_up_rows(sample.inputs, sample.observations.weights, relevance, owners)
     sizes = np.round(totals).astype(int)
     offsets = rounded(rows.totals(training.weights * training.offsets) / totals, 0.25)
-    return MetaEngine(ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets)
+    fitted = ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets
+    return MetaEngine(*fitted, parents=parents)
+
+
+def _thinned(sources: Sources, rng: np.random.Generator) -> Sources:
+    """Rows of every source: a parent's level is known no better than its tasks agree."""
+    return sources.at(
+        even_sample(sources.rows.tasks, max(MOST_SAMPLE, 8 * sources.rows.count), rng)
+    )
+
+
+def _parents(
+    likelihood: Likelihood, rows: Sources, tasks: tuple[str, ...], basis: Basis
+) -> Parents:
+    rows = rows.tempered() if isinstance(likelihood, NumericLikelihood) else rows
+    return Parents(tasks, fit_nesting(likelihood, basis, rows, family_tree(tasks)[1]))
 
 
 def _finished(

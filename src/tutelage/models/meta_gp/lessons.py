@@ -123,7 +123,13 @@ def student(
     engine = replace(engine, source_sizes=np.array([len(frame)]), source_offsets=np.zeros(1))
     return (
         replace(table, tasks=(ONLY_TASK,), ignores_task=True, only_task=None),
-        replace(engine, ensemble=engine.ensemble.of_one_task(alone), adapted=(), fixed=None),
+        replace(
+            engine,
+            ensemble=engine.ensemble.of_one_task(alone),
+            adapted=(),
+            fixed=None,
+            parents=None,
+        ),
     )
 
 

@@ -34,7 +34,7 @@ SWEEPS = 10  # of the optimiser, for a member whose features are fixed
 # Numbers tell far more than classes do, and so the task prior may have far to go.
 NUMERIC_SWEEPS, NUMERIC_RATE = 14, 0.5
 FIRST_PRIVATE = 0.2  # √d
-LOGIT_SCALE = 2.5  # of a softmax's latents, over those of one class against the rest
+JOINT_SCALE = 1.5  # of a softmax's latents, over those of one class against the rest
 
 Final = tuple[Basis, tuple[FeatureMap, FeatureMap]]
 
@@ -123,7 +123,7 @@ class AdditiveMember:
         given = kernel.inputs, kernel.rows, sites, measured, input_relevance(kernel)
         additive, amplitude = fit_additive_basis(*given)
         if earlier is None and kernel.has_classes:
-            amplitude *= LOGIT_SCALE
+            amplitude *= JOINT_SCALE
         inputs = additive.projected(kernel.inputs)
         return cls(_optimised(earlier or kernel, inputs, LinearBasis(), amplitude, rng), additive)
 
@@ -174,13 +174,7 @@ class BoostedMember:
         So that this does not count twice, it is taken from the source's intercept.
         """
         assert isinstance(experts.basis, TreeBasis)
-        gaps = self.boosted.memorised(experts.basis.trees, sources) / experts.basis.intercept_scale
-        posteriors = []
-        for posterior, gap in zip(experts.posteriors, gaps.T, strict=True):
-            means = posterior.means.copy()
-            means[:, -1] -= gap
-            posteriors.append(replace(posterior, means=means))
-        return Member(replace(experts, posteriors=tuple(posteriors)))
+        return Member(experts.raised(-self.boosted.memorised(experts.basis.trees, sources).T))
 
 
 def _seen(context: Context | None, sources: Sources) -> Array:
