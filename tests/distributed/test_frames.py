@@ -181,3 +181,12 @@ def test_partitions_that_declare_different_levels_keep_their_order(table):
     found = survey(partitions(*arguments(frame)), "site", has_classes=False)
     ward = counts()._read(*found.as_arguments()).table.schema.columns[1]
     assert (ward.ordered, ward.levels) == (True, ("low", "mid", "high"))
+
+
+def test_nested_tasks_are_found_by_their_whole_paths(table, small_samples):
+    X, y = table[["ward", "site", "x"]], table["y"] * np.where(table["ward"] == "day", 5, 1)
+    model = MetaGPRegressor(["ward", "site"], family="count", random_state=0)
+    model.fit(dd.from_pandas(X, npartitions=4), dd.from_pandas(y, npartitions=4))
+    assert len(model.tasks_) == 12
+    acute, day = model.predict(pd.DataFrame({"ward": ["acute", "day"], "site": "new", "x": 0.0}))
+    assert day / acute == pytest.approx(5, rel=0.3)

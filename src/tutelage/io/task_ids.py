@@ -20,6 +20,7 @@ def read_tasks(
 ) -> list[pd.Series]:
     """For each level, the ids of all the rows, spelt as in the known tasks; NA where empty."""
     paths = [split_path(task, len(levels)) for task in known]
+    paths = [path for path in paths if len(path) == len(levels)]  # a fixed model's others are not
     ids = [
         _read_level(tables, name, dict.fromkeys(path[depth] for path in paths))
         for depth, name in enumerate(levels)

@@ -77,7 +77,9 @@ def effects(
     return ax
 
 
-def task_effects(effects: pd.DataFrame, *, label: Any = None, ax: Axes | None = None) -> Axes:
+def task_effects(
+    effects: pd.DataFrame, *, label: Any = None, level: str | None = None, ax: Axes | None = None
+) -> Axes:
     """The sources in order of their effect, with 95% intervals.
 
     Those whose interval leaves out zero are coloured. Up to 60 are named.
@@ -88,6 +90,8 @@ def task_effects(effects: pd.DataFrame, *, label: Any = None, ax: Axes | None = 
         A model's `task_effects_`.
     label : class, optional
         With more than two classes, the one to draw. By default that in which sources differ most.
+    level : str, optional
+        Of nested tasks, the column whose groups to draw. By default the innermost.
     ax : Axes, optional
 
     Returns
@@ -104,6 +108,14 @@ def task_effects(effects: pd.DataFrame, *, label: Any = None, ax: Axes | None = 
     is_table = isinstance(effects, pd.DataFrame) and {"effect", "low", "high"} <= set(effects)
     require(is_table and len(effects), "effects must be a fitted model's task_effects_.")
     unit = f", in {effects.attrs['unit']}".replace("$", r"\$") if "unit" in effects.attrs else ""
+    levels = list(effects["level"].unique()) if "level" in effects else []
+    require(level in (None, *levels), f"level must be a column of nested tasks, not {level!r}.")
+    typical, groups = "the typical source", "sources"
+    if levels:
+        depth = levels.index(level or levels[-1])
+        effects, groups = effects[effects["level"] == levels[depth]], "groups"
+        names = [canvas.literal(name) for name in levels]
+        typical = f"its {names[depth - 1]}" if depth else f"the typical {names[0]}"
     if effects.index.nlevels > 1:
         label = most_varied_class(effects) if label is None else label
         classes = effects.index.unique(1).tolist()
@@ -124,9 +136,9 @@ def task_effects(effects: pd.DataFrame, *, label: Any = None, ax: Axes | None = 
     if named:
         canvas.name_ticks(ax.yaxis, effects.index)
     else:
-        ax.set(yticks=[], ylabel=f"{len(effects):,} sources, in order")
+        ax.set(yticks=[], ylabel=f"{len(effects):,} {groups}, in order")
         ax.invert_yaxis()
-    ax.set_xlabel(f"distance from the typical source{unit}")
+    ax.set_xlabel(f"distance from {typical}{unit}")
     return ax
 
 

@@ -70,7 +70,11 @@ def _effect_parts(model: Any, X: Any) -> dict[str, Any] | None:
     leading = relevance[relevance.index.isin(drawn)].nlargest(MOST_CURVES).index
     return {
         "unit": effects.attrs["unit"] + ("" if label is None else f" of {quoted(str(label))}"),
-        "sources": chart(plots.task_effects, effects, label=label) if sources else None,
+        "sources": {
+            level: chart(plots.task_effects, effects, label=label, level=level)
+            for level in (effects.attrs.get("deviations", [None]) if sources else ())
+        },
+        "deviations": effects.attrs.get("deviations"),
         "table": Table.of(effects.reset_index().dropna(axis=1)),
         "curves": {name: chart(plots.effects, model, X, name, label=label) for name in leading},
         "risks": chart(plots.risk_curves, model, X) if has_risks else None,

@@ -94,7 +94,7 @@ def test_the_baseline_has_one_mean_for_each_latent(likelihood):
 
 
 def test_the_softmax_is_exact_at_a_known_latent_value(differences):
-    latent, likelihood = np.array([[0.3], [-1.0], [2.0]]), Softmax()
+    latent, likelihood = np.array([[0.3], [-1.0], [2.0]]), Softmax(1.0)
     targets = signs_of(np.array([1.0]), 3)
     found = likelihood.at_point(targets, latent, np.ones(1))
     assert found.log_normaliser.sum() == pytest.approx(log_softmax(latent)[1, 0])

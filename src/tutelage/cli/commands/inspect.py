@@ -108,9 +108,18 @@ def _show_members(model: Any) -> None:
 def _show_effects(model: Any) -> None:
     effects = model.task_effects_
     unit = effects.attrs["unit"]
-    say(f"How far each source lies from the typical one, in {unit}, with 95% intervals:")
     table = effects.sort_values("effect", key=abs, ascending=False).reset_index().dropna(axis=1)
-    show_table(table.columns, table.itertuples(index=False), most=MOST_FEATURES)
+    parts = {"How far each source lies from the typical one": table}
+    if deviations := effects.attrs.get("deviations"):
+        parts = {
+            f"What each {level} adds (standard deviation {deviation:.3g})": table[
+                table["level"] == level
+            ].drop(columns="level")
+            for level, deviation in deviations.items()
+        }
+    for title, own in parts.items():
+        say(f"{title}, in {unit}, with 95% intervals:")
+        show_table(own.columns, own.itertuples(index=False), most=MOST_FEATURES)
 
 
 def _show_correlation(correlation: Any) -> None:

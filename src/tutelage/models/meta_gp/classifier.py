@@ -24,9 +24,9 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
 
     Parameters
     ----------
-    task : str, int or None, default=None
-        The name or position of the column of X that holds each row's task. With None the model
-        is a plain GP classifier.
+    task : str, int, list of those or None, default=None
+        The name or position of the column of X that holds each row's task. A list gives up to
+        three nested levels, outermost first. With None the model is a plain GP classifier.
     reading : {"single", "batch"}, default="single"
         With "single", a row's answer is the same in any company: a new task is read only by
         `adapt`, and until then each of its rows stands alone. "batch" also reads each call's rows
@@ -68,7 +68,8 @@ class MetaGPClassifier(TaskClassifier[MetaEngine], MetaGP):
         Each column's share in the variation of the fitted function.
     task_effects_ : DataFrame, a row for each source, and with many unordered classes for each class
         The `effect`: how far the source lies from the typical one on the same rows, in log odds.
-        `low` and `high` are its 95% interval, and `rows` the source's rows in `fit`.
+        `low` and `high` are its 95% interval, and `rows` the source's rows in `fit`. Nested tasks
+        have a row for each parent too, and a column `level`; an effect is then within its parent.
     context_weight_ : float
         Of the kernel's weight in a large batch, the share of the experts with context.
     converged_ : bool

@@ -28,9 +28,9 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
 
     Parameters
     ----------
-    task : str, int or None, default=None
-        The name or position of the column of X that holds each row's task. With None the model
-        is a plain GP regressor.
+    task : str, int, list of those or None, default=None
+        The name or position of the column of X that holds each row's task. A list gives up to
+        three nested levels, outermost first. With None the model is a plain GP regressor.
     family : {"normal", "count"}, default="normal"
         "normal" is for any number, and learns its skew, its bounds and any pile of zeros. "count"
         is negative binomial, which has the Poisson as its limit. Under both the noise may differ

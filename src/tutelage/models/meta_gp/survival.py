@@ -32,8 +32,9 @@ class MetaGPSurvival(MetaGP):
 
     Parameters
     ----------
-    task : str, int or None, default=None
-        The name or position of the column of X that holds each row's task.
+    task : str, int, list of those or None, default=None
+        The name or position of the column of X that holds each row's task. A list gives up to
+        three nested levels, outermost first.
     censored : str, number or None, default=None
         The event that marks a censored row, if that is not 0 or false.
     horizon : float or None, default=None
