@@ -21,7 +21,7 @@ SETS = {
     "tcga_cancers": ("parent", "time"),
 }
 LEVELS = ["parent", "task"]
-MOST_ROWS = 12_000
+MOST_ROWS, SIMULATIONS = 12_000, 10
 TIMES = np.linspace(90, 1_825, 20)
 
 
@@ -137,7 +137,7 @@ def main() -> None:
     options.add_argument("--cache", help="a folder that keeps the peers' losses")
     given = options.parse_args()
     seeds, peers = range(given.seed, given.seed + given.seeds), Memory(given.cache, verbose=0)
-    simulated = sum(map(risk_coverage, seeds)) / len(seeds)
+    simulated = sum(map(risk_coverage, range(SIMULATIONS))) / SIMULATIONS
     for held, title in (("task", "In known parents"), ("parent", "In new parents")):
         rows = {}
         for name in given.sets:
