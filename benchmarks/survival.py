@@ -1,15 +1,19 @@
-"""The integrated Brier score of times to an event, against scikit-survival's models."""
+"""The integrated Brier score of times to an event, against tuned pooled peers."""
 
 import time
 import warnings
+from collections import Counter
+from functools import partial
+from itertools import product
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from joblib import Memory
 from scipy.optimize import minimize_scalar
 from scipy.special import gammaln
 from sklearn.model_selection import GroupKFold, KFold
-from sksurv.ensemble import GradientBoostingSurvivalAnalysis, RandomSurvivalForest
+from sksurv.ensemble import RandomSurvivalForest
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
@@ -31,14 +35,20 @@ SETS = {
     "lung": 500,
 }
 FOLDS, STEPS, LABELS = 3, 20, (20, 50)
+# A table is shuffled and split anew until this many rows are scored, or this many times.
+SCORED_ROWS, MOST_REPEATS = 5_000, 5
+PENALTIES, LEAVES, DEPTHS = (0.1, 1, 10, 100, 1_000), (5, 15, 50, 150), (1, 2, 4)
 
 
-def read(data, name: str, most: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read(data, name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = pd.read_csv(data / f"{name}.csv.gz", dtype={"task": str, "event": str})
-    table = table.sample(min(len(table), most), random_state=seed, ignore_index=True)
-    return table.drop(columns=["time", "event", "parent"], errors="ignore"), table[
-        ["time", "event"]
-    ]
+    table = table.sample(frac=1, random_state=seed, ignore_index=True)
+    X = table.drop(columns=["time", "event", "parent"], errors="ignore")
+    return X, table[["time", "event"]]
+
+
+def repeats(data, name: str) -> int:
+    return min(-(-SCORED_ROWS // len(read(data, name, 0)[1])), MOST_REPEATS)
 
 
 def any_event(y: pd.DataFrame) -> np.ndarray:
@@ -60,7 +70,11 @@ def events_and_weights(y: pd.DataFrame, times: np.ndarray) -> tuple[np.ndarray, 
 
 
 def splits(X: pd.DataFrame, known: bool):
-    return KFold(FOLDS).split(X) if known else GroupKFold(FOLDS).split(X, groups=X["task"])
+    """Tasks are numbered as they come in the shuffled rows, so each seed has its own folds."""
+    if known:
+        return KFold(FOLDS).split(X)
+    folds = pd.factorize(X["task"])[0] % FOLDS
+    return ((np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(FOLDS))
 
 
 def labelled(X: pd.DataFrame, count: int) -> np.ndarray:
@@ -69,10 +83,84 @@ def labelled(X: pd.DataFrame, count: int) -> np.ndarray:
     return ((tasks.cumcount() < count) & (tasks.transform("size") > count)).to_numpy()
 
 
-def frailty_risks(cox, Z, X, y, train, seen, times) -> np.ndarray:
+class Breslow:
+    """Cox's partial likelihood and baseline hazard, for scores from any model."""
+
+    def __init__(self, y: pd.DataFrame) -> None:
+        self.steps, self.at = np.unique(y["time"], return_inverse=True)
+        self.events = (y["event"] != "0").to_numpy(float)
+
+    def rises(self, scores: np.ndarray) -> np.ndarray:
+        at_risk = np.cumsum(np.bincount(self.at, np.exp(scores))[::-1])[::-1]
+        return np.bincount(self.at, self.events) / at_risk
+
+    def objective(self, scores: np.ndarray, _) -> tuple[np.ndarray, np.ndarray]:
+        expected = np.exp(scores) * np.cumsum(self.rises(scores))[self.at]
+        return expected - self.events, expected
+
+    def hazard(self, scores: np.ndarray, times) -> np.ndarray:
+        cumulative = np.append(0, np.cumsum(self.rises(scores)))
+        return cumulative[np.searchsorted(self.steps, times, "right")]
+
+    def risks(self, scores: np.ndarray, new_scores: np.ndarray, times) -> np.ndarray:
+        return -np.expm1(-np.outer(np.exp(new_scores), self.hazard(scores, times)))
+
+
+def cox(Z, y, penalty: float) -> CoxPHSurvivalAnalysis:
+    return CoxPHSurvivalAnalysis(alpha=penalty, ties="efron", tol=1e-6).fit(Z, any_event(y))
+
+
+def cox_risks(Z, y, new, times, penalties=PENALTIES) -> dict:
+    fits = {penalty: cox(Z, y, penalty) for penalty in penalties}
+    return {k: Breslow(y).risks(fit.predict(Z), fit.predict(new), times) for k, fit in fits.items()}
+
+
+def forest_risks(Z, y, new, times, leaves=LEAVES) -> dict:
+    """Times are rounded up to a grid that holds those scored, as a forest is slow in their number."""
+    shares = np.linspace(0, 1, STEPS)
+    ends = np.union1d(times, np.quantile(y["time"], shares))
+    rounded, found = y.assign(time=ends[np.searchsorted(ends, y["time"])]), {}
+    for leaf in leaves:
+        trees = 30 if leaves[1:] else 200
+        forest = RandomSurvivalForest(trees, min_samples_leaf=leaf, random_state=0)
+        spared = forest.fit(Z, any_event(rounded)).predict_survival_function(new, return_array=True)
+        steps = np.searchsorted(forest.unique_times_, times, "right")
+        found[leaf] = 1 - np.insert(spared, 0, 1.0, axis=1)[:, steps]
+    return found
+
+
+def boosted_risks(Z, y, new, times, settings=None) -> dict:
+    """LightGBM with Cox's loss. A setting is the depth of the trees and their number."""
+    counts = (12, 25, 50, 100, 200, 400, 800)
+    settings, breslow, found = settings or [*product(DEPTHS, counts)], Breslow(y), {}
+    for depth in {depth for depth, _ in settings}:
+        options = {"max_depth": depth, "learning_rate": 0.05, "feature_fraction": 0.5}
+        options |= {"bagging_fraction": 0.7, "bagging_freq": 1, "lambda_l2": 1.0}
+        options |= {"objective": breslow.objective, "num_threads": 1, "verbose": -1}
+        wanted = [trees for own, trees in settings if own == depth]
+        booster = lightgbm.train(options, lightgbm.Dataset(Z), max(wanted))
+        for trees in wanted:
+            scores = (booster.predict(rows, num_iteration=trees) for rows in (Z, new))
+            found[depth, trees] = breslow.risks(*scores, times)
+    return found
+
+
+PEERS = {"Cox": cox_risks, "forest": forest_risks, "boosting": boosted_risks}
+
+
+def tuned(peer, Z, y, tasks, times):
+    """The setting with the least score on held-out training tasks: one fold of many, else three."""
+    had, followed = events_and_weights(y, times)
+    folds, losses = [*GroupKFold(FOLDS).split(Z, groups=tasks)], Counter()
+    for train, test in folds[: 1 if len(y) > SCORED_ROWS / 2 else FOLDS]:
+        for setting, risks in peer(Z[train], y.iloc[train], Z[test], times).items():
+            losses[setting] += np.sum(followed[test] * (had[test] - risks) ** 2)
+    return min(losses, key=losses.get)
+
+
+def frailty_risks(scores, X, y, train, seen, times) -> np.ndarray:
     """Cox's model with a gamma frailty for each task, learned from the rows `seen`."""
-    rates, base = np.exp(cox.predict(Z)), cox.cum_baseline_hazard_
-    at = lambda t: np.append(0, base.y)[np.searchsorted(base.x, t, "right")]  # noqa: E731
+    rates, at = np.exp(scores), partial(Breslow(y.iloc[train]).hazard, scores[train])
     rows = pd.DataFrame({"observed": y["event"] != "0", "expected": rates * at(y["time"])})
     observed, expected = rows.iloc[train].groupby(X["task"]).sum().to_numpy(float).T
 
@@ -86,39 +174,30 @@ def frailty_risks(cox, Z, X, y, train, seen, times) -> np.ndarray:
     return 1 - (1 + np.outer(rates, at(times)) / own[:, 1:]) ** -own[:, :1]
 
 
-def peer_risks(data, name: str, most: int, seed: int) -> dict[tuple[str, str], np.ndarray]:
-    X, y = read(data, name, most, seed)
-    times, found = grid(name, y), {}
+def peer_risks(data, name: str, seed: int) -> dict[tuple[str, str], np.ndarray]:
+    """At known tasks, Cox's model has the penalty that was chosen last for new ones."""
+    X, y = read(data, name, seed)
+    times, features, found, chosen = grid(name, y), X.drop(columns="task"), {}, {}
     for known in (False, True):
         for train, test in splits(X, known):
-            features = X.drop(columns="task")
-            Z = preparation().fit(features.iloc[train]).transform(features)
-            given = Z[train], any_event(y)[train]
-            cox = CoxPHSurvivalAnalysis(alpha=1.0, ties="efron").fit(*given)
-            risks = {}
+            Z, risks = preparation().fit(features.iloc[train]).transform(features), {}
+            given = Z[train], y.iloc[train]
+            for key, peer in {} if known else PEERS.items():
+                chosen[key] = tuned(peer, *given, X["task"].iloc[train], times)
+                (risks["new", key],) = peer(*given, Z[test], times, [chosen[key]]).values()
+            frailty = partial(frailty_risks, cox(*given, chosen["Cox"]).predict(Z), X, y, train)
             if known:
-                risks["known", "frailty"] = frailty_risks(cox, Z, X, y, train, train, times)[test]
-            else:
-                forest = RandomSurvivalForest(50, min_samples_leaf=15, random_state=seed)
-                boosting = GradientBoostingSurvivalAnalysis(
-                    n_estimators=60, subsample=0.5, random_state=seed
-                )
-                peers = {"Cox": cox, "forest": forest.fit(*given), "boosting": boosting.fit(*given)}
-                for key, peer in peers.items():
-                    spared = peer.predict_survival_function(Z[test], return_array=True)
-                    steps = np.searchsorted(peer.unique_times_, times, "right")
-                    risks["new", key] = 1 - np.insert(spared, 0, 1.0, axis=1)[:, steps]
-                for count in LABELS:
-                    seen = test[labelled(X, count)[test]]
-                    updated = frailty_risks(cox, Z, X, y, train, seen, times)
-                    risks[f"{count} labels", "frailty"] = updated[test]
+                risks["known", "frailty"] = frailty(train, times)[test]
+            for count in () if known else LABELS:
+                seen = test[labelled(X, count)[test]]
+                risks[f"{count} labels", "frailty"] = frailty(seen, times)[test]
             for key, values in risks.items():
                 found.setdefault(key, np.zeros((len(X), STEPS)))[test] = values
     return found
 
 
-def measure(data, name: str, most: int, seed: int, theirs) -> dict[str, float]:
-    X, y = read(data, name, most, seed)
+def measure(data, name: str, seed: int, theirs) -> dict[str, float]:
+    X, y = read(data, name, seed)
     times, causes = grid(name, y), sorted(set(y["event"]) - {"0"})
     ours = {case: np.zeros((len(X), STEPS)) for case, _ in theirs}
     expected, seconds = np.zeros(len(causes)), np.zeros(2)
@@ -148,9 +227,7 @@ def measure(data, name: str, most: int, seed: int, theirs) -> dict[str, float]:
     every = np.ones(len(X), dtype=bool)
     result = {"IBS": (own := score(ours["new"], every))}
     ratios = {peer: own / score(r, every) for (case, peer), r in theirs.items() if case == "new"}
-    result |= {f"over {peer}": r for peer, r in ratios.items()} | {
-        "over best": max(ratios.values())
-    }
+    result |= {f"over {peer}": ratio for peer, ratio in ratios.items()}
     cases = {"known": every}
     for count in LABELS:
         seen = labelled(X, count)
@@ -171,15 +248,15 @@ def measure(data, name: str, most: int, seed: int, theirs) -> dict[str, float]:
 
 def main() -> None:
     options = parser(__doc__, tuple(SETS))
-    options.add_argument("--rows", type=int, default=2_000, help="the most rows of a table")
     options.add_argument("--cache", help="a folder that keeps the peers' predictions")
     given, rows = options.parse_args(), {}
     warnings.simplefilter("ignore")
     peers = Memory(given.cache, verbose=0).cache(peer_risks)
     for name in given.sets:
-        case = given.data, name, given.rows, given.seed
-        rows[name] = measure(*case, peers(*case))
+        cases = [(given.data, name, given.seed + k) for k in range(repeats(given.data, name))]
+        rows[name] = pd.DataFrame([measure(*case, peers(*case)) for case in cases]).mean()
     results = pd.DataFrame(rows).T.rename_axis("table")
+    results.insert(4, "over best", results[[f"over {peer}" for peer in PEERS]].max(axis=1))
     results.loc["geometric mean"] = results.filter(like="over").apply(
         lambda r: geometric_mean(r.dropna())
     )
