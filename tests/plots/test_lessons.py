@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tutelage import plots
-from tutelage.teaching.lesson import Lesson
+from tutelage.teaching import Lesson
 
 LESSON = Lesson(examples=[0, 1], loss=1.0, losses=np.array([2.0, 1.0]), posterior=None)
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from tutelage.plots import canvas
-from tutelage.teaching.lesson import Lesson
+from tutelage.teaching import Lesson
 
 if TYPE_CHECKING:
     from tutelage.models.teach_estimator import EstimatorLesson

@@ -12,7 +12,7 @@ from tutelage._words import counted, quoted
 from tutelage.gp.arrays import Array
 from tutelage.models.teach_estimator import EstimatorLesson
 from tutelage.report.page import Table, chart, render
-from tutelage.teaching.lesson import Lesson
+from tutelage.teaching import Lesson
 
 MOST_TASKS = 200  # each has a figure, which takes a fifth of a second and 25 kB
 

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tutelage._words import suggestion
-from tutelage.teaching import arguments, capacity, checks
+from tutelage.teaching import arguments, checks, solvers
 from tutelage.teaching.arrays import Array, count
 from tutelage.teaching.class_lessons import GroupLessons, best_groups, class_lesson
 from tutelage.teaching.learners.base import Learner
 from tutelage.teaching.learners.classroom import Classroom
-from tutelage.teaching.lesson import Lesson
-from tutelage.teaching.problem import CONFIDENCE, Problem, has_solver
-from tutelage.teaching.solvers import dispatch
+from tutelage.teaching.problem import CONFIDENCE, Lesson, Problem, has_solver
 
 Seed = int | np.random.Generator | None
 
@@ -94,7 +92,7 @@ def teach(
     """
     problem = arguments.make_problem(**locals())
     arguments.require_optimum(problem)
-    solution = dispatch.solve(problem)
+    solution = solvers.solve(problem)
     return (
         class_lesson(problem, solution)
         if isinstance(learner, Classroom)
@@ -224,8 +222,8 @@ def random_impedances(
     arguments.require_supported(problem, scoring=True)
     if pool is None and not has_solver(learner):
         raise ValueError(f"{type(learner).__name__} has no sampler. Give a pool to draw from.")
-    draws, rng = int(checks.wholes(draws, "draws", 0, capacity.DRAWS + 1)), problem.rng()
-    size, problem = int(checks.wholes(size, "size", 0)), dispatch.with_fastest_learner(problem)
+    draws, rng = int(checks.wholes(draws, "draws", 0, checks.MOST_DRAWS + 1)), problem.rng()
+    size, problem = int(checks.wholes(size, "size", 0)), solvers.with_fastest_learner(problem)
     with np.errstate(all="ignore"):
         return np.array([_score_one_draw(problem, size, rng) for _ in range(draws)])
 

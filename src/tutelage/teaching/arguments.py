@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from tutelage.teaching import capacity, checks
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, count
 from tutelage.teaching.learners.classroom import Classroom
 from tutelage.teaching.problem import CONFIDENCE, Problem, Separation, has_solver
@@ -163,7 +163,7 @@ def _size(size: Any, pool: Any, repeats: bool) -> int:
 
 
 def _number_of(what: str, value: Any, name: str) -> int:
-    capacity.require_room(float(checks.numbers(value, name, 0)), what=what)
+    checks.require_room(float(checks.numbers(value, name, 0)), what=what)
     return int(checks.wholes(value, name, 0))
 
 

@@ -1,18 +1,39 @@
-"""Checks of single arguments. Each message names the argument and says what to give."""
+"""Checks of single arguments, and limits on a problem's size. Each message says what to give."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from tutelage.teaching import capacity
 from tutelage.teaching.arrays import Array
+
+MOST_EXAMPLES = 5_000_000
+MOST_NUMBERS = 100_000_000  # in all the examples of a lesson
+MOST_SUBSETS = 10_000  # more than this are searched, not enumerated
+MOST_STATISTICS = 500  # for the optimiser that serves effort functions and users' families
+MOST_DIMENSIONS = 1_000  # of a covariance matrix
+MOST_CATEGORIES_WITHIN = 100  # under `within`, whose mass takes a convolution of them all
+MOST_DRAWS = 1_000_000
 
 # Beyond this, squares overflow.
 _LARGEST = 1e100
 # Beyond this, a float cannot hold every integer.
 LARGEST_WHOLE = 2.0**53
 _ROUNDING = 1e-6
+
+
+def require_room(size: float, width: int = 1, what: str = "examples") -> None:
+    """Refuse a lesson of `size` examples, each of `width` numbers, if it is too large to hold."""
+    most = min(MOST_EXAMPLES, MOST_NUMBERS // width)
+    if not size <= most:
+        raise too_large(most, what)
+
+
+def too_large(most: int, what: str = "examples") -> ValueError:
+    return ValueError(
+        f"The lesson would take more than {most:,} {what}, which is the limit here. "
+        "Ask for fewer: a higher cost, a smaller size or a wider tolerance."
+    )
 
 
 def numbers(value: Any, name: str, ndim: int | None = None, *, infinite: bool = False) -> Array:
@@ -94,9 +115,9 @@ def probabilities(value: Any, name: str, shape: tuple[int, ...]) -> Array:
 
 def covariance(value: Any, name: str, dimension: int) -> Array:
     """A positive definite matrix; a number or a list stands for its diagonal."""
-    if dimension > capacity.DIMENSIONS:
+    if dimension > MOST_DIMENSIONS:
         raise ValueError(
-            f"{name} would have {dimension:,} dimensions, and the limit is {capacity.DIMENSIONS:,}."
+            f"{name} would have {dimension:,} dimensions, and the limit is {MOST_DIMENSIONS:,}."
         )
     array = numbers(value, name)
     if array.shape in ((), (dimension,)):

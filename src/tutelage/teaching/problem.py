@@ -1,10 +1,10 @@
-"""A teaching problem, how any examples score on it, and what a solver returns."""
+"""A teaching problem, how any examples score on it, what a solver returns, and the lesson."""
 
 import copy
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +14,64 @@ from scipy.spatial import KDTree
 
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, count, take
-from tutelage.teaching.lesson import Lesson
 
 CONFIDENCE = 0.95
 # Impedances this close are equal as far as rounding can tell.
 _ABSOLUTE, _RELATIVE = 1e-9, 1e-11
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Lesson:
+    """Examples chosen for a learner, scored by showing them to it.
+
+    Attributes
+    ----------
+    examples : array of shape (size, ...), or a pair of them
+        What to show, in order.
+    indices : ndarray of shape (size,), or None
+        The examples' positions in the pool, if there was one.
+    size : int
+        The number of examples.
+    loss : float
+        How far from the target the learner ends.
+    losses : ndarray of shape (size,)
+        The loss after each example.
+    effort : float
+        What the examples cost.
+    impedance : float
+        Loss plus effort, which the teacher minimises.
+    posterior : object
+        The learner once it has seen the examples.
+    lower_bound : float or None
+        No lesson allowed by the same options has a lower impedance. None if no bound is known.
+    optimal : bool
+        True only when that is proved; the bound then equals the impedance.
+    note : str
+        A caution, such as that the time limit was reached; empty if there is none.
+
+    Examples
+    --------
+    >>> from tutelage.teaching import BetaBernoulli, teach
+    >>> lesson = teach(BetaBernoulli(1, 3), 0.5, size=2)
+    >>> lesson.examples, lesson.posterior, lesson.optimal
+    (array([1, 1]), BetaBernoulli(a=3.0, b=3.0), True)
+    """
+
+    examples: Any = field(repr=False)
+    indices: Array | None = field(default=None, repr=False)
+    size: int = field(init=False)
+    loss: float
+    losses: Array = field(repr=False)
+    effort: float = 0.0
+    impedance: float = field(init=False)
+    posterior: Any = field(repr=False)
+    lower_bound: float | None = None
+    optimal: bool = False
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", len(self.losses))
+        object.__setattr__(self, "impedance", self.loss + self.effort)
 
 
 def beats(value: float, other: float) -> bool:

@@ -13,7 +13,7 @@ from sklearn.base import is_classifier
 from tutelage import MetaGPClassifier, load
 from tutelage.datasets import make_toy_one, make_toy_two
 from tutelage.models.meta_gp.lessons import random_losses
-from tutelage.teaching.lesson import Lesson
+from tutelage.teaching import Lesson
 
 starts = pytest.mark.parametrize("start", ["blank", "population"])
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from tutelage import teaching as t
-from tutelage.teaching.solvers import partitions
+from tutelage.teaching import class_lessons
 
 ONES, ZEROS = np.indices((30, 30)).reshape(2, -1, 1)
 
@@ -40,7 +40,7 @@ def test_a_small_class_equals_brute_force(goal, combine, groups):
 
 
 def test_the_search_alone_finds_the_best_split(combine, goal, monkeypatch):
-    monkeypatch.setattr(partitions, "_FEW_PUPILS", 0)
+    monkeypatch.setattr(class_lessons, "_FEW_PUPILS", 0)
     room, scores = beta_class(1, 7, goal)
     result = t.teach_in_groups(room, 0.4, 2, cost=0.2)
     assert result.impedance == pytest.approx(best_of_all_splits(room, scores, 2, combine))

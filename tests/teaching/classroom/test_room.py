@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from tutelage import teaching as t
-from tutelage.teaching import capacity
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import count
 
 WEIGHTS = (3, 1, 2)
@@ -49,7 +49,7 @@ def test_a_class_of_one_or_of_equal_pupils_is_that_learner(kind, goal, make, cop
 @pytest.mark.parametrize("searched", [False, True])
 def test_a_pool_gives_its_best_subset(kind, goal, combine, make_class, searched, monkeypatch):
     if searched:
-        monkeypatch.setattr(capacity, "SUBSETS", 0)
+        monkeypatch.setattr(checks, "MOST_SUBSETS", 0)
     room, case, losses = make_class(kind, goal)
     best = min(combine(losses(case.rows(rows)), WEIGHTS) for rows in combinations(range(6), 2))
     lesson = t.teach(room, case.target, pool=case.pool, size=2)

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from tutelage.teaching import Separation, capacity, impedance, random_impedances, teach
+from tutelage.teaching import Separation, checks, impedance, random_impedances, teach
 from tutelage.teaching.arrays import count
 
 CONJUGATE = ["bernoulli", "categorical", "poisson", "exponential", "normal_mean", "gaussian"]
@@ -82,7 +82,7 @@ def test_a_small_pool_gives_its_best_subset(kind, make, options):
 
 @pytest.mark.parametrize("options", [{"cost": 0.1}, {"size": 3}], ids=str)
 def test_a_searched_pool_has_a_true_bound(kind, make, options, monkeypatch):
-    monkeypatch.setattr(capacity, "SUBSETS", 0)
+    monkeypatch.setattr(checks, "MOST_SUBSETS", 0)
     case = make(kind, 6, rows=7)
     lesson = teach(case.learner, case.target, pool=case.pool, **options, **case.options)
     best = best_subset(case, options)
@@ -92,7 +92,7 @@ def test_a_searched_pool_has_a_true_bound(kind, make, options, monkeypatch):
 
 @pytest.mark.parametrize(("family", "seed"), [("normal_mean", 14), ("regression", 17)])
 def test_a_search_gets_past_a_lesson_that_no_one_swap_improves(make, family, seed, monkeypatch):
-    monkeypatch.setattr(capacity, "SUBSETS", 0)
+    monkeypatch.setattr(checks, "MOST_SUBSETS", 0)
     case = make(family, seed, rows=8)
     lesson = teach(case.learner, case.target, pool=case.pool, size=3)
     assert lesson.impedance == pytest.approx(best_subset(case, {"size": 3}))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tutelage import teaching as t
-from tutelage.teaching import capacity
+from tutelage.teaching import checks
 from tutelage.teaching.solvers import pool as pool_solver
 
 
@@ -73,7 +73,7 @@ def test_the_order_is_part_of_the_lesson(kind):
 @pytest.mark.usefixtures("brief")
 def test_a_small_pool_equals_brute_force(seed, options, searched, monkeypatch):
     if searched:
-        monkeypatch.setattr(capacity, "SUBSETS", 0)
+        monkeypatch.setattr(checks, "MOST_SUBSETS", 0)
     rng = np.random.default_rng(seed)
     pool, target, rate = rng.uniform(0, 10, 5), rng.uniform(2, 8), rng.uniform(0.2, 0.8)
     sizes = [options["size"]] if "size" in options else range(6)
@@ -94,9 +94,9 @@ def test_repeats_at_a_cost_find_the_best_length_and_claim_no_proof():
     assert (lesson.impedance, lesson.optimal) == (pytest.approx(best), False)
 
 
-@pytest.mark.parametrize("subsets", [0, capacity.SUBSETS])
+@pytest.mark.parametrize("subsets", [0, checks.MOST_SUBSETS])
 def test_a_built_in_learner_takes_repeats(kind, make, subsets, monkeypatch):
-    monkeypatch.setattr(capacity, "SUBSETS", subsets)
+    monkeypatch.setattr(checks, "MOST_SUBSETS", subsets)
     case = make(kind, 3, rows=3)
     best = min(case.loss(case.rows(rows)) for rows in combinations_with_replacement(range(3), 6))
     lesson = t.teach(case.learner, case.target, pool=case.pool, size=6, repeats=True)

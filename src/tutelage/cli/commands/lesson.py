@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tutelage.io.table import Table
     from tutelage.io.training_set import Roles
     from tutelage.report import TaskLesson
-    from tutelage.teaching.lesson import Lesson
+    from tutelage.teaching import Lesson
 
 
 class Start(StrEnum):

@@ -23,7 +23,7 @@ from tutelage.cli.teach.spec import (
 from tutelage.parsing.text import match
 from tutelage.teaching import Classroom, checks
 from tutelage.teaching.learners.base import Teachable
-from tutelage.teaching.learners.finite import FiniteLearner
+from tutelage.teaching.learners.model_choice import FiniteLearner
 
 LEARNERS: dict[str, type[Teachable]] = {
     name: kind

@@ -34,7 +34,7 @@ from tutelage.preprocessing.training import Training
 
 # What only fitting or teaching needs is imported when it is used, so that predicting starts sooner.
 if TYPE_CHECKING:
-    from tutelage.teaching.lesson import Lesson
+    from tutelage.teaching import Lesson
 
 # A note offers to read a task of this many rows, if the fit found this gain in a row's log density.
 NOTED_ROWS, NOTED_GAIN = 30, 0.02
@@ -262,7 +262,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
             rows. `loss` is the mean KL divergence over the pool from the task's own expert to the
             student, `losses` its value after each row, and `posterior` the student.
         """
-        from tutelage.teaching.lesson import Lesson
+        from tutelage.teaching import Lesson
 
         with shown(bool(self.verbose)), one_blas_thread():
             scorer = self._lesson_scorer(X, y, size, start)

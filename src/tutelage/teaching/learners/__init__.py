@@ -1,1 +1,1 @@
-"""The built-in learners. Each holds a belief, updates it and picks its solver."""
+"""The built-in learners. Each holds a belief, updates it, and has any solver that is its alone."""

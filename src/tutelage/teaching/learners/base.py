@@ -9,6 +9,7 @@ import numpy as np
 
 from tutelage.teaching.arrays import Array, count
 from tutelage.teaching.problem import Problem, SolverResult
+from tutelage.teaching.solvers.numerics import ONE_LEARNER, Goal
 from tutelage.teaching.solvers.pool import relax_rows
 
 
@@ -159,9 +160,14 @@ class Teachable(ABC):
         """
         return None
 
-    @abstractmethod
     def solve(self, problem: Problem) -> SolverResult:
         """The best lesson, where the teacher may make up any examples."""
+        return self.solve_for(problem, [self], ONE_LEARNER)
+
+    def solve_for(self, problem: Problem, pupils: Sequence[Self], goal: Goal) -> SolverResult:
+        """The same for a class of this kind, of which this learner is the first."""
+        kind = problem.learner.kind
+        raise ValueError(f"{kind} has no solver of its own. Give a pool to choose from.")
 
     def choose(self, problem: Problem) -> SolverResult | None:
         """The best rows of a pool at one cost for all, if this learner has an exact way."""

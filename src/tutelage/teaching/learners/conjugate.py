@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tutelage.teaching import capacity, checks
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.domain import Domain, by_rejection
 from tutelage.teaching.learners.base import Teachable
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers import two_step
 from tutelage.teaching.solvers.numerics import gradient_by_differences
-from tutelage.teaching.solvers.sizes import SizeResult
+from tutelage.teaching.solvers.two_step import SizeResult
 
 _PROBES = np.geomspace(1e-9, 1e9, 400)
 
@@ -73,7 +73,7 @@ class Conjugate(Teachable):
         examples of every magnitude lies at an end of the domain.
         """
         domain, unbounded = self.domain, np.full(self.n_statistics, np.inf)
-        if domain.cardinality <= capacity.SUBSETS:
+        if domain.cardinality <= checks.MOST_SUBSETS:
             values = self.features(domain.values())
             return values.min(axis=0), values.max(axis=0)
         ends: Any = np.array([domain.low, domain.high])

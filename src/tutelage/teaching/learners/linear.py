@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, lambertw, logit
 
-from tutelage.teaching import capacity, checks
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.learners.base import Marginal, PointBelief, Teachable
 from tutelage.teaching.problem import Problem, SolverResult
@@ -112,7 +112,7 @@ class LinearLearner(Teachable):
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Rows:
         """Standard normal inputs, with the target's own responses."""
         w, b = self._split(self.check_target(target))
-        capacity.require_room(size, len(w))
+        checks.require_room(size, len(w))
         return (X := rng.standard_normal((size, len(w)))), X @ w + b
 
     def marginals(self, target: Array) -> list[Marginal]:
@@ -128,7 +128,7 @@ class LinearLearner(Teachable):
         length = float(np.linalg.norm(w))
 
         def lesson(n: int) -> Rows:
-            capacity.require_room(n, len(w))
+            checks.require_room(n, len(w))
             places, y = self._on_a_line(length, b, n) if n else (np.empty(0), np.empty(0))
             return np.outer(places, w / (length or 1)), y
 

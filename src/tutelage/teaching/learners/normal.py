@@ -8,18 +8,16 @@ from scipy import stats
 from scipy.linalg import eigh, solve_triangular
 from scipy.special import digamma, gammaln, multigammaln
 
-from tutelage.teaching import capacity, checks
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain, normal_in_a_box
 from tutelage.teaching.learners.base import Marginal
 from tutelage.teaching.learners.conjugate import Conjugate
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers.gaussians import StatisticsAtSize
-from tutelage.teaching.solvers.masses import normal_loss
 from tutelage.teaching.solvers.numerics import cosine_frame, nearest_in_a_box
-from tutelage.teaching.solvers.sizes import SizeResult
-from tutelage.teaching.solvers.two_step import unpacked
-from tutelage.teaching.solvers.within import fewest_numbers
+from tutelage.teaching.solvers.two_step import SizeResult, unpacked
+from tutelage.teaching.solvers.within import fewest_numbers, normal_loss
 
 Target = tuple[Array, Array]
 
@@ -106,7 +104,7 @@ class NormalMean(Conjugate):
         return np.asarray((nearer @ miss - np.sum(1 / self._precisions)) / 2)
 
     def sample(self, target: ArrayLike, size: int, rng: np.random.Generator) -> Array:
-        capacity.require_room(size, len(self._mean))
+        checks.require_room(size, len(self._mean))
         points = np.ravel(target) + rng.standard_normal((size, len(self._mean))) @ self._back
         low, high = self.statistic_range()
         if (outside := ((points < low) | (points > high)).any(axis=1)).any():
@@ -276,7 +274,7 @@ class NormalInverseWishart(Conjugate):
         return np.asarray(normaliser - (self.dof + 1) / 2 * np.log1p(squares / dof))
 
     def sample(self, target: Any, size: int, rng: np.random.Generator) -> Array:
-        capacity.require_room(size, len(self.mean))
+        checks.require_room(size, len(self.mean))
         return rng.multivariate_normal(*self.check_target(target), size, method="cholesky")
 
     def marginals(self, target: Target) -> list[Marginal]:

@@ -15,11 +15,9 @@ from tutelage.teaching.learners.conjugate import ExponentialFamily
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers import two_step
 from tutelage.teaching.solvers.counts import best_counts
-from tutelage.teaching.solvers.goal import ONE_LEARNER
-from tutelage.teaching.solvers.masses import beta_loss, gamma_loss
-from tutelage.teaching.solvers.numerics import bisect, inverse_digamma
-from tutelage.teaching.solvers.sizes import SizeResult
-from tutelage.teaching.solvers.within import fewest_numbers
+from tutelage.teaching.solvers.numerics import ONE_LEARNER, bisect, inverse_digamma
+from tutelage.teaching.solvers.two_step import SizeResult
+from tutelage.teaching.solvers.within import beta_loss, fewest_numbers, gamma_loss
 
 
 class ScalarFamily(ExponentialFamily):

@@ -5,7 +5,6 @@ mean and the largest are too, and the solvers for one learner apply.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import reduce
 from operator import attrgetter
 from typing import Any, Self
@@ -14,25 +13,22 @@ import numpy as np
 
 from tutelage.teaching.arrays import Array, blocks, earlier_totals, take
 from tutelage.teaching.learners.base import Teachable
+from tutelage.teaching.learners.categorical import (
+    DirichletCategorical,
+    dirichlet_box_loss,
+    fewest_counts,
+)
 from tutelage.teaching.learners.conjugate import Conjugate
-from tutelage.teaching.learners.dirichlet import DirichletCategorical, NaiveBayes
-from tutelage.teaching.learners.finite import ConceptClass, ModelChoice
 from tutelage.teaching.learners.normal import NormalInverseWishart, NormalMean
 from tutelage.teaching.learners.one_parameter import BetaBernoulli, ScalarFamily
-from tutelage.teaching.learners.regression import BayesianRegression
 from tutelage.teaching.learners.threshold import Threshold
 from tutelage.teaching.problem import Problem, Separation, SolverResult, beats, has_solver
-from tutelage.teaching.solvers import gaussians, model_points, two_step
-from tutelage.teaching.solvers.allocation import dirichlet_loss
-from tutelage.teaching.solvers.counts import best_counts, documents_for_worst, real_class_counts
-from tutelage.teaching.solvers.design import best_design
-from tutelage.teaching.solvers.documents import Priors, best_documents
-from tutelage.teaching.solvers.goal import Goal
-from tutelage.teaching.solvers.masses import dirichlet_box_loss
-from tutelage.teaching.solvers.numerics import minimise_unimodal
-from tutelage.teaching.solvers.pool import choose, relax_for_worst
-from tutelage.teaching.solvers.sizes import SizeResult
-from tutelage.teaching.solvers.within import fewest_counts, fewest_numbers
+from tutelage.teaching.solvers import gaussians, two_step
+from tutelage.teaching.solvers.counts import best_counts, dirichlet_loss, real_class_counts
+from tutelage.teaching.solvers.numerics import Goal, minimise_unimodal
+from tutelage.teaching.solvers.pool import relax_for_worst
+from tutelage.teaching.solvers.two_step import SizeResult
+from tutelage.teaching.solvers.within import fewest_numbers
 
 # A lesson has at most about (a + b) / cost examples. Up to this, listing them is the faster way.
 _SHORT_LESSON = 10_000
@@ -111,7 +107,8 @@ class Pupils(Teachable):
         return super().relax_pool(problem, chosen, best)
 
     def solve(self, problem: Problem) -> SolverResult:
-        raise ValueError(f"{self.kind} has no solver of its own. Give a pool to choose from.")
+        first: Teachable = self.first
+        return first.solve_for(problem, self.learners, self.as_goal())
 
     def _combined(self, score: Callable[[Any], Any]) -> Array:
         """One pupil's scores are held at a time."""
@@ -119,21 +116,6 @@ class Pupils(Teachable):
         if self.worst:
             return np.asarray(reduce(np.maximum, (score(pupil) for _, pupil in present)))
         return np.asarray(sum(weight * score(pupil) for weight, pupil in present))
-
-
-class RegressionClass(Pupils):
-    def solve(self, problem: Problem) -> SolverResult:
-        return best_design(problem, self.learners, self.as_goal())
-
-
-class NaiveBayesClass(Pupils):
-    def solve(self, problem: Problem) -> SolverResult:
-        priors = Priors(
-            np.array([pupil.class_alpha for pupil in self.learners]),
-            np.array([pupil.word_alpha for pupil in self.learners]),
-            self.weights,
-        )
-        return (documents_for_worst if self.worst else best_documents)(problem, priors)
 
 
 class ThresholdClass(Pupils):
@@ -155,22 +137,6 @@ class ThresholdClass(Pupils):
 
     def _widest(self) -> Threshold:
         return Threshold(min(p.low for p in self.learners), max(p.high for p in self.learners))
-
-
-class ModelChoiceClass(Pupils):
-    def solve(self, problem: Problem) -> SolverResult:
-        return model_points.best_points(problem, self.learners)
-
-
-class ConceptLearnerClass(Pupils):
-    """Every item, with the target's label, is a pool. A larger size is made up with repeats."""
-
-    def solve(self, problem: Problem) -> SolverResult:
-        labels = self.first.table[problem.target]
-        pool = np.arange(len(labels)), labels
-        if problem.size is not None and problem.size >= len(labels):
-            return SolverResult(take(pool, np.resize(pool[0], problem.size)), proved=True)
-        return replace(choose(replace(problem, pool=pool)), indices=None)
 
 
 class ConjugateClass(Conjugate):
@@ -349,11 +315,7 @@ _FORMS: dict[type, type[Pupils | ConjugateClass]] = {
     NormalMean: NormalMeanClass,
     NormalInverseWishart: GaussianClass,
     Conjugate: ConjugateClass,
-    BayesianRegression: RegressionClass,
-    NaiveBayes: NaiveBayesClass,
     Threshold: ThresholdClass,
-    ModelChoice: ModelChoiceClass,
-    ConceptClass: ConceptLearnerClass,
     Teachable: Pupils,
 }
 

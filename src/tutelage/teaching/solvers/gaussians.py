@@ -6,8 +6,7 @@ from scipy.special import multigammaln
 
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem
-from tutelage.teaching.solvers.goal import EVERYONE, Among
-from tutelage.teaching.solvers.numerics import descend, nearest_in_a_box
+from tutelage.teaching.solvers.numerics import EVERYONE, Among, descend, nearest_in_a_box
 
 _RANDOM_STARTS = 4
 # An eigenvalue this near 1 would be 1 at the exact optimum.

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from tutelage.teaching import capacity
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, count, interleaved, take
 from tutelage.teaching.problem import Problem, Separation, SolverResult, beats
-from tutelage.teaching.solvers.goal import best_mixture
+from tutelage.teaching.solvers.numerics import best_mixture
 from tutelage.teaching.solvers.search import Rows, Search
 
 # Where no formula scores the whole pool at once, each change tries this many random rows.
@@ -68,9 +68,11 @@ def best_rows(problem: Problem, *, may_enumerate: bool = True) -> tuple[Rows, fl
     """The best rows found, a lower bound, and whether every lesson was tried."""
     scorer, rows, started = _Scorer(problem), count(problem.pool), time.monotonic()
     search, bound = _search(scorer), -math.inf
-    max_size = None if problem.size is not None else capacity.EXAMPLES if problem.repeats else rows
+    max_size = (
+        None if problem.size is not None else checks.MOST_EXAMPLES if problem.repeats else rows
+    )
     chosen = _first_descent(problem, search, max_size)
-    limit: float = capacity.SUBSETS * may_enumerate
+    limit: float = checks.MOST_SUBSETS * may_enumerate
     if not scorer.sweeps:
         pace = (time.monotonic() - started) / max(search.lessons_scored, 1) or math.ulp(1)
         limit = min(limit * _MORE_WITHOUT_A_BOUND, (problem.deadline - time.monotonic()) / pace)
@@ -92,7 +94,7 @@ def longest(problem: Problem, impedance: float) -> float:
     if not (problem.repeats and count(problem.pool)):
         return count(problem.pool)
     most = (impedance - problem.least_loss) / problem.pool_costs.min()
-    return math.floor(min(most, capacity.EXAMPLES)) if most < math.inf else math.inf
+    return math.floor(min(most, checks.MOST_EXAMPLES)) if most < math.inf else math.inf
 
 
 def _search(scorer: _Scorer) -> Search:
@@ -135,7 +137,7 @@ def _with_a_bound(
         return chosen, bound
     start = np.argsort(-weights, kind="stable")[: problem.size or round(weights.sum())]
     if problem.repeats:
-        capacity.require_room(weights.sum())
+        checks.require_room(weights.sum())
         copies = np.diff(np.rint(np.cumsum(weights)), prepend=0).astype(np.intp)
         start = np.resize(np.repeat(np.arange(len(copies)), copies), problem.size or copies.sum())
     rival = search.improve(start.tolist(), max_size=max_size)

@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from tutelage.teaching import capacity
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.problem import Problem
 from tutelage.teaching.solvers.numerics import descend
@@ -182,7 +182,7 @@ class Box:
         """The best n corners found, and a bound on −log |P / 2π| / 2 for any n rows."""
         corners = self.corners / math.sqrt(noise_var)
         designs = math.comb(n + len(corners) - 1, min(n, len(corners) - 1))
-        if self.has_all_corners and designs * n <= 20 * capacity.SUBSETS:
+        if self.has_all_corners and designs * n <= 20 * checks.MOST_SUBSETS:
             picks = np.array(list(combinations_with_replacement(range(len(corners)), n)))
             chosen = (corners[picks[block]] for block in blocks(designs, n * self.width))
             losses = np.concatenate([_loss(precision + X.mT @ X) for X in chosen])

@@ -4,26 +4,31 @@ Step 1 finds the best real statistics s at a given n. Step 2 moves examples unti
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from itertools import combinations, product
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from heapq import merge
+from itertools import combinations, count, product
+from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds, minimize, minimize_scalar
 
-from tutelage.teaching import capacity
+from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem, SolverResult, beats
-from tutelage.teaching.solvers.goal import Among
 from tutelage.teaching.solvers.numerics import (
     DIFFERENCE_STEP,
     DRAWS,
+    Among,
     descend_examples,
     gradient_by_differences,
 )
-from tutelage.teaching.solvers.sizes import SizeResult, best_over_sizes, least_size
+
+# Where there is no proof and the best size is small, this many sizes each side are tried too.
+_NEIGHBOURS, _SMALL = 4, 100
+_SIZE_TOLERANCE = 1e-5
 
 _NO_BOUND = "An effort function may not be convex, so no lower bound is claimed."
 # With a free size, the statistics of every size tried are enumerated if there are this few.
@@ -34,6 +39,119 @@ _RESTARTS = 8
 Objective = Callable[[Array], float]
 
 
+@dataclass(frozen=True)
+class SizeResult:
+    """The best found at one size. Its figures leave out the cost per example."""
+
+    value: float
+    bound: float
+    build: Callable[[], Any]
+
+
+def least_size(value: Callable[[float], float], width: int) -> float:
+    """The real n > 0 at which a convex function is least, for examples of `width` numbers."""
+    n, here = 1.0, value(1.0)
+    while (further := value(2 * n)) < here:
+        checks.require_room(n, width)
+        n, here = 2 * n, further
+    bracket = (n / 2 if n > 1 else 0.0, 2 * n)
+    best = float(minimize_scalar(value, bounds=bracket, options={"xatol": _SIZE_TOLERANCE}).x)
+    checks.require_room(best, width)
+    return best
+
+
+def best_over_sizes(
+    problem: Problem,
+    relaxed: Callable[[float], float],
+    attempt: Callable[[int], SizeResult],
+    nothing: Any,
+    width: int,
+) -> SolverResult:
+    """The best of the attempts, or `nothing`, the empty lesson.
+
+    `relaxed(n)` is convex in n > 0, and no attempt at n goes below it. Neither is certain under a
+    user's effort function, so there it only says where to start.
+    """
+    empty = problem.impedance_of(nothing)
+    sizes = _Sizes(problem, attempt, {0: SizeResult(empty, empty, lambda: nothing)})
+    if problem.size is not None:
+        checks.require_room(problem.size, width)
+        sizes.value(problem.size)
+        return sizes.solution(problem.size, [problem.size], math.inf)
+
+    @cache
+    def bound(n: float) -> float:
+        return relaxed(n) + problem.cost * n
+
+    centre = max(1, math.floor(least_size(bound, width)))
+    sizes.descend(centre, min(checks.MOST_EXAMPLES, checks.MOST_NUMBERS // width))
+    untried = -math.inf
+    if problem.effort is None:
+        untried = sizes.exhaust(merge(range(centre, 0, -1), count(centre + 1), key=bound), bound)
+    if not sizes.provable or untried == -math.inf:
+        sizes.try_neighbours()
+    return sizes.solution(sizes.best, list(sizes.tried), untried)
+
+
+class _Sizes:
+    """The sizes tried so far, the best of them, and the least that any of them might reach."""
+
+    def __init__(
+        self, problem: Problem, attempt: Callable[[int], SizeResult], tried: dict[int, SizeResult]
+    ) -> None:
+        self.problem, self.attempt, self.tried = problem, attempt, tried
+        self.best, self.floor = 0, tried[0].bound
+
+    @property
+    def provable(self) -> bool:
+        return not beats(self.floor, self.value(self.best))
+
+    def value(self, n: int) -> float:
+        """The impedance at this size, which is solved if it has not been."""
+        cost = self.problem.cost * n
+        if n not in self.tried:
+            self.tried[n] = self.attempt(n)
+            self.floor = min(self.floor, self.tried[n].bound + cost)
+            if self.tried[n].value + cost < self.value(self.best):
+                self.best = n
+        return self.tried[n].value + cost
+
+    def descend(self, n: int, most: int) -> None:
+        """Walk downhill from n, with steps that double on success and halve on failure."""
+        here = self.value(n)
+        # A loose relaxation may be least far from the best size, so start with a long step.
+        step = max(1, n // 2) if here - self.floor > self.problem.cost * n / 10 else 1
+        while step and not self.problem.out_of_time:
+            rivals = (m for m in (n + step, n - step) if 0 < m <= most)
+            better = next((m for m in rivals if beats(self.value(m), here)), None)
+            if better is None:
+                step //= 2
+            else:
+                n, here, step = better, self.value(better), 2 * step
+
+    def exhaust(self, by_bound: Iterable[int], bound: Callable[[float], float]) -> float:
+        """Try sizes that may be better, while a proof is possible. Return a bound on the rest."""
+        for n in (n for n in by_bound if n not in self.tried):
+            if self.problem.out_of_time or not (
+                self.provable and beats(bound(n), self.value(self.best))
+            ):
+                break
+            self.value(n)
+        return bound(n)
+
+    def try_neighbours(self) -> None:
+        centre = None
+        while self.best != centre and self.best <= _SMALL:
+            centre = self.best
+            for n in range(max(1, centre - _NEIGHBOURS), centre + _NEIGHBOURS + 1):
+                if not self.problem.out_of_time:
+                    self.value(n)
+
+    def solution(self, n: int, rivals: list[int], untried: float) -> SolverResult:
+        bound = min(untried, *(self.tried[m].bound + self.problem.cost * m for m in rivals))
+        return SolverResult(self.tried[n].build(), bound, proved=not beats(bound, self.value(n)))
+
+
 def published_method(problem: Problem) -> SolverResult:
     """Minimise over real n and s, round n, and find examples whose statistics are near s."""
     learner = problem.learner
@@ -41,7 +159,7 @@ def published_method(problem: Problem) -> SolverResult:
         return SolverResult(_no_examples(problem), proved=True)
     width = learner.domain.width
     n = problem.size or least_size(lambda n: _relax(problem, n)[1] + problem.cost * n, width)
-    capacity.require_room(n, width)
+    checks.require_room(n, width)
     s, value = _relax(problem, n)
     s = learner.recounted(s, round(n) - n)
     examples = learner.unpack(problem, round(n), s) if round(n) else _no_examples(problem)
@@ -74,9 +192,9 @@ def at_every_size(problem: Problem) -> SolverResult:
 def attempt(problem: Problem, n: int) -> SizeResult:
     """The general method at one size: enumerate a few lessons, or relax, unpack and polish."""
     learner = problem.learner
-    most = _FEW_LESSONS if problem.size is None else capacity.SUBSETS
+    most = _FEW_LESSONS if problem.size is None else checks.MOST_SUBSETS
     kinds = learner.domain.cardinality
-    if kinds <= capacity.STATISTICS and math.comb(n + int(kinds) - 1, int(kinds) - 1) <= most:
+    if kinds <= checks.MOST_STATISTICS and math.comb(n + int(kinds) - 1, int(kinds) - 1) <= most:
         return _enumerate(problem, n)
     s, bound = _relax(problem, n)
     examples = _polished(problem, learner.unpack(problem, n, s))
@@ -135,13 +253,13 @@ def _value(problem: Problem, n: float, s: Array) -> float:
 def best_statistics(problem: Problem, n: float) -> tuple[Array, float]:
     """The best s that n examples might sum to, and its value; minus infinity if time ran out."""
     learner = problem.learner
-    if learner.n_statistics > capacity.STATISTICS:
+    if learner.n_statistics > checks.MOST_STATISTICS:
         raise ValueError(
             f"There are {learner.n_statistics:,} statistics, and the general optimiser takes "
-            f"{capacity.STATISTICS:,}. Give a cost in place of an effort function, or a pool."
+            f"{checks.MOST_STATISTICS:,}. Give a cost in place of an effort function, or a pool."
         )
     draws = learner.features(learner.sample(problem.target, _DRAWS, problem.rng()))
-    if learner.n_statistics > 1 and learner.domain.cardinality <= capacity.STATISTICS:
+    if learner.n_statistics > 1 and learner.domain.cardinality <= checks.MOST_STATISTICS:
         # s is a mixture of the statistics of the few possible examples, with n in all.
         basis = learner.features(learner.domain.values())
         start, unit = np.full(len(basis), n / len(basis)), np.full(len(basis), np.sqrt(n))
@@ -272,7 +390,7 @@ def _step_whole_numbers(problem: Problem, examples: Array, objective: Objective)
 def _changes(problem: Problem, present: Array) -> tuple[Array, Array]:
     """Pairs of an example and what it might become: any other, or one a power of two away."""
     domain = problem.learner.domain
-    if domain.cardinality <= capacity.STATISTICS:
+    if domain.cardinality <= checks.MOST_STATISTICS:
         values = domain.values()
         old, new = np.indices((len(present), len(values))).reshape(2, -1)
         return present[old], values[new]

@@ -2,57 +2,34 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import combinations
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
+from scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, log_ndtr, xlog1py, xlogy
 
-from tutelage.teaching import capacity, checks
-from tutelage.teaching.arrays import Array, blocks, interleaved
-from tutelage.teaching.domain import Domain
+from tutelage.teaching import checks
+from tutelage.teaching.arrays import Array
 from tutelage.teaching.problem import Problem, SolverResult, beats
-from tutelage.teaching.solvers import masses
-from tutelage.teaching.solvers.allocation import Allocation, as_solution
-from tutelage.teaching.solvers.goal import Goal
 from tutelage.teaching.solvers.numerics import minimise_unimodal
 
 # An end of the interval that lies outside the parameter's range is brought this near its edge.
 _EDGE = 1e-12
 _LARGEST_BLOCK = 2**10
 _SWAPS = 10
-_GROWTH = 1.15
-# Of the moves of one count to another category, this many of the most promising are scored.
-_MOVES = 6
-# Whole counts make the mass uneven in n, so a search goes on past this many sizes that fail.
-_PATIENCE = 5
-# The proof stops after about this many Beta and Gamma integrals.
-_PROOF_WORK = 6_000_000
-_BOX_WORK = 256
-
-
-class OneParameter(Protocol):
-    """A conjugate learner of one number, or a class of them."""
-
-    domain: Domain
-    support: tuple[float, float]
-
-    def best_sum(self, target: float, n: Array) -> Array:
-        """For each n, the real s that gives this target the most density; a column a pupil."""
-        ...
-
-    def interval_loss(self, low: float, high: float, n: Array, s: Array) -> Array:
-        """−log of the posterior mass from `low` to `high`. n and s broadcast."""
-        ...
 
 
 def fewest_numbers(problem: Problem) -> SolverResult:
-    """For a learner of one number, whose statistic is the example itself."""
+    """For a learner of one number, whose statistic is the example itself, or a class of them.
+
+    It has `support`, `best_sum` and `interval_loss`, as a `ScalarFamily` does.
+    """
     return _made_up(problem) if problem.pool is None else _from_a_pool(problem)
 
 
-def _least_real_size(problem: Problem) -> int:
+def least_real_size(problem: Problem) -> int:
     """The least n at which a real s is enough.
 
     With real s the best mass never falls as n grows, since one more example can have the same
@@ -65,7 +42,7 @@ def _least_real_size(problem: Problem) -> int:
 
     high = 1
     while not is_enough(high):
-        capacity.require_room(high)
+        checks.require_room(high)
         high *= 2
     return bisect_left(range(high), True, key=is_enough)
 
@@ -75,7 +52,7 @@ def _made_up(problem: Problem) -> SolverResult:
     learner = problem.learner
     if np.any((problem.target < learner.domain.low) | (problem.target > learner.domain.high)):
         raise ValueError("within needs a target inside the bounds. Widen them.")
-    for n in _size_blocks(_least_real_size(problem), capacity.EXAMPLES):
+    for n in _size_blocks(least_real_size(problem), checks.MOST_EXAMPLES):
         s = _attainable(problem, n, _best_real(problem, n))
         if (enough := _loss(problem, n, s) <= required_loss(problem)).any():
             size, total = int(n[enough][0]), s[enough][:1]
@@ -83,7 +60,7 @@ def _made_up(problem: Problem) -> SolverResult:
             examples = learner.unpack(problem, size, total) if size else nothing
             losses = _running_losses(problem, examples)
             return with_caution(problem, SolverResult(examples, proved=True, losses=losses))
-    raise capacity.too_large(capacity.EXAMPLES)
+    raise checks.too_large(checks.MOST_EXAMPLES)
 
 
 def _from_a_pool(problem: Problem) -> SolverResult:
@@ -122,7 +99,7 @@ def _rows_near(
     problem: Problem, values: Array, totals: Array, size: int, wanted: float
 ) -> tuple[Array, bool]:
     """Places in the sorted values whose sum is near `wanted`, and whether every set was tried."""
-    if min(size, len(values) - size) < 16 and math.comb(len(values), size) <= capacity.SUBSETS:
+    if min(size, len(values) - size) < 16 and math.comb(len(values), size) <= checks.MOST_SUBSETS:
         subsets = np.array(list(combinations(range(len(values)), size)), dtype=np.intp)
         return subsets[np.argmin(_loss(problem, size, values[subsets].sum(axis=1)))], True
     # Start from the run of neighbours with the nearest sum, and swap one row at a time.
@@ -169,9 +146,7 @@ def _interval(problem: Problem) -> Array:
 
 
 def _loss(problem: Problem, n: Any, s: Array) -> Array:
-    learner: OneParameter = problem.learner
-    low, high = _interval(problem)
-    return learner.interval_loss(low, high, n, s)
+    return np.asarray(problem.learner.interval_loss(*_interval(problem), n, s))
 
 
 def _running_losses(problem: Problem, examples: Array) -> Array:
@@ -181,10 +156,9 @@ def _running_losses(problem: Problem, examples: Array) -> Array:
 def _best_real(problem: Problem, n: Array, ends: tuple[Array, Array] | None = None) -> Array:
     """The loss is convex in s, and least between the sums that teach the interval's two ends."""
     if ends is None:
-        learner: OneParameter = problem.learner
         targets = _interval(problem)
         targets += _EDGE * (np.ravel(problem.target) - targets)
-        sums = np.column_stack([learner.best_sum(target, n) for target in targets])
+        sums = np.column_stack([problem.learner.best_sum(target, n) for target in targets])
         ends = sums.min(axis=1) * (n > 0), sums.max(axis=1) * (n > 0)
     return minimise_unimodal(lambda s: _loss(problem, n, s), *ends)
 
@@ -235,172 +209,39 @@ def _percent(share: float) -> str:
     return f"{100 * share:.{max(4, min(math.ceil(nines) + 1, 12))}g}%"
 
 
-def fewest_counts(problem: Problem, alphas: Array, goal: Goal) -> SolverResult:
-    """For a Dirichlet belief in every category at once. `alphas` has a row for each pupil.
+def normal_loss(low: Array, high: Array) -> Array:
+    """Of a standard normal. An interval in the upper tail is mirrored, for precision."""
+    below, above = log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
+    return np.asarray(-above - np.log1p(-np.exp(below - above)))
 
-    The mass of that box takes a convolution, but each category's own mass is a Beta integral, and
-    is never less. Those guide a local search, and rule out all but a few counts for the proof.
-    """
-    if alphas.shape[1] > capacity.CATEGORIES_WITHIN:
-        raise ValueError(
-            f"within takes up to {capacity.CATEGORIES_WITHIN} categories, and there are "
-            f"{alphas.shape[1]:,}. Give a cost or a size."
+
+def beta_loss(a: Any, b: Any, low: Any, high: Any) -> Array:
+    low, high = np.maximum(low, 0), np.minimum(high, 1)
+    upper = low > a / (a + b)
+    p, q = np.where(upper, b, a), np.where(upper, a, b)
+    ends = np.where(upper, 1 - high, low), np.where(upper, 1 - low, high)
+    nearest = np.where(upper, low, high)
+    return _minus_log(
+        betainc(p, q, ends[1]) - betainc(p, q, ends[0]),
+        lambda: betaln(a, b) - xlogy(a - 1, nearest) - xlog1py(b - 1, -nearest),
+    )
+
+
+def gamma_loss(shape: Any, rate: Any, low: float, high: float) -> Array:
+    start, end = rate * max(low, 0), rate * high
+    upper = start > shape
+    of_upper = gammaincc(shape, start) - gammaincc(shape, end) if np.any(upper) else 0
+    nearest = np.where(upper, start, end)
+    return _minus_log(
+        np.where(upper, of_upper, gammainc(shape, end) - gammainc(shape, start)),
+        lambda: gammaln(shape) - xlogy(shape - 1, nearest) + nearest,
+    )
+
+
+def _minus_log(mass: Array, far: Callable[[], Array]) -> Array:
+    """Where the mass underflows, the density at the nearer end stands in for it."""
+    with np.errstate(all="ignore"):
+        loss = 0 - np.log(mass)
+        return np.asarray(
+            loss if np.all(mass > 0) else np.where(mass > 0, loss, np.maximum(far(), 745))
         )
-    search = _CountSearch(problem, alphas, goal)
-    first = search.least_marginal_size()
-    counts, at_least, proved = search.prove(first, search.find(first))
-    if counts is None:
-        raise not_enough(problem, min(search.scores.values()), proved=False)
-    order = interleaved(counts)
-    losses = np.empty(len(order))
-    for block in blocks(len(order), alphas.size):
-        seen = np.bincount(order[: block.start], minlength=len(counts))
-        losses[block] = search.losses(seen + np.cumsum(np.eye(len(counts))[order[block]], axis=0))
-    result = as_solution(problem, order)
-    return with_caution(problem, replace(result, proved=proved, losses=losses), at_least)
-
-
-@dataclass(frozen=True)
-class _Marginal:
-    """The pupils' Beta beliefs about one category, as a learner of one parameter."""
-
-    a: Array
-    b: Array
-    goal: Goal
-    support = (0.0, 1.0)
-
-    def best_sum(self, target: float, n: Array) -> Array:
-        """One count to each side of the sum that puts the mean on the target, which holds it."""
-        sums = target * (self.a + self.b + n[:, None]) - self.a
-        return np.asarray(np.clip(np.c_[sums - 1, sums + 1], 0, n[:, None]))
-
-    def interval_loss(self, low: float, high: float, n: Any, s: Array) -> Array:
-        a, b = self.a + s[..., None], self.b + (n - s)[..., None]
-        return self.goal.combine(masses.beta_loss(a, b, low, high))
-
-
-class _CountSearch:
-    def __init__(self, problem: Problem, alphas: Array, goal: Goal) -> None:
-        self.problem, self.alphas, self.goal = problem, alphas, goal
-        self.target, self.within = problem.target, float(problem.within or 0)
-        self.required, width = required_loss(problem), alphas.shape[1]
-        self.caps, self.most = np.full(width, capacity.EXAMPLES), capacity.EXAMPLES
-        if problem.pool is not None:
-            self.caps, self.most = np.bincount(problem.pool, minlength=width), len(problem.pool)
-        self.scores: dict[bytes, float] = {}
-        self.work = 0
-
-    def losses(self, counts: Array) -> Array:
-        after = self.alphas + counts[..., None, :]
-        return self.goal.combine(masses.dirichlet_box_loss(after, self.target, self.within))
-
-    def loss(self, counts: Array) -> float:
-        if (key := counts.tobytes()) not in self.scores:
-            self.scores[key] = float(self.losses(counts))
-        return self.scores[key]
-
-    def least_marginal_size(self) -> int:
-        """No fewer examples are enough even for the most uncertain category alone."""
-        k = int(np.argmin(np.abs(self.target - 0.5)))
-        rest = self.alphas.sum(axis=1) - self.alphas[:, k]
-        marginal = _Marginal(self.alphas[:, k], rest, self.goal)
-        return _least_real_size(replace(self.problem, learner=marginal, target=self.target[k]))
-
-    def find(self, first: int) -> Array | None:
-        """Counts that are enough: grow the size until some are, bisect, and then step down."""
-        failed, n = first - 1, min(first, self.most)
-        while self.loss(best := self._best_at(n)) > self.required:
-            if n == self.most and self.problem.pool is None:
-                raise capacity.too_large(self.most)
-            if n == self.most:
-                return None
-            failed, n = n, min(self.most, math.floor(n * _GROWTH) + 1)
-        while best.sum() - failed > 1 and not self.problem.out_of_time:
-            n = (failed + best.sum()) // 2
-            if self.loss(counts := self._best_at(n)) <= self.required:
-                best = counts
-            else:
-                failed = n
-        for n in range(failed - 1, first - 1, -1):
-            if n < best.sum() - _PATIENCE or self.problem.out_of_time:
-                break
-            if self.loss(counts := self._best_at(n)) <= self.required:
-                best = counts
-        return best
-
-    def prove(self, first: int, best: Array | None) -> tuple[Array | None, int, bool]:
-        """Score, from the least size up, all counts that no one category rules out.
-
-        Return the best counts, the least size that is not ruled out, and whether they are proved.
-        """
-        last = self.most if best is None else int(best.sum())
-        for n in range(first, last + 1):
-            ceiling = self.loss(best) if best is not None and n == last else self.required
-            if (rivals := self._not_ruled_out(n, ceiling)) is None:
-                return best, n, False
-            if len(rivals) and (losses := self.losses(rivals)).min() <= ceiling:
-                return rivals[np.argmin(losses)], n, True
-        return best, last, True
-
-    def _not_ruled_out(self, n: int, ceiling: float) -> Array | None:
-        """Counts of n in all whose marginal losses are below the ceiling; None if too many."""
-        self.work += 2 * (n + 1) * self.alphas.size
-        if self.work > _PROOF_WORK or self.problem.out_of_time:
-            return None
-        amounts = np.arange(n + 1)[:, None]
-        marginal = self._marginal_losses(amounts, n)
-        allowed = (self.goal.combine(marginal) <= ceiling) & (amounts <= self.caps)
-        if not allowed.any(axis=0).all():
-            return np.empty((0, len(self.caps)), dtype=np.intp)
-        windows = [np.flatnonzero(column) for column in allowed.T]
-        counts = np.zeros((1, 0), np.intp)
-        for k, window in enumerate(windows):
-            if len(counts) * len(window) * self.alphas.size > _PROOF_WORK:
-                return None
-            counts = np.c_[np.repeat(counts, len(window), axis=0), np.tile(window, len(counts))]
-            low, high = (sum(later[end] for later in windows[k + 1 :]) for end in (0, -1))
-            spare = n - counts.sum(axis=1)
-            counts = counts[(low <= spare) & (spare <= high)]
-        bounds = self.goal.combine(marginal[counts, np.arange(len(windows))].max(axis=1))
-        counts = counts[bounds <= ceiling]
-        self.work += _BOX_WORK * len(counts) * self.alphas.size
-        return None if self.work > _PROOF_WORK else counts
-
-    def _best_at(self, n: int) -> Array:
-        """From the counts of greatest density, descend on the marginals and then on the mass."""
-        order, _ = Allocation(self.alphas, self.goal.weights, self.target, self.caps).first(n)
-        counts = np.bincount(order, minlength=len(self.caps))
-        for stride in 2 ** np.arange(math.isqrt(n).bit_length())[::-1]:
-            while not self.problem.out_of_time:
-                moved, helps = self._moves(counts, stride)
-                if not helps:
-                    break
-                counts = moved[0]
-        while not self.problem.out_of_time:
-            moved, _ = self._moves(counts, 1)
-            better = next((m for m in moved if beats(self.loss(m), self.loss(counts))), None)
-            if better is None:
-                break
-            counts = better
-        return counts
-
-    def _moves(self, counts: Array, stride: int) -> tuple[list[Array], bool]:
-        """The moves of `stride` counts that most lower the marginal losses, and if one helps."""
-        n = int(counts.sum())
-        amounts = np.clip(counts + np.array([[-stride], [0], [stride]]), 0, n)
-        fewer, here, more = self._marginal_losses(amounts, n)
-        scores = self.goal.combine(here.sum(axis=0) + (fewer - here)[:, None] + (more - here))
-        possible = (counts >= stride)[:, None] & (counts + stride <= self.caps)
-        np.fill_diagonal(possible, False)
-        ranked = np.argwhere(possible)[np.argsort(scores[possible], kind="stable")[:_MOVES]]
-        steps = stride * np.eye(len(counts), dtype=np.intp)
-        now = float(self.goal.combine(here.sum(axis=0)))
-        helps = beats(scores[possible].min(initial=np.inf), now)
-        return [counts - steps[old] + steps[new] for old, new in ranked], helps
-
-    def _marginal_losses(self, amounts: Array, n: int) -> Array:
-        """Shape (amounts, categories, pupils): where a category has each amount of n counts."""
-        a = self.alphas.T + amounts[..., None]
-        b = (self.alphas.sum(axis=1) - self.alphas.T) + (n - amounts)[..., None]
-        target = self.target[:, None]
-        return masses.beta_loss(a, b, target - self.within, target + self.within)
