@@ -38,12 +38,11 @@ def pages(site):
     lesson = teach(learner, target, cost=0.3)
     random = random_impedances(learner, target, lesson.size, cost=0.3, draws=20)
     examples = pd.DataFrame({"category": np.take(names, lesson.examples)})
+    part = report.lesson_part(learner, target, lesson, random, examples=examples, names=names)
     return {
         "evaluation": report.evaluation_page(site.evaluation, name=MARKUP),
         "inspection": report.inspection_page(site.model, site.far, name=MARKUP),
         "lessons": report.lessons_page([taught], name=MARKUP),
         "demo": report.demo_page([case]),
-        "teaching": report.teaching_page(
-            learner, target, lesson, random, examples=examples, names=names, name=MARKUP
-        ),
+        "teaching": report.teaching_page(learner, part, name=MARKUP),
     }

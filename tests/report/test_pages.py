@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from tutelage import CMTMCClassifier, report
-from tutelage.report import lessons, page
+from tutelage.report import page, teaching
 from tutelage.teaching import BetaBernoulli, Lesson, teach
 
 FIGURES = {"evaluation": 8, "inspection": 6, "lessons": 1, "demo": 6, "teaching": 3}
@@ -117,7 +117,7 @@ def test_the_published_model_with_one_source_has_a_page(site, with_data, words):
 
 
 def test_lessons_are_set_against_the_median_of_random_rows(monkeypatch):
-    monkeypatch.setattr(lessons, "MOST_TASKS", 1)
+    monkeypatch.setattr(teaching, "MOST_TASKS", 1)
     lesson = Lesson(examples=None, loss=0.1, losses=np.array([0.5, 0.2, 0.1]), posterior=None)
     rows, random = pd.DataFrame({"step": ["007", "b", "c"]}), np.outer([0.2, 0.3, 0.9], [3, 2, 1])
     good = report.TaskLesson("good", lesson, rows, random)
@@ -143,7 +143,8 @@ def test_the_teaching_finding_counts_no_tie_as_a_win(size, words):
     learner = BetaBernoulli(1, 1)
     lesson = teach(learner, 0.9, size=size)
     random, examples = lesson.impedance + np.array([0, 1, np.inf]), pd.DataFrame(lesson.examples)
-    html = report.teaching_page(learner, 0.9, lesson, random, examples=examples)
+    part = report.lesson_part(learner, 0.9, lesson, random, examples=examples)
+    html = report.teaching_page(learner, part)
     assert words in Parsed(html).heading
 
 

@@ -20,7 +20,7 @@ from tutelage import _limits as limits
 from tutelage._files import replacing
 from tutelage._words import require
 from tutelage.persistence import schema
-from tutelage.persistence.codec import encode
+from tutelage.persistence.fields import encode
 from tutelage.persistence.migrations import migrate
 
 HEADER = "model.json"

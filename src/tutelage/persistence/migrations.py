@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tutelage.persistence.codec import ReadArray, decode
+from tutelage.persistence.fields import ReadArray, decode
 
 Tree = dict[str, Any]
 

@@ -1,12 +1,10 @@
 """Figures. Each function draws on the Matplotlib axes `ax`, or on new ones, and returns them."""
 
-from tutelage.plots.effect_plots import effects, task_effects
 from tutelage.plots.forests import forest
-from tutelage.plots.learners import beliefs
-from tutelage.plots.lessons import chosen_rows, impedances, learning_curves, lesson_curve
 from tutelage.plots.methods import calibration, decision_curve, differences, task_scores
+from tutelage.plots.model import effects, feature_relevance, hinton, responsibilities, task_effects
 from tutelage.plots.risks import risk_curves
-from tutelage.plots.structure import feature_relevance, hinton, responsibilities
+from tutelage.plots.teaching import beliefs, chosen_rows, impedances, learning_curves, lesson_curve
 
 __all__ = [
     "beliefs",

@@ -96,7 +96,7 @@ def text_width(texts: Iterable[str], points: float) -> float:
 
 
 def make_room(ax: Axes, width: float, height: float) -> None:
-    """Enlarge a figure of our own by so many inches."""
+    """Enlarge a figure of our own by `width` and `height`, in inches."""
     if isinstance(ax.figure, OwnFigure):
         ax.figure.set_size_inches(ax.figure.get_size_inches() + np.array([width, height]))
 

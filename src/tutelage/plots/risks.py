@@ -12,7 +12,7 @@ from tutelage.models.meta_gp.survival import MetaGPSurvival
 from tutelage.outcomes.base import label_cells
 from tutelage.outcomes.follow_up import follow_up, times_and_codes
 from tutelage.plots import canvas
-from tutelage.plots.effect_plots import COLOURS
+from tutelage.plots.model import COLOURS
 from tutelage.preprocessing.frames import require_aligned
 
 POINTS, MOST_ROWS = 200, 2_000  # of a curve, and of a task over which it is averaged

@@ -3,8 +3,14 @@
 from tutelage.report.demo import DemoCase, demo_page
 from tutelage.report.evaluation import evaluation_page
 from tutelage.report.inspection import inspection_page
-from tutelage.report.lessons import TaskLesson, estimator_lesson_page, lessons_page
-from tutelage.report.teaching import groups_page, lesson_part, teaching_page
+from tutelage.report.teaching import (
+    TaskLesson,
+    estimator_lesson_page,
+    groups_page,
+    lesson_part,
+    lessons_page,
+    teaching_page,
+)
 
 __all__ = [
     "DemoCase",

@@ -9,8 +9,7 @@ from tutelage import plots
 from tutelage._words import NO_ID_NAME, counted, listed, quoted
 from tutelage.models.base import TaskEstimator
 from tutelage.models.meta_gp.composition import Composition
-from tutelage.plots.effect_plots import most_varied_class
-from tutelage.plots.structure import MOST_SQUARES, cluster_order, neighbours
+from tutelage.plots.model import MOST_SQUARES, cluster_order, most_varied_class, neighbours
 from tutelage.report.page import Table, chart, render
 
 MOST_CURVES = 3

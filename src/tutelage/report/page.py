@@ -58,7 +58,7 @@ class Table:
 
     @classmethod
     def of_figures(cls, frame: pd.DataFrame, names: int = 1) -> "Table":
-        """For figures that are already text, after so many columns of names."""
+        """For figures that are already text, after `names` columns that name them."""
         return replace(cls.of(frame), numeric=[k >= names for k in range(frame.shape[1])])
 
 

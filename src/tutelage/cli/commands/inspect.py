@@ -126,7 +126,7 @@ def _show_correlation(correlation: Any) -> None:
     if len(correlation) <= WIDEST_MATRIX:
         show_table(["task", *correlation.columns], correlation.itertuples(), digits=2)
         return
-    from tutelage.plots.structure import neighbours
+    from tutelage.plots.model import neighbours
 
     pairs = neighbours(correlation)
     show_table(pairs.columns, pairs.itertuples(index=False), digits=2, most=MOST_ROWS)

@@ -28,8 +28,7 @@ def teach(
     reading: ReadOptions,
 ) -> None:
     """Find the cheapest examples that bring a learner, or a class, to a target."""
-    from tutelage.cli.teach.results import page_of, record, show
-    from tutelage.cli.teach.run import pool_path, solve
+    from tutelage.cli.teach.run import page_of, pool_path, record, show, solve
     from tutelage.cli.teach.spec import read_spec
     from tutelage.io.writing import is_typed, write_table
 

@@ -1,7 +1,8 @@
 """A learner's examples as the columns of a table, and back."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage import teaching
-from tutelage._words import counted, listed
-from tutelage.cli.teach.spec import Pool, Spec, checked_names
+from tutelage._words import counted, listed, quoted
 from tutelage.io.columns.numeric import read_numbers
 from tutelage.io.table import Table
 from tutelage.parsing.text import match
@@ -73,9 +73,19 @@ class ExampleColumns:
         cells = {i: column.shown(values[i]) for i, column in enumerate(self.each)}
         return pd.DataFrame(cells).set_axis([column.name for column in self.each], axis=1)
 
-    def read(self, table: Table, pool: Pool) -> pd.DataFrame:
-        """The pool's numbers, under its own names for the columns."""
-        pairs = zip(self.each, self._places(table, pool), strict=True)
+    def read(self, table: Table, given: list[str] | None, cost: str | None) -> pd.DataFrame:
+        """A pool's numbers, under its own names: those given, the usual ones, or the only one."""
+        usual, others = [column.name for column in self.each], table.beside([cost or ""])
+        if given is not None and len(given) != len(usual):
+            raise ValueError(f"'pool.columns' must name {len(usual):,}, for {listed(usual)}.")
+        names = given or (usual if all(map(table.find, usual)) else others)
+        if names is others and not len(others) == len(usual) == 1:
+            raise ValueError(
+                f"An example takes {counted(len(usual), 'column')} ({listed(usual)}), and "
+                f"{table.path} has {listed(table.names)}. Say which to read, in order, in "
+                "'pool.columns'."
+            )
+        pairs = zip(self.each, list(map(table.require, names)), strict=True)
         return pd.concat([column.read(table, name) for column, name in pairs], axis=1)
 
     def examples(self, numbers: pd.DataFrame) -> Any:
@@ -83,23 +93,6 @@ class ExampleColumns:
         first = values[:, :-1] if self.paired else values
         first = first[:, 0] if first.shape[1] == 1 else first
         return (first, values[:, -1]) if self.paired else first
-
-    def _places(self, table: Table, pool: Pool) -> list[str]:
-        """The columns that the spec lists; or those with the usual names; or the only one."""
-        usual = [column.name for column in self.each]
-        if pool.columns is not None:
-            if len(pool.columns) != len(usual):
-                raise ValueError(f"'pool.columns' must name {len(usual):,}, for {listed(usual)}.")
-            return list(map(table.require, pool.columns))
-        if all(map(table.find, usual)):
-            return list(map(table.require, usual))
-        others = table.beside([pool.cost_column or ""])
-        if len(others) == len(usual) == 1:
-            return others
-        raise ValueError(
-            f"An example takes {counted(len(usual), 'column')} ({listed(usual)}), and {table.path} "
-            f"has {listed(table.names)}. Say which to read, in order, in 'pool.columns'."
-        )
 
 
 _SIGN = Column("label", "-1 or 1", lambda values: values.abs() == 1)
@@ -109,72 +102,53 @@ def not_negative(name: str) -> Column:
     return Column(name, "a number from 0 up", lambda values: values >= 0)
 
 
-def columns_of(learner: Any, target: Any, spec: Spec) -> ExampleColumns:
-    """How this learner's examples are laid out, with the names that the spec gives."""
-    counts = _named_things(learner, target)
-    names, features = (
-        checked_names(getattr(spec, key), key, *counts.get(key, (0, "")))
-        for key in ("names", "features")
-    )
-    columns, paired = _columns(learner, target, names, features)
-    if len({column.name for column in columns}) < len(columns):
-        raise ValueError(f"'{columns[-1].name}' is the last column's name. Rename the other one.")
-    return ExampleColumns(columns, paired, names)
+def columns_of(learner: Any, target: Any, given: Mapping[str, list[str] | None]) -> ExampleColumns:
+    """How this learner's examples are laid out. `given` holds a spec's names and features."""
+    unused = dict(given)
 
+    def named(count: int, what: str, key: str = "names") -> list[str] | None:
+        return checked_names(unused.pop(key), key, count, what)
 
-def _named_things(learner: Any, target: Any) -> dict[str, tuple[int, str]]:
+    def coordinates(count: int) -> list[Column]:
+        return [*map(Column, named(count, "coordinates") or _numbered("x", count))]
+
+    def level(name: str, count: int, what: str, key: str = "names") -> Column:
+        return _whole(name, count, named(count, what, key), key)
+
+    inputs, last = [Column("x")], None
     match learner:
         case teaching.BetaBernoulli():
-            return {"names": (2, "outcomes, failure first")}
+            inputs = [level("outcome", 2, "outcomes, failure first")]
         case teaching.DirichletCategorical():
-            return {"names": (len(learner.alpha), "categories")}
-        case (
-            teaching.NormalMean() | teaching.NormalInverseWishart() | teaching.BayesianRegression()
-        ):
-            return {"names": (np.size(learner.mean), "coordinates")}
-        case LinearLearner():
-            return {"names": (len(target) - learner.fit_intercept, "coordinates")}
-        case teaching.ModelChoice():
-            return {"names": (len(learner.models), "models")}
-        case teaching.NaiveBayes():
-            classes, words = learner.word_alpha.shape
-            return {"names": (classes, "classes"), "features": (words, "words")}
-        case teaching.ConceptClass():
-            concepts, items = learner.table.shape
-            return {"names": (concepts, "concepts"), "features": (items, "items")}
-    return {}
-
-
-def _columns(
-    learner: Any, target: Any, names: list[str] | None, features: list[str] | None
-) -> tuple[list[Column], bool]:
-    match learner:
-        case teaching.BetaBernoulli():
-            return [_whole("outcome", 2, names, "names")], False
-        case teaching.DirichletCategorical():
-            return [_whole("category", len(learner.alpha), names, "names")], False
+            inputs = [level("category", len(learner.alpha), "categories")]
         case teaching.GammaPoisson():
-            return [_whole("count")], False
+            inputs = [_whole("count")]
         case teaching.GammaExponential():
-            return [not_negative("wait")], False
+            inputs = [not_negative("wait")]
         case teaching.NormalMean() | teaching.NormalInverseWishart():
-            return [*map(Column, names or _numbered("x", np.size(learner.mean)))], False
+            inputs = coordinates(np.size(learner.mean))
         case teaching.BayesianRegression():
-            return [*map(Column, names or _numbered("x", len(learner.mean))), Column("y")], True
+            inputs, last = coordinates(len(learner.mean)), Column("y")
         case teaching.NaiveBayes():
             classes, words = learner.word_alpha.shape
-            counts = map(_whole, features or _numbered("word", words))
-            return [*counts, _whole("class_label", classes, names, "names")], True
+            last = level("class_label", classes, "classes")
+            inputs = [*map(_whole, named(words, "words", "features") or _numbered("word", words))]
         case LinearLearner():
-            inputs = map(Column, names or _numbered("x", len(target) - learner.fit_intercept))
-            is_ridge = isinstance(learner, teaching.RidgeLearner)
-            return [*inputs, Column("y") if is_ridge else _SIGN], True
+            inputs = coordinates(len(target) - learner.fit_intercept)
+            last = Column("y") if isinstance(learner, teaching.RidgeLearner) else _SIGN
         case teaching.Threshold():
-            return [Column("x"), _SIGN], True
+            last = _SIGN
+        case teaching.ModelChoice():
+            named(len(learner.models), "models")
         case teaching.ConceptClass():
-            label = Column("label", "a whole number", lambda v: v % 1 == 0, binary=True)
-            return [_whole("item", learner.table.shape[1], features, "features"), label], True
-    return [Column("x")], False
+            named(len(learner.table), "concepts")
+            inputs = [level("item", learner.table.shape[1], "items", "features")]
+            last = Column("label", "a whole number", lambda v: v % 1 == 0, binary=True)
+    for key, names in unused.items():
+        checked_names(names, key, 0, "")
+    if last and last.name in (column.name for column in inputs):
+        raise ValueError(f"'{last.name}' is the last column's name. Rename the other one.")
+    return ExampleColumns([*inputs, last] if last else inputs, bool(last), given["names"])
 
 
 def _whole(
@@ -188,3 +162,16 @@ def _whole(
 
 def _numbered(stem: str, count: int) -> list[str]:
     return [stem] if count == 1 else [f"{stem}{place + 1}" for place in range(count)]
+
+
+def checked_names(given: list[str] | None, key: str, count: int, what: str) -> list[str] | None:
+    """Names, if any are given: one for each of `count` things, and no two alike."""
+    if given is None:
+        return None
+    if len(given) != count:
+        problem = f"must hold {count:,} for the {what}" if count else "is not used by this learner"
+        raise ValueError(f"'{key}' has {len(given):,} names, but {problem}.")
+    name, times = Counter(given).most_common(1)[0] if given else ("", 0)
+    if times > 1 or "" in given:
+        raise ValueError(f"'{key}' repeats {quoted(name)} or has an empty name. Give each its own.")
+    return given
