@@ -38,7 +38,10 @@ def stand_ins(points: Array, inputs: Array, scales: Array, rng: np.random.Genera
 def nearest(points: Array, inputs: Array) -> Indices:
     """Of shape (points, neighbours), the nearest first."""
     distances = 0.5 * row_dots(inputs, inputs) - points @ inputs.T
-    return np.argsort(distances, axis=1, kind="stable")[:, :NEIGHBOURS]
+    count = min(NEIGHBOURS, len(inputs))
+    near = np.sort(np.argpartition(distances, count - 1, axis=1)[:, :count], axis=1)
+    order = np.argsort(np.take_along_axis(distances, near, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(near, order, axis=1)
 
 
 def rounded(values: Array, errors: Array | float) -> Array:

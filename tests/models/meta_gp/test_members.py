@@ -16,8 +16,8 @@ from tutelage.gp.bases.trees import TreeBasis, Trees
 from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.training.boosting import fit_trees
 from tutelage.gp.training.sources import Sources
-from tutelage.models.meta_gp.boosting import fit_trees
 
 
 def table(tasks, rows, columns, seed):

@@ -1,8 +1,10 @@
 """Boosted trees as a prior mean, on which each task has its own intercept."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
@@ -56,26 +58,27 @@ class Trees:
             step = CHUNK_CELLS // columns.shape[1]
             for trees in (slice(first, first + step) for first in range(0, len(self), step)):
                 values = self.leaves[trees]
-                reached = self._leaves_reached(columns, trees)
+                reached = leaves_reached(columns, self.inputs[trees], self.cuts[trees])
                 reached = reached + values.shape[1] * np.arange(len(values))[:, None]
                 found = values.reshape(-1, values.shape[2]).take(reached, axis=0)
                 totals[rows] += found.sum(axis=0, dtype=np.float64)
         return totals
 
-    def _leaves_reached(self, columns: Array, trees: slice) -> Indices:
-        """Of shape (trees, rows). Testing every node at once is faster than following each path."""
-        above = columns[self.inputs[trees].T] > self.cuts[trees].T[..., None]
-        levels = [
-            above[2**depth - 1 : 2 ** (depth + 1) - 1] for depth in range(len(above).bit_length())
-        ]
-        reached = np.zeros(above.shape[1:], np.uint8)
-        while levels:
-            turn, *below = levels
-            reached += reached + turn[0].view(np.uint8)
-            # Keep, of each deeper level, the half that lies under the child taken.
-            halves = ((level[: len(level) // 2], level[len(level) // 2 :]) for level in below)
-            levels = [first ^ ((first ^ second) & turn) for first, second in halves]
-        return reached
+
+def leaves_reached(columns: NDArray[Any], inputs: Indices, cuts: NDArray[Any]) -> Indices:
+    """Of shape (trees, rows). Testing every node at once is faster than following each path."""
+    above = columns[inputs.T] > cuts.T[..., None]
+    levels = [
+        above[2**depth - 1 : 2 ** (depth + 1) - 1] for depth in range(len(above).bit_length())
+    ]
+    reached = np.zeros(above.shape[1:], np.uint8)
+    while levels:
+        turn, *below = levels
+        reached += reached + turn[0].view(np.uint8)
+        # Keep, of each deeper level, the half that lies under the child taken.
+        halves = ((level[: len(level) // 2], level[len(level) // 2 :]) for level in below)
+        levels = [first ^ ((first ^ second) & turn) for first, second in halves]
+    return reached
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,17 @@ task with as much information. The shared weights keep only the directions that 
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from tutelage.gp.arrays import Array
+from tutelage.gp.inference.multi_task import TaskSystem
 from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import OWN_SD, TaskParameters
-from tutelage.gp.sampling import chunks
+from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.summaries import LEAST_ROWS, rounded
-from tutelage.gp.task_rows import TaskRows
 
 LEAST_INFORMATION = 0.02  # over the prior's, below which a direction is left as the prior has it
 COARSENESS = 0.25  # a task's numbers are rounded to this share of their error
@@ -40,12 +41,9 @@ class Information:
     precision: float  # Σ τ
 
     @classmethod
-    def of(cls, phi: Array, precisions: Array) -> "Information":
-        total = np.zeros((phi.shape[1], phi.shape[1]))
-        for part in chunks(*phi.shape):
-            weighted = phi[part] * np.sqrt(precisions[part, None])
-            total += weighted.T @ weighted
-        return cls(total, float(precisions.sum()))
+    def of(cls, system: TaskSystem, phi: Array, precisions: Array) -> "Information":
+        totals = (part.total_information(phi).astype(float) for part in system.parts)
+        return cls(reduce(add, totals), float(precisions.sum()))
 
     def __add__(self, other: "Information") -> "Information":
         return Information(self.total + other.total, self.precision + other.precision)
@@ -69,33 +67,29 @@ class Shape:
     factor: Array  # F, where FᵀF is an average row's information over its precision
 
     def own_parts(
-        self,
-        phi: Array,
-        rows: TaskRows,
-        precisions: Array,
-        exact: Array,
-        private: Array,
-        sizes: Array,
+        self, system: TaskSystem, phi: Array, exact: Array, private: Array, sizes: Array
     ) -> Array:
         """For each task, the intercept and slopes that best follow the `exact` part at its rows."""
-        parts = np.empty(exact.shape)
-        counts = np.minimum(1 + sizes // LEAST_ROWS, len(self.axes)).astype(np.intp)
-        for task, (start, stop) in enumerate(pairwise(rows.starts.tolist())):
-            axes = self.axes[:, : counts[task]]
-            information, pulls = np.zeros((counts[task], counts[task])), np.zeros(counts[task])
-            for part in chunks(stop - start, len(axes)):
-                own = slice(start + part.start, start + part.stop)
-                scores = phi[own] @ axes
-                information += (scores.T * precisions[own]) @ scores
-                pulls += (precisions[own] * (phi[own] @ exact[task])) @ scores
+        parts, counts = np.empty(exact.shape), np.minimum(1 + sizes // LEAST_ROWS, len(self.axes))
+        for part in system.parts:
+            tasks = part.group.tasks
+            axes = self.axes[:, : int(counts[tasks].max())]
+            places, each = (
+                np.arange(axes.shape[1]),
+                np.broadcast_to(axes, (len(tasks), *axes.shape)),
+            )
+            along = part.information_along(phi, np.dstack([each, exact[tasks]]))
+            information, pulls = along[:, :-1, :-1], along[:, :-1, -1]
             # A slope that the rows say little of stays as the exact part has it.
-            ridge = np.append(LEAST_INFORMATION, np.ones(len(pulls) - 1)) / private[task]
-            kept = np.append(True, information.diagonal()[1:] > LEAST_INFORMATION * ridge[1:])
-            pulls += ridge * (exact[task] @ axes)
-            information = (information + np.diag(ridge))[np.ix_(kept, kept)]
-            found = np.linalg.solve(information, pulls[kept])
-            parts[task] = axes[:, kept] @ rounded(
-                found, COARSENESS / np.sqrt(information.diagonal())
+            ridge = np.where(places, 1.0, LEAST_INFORMATION) / private[tasks, None]
+            informed = (information.diagonal(0, 1, 2) > LEAST_INFORMATION * ridge) | (places == 0)
+            kept = informed & (places < counts[tasks, None])
+            information = information * (kept[:, None] & kept[..., None])
+            add_to_diagonal(information, ridge)
+            pulls = kept * (pulls + ridge * (exact[tasks] @ axes))
+            found = np.linalg.solve(information, pulls[..., None])[..., 0]
+            parts[tasks] = (
+                rounded(found, COARSENESS / np.sqrt(information.diagonal(0, 1, 2))) @ axes.T
             )
         return parts
 

@@ -35,7 +35,19 @@ class Eliminated(ABC):
         """Ã."""
 
     @abstractmethod
-    def substitute(self, phi: Array, precisions: Array, common: Array) -> tuple[Products, Array]:
+    def pulls(self, phi: Array, weights: Array) -> Array:
+        """Ã w, for each task's own w."""
+
+    @abstractmethod
+    def total_information(self, phi: Array) -> Array:
+        """The sum of the tasks' A."""
+
+    @abstractmethod
+    def information_along(self, phi: Array, directions: Array) -> Array:
+        """DᵀA D, for each task's own D."""
+
+    @abstractmethod
+    def substitute(self, phi: Array, common: Array) -> tuple[Products, Array]:
         """V φ for every row, and tr(Ã C Ã), given C, the covariance of each task's shared part.
 
         A task's weights have the covariance V = d S + S C S.
@@ -44,9 +56,10 @@ class Eliminated(ABC):
 
 @dataclass(frozen=True)
 class LargeTasks(Eliminated):
-    """A task costs n m² for its sums, and m³."""
+    """A task costs n m² for its sums, and m³. Only `substitute` then needs its rows."""
 
     held: Array  # Ã
+    total: Array  # Σ A
 
     @classmethod
     def of(cls, group: TaskGroup, phi: Array, sites: Sites, private: Array) -> "LargeTasks":
@@ -57,17 +70,34 @@ class LargeTasks(Eliminated):
             weighted = own * np.sqrt(piece.take_masked(sites.precision), dtype=dtype)[..., None]
             S[piece.tasks] += weighted.mT @ weighted  # symmetric, so BLAS does half the work
             b[piece.tasks] += times(own.mT, piece.take_masked(sites.shift).astype(dtype))
+        total = S.sum(axis=0)
         S *= private
         add_to_diagonal(S, 1.0)
         log_determinants = invert_in_place(S)
         shifts = times(S, b)
         add_to_diagonal(S, -1.0)
-        return cls(group, private, shifts, log_determinants, np.divide(S, -private, dtype=dtype))
+        held = np.divide(S, -private, dtype=dtype)
+        return cls(group, private, shifts, log_determinants, held, total)
 
     def precisions(self, phi: Array) -> Array:
         return self.held
 
-    def substitute(self, phi: Array, precisions: Array, common: Array) -> tuple[Products, Array]:
+    def pulls(self, phi: Array, weights: Array) -> Array:
+        return times(self.held, weights.astype(self.held.dtype))
+
+    def total_information(self, phi: Array) -> Array:
+        return self.total
+
+    def information_along(self, phi: Array, directions: Array) -> Array:
+        # A = (S⁻¹ − I) / d. Rounding in Ã may have taken a little from S, which is put back.
+        A = -self.private.astype(float) * self.held
+        add_to_diagonal(A, 1.0 + A.shape[-1] ** 0.5 * float(np.finfo(self.held.dtype).eps))
+        invert_in_place(A)
+        add_to_diagonal(A, -1.0)
+        along: Array = directions.mT @ (A @ directions) / self.private
+        return along
+
+    def substitute(self, phi: Array, common: Array) -> tuple[Products, Array]:
         V, traces = self.covariances(common)
         taken = ((piece, piece.take(phi)) for piece in self.group.pieces)
         return ((piece, own, own @ V[piece.tasks]) for piece, own in taken), traces
@@ -114,14 +144,28 @@ class SmallTasks(Eliminated):
         psi = self.factors(phi)
         return psi.mT @ (self.inverses @ psi)
 
-    def substitute(self, phi: Array, precisions: Array, common: Array) -> tuple[Products, Array]:
+    def pulls(self, phi: Array, weights: Array) -> Array:
+        psi = self.factors(phi)
+        return times(psi.mT, times(self.inverses, times(psi, weights.astype(psi.dtype))))
+
+    def total_information(self, phi: Array) -> Array:
+        psi = self.factors(phi).reshape(-1, phi.shape[1])
+        return psi.T @ psi
+
+    def information_along(self, phi: Array, directions: Array) -> Array:
+        scores = self.factors(phi) @ directions
+        return scores.mT @ scores
+
+    def substitute(self, phi: Array, common: Array) -> tuple[Products, Array]:
         (piece,), d = self.group.pieces, self.private
         own = piece.take(phi)
-        pulled = own @ precisions
+        psi = own * self.roots
+        solved = self.inverses @ psi
+        pulled = (own @ psi.mT) @ solved  # Φ Ã
         shrunk = own - d * pulled  # Φ S
         spread = shrunk @ common
         traces = row_dots(self.roots[..., 0] ** 2, row_dots(spread, pulled))
-        return iter([(piece, own, spread + d * (shrunk - spread @ precisions))]), traces
+        return iter([(piece, own, spread + d * (shrunk - (spread @ psi.mT) @ solved))]), traces
 
 
 def eliminate(

@@ -12,7 +12,7 @@ import numpy as np
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.elimination import Eliminated, eliminate
+from tutelage.gp.inference.elimination import Eliminated, SmallTasks, eliminate
 from tutelage.gp.inference.ep import Marginals, Sites
 from tutelage.gp.inference.experts import Covariances, Posterior
 from tutelage.gp.inference.shared import SharedSums, SharedWeights
@@ -50,57 +50,74 @@ class TaskSystem:
         )
         return cls(prior, tuple(parts))
 
+    @property
+    def needs_rows(self) -> bool:
+        """Whether φ is needed for its means and its information."""
+        return any(isinstance(part, SmallTasks) for part in self.parts)
+
     def sums(self, phi: Array, included: Mask | None = None) -> SharedSums:
         """Of all the tasks, or as if only those included had been seen."""
-        loadings, size = self.prior.loadings, phi.shape[1]
+        loadings, all_pairs, size = self.prior.loadings, self.prior.pairs, phi.shape[1]
         counted = np.ones(len(loadings)) if included is None else included
         precision = np.zeros((loadings.shape[1] ** 2, size * size))
         shift, log_determinant = np.zeros((loadings.shape[1], size)), 0.0
         for part in self.parts:
             tasks, A = part.group.tasks, part.precisions(phi)
             B = loadings[tasks] * counted[tasks, None]
-            pairs = self.prior[tasks].pairs.reshape(len(B), -1) * counted[tasks, None]
+            pairs = all_pairs[tasks].reshape(len(B), -1) * counted[tasks, None]
             precision += pairs.astype(A.dtype).T @ A.reshape(len(B), -1)
             shift += B.T @ part.shifts
             log_determinant += float(counted[tasks] @ part.log_determinants)
         return SharedSums(precision, shift, log_determinant)
 
     def solution(
-        self, phi: Array, shared: SharedWeights, gradient: tuple[Sites, Array] | None = None
+        self,
+        phi: Array,
+        shared: SharedWeights,
+        gradient: tuple[Sites, Array] | None = None,
+        *,
+        learning: bool = True,
     ) -> Solution:
-        """If given, the array has added to it the gradient in φ of those sites' log integral."""
+        """Unless `learning`, the gradients in the prior are left at zero.
+
+        If given, the array has added to it the gradient in φ of those sites' log integral.
+        """
         (tasks, rank), u = self.prior.loadings.shape, shared.means
         mean, variance = np.empty(len(phi)), np.empty(len(phi))
         found = Solution(
             mean,
             variance,
             np.empty((tasks, phi.shape[1])),
-            np.empty((tasks, rank)),
-            np.empty((tasks, rank, rank)),
-            np.empty(tasks),
+            np.zeros((tasks, rank)),
+            np.zeros((tasks, rank, rank)),
+            np.zeros(tasks),
         )
-        for part, A, C, alpha, means in self._substituted(phi, shared):
-            products, sandwich = part.substitute(phi, A, C)
+        for part, alpha, means in self._substituted(phi, shared):
+            at, dtype = part.group.tasks, part.private.dtype
+            found.means[at] = means
+            products, sandwich = part.substitute(phi, self._common(part, shared))
             for piece, own, product in products:
-                own_means = means[piece.tasks].astype(A.dtype)
+                own_means = means[piece.tasks].astype(dtype)
                 piece.put(mean, times(own, own_means))
                 piece.put(variance, np.maximum(row_dots(product, own), 0.0))
                 if gradient is not None:
                     # ∂/∂φ_i = (ν_i − τ_i f_i) μ_j − τ_i V_j φ_i, at a fixed ρ_i.
                     sites, total = gradient
                     tau = piece.take(sites.precision)
-                    residual = (piece.take(sites.shift) - tau * piece.take(mean)).astype(A.dtype)
-                    product *= -tau.astype(A.dtype)[..., None]
+                    residual = (piece.take(sites.shift) - tau * piece.take(mean)).astype(dtype)
+                    product *= -tau.astype(dtype)[..., None]
                     product += residual[..., None] * own_means[:, None]
                     product += piece.take(total)
                     piece.put(total, product)
+            if not learning:
+                continue
 
             # T_jkl = tr(Ã_j Cov(u_k, u_l)), and the curvature adds ū_kᵀ Ã_j ū_l.
-            at, blocks = part.group.tasks, shared.blocks.astype(A.dtype, copy=False)
-            T = (A.reshape(len(at), -1) @ blocks.T).reshape(-1, rank, rank)
-            found.means[at] = means
+            A = part.precisions(phi)
+            traces = A.reshape(len(at), -1) @ shared.moments(dtype).T
+            T, along_means = traces.reshape(-1, 2, rank, rank).swapaxes(0, 1)
             found.loadings_gradient[at] = alpha @ u.T - times(T, self.prior.loadings[at])
-            found.loadings_curvature[at] = T + u @ (A @ u.T.astype(A.dtype))
+            found.loadings_curvature[at] = T + along_means
             # ∂/∂d_j = ½ (|α_j|² − tr Ã_j + tr(Ã_j C_j Ã_j)).
             trace = np.einsum("jaa->j", A, dtype=float)
             found.private_gradient[at] = 0.5 * (row_dots(alpha, alpha) - trace + sandwich)
@@ -108,8 +125,8 @@ class TaskSystem:
 
     def means(self, phi: Array, shared: SharedWeights) -> Array:
         """μ_j, of shape (tasks, basis)."""
-        means = np.empty((len(self.prior.private), phi.shape[1]))
-        for part, *_, own in self._substituted(phi, shared):
+        means = np.empty((len(self.prior.private), shared.means.shape[1]))
+        for part, _, own in self._substituted(phi, shared):
             means[part.group.tasks] = own
         return means
 
@@ -119,8 +136,11 @@ class TaskSystem:
         """The exact experts of these tasks, or of all: V = d S + S C S, where S = I − d Ã."""
         tasks, size = np.arange(len(self.prior.private)) if tasks is None else tasks, phi.shape[1]
         means, covariances = np.empty((len(tasks), size)), np.empty((len(tasks), size, size))
-        for part, A, C, _, own in self._substituted(phi, shared):
+        for part, _, own in self._substituted(phi, shared):
             _, ours, places = np.intersect1d(part.group.tasks, tasks, return_indices=True)
+            if not len(ours):
+                continue
+            A, C = part.precisions(phi), self._common(part, shared)
             S = np.eye(size) - part.private[ours] * A[ours]
             means[places], covariances[places] = own[ours], part.private[ours] * S + S @ C[ours] @ S
         held = Covariances.all_whole(covariances, len(shared.means))
@@ -128,17 +148,18 @@ class TaskSystem:
 
     def _substituted(
         self, phi: Array, shared: SharedWeights
-    ) -> Iterator[tuple[Eliminated, Array, Array, Array, Array]]:
-        """Each part with its Ã, C, α and μ.
-
-        The shared part c = Σ_k B_k u_k has the covariance C. Then α = S b − Ã c̄ and μ = c̄ + d α.
-        """
+    ) -> Iterator[tuple[Eliminated, Array, Array]]:
+        """Each part with its α = S b − Ã c̄ and μ = c̄ + d α, where c = Σ_k B_k u_k is shared."""
         for part in self.parts:
-            A, prior = part.precisions(phi), self.prior[part.group.tasks]
-            common = prior.loadings @ shared.means
-            alpha = part.shifts - times(A, common.astype(A.dtype))
-            C = shared.combined(prior.pairs.astype(A.dtype), prior.doubts)
-            yield part, A, C, alpha, common + part.private[..., 0] * alpha
+            common = self.prior.loadings[part.group.tasks] @ shared.means
+            alpha = part.shifts - part.pulls(phi, common)
+            yield part, alpha, common + part.private[..., 0] * alpha
+
+    def _common(self, part: Eliminated, shared: SharedWeights) -> Array:
+        """C, the covariance of each task's c."""
+        tasks = part.group.tasks
+        pairs = self.prior.pairs[tasks].astype(part.private.dtype)
+        return shared.combined(pairs, self.prior.doubts[tasks])
 
 
 def marginals(

@@ -5,6 +5,8 @@ divided among workers in any way, and these sums are all that need travel.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -28,12 +30,20 @@ class SharedWeights:
 
     def combined(self, pairs: Array, doubts: Array) -> Array:
         """The covariance of Σ_k B_k u_k, for each of some B with these E B Bᵀ and covariances."""
-        size, flat = self.means.shape[1], pairs.reshape(len(pairs), -1)
-        total = (flat @ self.blocks.astype(flat.dtype, copy=False)).reshape(-1, size, size)
-        if doubts.any():
-            means = self.means.astype(flat.dtype)
-            total += means.T @ (doubts.astype(flat.dtype) @ means)
-        return total
+        size, flat = self.means.shape[1], np.hstack([pairs, doubts], dtype=pairs.dtype)
+        total: Array = flat.reshape(len(pairs), -1) @ self.moments(pairs.dtype)
+        return total.reshape(-1, size, size)
+
+    def moments(self, dtype: np.dtype[Any]) -> Array:
+        """The blocks, and beneath them each ū_k ū_lᵀ."""
+        if dtype not in self._moments:
+            products = _blocks(np.outer(self.means, self.means), *self.means.shape)
+            self._moments[dtype] = np.vstack([self.blocks, products], dtype=dtype)
+        return self._moments[dtype]
+
+    @cached_property
+    def _moments(self) -> dict[np.dtype[Any], Array]:
+        return {}
 
 
 @dataclass(frozen=True)

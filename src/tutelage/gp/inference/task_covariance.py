@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class TaskCovariance:
     def __getitem__(self, tasks: Indices | Mask) -> "TaskCovariance":
         return TaskCovariance(self.loadings[tasks], self.doubts[tasks], self.private[tasks])
 
-    @property
+    @cached_property
     def pairs(self) -> Array:
         """E B_j B_jᵀ, of shape (tasks, rank, rank)."""
         return self.loadings[:, :, None] * self.loadings[:, None, :] + self.doubts

@@ -26,14 +26,16 @@ class Softmax(Likelihood):
         information = self.scale**2 * probabilities * (1 - probabilities)
         shrink = 1 + information * variance
         gradient, curvature = self.scale * (chosen - probabilities) / shrink, information / shrink
-        log_normaliser = np.where(chosen, np.log(probabilities), 0.0)
+        log_normaliser = np.log(probabilities, where=chosen, out=np.zeros(gradient.shape))
         return Tilt(log_normaliser, gradient, curvature, 0.5 * (gradient * gradient - curvature))
 
     def expectation(self, mean: Array, variance: Array) -> Array:
         # MacKay's rule for a logistic, with the variance of the gap between two likely classes.
-        mean, variance = self.scale * mean, self.scale**2 * variance
-        typical = (_softmax(0.5 * mean) * variance).sum(axis=0)
-        probabilities = _softmax(mean / np.sqrt(1 + np.pi / 4 * typical))
+        mean = self.scale * mean
+        if variance.any():
+            typical = self.scale**2 * (_softmax(0.5 * mean) * variance).sum(axis=0)
+            mean = mean / np.sqrt(1 + np.pi / 4 * typical)
+        probabilities = _softmax(mean)
         return np.maximum(probabilities, LEAST_PROBABILITY, out=probabilities)
 
     def baseline(self, observations: Observations, variance: float) -> Array:

@@ -140,7 +140,7 @@ class Shard:
         features = self._features()
         rows, observations = self.sources.rows, self.sources.observations
         pairs = zip(self.systems, shared, strict=True)
-        solutions = [system.solution(features.phi, own) for system, own in pairs]
+        solutions = [system.solution(features.phi, own, learning=learning) for system, own in pairs]
         at = marginals(features, rows, [s.prior for s in self.systems], self.dispersions, solutions)
         sweep = Sweep(self.likelihood, observations, self.sites, None, at, step)
         after = replace(self, sites=sweep.next_sites, means=at.mean, excess=self._excess(sweep))
@@ -154,26 +154,30 @@ class Shard:
         return after if leaving_basis else after._eliminated(features)
 
     def information(self) -> tuple[Information, ...]:
-        phi, sites = self._features().phi, self.sites.weighted(self.sources.observations.weights)
-        return tuple(Information.of(phi, own) for own in sites.precision)
+        phi, sites = self._phi_if_needed(), self.sites.weighted(self.sources.observations.weights)
+        pairs = zip(self.systems, sites.precision, strict=True)
+        return tuple(Information.of(system, phi, own) for system, own in pairs)
 
     def result(
         self, shared: list[SharedWeights], shapes: list[Shape], kept: list[Array], sizes: Array
     ) -> "Kept":
         """`kept` are the shared means as they are kept, and `sizes` the rows of every source."""
-        tasks, rows, phi = self.sources.tasks, self.sources.rows, self._features().phi
+        tasks, rows, phi = self.sources.tasks, self.sources.rows, self._phi_if_needed()
         precisions = self.sites.weighted(self.sources.observations.weights).precision
         priors, means = [coarse(own).prior() for own in self.parameters], []
         for k, (system, prior) in enumerate(zip(self.systems, priors, strict=True)):
             common = prior.loadings @ kept[k]
             exact = system.means(phi, shared[k]) - common
-            given = phi, rows, precisions[k], exact, prior.private, sizes[tasks]
+            given = system, phi, exact, prior.private, sizes[tasks]
             means.append(common + shapes[k].own_parts(*given))
         amounts = np.array([rows.totals(own) for own in precisions])
         amounts = rounded(amounts, COARSENESS * amounts)
         logs, centre = self.dispersions.logs, self.dispersions.centre
         logs = centre + rounded(logs - centre, COARSENESS / np.sqrt(sizes[tasks] + 1))
         return Kept(tasks, priors, np.array(means), amounts, logs)
+
+    def _phi_if_needed(self) -> Array:
+        return self._features().phi if self.systems[0].needs_rows else np.empty((0, 0))
 
     def _features(self) -> Features:
         assert self.feature_map is not None

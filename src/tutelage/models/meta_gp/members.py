@@ -18,6 +18,7 @@ from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.mixture.members import Context, Member
 from tutelage.gp.training.additive_fit import fit_additive_basis
 from tutelage.gp.training.blending import Candidate
+from tutelage.gp.training.boosting import Boosted, Booster, fit_trees
 from tutelage.gp.training.final_ep import FeatureMap
 from tutelage.gp.training.held_out import SampleFit
 from tutelage.gp.training.kernel_fit import (
@@ -28,7 +29,6 @@ from tutelage.gp.training.kernel_fit import (
 )
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.sources import Sources
-from tutelage.models.meta_gp.boosting import Boosted, Booster, fit_trees
 
 SWEEPS = 10  # of the optimiser, for a member whose features are fixed
 # Numbers tell far more than classes do, and so the task prior may have far to go.
@@ -163,8 +163,9 @@ class BoostedMember:
     def final(self, points: Points, rng: np.random.Generator) -> Final:
         feature_map = partial(_held_out_features, self.fit.basis, self.boosted)
         rows, dispersion = np.arange(len(self.fit.inputs)), np.exp([self.fit.dispersions.centre])
-        state = np.random.RandomState(rng.integers(2**32))
-        whole = Booster(self.fit.likelihood, dispersion, self.sample, rows, state)
+        whole = Booster(
+            self.fit.likelihood, dispersion, self.sample, self.boosted.binned, rows, rng
+        )
         basis = TreeBasis(self.boosted.final(whole), self.fit.basis.intercept_scale)
         return basis, (feature_map, feature_map)
 

@@ -11,11 +11,11 @@ from tutelage.distributed.shards import Delayed, shards_and_digests
 from tutelage.distributed.survey import Survey
 from tutelage.gp.arrays import Indices
 from tutelage.gp.sampling import spaced_rows
+from tutelage.gp.training.boosting import LEVEL_ROWS
 from tutelage.gp.training.sources import Sources
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.inspection.profiles import Profiler, Profiles
 from tutelage.models.meta_gp.all_rows import Elsewhere, sources_of
-from tutelage.models.meta_gp.boosting import LEVEL_ROWS
 from tutelage.preprocessing.training import Training
 
 MINIATURE_ROWS = 20_000  # or more, where the sources are many

@@ -6,27 +6,24 @@ on the folds that they never saw stops falling.
 
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import DecisionTreeRegressor
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.bases.trees import Trees
+from tutelage.gp.bases.trees import Trees, leaves_reached
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.sampling import fingerprints
 from tutelage.gp.training.sources import Sources
+from tutelage.gp.training.tree_growing import DEPTH, Binned, grow_tree
 
-DEPTH, LEAST_LEAF = 4, 8
 RATE = 0.2
 PRIOR_ROWS = 16.0  # a leaf is shrunk toward zero by this many typical rows
 # A tree's splits are found on this share of the rows, or on the second if that is over MOST_DRAWN.
 ROW_SHARE, LEAST_ROW_SHARE, MOST_DRAWN = 0.8, 0.15, 1_500
 LEAST_INPUTS, INPUT_SHARE = 16, 0.25  # that a tree draws
-# Trees take turns at the best cuts, which find rules, and at random ones, which smooth the sum.
-# Each split draws this share of the tree's inputs.
-SPLITTERS = (("best", 0.6), ("random", 1.0))
+# Trees take turns to try every cut, which finds rules, and a few random ones, which smooth the sum.
+RANDOM_CUTS, NODE_SHARE = 3, 0.6  # of its tree's inputs, that a node tries every cut of
+MOST_OUTPUTS = 4  # the gradients of more classes are split on through random projections
 
 FOLDS = 4
 MOST_ROUNDS, PATIENCE = 200, 8
@@ -42,8 +39,9 @@ class Booster:
     likelihood: Likelihood
     dispersion: Array
     sample: Sources
+    binned: Binned
     seen: Indices  # the rows that it learns from
-    state: np.random.RandomState
+    rng: np.random.Generator
     rate: float = RATE
     grown: list[tuple[Indices, Array, Array]] = field(default_factory=list)
 
@@ -56,23 +54,17 @@ class Booster:
     def add_tree(self) -> None:
         """Split on the gradients of some rows, and take a Newton step in each leaf."""
         seen, weights = self.seen, self._observations.weights
-        latent = self.scores[:, seen] + self._observations.offsets
+        latent = self.scores.take(seen, axis=1) + self._observations.offsets
         fit = self.likelihood.at_point(self._observations.targets, latent, self.dispersion)
-        columns = self._draw_inputs()
-        inputs = np.ascontiguousarray(self.sample.inputs[:, columns])
-        tree = self._split(inputs, fit.gradient)
-        nodes, count = tree.apply(inputs, check_input=False), tree.tree_.node_count
-
-        def totals(values: Array) -> Array:
-            return np.array([np.bincount(nodes[seen], weights * own, count) for own in values])
-
-        prior = PRIOR_ROWS * (fit.curvature @ weights / weights.sum())[:, None]
-        values = (
-            self.rate * totals(fit.gradient) / (totals(fit.curvature) + prior + np.finfo(float).eps)
-        )
-        self.scores += values[:, nodes]
-        self._usefulness[columns] += tree.feature_importances_
-        self.grown.append(_completed(tree.tree_, columns, values.T))
+        gradient, curvature = weights * fit.gradient, weights * fit.curvature
+        inputs, bins = self._split(gradient)
+        (leaves,) = leaves_reached(self.binned.codes, inputs[None], bins[None].astype(np.uint8))
+        own = leaves[seen].astype(np.intp)
+        prior = PRIOR_ROWS * curvature.sum(axis=1, keepdims=True) / weights.sum()
+        curvatures = _totals(own, curvature, 2**DEPTH) + prior + np.finfo(float).eps
+        values = self.rate * _totals(own, gradient, 2**DEPTH) / curvatures
+        self.scores += values.take(leaves, axis=1)
+        self.grown.append((inputs, self.binned.cuts[inputs, bins], values.T))
 
     def first(self, count: int) -> Trees:
         inputs, cuts, leaves = (np.array(part) for part in zip(*self.grown[:count], strict=True))
@@ -83,42 +75,38 @@ class Booster:
         """Those that have helped before are drawn more often, so idle columns do little harm."""
         chances = self._usefulness**2 + 1 / len(self._usefulness)
         count = max(LEAST_INPUTS, ceil(INPUT_SHARE * len(chances)))
-        return np.argsort(self.state.standard_exponential(len(chances)) / chances)[:count]
+        return np.argsort(self.rng.standard_exponential(len(chances)) / chances)[:count]
 
-    def _split(self, inputs: Array, gradients: Array) -> Any:
+    def _split(self, gradients: Array) -> tuple[Indices, Indices]:
+        rng, inputs = self.rng, self._draw_inputs()
         share = np.clip(MOST_DRAWN / len(self.seen), LEAST_ROW_SHARE, ROW_SHARE)
-        drawn = self.state.permutation(len(self.seen))[: ceil(share * len(self.seen))]
-        splitter, input_share = SPLITTERS[len(self.grown) % len(SPLITTERS)]
-        tree = DecisionTreeRegressor(
-            splitter=splitter,
-            max_depth=DEPTH,
-            min_samples_leaf=LEAST_LEAF,
-            max_features=ceil(input_share * inputs.shape[1]),
-            random_state=self.state,
+        drawn = rng.choice(
+            len(self.seen), ceil(share * len(self.seen)), replace=False, shuffle=False
         )
-        given = inputs[self.seen[drawn]], gradients.T[drawn], self._observations.weights[drawn]
-        with config_context(skip_parameter_validation=True):
-            return tree.fit(*given, check_input=False)
+        weights = self._observations.weights[drawn]
+        targets = gradients[:, drawn] / weights
+        if len(targets) > MOST_OUTPUTS:
+            targets = rng.normal(size=(MOST_OUTPUTS, len(targets))) @ targets
+        ranks = rng.random((2**DEPTH - 1, len(inputs))).argsort(axis=1)
+        if len(self.grown) % 2:
+            tried, allowed = self.binned.some_cuts(inputs, RANDOM_CUTS, rng), ranks >= 0
+        else:
+            tried, allowed = self.binned.all_cuts(inputs), ranks < NODE_SHARE * len(inputs)
+        codes = self.binned.codes[inputs].take(self.seen[drawn], axis=1)
+        chosen, bins, gains = grow_tree(codes, tried, targets, weights, allowed)
+        np.add.at(self._usefulness, inputs[chosen], gains / (gains.sum() + 1e-30))
+        return inputs[chosen], bins
 
 
-def _completed(tree: Any, columns: Indices, values: Array) -> tuple[Indices, Array, Array]:
-    """As a complete tree. Below an early leaf, both children are that leaf again."""
-    is_leaf, own = tree.children_left < 0, np.arange(tree.node_count)
-    children = np.where(is_leaf, own, [tree.children_left, tree.children_right]).T
-    levels = [own[:1]]
-    for _ in range(DEPTH):
-        levels.append(children[levels[-1]].ravel())
-    inner = np.concatenate(levels[:-1])
-    # A cut that rounded up could reach the next value, and send its rows the other way.
-    cuts = tree.threshold[inner].astype(np.float32)
-    cuts = np.where(cuts > tree.threshold[inner], np.nextafter(cuts, np.float32(-np.inf)), cuts)
-    return columns[np.maximum(tree.feature[inner], 0)], cuts, values[levels[-1]]
+def _totals(groups: Indices, values: Array, count: int) -> Array:
+    return np.array([np.bincount(groups, own, count) for own in values])
 
 
 @dataclass(frozen=True)
 class Boosted:
     ensembles: list[Trees]
     folds: Indices  # (sources,): the ensemble that never saw each
+    binned: Binned  # the sample's inputs
 
     def held_out_scores(self, sources: Sources) -> Array:
         """Of shape (rows, latents), each by the ensemble that never saw the row."""
@@ -157,9 +145,9 @@ def fit_trees(
     row_folds = _row_folds(task_folds, sample)
     if len(row_folds) < LEAST_ROWS or np.ptp(row_folds) == 0:
         return None
-    observations, state = sample.observations, np.random.RandomState(rng.integers(2**32))
+    observations, binned = sample.observations, Binned.of(sample.inputs)
     boosters = [
-        Booster(likelihood, dispersion, sample, np.flatnonzero(row_folds != fold), state)
+        Booster(likelihood, dispersion, sample, binned, np.flatnonzero(row_folds != fold), rng)
         for fold in range(min(sources, FOLDS) if sources > 1 else FOLDS)
     ]
     losses: list[float] = []
@@ -170,7 +158,7 @@ def fit_trees(
         fit = likelihood.at_point(observations.targets, scores + observations.offsets, dispersion)
         losses.append(-np.average(fit.log_normaliser.sum(axis=0), weights=observations.weights))
     rounds = int(np.argmin(losses)) + 1
-    return Boosted([booster.first(rounds) for booster in boosters], task_folds)
+    return Boosted([booster.first(rounds) for booster in boosters], task_folds, binned)
 
 
 def _levelled(losses: list[float]) -> bool:
