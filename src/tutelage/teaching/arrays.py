@@ -40,6 +40,11 @@ def earlier_totals(groups: Array, amounts: Array) -> Array:
     return totals
 
 
+def whole_counts(real: Array) -> Array:
+    """Rounded so that every running total is as near as can be."""
+    return np.diff(np.rint(np.cumsum(real)), prepend=0).astype(np.intp)
+
+
 def interleaved(counts: Array) -> Array:
     """Category numbers, of which every prefix is in about the proportions of the whole."""
     places = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in counts])

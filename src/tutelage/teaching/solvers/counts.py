@@ -17,7 +17,7 @@ from scipy.optimize import brentq
 from scipy.special import digamma, gammaln
 
 from tutelage.teaching import checks
-from tutelage.teaching.arrays import Array, blocks, earlier_totals, interleaved
+from tutelage.teaching.arrays import Array, blocks, earlier_totals, interleaved, whole_counts
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.numerics import Among, Goal, best_mixture, bisect, inverse_digamma
 
@@ -186,7 +186,7 @@ class _Worst:
         """The best counts found, and a lower bound on the impedance."""
         mixture = best_mixture(self.problem, self._for_mean, weights, _ROUNDS)
         lessons = np.array(mixture.lessons)
-        rounded = np.diff(np.rint(np.cumsum(mixture.shares @ lessons)), prepend=0).astype(np.intp)
+        rounded = whole_counts(mixture.shares @ lessons)
         starts = [lessons[np.argmin(self._worst(lessons))]]
         if self.problem.size in (None, rounded.sum()) and np.all(rounded <= self.caps):
             starts.append(rounded)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from tutelage.teaching import checks
-from tutelage.teaching.arrays import Array, count, interleaved, take
+from tutelage.teaching.arrays import Array, count, interleaved, take, whole_counts
 from tutelage.teaching.problem import Problem, Separation, SolverResult, beats
 from tutelage.teaching.solvers.numerics import best_mixture
 from tutelage.teaching.solvers.search import Rows, Search
@@ -138,7 +138,7 @@ def _with_a_bound(
     start = np.argsort(-weights, kind="stable")[: problem.size or round(weights.sum())]
     if problem.repeats:
         checks.require_room(weights.sum())
-        copies = np.diff(np.rint(np.cumsum(weights)), prepend=0).astype(np.intp)
+        copies = whole_counts(weights)
         start = np.resize(np.repeat(np.arange(len(copies)), copies), problem.size or copies.sum())
     rival = search.improve(start.tolist(), max_size=max_size)
     best = min(chosen, rival, key=problem.impedance_of_rows)

@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 
 from tutelage.teaching import checks
-from tutelage.teaching.arrays import Array, blocks
+from tutelage.teaching.arrays import Array, blocks, whole_counts
 from tutelage.teaching.problem import Problem
 from tutelage.teaching.solvers.numerics import descend
 
@@ -188,8 +188,7 @@ class Box:
             losses = np.concatenate([_loss(precision + X.mT @ X) for X in chosen])
             return self.nearest(self.corners[picks[np.argmin(losses)]]), float(losses.min())
         real, bound = self.relax(problem, precision, noise_var, n)
-        copies = np.diff(np.rint(np.cumsum(real)), prepend=0).astype(np.intp)
-        copies = _exchange(precision, corners, copies)
+        copies = _exchange(precision, corners, whole_counts(real))
         return self.nearest(np.repeat(self.corners, copies, axis=0)), bound
 
     def variables(self, X: Array) -> tuple[Array, Array, Array]:
