@@ -42,7 +42,7 @@ def earlier_totals(groups: Array, amounts: Array) -> Array:
 
 def whole_counts(real: Array) -> Array:
     """Rounded so that every running total is as near as can be."""
-    return np.diff(np.rint(np.cumsum(real)), prepend=0).astype(np.intp)
+    return np.asarray(np.diff(np.rint(np.cumsum(real)), prepend=0), dtype=np.intp)
 
 
 def interleaved(counts: Array) -> Array:
