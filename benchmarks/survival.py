@@ -116,7 +116,7 @@ def cox_risks(Z, y, new, times, penalties=PENALTIES) -> dict:
 
 
 def forest_risks(Z, y, new, times, leaves=LEAVES) -> dict:
-    """Times are rounded up to a grid that holds those scored, as a forest is slow in their number."""
+    """Times are rounded up to a grid that holds those scored, as many make a forest slow."""
     shares = np.linspace(0, 1, STEPS)
     ends = np.union1d(times, np.quantile(y["time"], shares))
     rounded, found = y.assign(time=ends[np.searchsorted(ends, y["time"])]), {}

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tutelage.evaluation.folds import Rows
 from tutelage.evaluation.methods import Method
-from tutelage.evaluation.rows import Rows
 from tutelage.evaluation.tables import Study, tally
 
 
@@ -26,7 +26,7 @@ def study_of(rows_of):
         tallies = tally(outcome, {"own": outcome.tabulate(distribution, targets)}, rows)
         groups = rows.by_task()
         sizes = pd.DataFrame({"rows": np.bincount(groups.codes), "weight": groups.size})
-        tasks = sizes.assign(group=sizes.index, seen=False).rename("t{}".format)
+        tasks = sizes.assign(group=sizes.index, seen=False, inherits=False).rename("t{}".format)
         return Study(outcome, (Method("own", "model", ""),), tasks, tallies, {}, (), 2, None)
 
     return study

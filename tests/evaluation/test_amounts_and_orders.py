@@ -12,12 +12,12 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from tutelage import MetaGPClassifier, MetaGPRegressor, evaluate
 from tutelage.evaluation.baselines import SuppliedScore, TunedPeer, predict_split
 from tutelage.evaluation.findings import Findings
+from tutelage.evaluation.folds import Split
 from tutelage.evaluation.methods import Method
 from tutelage.evaluation.outcomes.base import Score
 from tutelage.evaluation.outcomes.counts import Counts
 from tutelage.evaluation.outcomes.numbers import LEVELS, Amounts, Numbers
 from tutelage.evaluation.peers import ProportionalOdds
-from tutelage.evaluation.rows import Split
 
 OPTIONS = {"task": "site", "n_basis": 12, "context": False, "random_state": 0}
 

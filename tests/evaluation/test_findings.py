@@ -43,14 +43,14 @@ def test_the_verdict_says_which_is_better_and_by_what_share(findings_of, gap, wa
     findings = findings_of(boosting=gap)
     own, rival = findings.study.summary.loc[["own", "boosting"], "log_loss"]
     share = f"{abs(own / rival - 1):.1%} {way}"
-    assert f"the model's error (log loss) is {share} than that of boosting" in findings.verdict()[1]
+    assert f"the model's error (log loss) is {share} than that of " in findings.verdict()[1]
 
 
 @pytest.mark.parametrize(
     ("boosting", "winner", "words"),
     [
-        (0.05 + WOBBLE, "own", "The model beats every pooled baseline"),
-        (-0.1 + WOBBLE, "boosting", "Pooling is better than the model"),
+        (0.05 + WOBBLE, "own", "The model beats every method tried that ignores"),
+        (-0.1 + WOBBLE, "boosting", "A method that ignores the tasks beats the model"),
         (WOBBLE, None, "no clear winner"),
         (0.2 + 30 * WOBBLE, None, "no clear winner"),  # the worst, but not surely so
     ],
@@ -59,7 +59,7 @@ def test_the_verdict_follows_the_intervals(findings_of, boosting, winner, words)
     named, verdict = findings_of(boosting=boosting).verdict()
     assert named == winner
     assert words in verdict
-    assert "than that of boosting" in verdict
+    assert "boosting (95% interval" in verdict
 
 
 def test_tiny_tasks_do_not_decide_the_verdict(findings_of):
@@ -84,15 +84,15 @@ def test_too_few_tasks_name_no_winner_however_clear(findings_of, sizes, rival):
 @pytest.mark.parametrize(
     ("ours", "winner", "words"),
     [
-        (0.1, "own", "the model beats 'ours'"),
-        (0, None, "neither the model nor 'ours' is clearly better"),
+        (0.1, "own", ". The model beats 'ours'"),
+        (0, None, "Neither the model nor 'ours' is clearly better"),
         (-0.1, "ours", "'ours' beats the model"),
     ],
 )
 def test_a_supplied_baseline_is_judged_apart_from_pooling(findings_of, ours, winner, words):
     named, verdict = findings_of(ours=ours + WOBBLE).verdict()
     assert named == winner
-    assert verdict.startswith("The model beats every pooled baseline")
+    assert verdict.startswith("The model beats every method tried that ignores")
     assert words in verdict
 
 

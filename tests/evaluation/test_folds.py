@@ -1,11 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, TimeSeriesSplit
 
-from tutelage.evaluation.folds import whole_task_folds, with_labels
-from tutelage.evaluation.outcomes.classes import Classes
-from tutelage.evaluation.rows import Rows
+from tutelage.evaluation.folds import Design, Rows, make_folds, with_labels
 from tutelage.preprocessing.tasks import NO_ID
 
 
@@ -18,7 +18,7 @@ def rows_of(tasks, labels=None, weights=None):
 
 def folds_of(cv, tasks, **columns):
     names = "abcdefghijkl"[: max(tasks) + 1]
-    return whole_task_folds(cv, rows_of(tasks, **columns), names, Classes(np.arange(2)))
+    return make_folds(cv, rows_of(tasks, **columns), names)
 
 
 def test_weighted_folds_are_those_of_group_k_fold_on_the_copies():
@@ -96,6 +96,37 @@ def test_one_task_is_refused():
         folds_of(None, [0, 0])
 
 
-def test_a_fold_left_with_one_class_names_the_task_that_took_the_other():
-    with pytest.raises(ValueError, match="'c' held out"):
-        folds_of(None, [0, 0, 1, 1, 2, 2], labels=[0, 0, 0, 0, 0, 1])
+def test_siblings_go_to_different_folds():
+    tasks = np.arange(12).repeat([9, 1, 8, 2, 7, 3, 6, 4, 5, 5, 30, 30])
+    for train, test, _ in make_folds(3, rows_of(tasks), "abcdefghijkl", tasks // 2):
+        assert set(tasks[test] // 2) <= set(tasks[train] // 2)
+
+
+def test_every_task_gives_each_fold_its_share_of_rows():
+    tasks = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [40, 8, 4]))
+    rows = replace(rows_of(tasks), design=Design("rows"))
+    folds = make_folds(None, rows, "abc")
+    assert [list(np.bincount(tasks[fold.test])) for fold in folds] == [[10, 2, 1]] * 4
+    assert sorted(row for fold in folds for row in fold.test) == list(range(52))
+    assert all(len({*train, *test}) == len(train) + len(test) == 52 for train, test, _ in folds)
+    with pytest.raises(ValueError, match="trains on rows that it tests"):
+        make_folds([([0, 1], [1, 2])], rows, "abc")
+
+
+@pytest.mark.parametrize(
+    ("cv", "periods"),
+    [
+        (1, [(4, 5, 9)]),
+        (2, [(4, 5, 7), (7, 8, 9)]),
+        (20, [(k, k + 1, k + 1) for k in range(4, 9)]),
+        (TimeSeriesSplit(2, test_size=2, gap=1), [(4, 6, 7), (6, 8, 9)]),
+    ],
+)
+def test_the_future_comes_after_all_that_is_learned_from(cv, periods):
+    days = np.random.default_rng(0).permutation(np.arange(10.0).repeat(3))
+    rows = replace(rows_of(np.zeros(30, int)), design=Design("future"), moments=days)
+    for fold, (origin, first, last) in zip(make_folds(cv, rows, "a"), periods, strict=True):
+        assert list(fold.train) == list(np.flatnonzero(days <= origin))
+        assert list(fold.test) == list(np.flatnonzero((first <= days) & (days <= last)))
+    with pytest.raises(ValueError, match="no earlier than"):
+        make_folds(KFold(2), rows, "a")

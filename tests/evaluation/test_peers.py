@@ -28,7 +28,7 @@ def test_a_peer_is_tuned_for_unseen_tasks(outcome, peer, rows_of):
     x, tasks = np.random.default_rng(0).normal(size=(240, 1)), np.arange(240) % 2
 
     def chosen(y):
-        folds = inner_folds(rows_of(x, y * 1, tasks), outcome)
+        folds = inner_folds(rows_of(x, y * 1, tasks))
         return tune(peer, Sample(x, y * 1, *np.ones((2, 240))), folds, outcome)[0]
 
     # Where the tasks disagree, whatever is learned from one misleads on the other.

@@ -19,7 +19,9 @@ Y, WEIGHTS = np.where(COMMON, "well", "ill"), np.arange(90) % 4 + 1.0
 
 def study(baseline, y=Y, weights=None, pos_label=None, name="ours"):
     model = MetaGPClassifier(task="task")
-    return read_plan(model, X, y, weights, pos_label, "batch", {name: baseline})
+    return read_plan(
+        model, X, y, sample_weight=weights, pos_label=pos_label, baselines={name: baseline}
+    )
 
 
 def predicted(*arguments, **options):

@@ -5,7 +5,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from tutelage import MetaGPClassifier
-from tutelage.evaluation.folds import whole_task_folds
+from tutelage.evaluation.folds import make_folds
 from tutelage.evaluation.methods import read_plan
 from tutelage.evaluation.result import score_rows
 
@@ -25,12 +25,12 @@ def validated():
         X = pd.DataFrame({"task": tasks, "risk": risks})
         y = np.where(rng.random(len(X)) < risks, "ill", "well")
         model = MetaGPClassifier(task="task")
-        rows, plan = read_plan(model, X, y, weights, pos_label, "batch", None)
-        tests = [fold.test for fold in whole_task_folds(2, rows, plan.task_names, plan.outcome)]
+        rows, plan = read_plan(model, X, y, sample_weight=weights, pos_label=pos_label)
+        tests = [fold.test for fold in make_folds(2, rows, plan.tasks.names)]
         risks = risks[np.concatenate(tests)]
         given = {name: risks / (2 if role == "pooled" else 1) for name, role, _ in plan.methods}
         tables = {name: pd.DataFrame({"ill": p, "well": 1 - p}) for name, p in given.items()}
-        return score_rows(plan, rows, tests, tables, [])
+        return score_rows(plan, rows, tests, tables, [], np.zeros(len(X), dtype=bool))
 
     return validate
 

@@ -10,11 +10,14 @@ from tutelage._words import quoted
 from tutelage.cli.models import outcome_of
 from tutelage.cli.outputs import write_page
 from tutelage.cli.terminal import say, show_json, show_table
-from tutelage.evaluation import Evaluation, readable
+from tutelage.evaluation import Evaluation
+from tutelage.evaluation.tables import pooled_table, summary_table
+from tutelage.io.columns.features import learn_column
 from tutelage.io.columns.numeric import check_unit
 from tutelage.io.options import OutcomeKind
 from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, learn_measurements
 from tutelage.io.table import Parsed, Table
+from tutelage.io.task_ids import refuse_rows
 from tutelage.io.training_set import TrainingSet
 from tutelage.io.writing import check_format, with_columns
 from tutelage.preprocessing.columns import Column
@@ -82,6 +85,19 @@ class Label(NamedTuple):
         return values
 
 
+def read_order(training: TrainingSet, name: str | None) -> pd.Series | None:
+    """The column that --order-by names, which may also be a feature, a task's or ignored."""
+    if name is None:
+        return None
+    parts = [(table, table.require(name)) for table in training.tables]
+    values, column = learn_column(parts)
+    cells = pd.Series(values, name=column.name)
+    refuse_rows(
+        training.tables, name, cells.isna(), "is empty, but every row needs its place in time."
+    )
+    return pd.to_datetime(cells, unit="s") if column.kind == "date" else cells
+
+
 def check_room(path: Path, rows: int, model: Any, supplied: int) -> None:
     """Refuse, before any fit, a format that cannot hold every method's predictions."""
     check_format(path, rows * (len(model.gating_rules) + MOST_OTHER_METHODS + supplied))
@@ -138,6 +154,8 @@ def evaluation_record(result: Evaluation) -> dict[str, Any]:
         "outcome": result.outcome,
         "baselines": result.baselines,
         "heterogeneity": result.heterogeneity.reset_index().to_dict("records"),
+        "hold_out": result.hold_out,
+        "by_level": {k: v.reset_index().to_dict("records") for k, v in result.by_level.items()},
     }
 
 
@@ -159,19 +177,19 @@ def present(
 
 
 def _show_tables(result: Evaluation) -> None:
-    summary = readable.summary_table(result.study).rename(columns=_SHORT)
+    summary = summary_table(result.study).rename(columns=_SHORT)
     _show_figures(summary)
-    loss = result.study.outcome.scores[0].name
+    loss, unit = result.study.outcome.scores[0].name, result.study.design.unit
     difference = (
-        f"The difference is a method's {loss} minus the model's, with each task weighted by its "
-        "precision. "
+        f"The difference is a method's {loss} minus the model's, with each {unit} weighted by "
+        "its precision. "
     )
     say(
         (difference if "difference" in summary else "")
-        + "The scores count every task once."
+        + f"The scores count every {unit} once."
         + (" AP is average precision." if "AP" in summary else "")
     )
-    pooled = readable.pooled_table(result.study, [result.gating]).drop(columns=["method", "τ"])
+    pooled = pooled_table(result.study, [result.gating]).drop(columns=["method", "τ"])
     _show_figures(pooled.rename(columns={"statistic": "the model's"}))
 
 

@@ -16,10 +16,9 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from tutelage._words import counted, listed, quoted, require
-from tutelage.evaluation.folds import Fold, inner_folds
+from tutelage.evaluation.folds import Fold, Rows, Split, inner_folds
 from tutelage.evaluation.outcomes.base import Means, Outcome, Score
 from tutelage.evaluation.peers import Peer, Sample
-from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import quantiles
 from tutelage.gp.arrays import Array, Mask
 
@@ -30,7 +29,7 @@ Predictor = Callable[[Rows], Array]
 
 class Fitted(NamedTuple):
     predict: Predictor  # of the rows' means
-    # The training rows' means with their own tasks held out. It may cost further fits.
+    # The training rows' means when they are held out. It may cost further fits.
     held_out: Callable[[], Array]
 
 
@@ -44,7 +43,13 @@ def predict_split(baseline: Baseline, split: Split, outcome: Outcome) -> Array:
     test = predict(split.test)
     if len(split.labelled):
         return outcome.update(split, Means(held_out(), predict(split.labelled), test))
-    return outcome.spread(test, split.train, held_out)
+    tests = [fold.test for fold in tuning_folds(split.train, outcome)]
+    erring = np.sort(np.concatenate(tests or [np.arange(len(split.train))]))
+    return outcome.spread(test, split.train.take(erring), lambda: held_out()[erring])
+
+
+def tuning_folds(train: Rows, outcome: Outcome) -> list[Fold]:
+    return [fold for fold in inner_folds(train) if outcome.can_learn(train.targets[fold.train])]
 
 
 def cross_fitted(fit: Callable[[Rows], Predictor], train: Rows, outcome: Outcome) -> Fitted:
@@ -52,8 +57,8 @@ def cross_fitted(fit: Callable[[Rows], Predictor], train: Rows, outcome: Outcome
     predict = fit(train)
 
     def held_out() -> Array:
-        means = predict(train)  # which stays where a task cannot be held out
-        for fold in inner_folds(train, outcome):
+        means = predict(train)  # which stays where a row cannot be held out
+        for fold in tuning_folds(train, outcome):
             means[fold.test] = fit(train.take(fold.train))(train.take(fold.test))
         return means
 
@@ -62,7 +67,7 @@ def cross_fitted(fit: Callable[[Rows], Predictor], train: Rows, outcome: Outcome
 
 @dataclass(frozen=True)
 class TunedPeer:
-    """A peer, tuned on tasks held out from its training rows. `encode` gives its inputs."""
+    """A peer, tuned on folds of its training rows. `encode` gives its inputs."""
 
     peer: Peer
     encode: Predictor
@@ -73,7 +78,7 @@ class TunedPeer:
         encode = _binned(self.encode, train) if self.peer.binned else self.encode
         rates = (train.targets.T / exposure).T / size
         sample = Sample(encode(train), rates, train.weights * exposure, train.weights)
-        folds = inner_folds(train, outcome)
+        folds = tuning_folds(train, outcome)
         # Threads slow down fits this small, and can hang a forked worker.
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # a rough fit loses in the tuning
@@ -86,7 +91,7 @@ class TunedPeer:
             return np.asarray(rates.T * rows.exposure / unit).T * size
 
         def held_out() -> Array:
-            means = predict(train)  # which stays where a task cannot be held out
+            means = predict(train)  # which stays where a row cannot be held out
             for fold, rates in zip(folds, by_fold, strict=True):
                 means[fold.test] = (rates.T * exposure[fold.test]).T * size
             return means
@@ -134,14 +139,13 @@ def _binned(encode: Predictor, train: Rows) -> Predictor:
 
 @dataclass(frozen=True)
 class SuppliedEstimator:
-    """It gets X without the task column, as a frame if X was one, and y as the user wrote it."""
+    """It gets X without the task's columns, as a frame if X was one, and y as the user wrote it."""
 
     name: str
     estimator: Any
-    task: str | None
     as_array: bool
 
-    description = "An estimator that you supplied."
+    description = "An estimator that you supplied, which is not told the task."
 
     def fit(self, train: Rows, outcome: Outcome) -> Fitted:
         return cross_fitted(lambda rows: self._fit(rows, outcome), train, outcome)
@@ -167,7 +171,7 @@ class SuppliedEstimator:
         return outcome.means(self.estimator, self._features(rows))
 
     def _features(self, rows: Rows) -> Any:
-        features = rows.frame.drop(columns=[self.task], errors="ignore")
+        features = rows.frame.drop(columns=list(rows.design.levels), errors="ignore")
         return features.to_numpy() if self.as_array else features
 
 
@@ -193,7 +197,7 @@ Supplied = SuppliedEstimator | SuppliedScore
 
 
 def read_baselines(
-    given: Any, rows: Rows, outcome: Outcome, task: str | None, *, as_array: bool
+    given: Any, rows: Rows, outcome: Outcome, *, as_array: bool
 ) -> dict[str, Supplied]:
     """Check what was passed as `baselines`."""
     given = {} if given is None else given
@@ -208,7 +212,7 @@ def read_baselines(
             baselines[name] = SuppliedScore(_read_score(name, baseline, rows, outcome))
             continue
         outcome.check_estimator(baseline, f"The baseline {quoted(name)}")
-        baselines[name] = SuppliedEstimator(name, baseline, task, as_array)
+        baselines[name] = SuppliedEstimator(name, baseline, as_array)
     return baselines
 
 

@@ -1,4 +1,4 @@
-"""What a study says, in three plain sentences and some notes."""
+"""What a study says, in three plain findings and some notes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Findings:
         """
         study = self.study
         pooled, supplied = study.named("pooled"), study.named("supplied")
-        extent = f"Over {counted(len(study.tasks), 'task')} and {counted(self._rows, 'row')}"
+        extent = f"Over {counted(len(study.tasks), self._unit)} and {counted(self._rows, 'row')}"
         if not study.is_scored:
             return None, f"Nothing is scored, as {_TOO_FEW}."
         if not pooled and not supplied:
@@ -46,9 +46,10 @@ class Findings:
             comparison = self._comparison(rival, rival)
             sentence = f"{self._far_off}, as {self._totals}, even though {comparison}."
             return None if winner == study.model else winner, sentence
-        opening = self._against_pooling() if pooled else extent
-        clause = f"{';' if pooled else ','} {self._against_supplied()}" if supplied else ""
-        return winner, f"{opening}{clause}."
+        if not pooled:
+            return winner, f"{extent}, {self._against_supplied()}."
+        second = f" {self._against_supplied()}." if supplied else ""
+        return winner, f"{self._against_pooling()}.{second[:2].upper()}{second[2:]}"
 
     def on_average(self) -> str:
         """Whether the model is right on average."""
@@ -70,22 +71,18 @@ class Findings:
 
     def at_new_task(self) -> str:
         """The prediction intervals of the model's statistics."""
-        ranges = [
-            f"{statistic.name} from {ends}"
-            for statistic in self.study.outcome.statistics
-            for row in [self._pooled.loc[statistic.key]]
-            if (ends := span(row["new_low"], row["new_high"], self.study.spec(statistic)))
-        ]
-        if not ranges:
+        if not (ranges := self._ranges()):
             return (
-                "No range can be given for a new task: that takes three tasks in which the "
-                "statistics can be measured."
+                f"No range can be given for {self.study.design.another}: that takes three "
+                f"{self._unit}s in which the statistics can be measured."
             )
         most = self._pooled["tasks"].max()
-        rough = f", which {most} tasks leave wide" if most < FEWEST_TASKS else ""
+        rough = f", which {most} {self._unit}s leave wide" if most < FEWEST_TASKS else ""
         intervals = f"{CONFIDENCE:.0%} prediction interval{'s' if ranges[1:] else ''}"
-        joined = " and ".join(filter(None, [", ".join(ranges[:-1]), ranges[-1]]))
-        return f"At a new task, expect {joined} ({intervals}{rough})."
+        sentence = f"{self._where}, expect {_joined(ranges)} ({intervals}{rough})."
+        if self.study.inner and (ranges := Findings(self.study.inner)._ranges()):
+            sentence += f" At one {self.study.design.levels[-1]} there, expect {_joined(ranges)}."
+        return sentence
 
     def notes(self) -> Iterator[str]:
         """What a reader of the scores should know about the data and the method behind them."""
@@ -94,6 +91,7 @@ class Findings:
             return
         yield from study.outcome.notes(self._own)
         yield from study.remarks
+        yield from self._parents()
         if len(seen := tasks.index[tasks["seen"]]):
             yield (
                 f"The model has learned from labelled rows of {listed(seen)}, so it is not new "
@@ -110,8 +108,8 @@ class Findings:
         unscored = (tasks["group"] < 0).sum()
         if counts := ", ".join(f"{n:,} for {name}" for name, n in missing.items() if n > unscored):
             yield (
-                f"Of {counted(len(tasks), 'task')}, the pooled statistics leave out {counts}. Such "
-                f"a task has {study.outcome.why_missing}."
+                f"Of {counted(len(tasks), self._unit)}, the pooled statistics leave out "
+                f"{counts}. Such a {self._unit} has {study.outcome.why_missing}."
             )
         yield from self._miscalibrated()
         if self._enough_tasks and (rules := study.named("gating")):
@@ -132,12 +130,53 @@ class Findings:
         return self.study.tallies_of(self.study.model)
 
     @property
+    def _unit(self) -> str:
+        return self.study.design.unit
+
+    @property
+    def _inherits(self) -> bool:
+        """Whether most of the tasks have a parent that was learned from."""
+        return bool(self.study.tasks["inherits"].mean() >= 0.5)
+
+    @property
+    def _place(self) -> str:
+        """The kind of group that the rows stand for, in the words of its columns if nested."""
+        levels = (design := self.study.design).levels
+        if design.keeps_tasks or not levels[1:]:
+            return design.another
+        if design.hold_out == "parents":
+            return f"a new {levels[0]}"
+        return f"a new {levels[-1]} in a {'known' if self._inherits else 'new'} {levels[-2]}"
+
+    @property
+    def _where(self) -> str:
+        rows = {"rows": "In new rows of", "future": "In later rows of"}
+        return f"{rows.get(self.study.design.hold_out or '', 'At')} {self._place}"
+
+    @property
+    def _held_out(self) -> str:
+        design, count = self.study.design, len(self.study.tasks)
+        if design.keeps_tasks:
+            which = "later" if design.order_by else "held-out"
+            return f"{which} rows of {counted(count, 'known task')}"
+        each = f", each {self._place}" if design.levels[1:] else ""
+        return f"{counted(count, f'held-out {self._unit}')}{each}"
+
+    @property
+    def _pooling(self) -> str:
+        """What sets a pooled method apart from the model."""
+        if self.study.design.keeps_tasks:
+            return "takes the task as one more column"
+        known = self.study.design.known_levels
+        return f"takes the {known[-1]} as one more column" if known else "ignores the tasks"
+
+    @property
     def _rows(self) -> int:
         return int(self.study.tasks["rows"].sum())
 
     @property
     def _average(self) -> str:
-        return "in the average task, " if len(self._own["weight"]) > 1 else ""
+        return f"in the average {self._unit}, " if len(self._own["weight"]) > 1 else ""
 
     @property
     def _totals(self) -> str:
@@ -166,26 +205,51 @@ class Findings:
         return (None, unbeaten[0]) if len(unbeaten) else (self.study.model, rows.index[0])
 
     def _too_few_tasks(self) -> str:
-        tasks, rival = len(self.study.tasks), self._contest(self.study.named("pooled"))[1]
-        small = f" of {FULL_TASK} rows or more" if tasks >= FEWEST_TASKS else ""
+        rival = self._contest(self.study.named("pooled"))[1]
+        small = f" of {FULL_TASK} rows or more" if len(self.study.tasks) >= FEWEST_TASKS else ""
         return (
-            "There are too few tasks to tell whether the model beats pooling, as that takes "
-            f"{FEWEST_TASKS}{small}: over the {tasks:,} held out, "
-            f"{self._comparison(rival, f'{rival}, a method that ignores the tasks')}."
+            f"There are too few {self._unit}s to tell whether the model beats a method that "
+            f"{self._pooling}, as that takes {FEWEST_TASKS}{small}: on {self._held_out}, "
+            f"{self._comparison(rival, rival)}."
         )
 
     def _against_pooling(self) -> str:
         leader, rival = self._contest(self.study.named("pooled"))
-        called = f"{rival}, a method that ignores the tasks"
         if leader is None:
-            finding = "There is no clear winner between the model and pooling"
+            finding = (
+                f"There is no clear winner between the model and a method that {self._pooling}"
+            )
         elif leader == rival:
-            finding = "Pooling is better than the model"
+            finding = f"A method that {self._pooling} beats the model"
         else:
-            finding = "The model beats every pooled baseline"
-            called = f"{rival}, the best method that ignores the tasks"
-        tasks = counted(len(self.study.tasks), "held-out task")
-        return f"{finding} over {tasks}: {self._comparison(rival, called)}"
+            finding = f"The model beats every method tried that {self._pooling}"
+        called = f"the best of them, {rival}" if leader == self.study.model else rival
+        return f"{finding}: on {self._held_out}, {self._comparison(rival, called)}"
+
+    def _ranges(self) -> list[str]:
+        return [
+            f"{statistic.name} from {ends}"
+            for statistic in self.study.outcome.statistics
+            for row in [self._pooled.loc[statistic.key]]
+            if (ends := span(row["new_low"], row["new_high"], self.study.spec(statistic)))
+        ]
+
+    def _parents(self) -> Iterator[str]:
+        """Where nested tasks are new, say what their figures are not of."""
+        design, inherits = self.study.design, self.study.tasks["inherits"]
+        if design.keeps_tasks or not design.depth:
+            return
+        if others := np.count_nonzero(inherits != self._inherits):
+            yield (
+                f"Unlike the rest, {counted(others, 'task')} had {'no' if self._inherits else 'a'} "
+                f"sibling in the same {design.levels[-2]} to learn from."
+            )
+        if self._inherits:
+            advice = " To test that, give hold_out='parents' or --hold-out parents."
+            yield (
+                f"These figures are not those of a new {design.levels[0]}, where the model may "
+                f"be further off.{advice if design.hold_out else ''}"
+            )
 
     def _alone(self) -> str:
         """The model's loss and its chief statistic, for want of anything to compare them with."""
@@ -221,9 +285,9 @@ class Findings:
         if np.isnan(shares[0]):
             return f"{error} {self.study.summary.iloc[0, 0]:{self.study.spec(loss)}}"
         share, *ends = (f"{_percent(abs(s))} {'higher' if s < 0 else 'lower'}" for s in shares)
-        interval = (
-            "" if np.isnan(shares).any() else " to ".join(ends[:: -1 if shares[0] < 0 else 1])
-        )
+        first, last = ends[:: -1 if shares[0] < 0 else 1]
+        first = first.split()[0] if shares[1] * shares[2] > 0 else first  # "2% to 5% lower"
+        interval = "" if np.isnan(shares).any() else f"{first} to {last}"
         return f"{error} {share}{called and f' than that of {called}'}{_interval(interval)}"
 
     def _withheld(self) -> Iterator[str]:
@@ -233,7 +297,7 @@ class Findings:
             joined = merged.index[merged["rows"] >= FEWEST_ROWS]
             others = f" So that none follows by subtraction, nor has {listed(joined)}."
             yield (
-                f"Tasks of under {FEWEST_ROWS} rows have no figures of their own: "
+                f"{self._unit.title()}s of under {FEWEST_ROWS} rows have no figures of their own: "
                 f"{len(merged) - len(joined):,} here.{others if len(joined) else ''} They count "
                 f"in the pooled figures, merged into {counted(merged['group'].nunique(), 'group')}."
             )
@@ -252,8 +316,12 @@ class Findings:
             more = f" and {len(ratios) - MOST_NAMED:,} more" if len(ratios) > MOST_NAMED else ""
             yield (
                 f"Observed over expected is clearly more than {CLOSE:.0%} from 1 in "
-                f"{counted(len(ratios), 'task')}: {shown}{more}."
+                f"{counted(len(ratios), self._unit)}: {shown}{more}."
             )
+
+
+def _joined(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 def _percent(share: float) -> str:

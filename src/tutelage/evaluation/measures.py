@@ -7,7 +7,7 @@ from math import floor, isfinite, log10
 
 import numpy as np
 
-from tutelage.evaluation.statistics.groups import ratio, shared_variance
+from tutelage.evaluation.statistics.groups import Groups, ratio, shared_variance
 from tutelage.evaluation.statistics.pooling import (
     CONFIDENCE,
     IDENTITY,
@@ -66,6 +66,16 @@ class Statistic(Measure):
             pooled = pooled._replace(low=estimates.low[used][0], high=estimates.high[used][0])
         return pooled, used
 
+    def together(self, tallies: Tallies, parents: Groups) -> Estimates:
+        """In each parent: the mean of its tasks' values, each weighed by its precision."""
+        value, _, _, variance = self.estimate(tallies)
+        with np.errstate(divide="ignore"):
+            scaled, precisions = self.scale.forward(value), ratio(1.0, variance)
+        used = np.isfinite(scaled) & np.isfinite(precisions)
+        variance = ratio(1.0, parents.sum(np.where(used, precisions, 0.0)))
+        mean = variance * parents.sum(np.where(used, precisions * scaled, 0.0))
+        return Estimates.normal(self.scale.back(mean), variance, self.scale)
+
     def _pool(self, tallies: Tallies, estimates: Estimates) -> tuple[Pooled, Mask]:
         value, _, _, variance = estimates
         used = np.isfinite(value) & np.isfinite(variance)
@@ -78,6 +88,11 @@ class Ratio(Statistic):
 
     # Each total's variance over its mean. It must not depend on that task's own total.
     dispersions: Callable[[Tallies], Array]
+
+    def together(self, tallies: Tallies, parents: Groups) -> Estimates:
+        totals = {key: parents.sum(tallies[key]) for key in ("observed", "expected")}
+        variances = parents.sum(np.nan_to_num(self.dispersions(tallies)) * tallies["expected"])
+        return ratio_estimates(totals, ratio(variances, totals["expected"]))
 
     def _pool(self, tallies: Tallies, estimates: Estimates) -> tuple[Pooled, Mask]:
         parts = (

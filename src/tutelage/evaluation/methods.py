@@ -1,41 +1,36 @@
-"""The methods of an evaluation: the plan that its arguments make, and each fold's fits."""
+"""The plan that an evaluation's arguments make: its rows, its design and its methods."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from tutelage import _limits as limits
-from tutelage._progress import track
-from tutelage._words import UnfamiliarValueWarning, quoted, require
+from tutelage._words import listed, quoted, require
 from tutelage.evaluation.baselines import (
-    Fitted,
-    Predictor,
     Supplied,
     SuppliedScore,
-    TunedPeer,
-    cross_fitted,
-    predict_split,
     read_baselines,
 )
-from tutelage.evaluation.folds import Fold
+from tutelage.evaluation.folds import Design, Rows, origins
 from tutelage.evaluation.outcomes import Outcome, read_outcome
-from tutelage.evaluation.rows import Rows, Split
 from tutelage.gp.arrays import Array
-from tutelage.preprocessing.encoding import Encoder
+from tutelage.parsing.values import refuse_cells
+from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
-from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_columns
+from tutelage.preprocessing.schema import (
+    find_column,
+    find_exposure_column,
+    find_task_columns,
+)
 from tutelage.preprocessing.table_encoder import read_log_exposures
-from tutelage.preprocessing.tasks import NO_ID, read_task_ids
+from tutelage.preprocessing.tasks import NO_ID, TaskIds, levels_of, read_task_ids
 from tutelage.preprocessing.weights import read_weights
 
 POOLED_GP = "pooled GP"
@@ -74,8 +69,9 @@ class Plan:
     outcome: Outcome
     reading: str
     supplied: Mapping[str, Supplied]
-    task_names: tuple[str, ...]
+    tasks: TaskIds  # of the rows of X, at the innermost level
     methods: tuple[Method, ...]  # the model first
+    order: pd.Series | None = None  # the cells that put the rows in order of time
 
     def remarks(self, rows: Rows) -> Iterator[str]:
         """On how the arguments were read."""
@@ -92,42 +88,53 @@ def read_plan(
     model: Any,
     X: Any,
     y: Any,
-    sample_weight: Any,
-    pos_label: Any,
-    reading: str,
-    baselines: Any,
+    *,
+    sample_weight: Any = None,
+    pos_label: Any = None,
     horizon: Any = None,
+    hold_out: str = "tasks",
+    order_by: Any = None,
+    reading: str = "batch",
+    baselines: Any = None,
 ) -> tuple[Rows, Plan]:
     """The arguments of `evaluate`."""
     require_aligned(X, y=y, sample_weight=sample_weight)
     # The copy knows its columns by name, since a position shifts when one is dropped.
     frame = as_frame(X)
-    model = clone(model).set_params(task=find_task_columns(frame, model.task)[-1])
+    levels = find_task_columns(frame, model.task)
+    model = clone(model).set_params(task=list(levels) if levels[1:] else levels[0])
     if (exposure := getattr(model, "exposure", None)) is not None:
         model.set_params(exposure=(exposure := find_exposure_column(frame, exposure)))
-    rows, outcome, names = read_rows(
-        model, frame, y, sample_weight, pos_label, horizon, model.task, exposure
+    order = None if order_by is None else _order_column(frame, X, order_by)
+    design = Design(hold_out, levels, None if order is None else str(order.name))
+    rows, outcome, tasks = read_rows(
+        model, frame, y, sample_weight, pos_label, horizon, design, exposure, order
     )
     require(
         np.isin(rows.weights, (0, 1)).all() or has_fit_parameter(model, "sample_weight"),
         f"{type(model).__name__} takes no weights. Use the default model, or leave them out.",
     )
-    supplied = read_baselines(baselines, rows, outcome, model.task, as_array=not is_frame(X))
-    rules = (rule for rule in model.gating_rules if rule not in (model.gating, COSTLY_RULE))
+    supplied = read_baselines(baselines, rows, outcome, as_array=not is_frame(X))
+    # The rules and readings are ways to meet a new task, so known tasks need only one.
+    others = [
+        Method(rule, "gating", f"The same fit, with a rule that {RULES[rule]}.")
+        for rule in model.gating_rules
+        if rule not in (model.gating, COSTLY_RULE)
+    ] + ([ALONE] if reading == "batch" and has_readings(model) else [])
+    if design.keeps_tasks:
+        others, reading = [], "single" if has_readings(model) else "batch"
+    told = "the task as an ordinary column" if design.keeps_tasks else "no task column"
     methods = [
         own_method(model),
-        *(
-            Method(rule, "gating", f"The same fit, with a rule that {RULES[rule]}.")
-            for rule in rules
-        ),
-        *([ALONE] if reading == "batch" and has_readings(model) else []),
-        Method(POOLED_GP, "pooled", "The same estimator, fitted with no task column."),
+        *others,
+        Method(POOLED_GP, "pooled", f"The same estimator, fitted with {told}."),
         *(
             Method(p.name, "pooled", p.description)
             for p in outcome.peers(rows.targets[rows.weights > 0])
         ),
     ]
-    return rows, Plan(model, outcome, reading, supplied, names, with_supplied(methods, supplied))
+    every = with_supplied(methods, supplied)
+    return rows, Plan(model, outcome, reading, supplied, tasks, every, order)
 
 
 def read_rows(
@@ -137,25 +144,58 @@ def read_rows(
     sample_weight: Any,
     pos_label: Any,
     horizon: Any,
-    task: str | None,
+    design: Design,
     exposure: str | None,
-) -> tuple[Rows, Outcome, tuple[str, ...]]:
-    """With the tasks' names. A row of weight zero keeps its position, but belongs to no task."""
+    order: pd.Series | None = None,
+) -> tuple[Rows, Outcome, TaskIds]:
+    """A row of weight zero keeps its position, but belongs to no task."""
     weights = read_weights(sample_weight, frame.index)
     present = weights > 0
-    ids = read_task_ids(frame[present], task)
-    limits.require_at_most(len(ids.names), limits.TASKS, "tasks", f"Is {task!r} a row id?")
-    outcome, known = read_outcome(model, y, frame.index, weights, ids.codes, pos_label, horizon)
-    tasks, exposures = np.full(len(frame), NO_ID), np.ones(len(frame))
+    ids = read_task_ids(frame[present], design.levels)
+    advice = f"Is {listed(design.levels[-1:])} a row id?"
+    limits.require_at_most(len(ids.names), limits.TASKS, "tasks", advice)
+    moments, early = None, np.ones(present.sum(), dtype=bool)
+    if order is not None:
+        moments = np.zeros(len(frame))
+        moments[present] = own = _read_moments(order[present], weights[present])
+        early = own <= origins(own, weights[present], 1)[0]
+    outcome, known = read_outcome(model, y, frame.index, weights, early, pos_label, horizon)
+    codes, exposures = np.full(len(frame), NO_ID), np.ones(len(frame))
     targets = np.zeros((len(frame), *known.shape[1:]), dtype=known.dtype)
-    tasks[present], targets[present] = ids.codes, known
+    codes[present], targets[present] = ids.codes, known
     if exposure is not None:
         exposures[present] = np.exp(read_log_exposures(frame[exposure][present]))
-    return (
-        Rows(frame, np.arange(len(frame)), tasks, targets, weights, exposures),
-        outcome,
-        ids.names,
+    tasks = TaskIds(codes, ids.names)
+    units = design.groups_at(design.depth, tasks).codes
+    rows = Rows(frame, np.arange(len(frame)), units, targets, weights, exposures, design, moments)
+    return rows, outcome, tasks
+
+
+def _order_column(frame: pd.DataFrame, X: Any, order_by: Any) -> pd.Series:
+    """A column of X, or values that are given beside it."""
+    if np.ndim(order_by) == 0:
+        return frame[find_column(frame, "order_by", order_by)]
+    require_aligned(X, order_by=order_by)
+    require(
+        np.shape(order_by) == (len(frame),),
+        f"order_by must name one column, or hold a value for each of X's {len(frame):,} rows.",
     )
+    cells = pd.Series(order_by).set_axis(frame.index)
+    return cells.rename(cells.name or "order_by")
+
+
+def _read_moments(cells: pd.Series, weights: Array) -> Array:
+    """Numbers that are in the order of the cells, however a date is written."""
+    column = Column.learn(cells, np.zeros(len(cells), dtype=np.intp), weights)
+    require(
+        column.kind != "category" or column.ordered or cells.isna().all(),
+        f"The rows cannot be ordered by {quoted(cells.name)}, which holds categories with no "
+        "order. It must hold dates or numbers.",
+    )
+    moments = column.read(cells)[0]
+    refuse_cells(cells, np.isnan(moments), "but every row needs its place in time")
+    require(np.ptp(moments), f"Every row has the same {quoted(cells.name)}, so none is later.")
+    return moments
 
 
 def has_readings(model: Any) -> bool:
@@ -167,7 +207,7 @@ def predict_as(reading: str, model: Any, X: pd.DataFrame, outcome: Outcome) -> A
     if has_readings(model):
         model = copy(model).set_params(reading=reading)
     elif reading == "single":
-        X = X.assign(**{model.task: None})  # a row with no task id is read alone
+        X = X.assign(**dict.fromkeys(levels_of(model.task)))  # a row with no task id is read alone
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Each row of .* was predicted alone")
         return outcome.distribution(model, X)
@@ -187,110 +227,3 @@ def with_supplied(
             f"{quoted(name)} is the name of one of Tutelage's own methods. Rename that baseline.",
         )
     return *methods, *(Method(name, "supplied", b.description) for name, b in supplied.items())
-
-
-def predict_folds(
-    plan: Plan, rows: Rows, folds: Sequence[Fold], n_jobs: int | None
-) -> dict[str, pd.DataFrame]:
-    """For each method, the outcome's table of the test rows of one fold after another."""
-    # The user's baselines come first, so that a fault in one shows at once.
-    fits: list[Callable[[Plan, Split], dict[str, Array]]] = [
-        *(partial(_by_supplied, name) for name in plan.supplied),
-        *(_by_model, _by_pooled_gp, _by_peers),
-    ]
-    splits = (_take(rows, fold) for fold in folds)
-    jobs = (delayed(_run)(fit, plan, split) for split in splits for fit in fits)
-    results = _as_they_come(jobs, n_jobs)
-    pieces = defaultdict(list)
-    for number, fold in enumerate(track(folds, "Holding out tasks"), start=1):
-        for _ in track(fits, f"Fold {number} of {len(folds)}"):
-            for method, predicted in next(results).items():
-                pieces[method].append(plan.outcome.tabulate(predicted, rows.targets[fold.test]))
-    next(results, None)  # lets joblib finish
-    return {name: pd.concat(pieces[name], ignore_index=True) for name, *_ in plan.methods}
-
-
-def _run(fit: Callable[[Plan, Split], Any], plan: Plan, split: Split) -> Any:
-    """That a rare category is missing from one fold's training rows is no fault of the table."""
-    with warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning):
-        return fit(plan, split)
-
-
-def _as_they_come(jobs: Iterable[Any], n_jobs: int | None) -> Iterator[dict[str, Array]]:
-    try:
-        parallel = Parallel(n_jobs, return_as="generator")
-    except ValueError:  # the multiprocessing back end returns only a finished list
-        parallel = Parallel(n_jobs)
-    results: Iterable[dict[str, Array]] = parallel(jobs)
-    return iter(results)
-
-
-def _take(rows: Rows, fold: Fold) -> Split:
-    labelled = replace(rows.take(fold.labelled), weights=np.ones(len(fold.labelled)))
-    return Split(rows.take(fold.train), labelled, rows.take(fold.test).unlabelled())
-
-
-def _by_model(plan: Plan, split: Split) -> dict[str, Array]:
-    outcome, columns = plan.outcome, _filled_columns(split.train)
-    train, labelled, test = (replace(rows, frame=rows.frame[columns]) for rows in split)
-    fitted = clone(plan.model).fit(train.frame, outcome.decode(train.targets), **train.weighting)
-    labelled = labelled.take(np.flatnonzero(outcome.can_adapt(labelled.targets, train.targets)))
-    if len(labelled):
-        y = outcome.decode(labelled.targets)
-        fitted = fitted.adapt(labelled.frame, y, ids=labelled.positions)
-    predicted = {}
-    for name, role, _ in plan.methods:
-        if role in ("model", "gating"):
-            model = copy(fitted).set_params(gating=name)
-            predicted[name] = predict_as(plan.reading, model, test.frame, outcome)
-        elif role == "reading":
-            predicted[name] = predict_as("single", fitted, test.frame, outcome)
-    return predicted
-
-
-@dataclass(frozen=True)
-class _PooledModel:
-    """The model with no task column, as a baseline."""
-
-    model: Any
-
-    def fit(self, train: Rows, outcome: Outcome) -> Fitted:
-        return cross_fitted(partial(self.predictor, outcome, outcome.means), train, outcome)
-
-    def predictor(self, outcome: Outcome, predict: Callable[..., Array], train: Rows) -> Predictor:
-        columns = _filled_columns(train).drop(self.model.task)
-        pooled = clone(self.model).set_params(task=None)
-        pooled.fit(train.frame[columns], outcome.decode(train.targets), **train.weighting)
-        return lambda rows: predict(pooled, rows.frame[columns])
-
-
-def _by_pooled_gp(plan: Plan, split: Split) -> dict[str, Array]:
-    pooled, outcome = _PooledModel(plan.model), plan.outcome
-    if len(split.labelled):
-        return {POOLED_GP: predict_split(pooled, split, outcome)}
-    return {POOLED_GP: pooled.predictor(outcome, outcome.distribution, split.train)(split.test)}
-
-
-def _by_peers(plan: Plan, split: Split) -> dict[str, Array]:
-    """The peers' inputs are encoded as the model's are, from the training rows alone."""
-    train, exposure = split.train, getattr(plan.model, "exposure", None)
-    columns = _filled_columns(train).drop([plan.model.task, exposure], errors="ignore")
-    schema = Schema.learn(train.frame[columns], train.weights, True, (), None)
-    encoder = Encoder.learn(schema, schema.read(train.frame[columns]), train.weights)
-
-    def encode(rows: Rows) -> Array:
-        return encoder(schema.read(rows.frame[columns]))
-
-    return {
-        peer.name: predict_split(TunedPeer(peer, encode), split, plan.outcome)
-        for peer in plan.outcome.peers(train.targets)
-    }
-
-
-def _by_supplied(name: str, plan: Plan, split: Split) -> dict[str, Array]:
-    return {name: predict_split(plan.supplied[name], split, plan.outcome)}
-
-
-def _filled_columns(train: Rows) -> pd.Index:
-    """A column that only held-out tasks fill teaches nothing, and `fit` could not tell its type."""
-    return train.frame.columns[train.frame.notna().any()]

@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 
 from tutelage.evaluation.findings import Findings
+from tutelage.evaluation.folds import Design, Rows
 from tutelage.evaluation.measures import DIFFERENCE
 from tutelage.evaluation.methods import Plan
-from tutelage.evaluation.rows import Rows
+from tutelage.evaluation.statistics.groups import Groups
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.evaluation.summaries import write_summary
-from tutelage.evaluation.tables import Study, merge_small_tasks, tally
-from tutelage.gp.arrays import Indices
+from tutelage.evaluation.tables import Study, merge_within_parents, tally
+from tutelage.gp.arrays import Indices, Mask
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation:
-    """How a model and its baselines did on tasks that they had not seen.
+    """How a model and its baselines did on rows that they had not seen.
 
     Every interval is a 95% one. What a task cannot give, such as the AUC of one class, is NaN.
     So are the figures of a task of under five rows, which count only in the pooled ones. A result
@@ -30,7 +31,7 @@ class Evaluation:
     ----------
     findings : tuple of str
         Three sentences: the verdict, whether the model is right on average, and what range to
-        expect at a new task.
+        expect at another task.
     verdict : str
         Whether the model beats the baselines, judged by ``difference``.
     winner : str or None
@@ -49,7 +50,10 @@ class Evaluation:
     by_task : DataFrame
         Indexed by ``task`` and ``method``: ``rows``, their total ``weight``, the scores,
         each statistic of `heterogeneity` with its ``_low`` and ``_high``, and the totals
-        ``observed`` and ``expected``.
+        ``observed`` and ``expected``. Where parents are held out, each ``task`` is a parent.
+    by_level : dict of str to DataFrame
+        For each column of nested tasks, the sizes, totals and statistics of its groups, indexed as
+        `by_task` is. Empty if the tasks are not nested.
     heterogeneity : DataFrame
         A random-effects meta-analysis over tasks, indexed by ``method`` and ``statistic``. The
         statistics are ``calibration_slope``, ``difference`` and, for classes, ``auc`` and
@@ -58,6 +62,8 @@ class Evaluation:
         ``low`` and ``high``; the prediction interval for a new task, ``new_low`` and ``new_high``;
         ``tau``, the standard deviation between tasks (of the logit of AUC, and the log of
         observed over expected); and the number of ``tasks`` pooled and ``missing``.
+    hold_out : {"tasks", "parents", "rows", "future"} or None
+        None from `validate` and `combine`.
     outcome : {"classes", "number", "count", "time"}
     gating : str
         The model's own gating rule, and so its name as a method.
@@ -86,11 +92,13 @@ class Evaluation:
 
     summary: pd.DataFrame
     by_task: pd.DataFrame
+    by_level: dict[str, pd.DataFrame]
     heterogeneity: pd.DataFrame
     findings: tuple[str, ...]
     verdict: str
     winner: str | None
     notes: tuple[str, ...]
+    hold_out: str | None
     outcome: str
     gating: str
     baselines: tuple[str, ...]
@@ -125,37 +133,50 @@ def score_rows(
     tests: Sequence[Indices],
     tables: Mapping[str, pd.DataFrame],
     remarks: Sequence[str],
+    inherits: Mask,
     seen: Sequence[str] = (),
     fingerprint: str | None = None,
 ) -> Evaluation:
     """Each method's table holds the rows of one test after another.
 
-    A fitted model has a `fingerprint`, and has `seen` some tasks.
+    `inherits` marks the rows whose parent was learned from. A fitted model has a `fingerprint`,
+    and has `seen` some tasks.
     """
-    outcome, names, test = plan.outcome, plan.task_names, rows.take(np.concatenate(tests))
+    outcome, test = plan.outcome, rows.take(np.concatenate(tests))
+    pairs = {method: outcome.pairs(table, test.targets) for method, table in tables.items()}
+    # A row that several folds hold out shares its weight among them.
+    shared = replace(test, weights=test.weights / np.bincount(test.positions)[test.positions])
+    once = np.unique(test.positions, return_index=True)[1]
+    remarks, folds = (*plan.remarks(rows), *remarks), len(tests) if fingerprint is None else 0
+
+    def study_by(design: Design) -> Study:
+        levels = [design.groups_at(depth, plan.tasks) for depth in range(design.depth + 1)]
+        scored = Groups(levels[-1].codes[test.positions], shared.weights)
+        first = test.positions[np.unique(scored.codes, return_index=True)[1]]
+        sizes = np.bincount(scored.codes[once])
+        outcomes = scored.range(pairs[plan.methods[0].name][0])
+        groups = merge_within_parents([each.codes[first] for each in levels], sizes, *outcomes)
+        names = pd.Index([levels[-1].names[code] for code in scored.keys])
+        weights = np.bincount(scored.codes[once], test.weights[once])
+        tasks = pd.DataFrame({"rows": sizes, "weight": weights}, names)
+        tasks = tasks.assign(group=groups, seen=names.isin(seen), inherits=inherits[first])
+        merged = replace(shared, tasks=groups[scored.codes])
+        tallies = tally(outcome, tables, merged)
+        points = {m: Points.of_rows(*p, merged.weights, merged.tasks) for m, p in pairs.items()}
+        if groups.max() < 0:
+            tallies = {m: {key: v[:0] for key, v in each.items()} for m, each in tallies.items()}
+            points = {m: Points._make(field[:0] for field in each) for m, each in points.items()}
+        found = tasks, tallies, points, remarks
+        return Study(outcome, plan.methods, *found, folds, fingerprint, design)
+
+    study = study_by(design := rows.design)
+    if design.hold_out == "parents":
+        study = replace(study, inner=study_by(replace(design, hold_out="tasks")))
     index = pd.MultiIndex(
-        [range(len(tests)), names, range(len(rows))],
+        [range(len(tests)), design.groups_at(design.depth, plan.tasks).names, range(len(rows))],
         [np.arange(len(tests)).repeat([len(t) for t in tests]), test.tasks, test.positions],
         names=["fold", "task", "row"],
     )
-    # A row that several folds hold out shares its weight among them.
-    shared = replace(test, weights=test.weights / np.bincount(test.positions)[test.positions])
-    pairs = {method: outcome.pairs(table, test.targets) for method, table in tables.items()}
-    scored, distinct = shared.by_task(), rows.take(np.unique(test.positions)).by_task()
-    sizes, own = np.bincount(distinct.codes), plan.methods[0].name
-    groups = merge_small_tasks(sizes, *scored.range(pairs[own][0]))
-    tasks = pd.DataFrame(
-        {"rows": sizes, "weight": distinct.size, "group": groups}, [names[k] for k in scored.keys]
-    )
-    tasks["seen"] = tasks.index.isin(seen)
-    shared = replace(shared, tasks=groups[scored.codes])
-    tallies = tally(outcome, tables, shared)
-    points = {m: Points.of_rows(*pair, shared.weights, shared.tasks) for m, pair in pairs.items()}
-    if groups.max() < 0:
-        tallies = {m: {key: v[:0] for key, v in each.items()} for m, each in tallies.items()}
-        points = {m: Points._make(field[:0] for field in each) for m, each in points.items()}
-    remarks, folds = (*plan.remarks(rows), *remarks), len(tests) if fingerprint is None else 0
-    study = Study(outcome, plan.methods, tasks, tallies, points, remarks, folds, fingerprint)
     labels = pd.Series(outcome.decode(test.targets), index, name="label")
     tables = {method: table.set_axis(index) for method, table in tables.items()}
     return conclude(study, labels, pd.Series(test.weights, index, name="weight"), tables)
@@ -170,11 +191,13 @@ def conclude(
     return Evaluation(
         summary=study.summary,
         by_task=study.by_task,
+        by_level=study.by_level,
         heterogeneity=study.heterogeneity,
         findings=(verdict, findings.on_average(), findings.at_new_task()),
         verdict=verdict,
         winner=winner,
         notes=tuple(findings.notes()),
+        hold_out=study.design.hold_out,
         outcome=outcome.name,
         gating=study.model,
         baselines=tuple(study.named("pooled", "supplied")),

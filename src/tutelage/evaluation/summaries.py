@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tutelage._files import replacing
 from tutelage._words import NO_ID_NAME, require
+from tutelage.evaluation.folds import Design
 from tutelage.evaluation.methods import Method, Role
 from tutelage.evaluation.outcomes import KINDS
 from tutelage.evaluation.statistics.regression import Points
@@ -37,6 +38,7 @@ class _Task(_Record):
     rows: int = Field(gt=0)
     weight: float = Field(gt=0)
     seen: bool
+    inherits: bool
 
 
 class _Group(_Record):
@@ -66,6 +68,7 @@ class _Summary(_Record):
     findings: list[str]
     remarks: list[str]
     model: str
+    levels: list[str]
     kind: str
     outcome: dict[str, Any]
     groups: list[_Group] = Field(min_length=1)
@@ -95,6 +98,7 @@ def write_summary(study: Study, findings: Sequence[str], path: str | os.PathLike
         "findings": findings,
         "remarks": study.remarks,
         "model": study.fingerprint,
+        "levels": study.design.levels,
         "kind": next(name for name, kind in KINDS.items() if type(study.outcome) is kind),
         "outcome": study.outcome.record(),
         "groups": groups,
@@ -146,9 +150,8 @@ def _study(summary: _Summary, stem: str) -> Study:
         one_task = np.zeros(len(bins), dtype=np.intp)
         points[method.name] = Points(observed, predicted, weights, one_task, rows, scatter)
     outcome = KINDS[summary.kind].from_record(summary.outcome)
-    return Study(
-        outcome, (*methods,), tasks, tallies, points, (*summary.remarks,), 0, summary.model
-    )
+    found, design = (tasks, tallies, points, (*summary.remarks,)), Design(None, (*summary.levels,))
+    return Study(outcome, (*methods,), *found, 0, summary.model, design)
 
 
 def _bins(points: Points) -> list[dict[str, Any]]:

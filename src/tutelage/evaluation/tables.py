@@ -1,25 +1,27 @@
-"""From rows to each task's tallies, and from those alone to an evaluation's three tables."""
+"""From rows to each task's tallies, and from those alone to an evaluation's tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from tutelage.evaluation.measures import DIFFERENCE, Measure, Tallies
+from tutelage.evaluation.folds import Design, Rows
+from tutelage.evaluation.measures import DIFFERENCE, INTERVAL, Measure, Tallies, span
 from tutelage.evaluation.methods import Method, Role
 from tutelage.evaluation.outcomes import Outcome
-from tutelage.evaluation.rows import Rows
+from tutelage.evaluation.statistics.groups import Groups
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.gp.arrays import Array, Indices
+from tutelage.preprocessing.tasks import TaskIds
 
 FEWEST_ROWS = 5  # that any figure may be of
 ROWS_IN_GROUP = 50  # of merged small tasks, where they fill several
 
 
 def merge_small_tasks(sizes: Indices, least: Array, greatest: Array) -> Indices:
-    """Each task's group, given its rows and the range of its outcomes; −1 if all are too few.
+    """Each task's group, given its rows and the range of its outcomes.
 
     Every figure is computed from the groups, so none of a small task follows by subtraction. A
     group of small tasks has enough rows, and outcomes that differ, since a total of nothing gives
@@ -27,8 +29,8 @@ def merge_small_tasks(sizes: Indices, least: Array, greatest: Array) -> Indices:
     """
     groups, order = np.arange(len(sizes)), np.argsort(sizes, kind="stable")
     small = order[sizes[order] < FEWEST_ROWS]
-    if sizes.sum() < FEWEST_ROWS or not len(small):
-        return groups if sizes.sum() >= FEWEST_ROWS else np.full(len(sizes), -1)
+    if not len(small):
+        return groups
     count = sizes[small].sum() // ROWS_IN_GROUP
     while count > 1 and any(
         least[small[turn::count]].min() == greatest[small[turn::count]].max()
@@ -42,6 +44,28 @@ def merge_small_tasks(sizes: Indices, least: Array, greatest: Array) -> Indices:
         small, count = order[: last + 1], 1
     groups[small] = len(sizes) + np.arange(len(small)) % count
     return np.unique(groups, return_inverse=True)[1]
+
+
+def merge_within_parents(
+    levels: Sequence[Indices], sizes: Indices, least: Array, greatest: Array
+) -> Indices:
+    """The same, where `levels` gives each task's ancestor at each level, and last the task itself.
+
+    A level is merged within the groups of the one above, so that no small task follows by
+    subtraction from its parent. If all the rows are too few, every group is −1.
+    """
+    groups = np.zeros(len(sizes), dtype=np.intp)
+    if sizes.sum() < FEWEST_ROWS:
+        return groups - 1
+    for level in levels:
+        units = Groups(level, 1.0 * sizes)
+        ranges = units.size.astype(np.intp), units.range(least)[0], units.range(greatest)[1]
+        outer, inner, count = units.range(1.0 * groups)[0], np.empty(len(units), np.intp), 0
+        for own in pd.Series(outer).groupby(outer).indices.values():
+            inner[own] = count + merge_small_tasks(*(part[own] for part in ranges))
+            count = inner[own].max() + 1
+        groups = inner[units.codes]
+    return groups
 
 
 def tally(outcome: Outcome, tables: Mapping[str, pd.DataFrame], rows: Rows) -> dict[str, Tallies]:
@@ -71,13 +95,16 @@ class Study:
 
     outcome: Outcome
     methods: tuple[Method, ...]  # the model first
-    # By name: their `rows` and `weight`, whether the model has `seen` them, and their `group`.
+    # By name: their `rows`, `weight` and `group`; whether the model has `seen` them; and whether
+    # it has seen a sibling, from which a task `inherits`. Under "parents" these are the parents.
     tasks: pd.DataFrame
     tallies: Mapping[str, Tallies]  # by method, with an entry for each group
     points: Mapping[str, Points]  # by method
     remarks: tuple[str, ...]  # notes that the tallies cannot give
     folds: int  # none where one fitted model was validated
     fingerprint: str | None  # of that model
+    design: Design = field(default_factory=Design)
+    inner: "Study | None" = None  # of each task, where this study is by parent
 
     @property
     def model(self) -> str:
@@ -117,6 +144,35 @@ class Study:
         return pd.concat(frames).swaplevel().reindex(index)
 
     @cached_property
+    def by_level(self) -> dict[str, pd.DataFrame]:
+        """For each level of nested tasks, its groups' sizes, totals and statistics."""
+        levels = self.design.levels if self.design.levels[1:] else ()
+        return {level: self._at_level(depth) for depth, level in enumerate(levels)}
+
+    def _at_level(self, depth: int) -> pd.DataFrame:
+        """A parent has no figures if some of its tasks were merged with another's."""
+        if depth == self.design.depth:
+            return self.by_task
+        if self.inner is not None:
+            return self.inner._at_level(depth)
+        tasks = self.tasks[self.tasks["group"] >= 0]
+        ids = self.design.groups_at(depth, TaskIds(np.arange(len(tasks)), (*tasks.index,)))
+        of_task = pd.Series(ids.codes, tasks.index)
+        of_group = of_task.groupby(tasks["group"])
+        mixed = of_task[of_group.transform("nunique") > 1].to_numpy()
+        sizes, frames = tasks[["rows", "weight"]].groupby(of_task).sum(), {}
+        for method in self.tallies if len(tasks) else ():
+            parents = Groups(of_group.first().to_numpy(), np.ones(of_group.ngroups))
+            tallies = self.tallies_of(method)
+            columns = {key: parents.sum(tallies[key]) for key in ("observed", "expected")}
+            for statistic in (*self.outcome.statistics, DIFFERENCE):
+                columns |= _with_ends(statistic.key, statistic.together(tallies, parents))
+            figures = pd.DataFrame(columns, parents.keys).drop(index=mixed, errors="ignore")
+            frames[method] = sizes.join(figures).set_axis(ids.names)
+        index = pd.MultiIndex.from_product([ids.names, [*frames]], names=["task", "method"])
+        return pd.concat(frames).swaplevel().reindex(index) if frames else pd.DataFrame(index=index)
+
+    @cached_property
     def heterogeneity(self) -> pd.DataFrame:
         rows = {}
         for method in self.tallies:
@@ -151,3 +207,76 @@ class Study:
 
 def _with_ends(key: str, parts: Sequence[np.ndarray] | np.ndarray) -> dict[str, np.ndarray]:
     return {key: parts[0], f"{key}_low": parts[1], f"{key}_high": parts[2]}
+
+
+# The same tables as text, for the terminal and the report alike.
+
+
+def method_names(study: Study) -> dict[str, str]:
+    """What a table calls each method."""
+    return {
+        name: f"{role}: {name}" if role in ("model", "gating") else name
+        for name, role, _ in study.methods
+    }
+
+
+def summary_table(study: Study) -> pd.DataFrame:
+    """Each method's difference from the model, and its mean scores."""
+    others, spec = study.summary.drop(index=study.model), study.spec(DIFFERENCE)
+    columns = {"method": pd.Series(method_names(study))}
+    if len(others):
+        columns["difference"] = _figures(others["difference"], spec)
+        columns[INTERVAL] = _spans(others["difference_low"], others["difference_high"], spec)
+    for score in study.outcome.scores:
+        columns[score.name] = _figures(study.summary[score.key], study.spec(score))
+    return pd.DataFrame(columns, study.summary.index).fillna("")
+
+
+def pooled_table(study: Study, methods: list[str]) -> pd.DataFrame:
+    """The rows of `heterogeneity` for these methods, one statistic after another."""
+    parts = []
+    for statistic in study.outcome.statistics:
+        rows = study.heterogeneity.xs(statistic.key, level="statistic").loc[methods]
+        spec = study.spec(statistic)
+        columns = {
+            "statistic": statistic.name,
+            "method": rows.index.map(method_names(study)),
+            "pooled": _figures(rows["estimate"], spec),
+            INTERVAL: _spans(rows["low"], rows["high"], spec),
+            f"at {study.design.another}": _spans(rows["new_low"], rows["new_high"], spec),
+            "τ": _figures(rows["tau"], spec.lstrip("+")),
+            f"{study.design.unit}s": _figures(rows["tasks"], ","),
+            "missing": _figures(rows["missing"], ","),
+        }
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts, ignore_index=True)
+
+
+def task_table(study: Study, table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The model's figures in `by_task` or a level's table, the largest first, under that `name`."""
+    own, loss = table.xs(study.model, level="method"), study.outcome.scores[0]
+    own = own.sort_values("weight", ascending=False, kind="stable")
+    columns = {"rows": _figures(own["rows"], ",")}
+    if (own["weight"] != own["rows"]).any():
+        columns["weight"] = _figures(own["weight"], ",.1f")
+    if study.outcome.totals_meaning:
+        is_whole = (own["observed"].dropna() % 1 == 0).all()
+        columns["observed"] = _figures(own["observed"], ",.0f" if is_whole else ",.1f")
+        columns["expected"] = _figures(own["expected"], ",.1f")
+    if loss.key in own:
+        columns[loss.name] = _figures(own[loss.key], study.spec(loss))
+    for statistic in study.outcome.statistics:
+        key, spec = statistic.key, study.spec(statistic)
+        ends = _spans(own[f"{key}_low"], own[f"{key}_high"], spec)
+        columns[statistic.name] = _figures(own[key], spec) + ends.where(
+            ends == "", " (" + ends + ")"
+        )
+    return pd.DataFrame(columns).rename_axis(name).reset_index(allow_duplicates=True)
+
+
+def _figures(values: pd.Series, spec: str) -> pd.Series:
+    return values.map(lambda value: "" if pd.isna(value) else format(value, spec))
+
+
+def _spans(low: pd.Series, high: pd.Series, spec: str) -> pd.Series:
+    return pd.Series([span(*ends, spec) for ends in zip(low, high, strict=True)], low.index)

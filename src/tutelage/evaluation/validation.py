@@ -17,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 
 from tutelage._words import NO_ID_NAME, UnfamiliarValueWarning, listed, quoted, require
 from tutelage.evaluation.baselines import read_baselines
+from tutelage.evaluation.folds import Design, Rows
 from tutelage.evaluation.measures import Tallies, joined
 from tutelage.evaluation.methods import (
     ALONE,
@@ -30,7 +31,6 @@ from tutelage.evaluation.methods import (
 )
 from tutelage.evaluation.outcomes import Outcome
 from tutelage.evaluation.result import Evaluation, conclude, score_rows
-from tutelage.evaluation.rows import Rows
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.evaluation.summaries import read_summary
 from tutelage.evaluation.tables import Study
@@ -94,21 +94,25 @@ def validate(
     # The model asks for the task column if it needs one, and a fixed model knows its own task.
     with warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning):
         first = model.responsibilities(frame[:1]).index[0] if schema.task else None
-    task = schema.task if schema.task in frame and frame[schema.task].notna().any() else None
+    is_named = set(schema.levels) <= set(frame) and read_task_ids(frame, schema.levels).names
+    design = Design(None, schema.levels)
     require_aligned(X, y=y, sample_weight=sample_weight)
-    rows, outcome, names = read_rows(
-        model, frame, y, sample_weight, pos_label, horizon, task, schema.exposure
-    )
-    names = names if task else (first or NO_ID_NAME,)
-    supplied = read_baselines(baselines, rows, outcome, schema.task, as_array=not is_frame(X))
+    given = sample_weight, pos_label, horizon, design if is_named else Design(None)
+    rows, outcome, tasks = read_rows(model, frame, y, *given, schema.exposure)
+    rows = replace(rows, design=design)
+    if not (is_named and schema.levels):
+        tasks = replace(tasks, names=(first or NO_ID_NAME,))
+    supplied = read_baselines(baselines, rows, outcome, as_array=not is_frame(X))
     if has_readings(model) and not _has_read(model):
         model = copy(model).set_params(reading="batch")
         methods = with_supplied([own_method(model), ALONE], supplied)
     else:
         methods = with_supplied([own_method(model)], supplied)
 
-    test = rows.take(np.flatnonzero(rows.tasks != NO_ID))
-    require(len(test), f"No row that has any weight names its task in {quoted(task)}.")
+    named = np.flatnonzero(rows.tasks != NO_ID)
+    require(len(named), f"No row that has any weight names its task in {quoted(schema.task)}.")
+    test = outcome.among(rows.take(named))
+    rows.targets[named] = test.targets
     test = test.take(np.flatnonzero(outcome.can_score(test.targets)))
     require(len(test), f"No row can be scored, since {outcome.why_unscored}.")
     own = outcome.distribution(model, test.frame)
@@ -122,10 +126,13 @@ def validate(
         except NotFittedError as error:
             raise ValueError(f"validate fits nothing, so fit {quoted(name)} first.") from error
     tables = {name: outcome.tabulate(each, test.targets) for name, each in distributions.items()}
-    plan = Plan(model, outcome, "batch", supplied, names, methods)
-    return score_rows(
-        plan, rows, [test.positions], tables, [], _seen(model, test), fingerprint(model)
-    )
+    plan, seen = Plan(model, outcome, "batch", supplied, tasks, methods), _seen(model, test)
+    inherits = np.zeros(len(rows), dtype=bool)
+    if design.depth:
+        parents = design.groups_at(design.depth - 1, tasks)
+        known = [design.path_at(design.depth - 1, task) for task in (*model.tasks_, *seen)]
+        inherits = np.isin(parents.names, known)[parents.codes]
+    return score_rows(plan, rows, [test.positions], tables, [], inherits, seen, fingerprint(model))
 
 
 def _has_read(model: Any) -> bool:

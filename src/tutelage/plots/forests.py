@@ -11,6 +11,7 @@ from tutelage._words import counted, listed, require
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.measures import DIFFERENCE, Statistic, span
 from tutelage.evaluation.statistics.pooling import LOG
+from tutelage.evaluation.tables import Study
 from tutelage.gp.arrays import Array
 from tutelage.plots import canvas
 
@@ -25,6 +26,7 @@ def forest(
     statistic: str | None = None,
     *,
     method: str | None = None,
+    level: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A statistic in each task, the largest first, with 95% intervals.
@@ -41,6 +43,8 @@ def forest(
         numbers and "observed_expected" for counts.
     method : str, optional
         By default the model or, for "difference", the baseline that is closest to beating it.
+    level : str, optional
+        A column of nested tasks, whose groups are drawn. By default those of ``by_task``.
     ax : Axes, optional
 
     Returns
@@ -56,10 +60,11 @@ def forest(
     """
     measure, method = _subject(evaluation, statistic, method)
     statistic = measure.key
-    pooled = evaluation.heterogeneity.loc[method].loc[statistic]
+    table, pooled, unit, another = _at_level(evaluation.study, level)
+    pooled = pooled.loc[method].loc[statistic]
     columns = {statistic: "value", f"{statistic}_low": "low", f"{statistic}_high": "high"}
-    every = evaluation.by_task.xs(method, level="method").rename(columns=columns)
-    every = every[~evaluation.study.withheld].sort_values("weight", ascending=False, kind="stable")
+    every = table.xs(method, level="method").rename(columns=columns)
+    every = every.dropna(subset="expected").sort_values("weight", ascending=False, kind="stable")
     named = len(every) <= MOST_NAMED
     tasks = every if named else every.dropna(subset="value")
 
@@ -76,22 +81,44 @@ def forest(
     spec = evaluation.study.spec(measure)
     totals = [
         _figures(pooled["estimate"], pooled["low"], pooled["high"], spec),
-        span(pooled["new_low"], pooled["new_high"], spec) or "too few tasks",
+        span(pooled["new_low"], pooled["new_high"], spec) or ("too few" if another else ""),
     ]
     if named:
         lines = [*range(len(tasks)), *below]
         names = [f"{canvas.literal(name)} ({size:,.0f})" for name, size in tasks["weight"].items()]
         figures = [_figures(t.value, t.low, t.high, spec) for t in tasks.itertuples()]
-        _label(ax, lines, [*names, "pooled", "a new task"], lines, [*figures, *totals])
-        ax.set_ylabel("task (rows)")
+        _label(ax, lines, [*names, "pooled", another], lines, [*figures, *totals])
+        ax.set_ylabel(f"{unit} (rows)")
     else:
         marks = np.unique(np.linspace(0, len(tasks) - 1, min(11, len(tasks))).astype(int))
         sizes = [counted(round(size), "row") for size in tasks["weight"].iloc[marks]]
-        _label(ax, [*marks, *below], [*sizes, "pooled", "a new task"], list(below), totals)
-        ax.set_ylabel(f"{len(tasks):,} of {len(every):,} tasks, by size")
+        _label(ax, [*marks, *below], [*sizes, "pooled", another], list(below), totals)
+        ax.set_ylabel(f"each {unit}, by size ({len(tasks):,} of {len(every):,})")
     ax.set_ylim(below[-1] + 0.8 * step, -0.8 * step)
     ax.set_xlabel(_axis_name(evaluation, measure, method))
     return ax
+
+
+def _at_level(study: Study, level: str | None) -> tuple[pd.DataFrame, pd.DataFrame, str, str]:
+    """Its groups' figures, the pooled ones, what a group is called, and what the range is for.
+
+    A level that was not held out has no range, since its groups were not new.
+    """
+    design = study.design
+    if level is None and not study.by_level:
+        return study.by_task, study.heterogeneity, design.unit, design.another
+    level = design.levels[design.depth] if level is None else level
+    require(
+        level in study.by_level,
+        f"level must be a column of nested tasks, {listed(study.by_level)}, not {level!r}."
+        if study.by_level
+        else "level is for nested tasks, and these have one column. Leave it out.",
+    )
+    depth, table, unit = design.levels.index(level), study.by_level[level], canvas.literal(level)
+    own = study.inner if study.inner and depth else study
+    if depth != own.design.depth:
+        return table, own.heterogeneity.assign(new_low=np.nan, new_high=np.nan), unit, ""
+    return table, own.heterogeneity, unit, f"a {'known' if design.keeps_tasks else 'new'} {unit}"
 
 
 def _subject(

@@ -57,7 +57,7 @@ def task_scores(evaluation: Evaluation, *, score: str = "log_loss", ax: Axes | N
     for method, style in looks.items():
         ax.plot(table[method], lines, linestyle="", **style)
     canvas.name_ticks(ax.yaxis, table.index)
-    ax.set(xlabel=f"{name} ({scores[score].better})", ylabel="task")
+    ax.set(xlabel=f"{name} ({scores[score].better})", ylabel=evaluation.study.design.unit)
     ax.grid(axis="x", color=canvas.FAINT)
     canvas.legend(ax)
     return ax

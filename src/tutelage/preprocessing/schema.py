@@ -129,16 +129,16 @@ class Schema:
 def find_task_columns(frame: pd.DataFrame, task: object) -> tuple[str, ...]:
     """The names of the columns that `task` gives by name or by position, outermost first."""
     advice = " Add one that says where each row comes from."
-    names = tuple(_find_column(frame, "task", level, advice) for level in levels_of(task))
+    names = tuple(find_column(frame, "task", level, advice) for level in levels_of(task))
     require(len(set(names)) == len(names), f"task gives a column twice: {listed(names)}.")
     return names
 
 
 def find_exposure_column(frame: pd.DataFrame, exposure: object) -> str | None:
-    return None if exposure is None else _find_column(frame, "exposure", exposure, "")
+    return None if exposure is None else find_column(frame, "exposure", exposure)
 
 
-def _find_column(frame: pd.DataFrame, role: str, given: object, advice: str) -> str:
+def find_column(frame: pd.DataFrame, role: str, given: object, advice: str = "") -> str:
     names = list(frame.columns)
     if isinstance(given, Integral) and not isinstance(given, bool):
         position = int(given)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tutelage import plots
-from tutelage.evaluation import Evaluation, readable
+from tutelage.evaluation import Evaluation, tables
 from tutelage.evaluation.measures import DIFFERENCE
 from tutelage.plots.forests import MOST_NAMED
 from tutelage.report.page import Table, chart, csv_url, render
@@ -22,16 +22,17 @@ def evaluation_page(evaluation: Evaluation, *, name: str | None = None) -> str:
 def comparison_parts(evaluation: Evaluation) -> dict[str, Any]:
     """What the page shows of the methods, over all tasks."""
     study = evaluation.study
-    names, tasks, shown = readable.method_names(study), len(study.tasks), (~study.withheld).sum()
+    names, tasks, shown = tables.method_names(study), len(study.tasks), (~study.withheld).sum()
     has_scores = evaluation.baselines and 0 < shown <= MOST_NAMED
     return {
         "findings": evaluation.findings,
         "notes": evaluation.notes,
         "outcome": study.outcome,
         "sizes": {"folds": study.folds, "tasks": tasks, "rows": study.tasks["rows"].sum()},
+        "design": study.design,
         "combined": not evaluation.predictions,
         "loss": study.outcome.scores[0].name,
-        "summary": Table.of_figures(readable.summary_table(study)),
+        "summary": Table.of_figures(tables.summary_table(study)),
         "summary_csv": csv_url(evaluation.summary),
         "methods": {names[method.name]: method.description for method in study.methods},
         "measures": study.outcome.scores,
@@ -43,20 +44,35 @@ def comparison_parts(evaluation: Evaluation) -> dict[str, Any]:
 
 def _task_parts(evaluation: Evaluation) -> dict[str, Any]:
     study, statistics = evaluation.study, evaluation.study.outcome.statistics
-    pooled = readable.pooled_table(study, [evaluation.gating, *evaluation.baselines])
+    pooled = tables.pooled_table(study, [evaluation.gating, *evaluation.baselines])
     pooled["statistic"] = pooled["statistic"].mask(pooled["statistic"].duplicated(), "")
-    shown = (~study.withheld).sum()
-    drawn = (*statistics, DIFFERENCE) if evaluation.baselines else statistics
+    has_curves = study.outcome.risks_over_time(study.tallies_of(study.model)) is not None
     has_positive = evaluation.pos_label is not None
     return {
         "pooled": Table.of_figures(pooled, names=2),
         "pooled_csv": csv_url(evaluation.heterogeneity),
         "statistics": statistics,
+        "risk_curves": chart(plots.risk_curves, evaluation) if has_curves else None,
+        "decision_curve": chart(plots.decision_curve, evaluation) if has_positive else None,
+        "levels": [_level_parts(evaluation, level) for level in evaluation.by_level or [None]],
+    }
+
+
+def _level_parts(evaluation: Evaluation, level: str | None) -> dict[str, Any]:
+    """The forests and the table of one level of nested tasks, or with None of the only one."""
+    study, statistics = evaluation.study, evaluation.study.outcome.statistics
+    table, name = (evaluation.by_task, "task") if level is None else (study.by_level[level], level)
+    shown = table["expected"].xs(study.model, level="method").count()
+    drawn = (*statistics, DIFFERENCE) if evaluation.baselines else statistics
+    return {
+        "name": name,
+        "from_tasks": study.outcome.scores[0].key not in table,
         "forests": [
-            (each, chart(plots.forest, evaluation, each.key)) for each in drawn if shown > 1
+            (each, chart(plots.forest, evaluation, each.key, level=level))
+            for each in (drawn if shown > 1 else ())
         ],
         "all_named": shown <= MOST_NAMED,
-        "decision_curve": chart(plots.decision_curve, evaluation) if has_positive else None,
-        "by_task": Table.of_figures(readable.task_table(study)),
-        "by_task_csv": csv_url(evaluation.by_task),
+        "table": Table.of_figures(tables.task_table(study, table, name)),
+        "csv": csv_url(table),
+        "file": "by_task.csv" if table is evaluation.by_task else "by_level.csv",
     }

@@ -10,10 +10,10 @@ from scipy import stats
 from scipy.special import expit, logit
 from statsmodels.stats.proportion import proportion_confint
 
+from tutelage.evaluation.folds import Rows
 from tutelage.evaluation.outcomes import counts
 from tutelage.evaluation.outcomes.classes import Classes
 from tutelage.evaluation.outcomes.numbers import Numbers
-from tutelage.evaluation.rows import Rows
 from tutelage.evaluation.statistics.groups import Groups
 from tutelage.evaluation.statistics.pooling import LOG, LOGIT, pool
 from tutelage.evaluation.statistics.ranking import discrimination

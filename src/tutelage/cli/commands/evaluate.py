@@ -20,11 +20,25 @@ class Reading(StrEnum):
     SINGLE = "single"
 
 
+class HoldOut(StrEnum):
+    TASKS = "tasks"
+    PARENTS = "parents"
+    ROWS = "rows"
+    FUTURE = "future"
+
+
+HeldOut = Annotated[
+    HoldOut,
+    Option(help="Whole tasks, their outermost parents, some rows of each task, or the later rows."),
+]
+OrderBy = Annotated[
+    str | None, Option(metavar="COL", help="With --hold-out future: the rows' dates or order.")
+]
 Positive = Annotated[
     str | None,
     Option(metavar="CLASS", help="The positive class, or a cause; by default the rarer of two."),
 ]
-Folds = Annotated[int | None, Option(min=2, metavar="N", help="Folds of whole tasks; default 4.")]
+Folds = Annotated[int | None, Option(min=1, metavar="N", help="Folds, or origins; default 4.")]
 TaskReading = Annotated[
     Reading, Option("--reading", help="Read a task's rows together, or each row alone.")
 ]
@@ -60,6 +74,8 @@ def evaluate(
     exposure: options.Exposure = None,
     weight: options.Weight = None,
     positive: Positive = None,
+    hold_out: HeldOut = HoldOut.TASKS,
+    order_by: OrderBy = None,
     folds: Folds = None,
     task_reading: TaskReading = Reading.BATCH,
     labels: Labels = 0,
@@ -77,7 +93,7 @@ def evaluate(
     as_json: options.AsJson = False,
     reading: ReadOptions,
 ) -> None:
-    """Hold out whole tasks, and validate the model on them beside pooled baselines."""
+    """Hold out tasks or rows, and validate the model on them beside pooled baselines."""
     from tutelage.cli import validation
     from tutelage.io.reading import read_tables
     from tutelage.io.training_set import Roles
@@ -100,6 +116,8 @@ def evaluate(
             estimator,
             training.X,
             training.y,
+            hold_out=hold_out.value,
+            order_by=validation.read_order(training, order_by),
             cv=folds,
             pos_label=column.read_positive(positive),
             horizon=at,

@@ -38,18 +38,19 @@ def read_outcome(
     y: Any,
     index: pd.Index,
     weights: Array,
-    tasks: Indices,
+    early: Mask,
     pos_label: Any,
     horizon: Any,
 ) -> tuple[Outcome, NDArray[Any]]:
-    """The kind of outcome, and the targets of the rows that have any weight, and these `tasks`.
+    """The kind of outcome, and the targets of the rows that have any weight.
 
-    The classes are those of the model if it is fitted, since one site may lack some.
+    The classes are those of the model if it is fitted, since one site may lack some. What
+    shapes a prediction, such as the horizon, is chosen by those of the rows that are `early`.
     """
     present: Mask = weights > 0
     if hasattr(model, "predict_risk"):
         cells = label_cells(follow_up(y, model.censored), index)[present]
-        return Times.read(model, cells, weights[present], tasks, horizon, pos_label)
+        return Times.read(model, cells, weights[present], early, horizon, pos_label)
     require(horizon is None, "A horizon is for the time to an event. Leave it out.")
     if is_regressor(model):
         require(pos_label is None, "pos_label names a class, but the model predicts numbers.")
@@ -57,7 +58,8 @@ def read_outcome(
         if model.family == "count":
             return Counts(), CountLabels.values(cells)
         values = NumberLabels.values(cells)
-        return numbers_or_amounts(values, weights[present]), values
+        deciding = early | (values < 0)
+        return numbers_or_amounts(values[deciding], weights[present][deciding]), values
     given = read_labels(as_labels(y, len(index))[present], index[present])
     fitted = hasattr(model, "classes_")
     known = labels.Classes(model.classes_) if fitted else labels.Classes.learn(given)

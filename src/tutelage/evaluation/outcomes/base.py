@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
 from tutelage._words import require
+from tutelage.evaluation.folds import Rows, Split
 from tutelage.evaluation.measures import Measure, Statistic, Tallies
 from tutelage.evaluation.peers import Peer
-from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, ratio
 from tutelage.evaluation.statistics.regression import Family, Fit, Points, Terms, fit_glm
 from tutelage.gp.arrays import Array, Mask
@@ -30,7 +30,7 @@ Refuse = Callable[[Mask, str], None]
 class Means(NamedTuple):
     """A baseline's predictions for each part of a split."""
 
-    held_out: Array  # of the training rows, each with its own task held out
+    held_out: Array  # of the training rows, each when it is held out
     labelled: Array
     test: Array
 
@@ -73,6 +73,14 @@ class Outcome(ABC):
     def coded(self) -> Self:
         """The outcome of an estimator that is fitted to the targets themselves."""
         return self
+
+    def among(self, rows: Rows) -> Rows:
+        """With the targets that these rows would have if there were no others."""
+        return rows
+
+    def responses(self, rows: Rows) -> Array:
+        """Columns that stand for the outcome, whose means show the effect of a group or a code."""
+        return np.asarray(rows.targets / rows.exposure)[:, None]
 
     def can_learn(self, targets: NDArray[Any]) -> bool:
         """Whether these outcomes vary enough to fit anything to."""
@@ -141,6 +149,10 @@ class Outcome(ABC):
     def predictions(self, table: pd.DataFrame) -> pd.DataFrame: ...
 
     def probabilities(self, table: pd.DataFrame) -> pd.DataFrame | None:
+        return None
+
+    def risks_over_time(self, tallies: Tallies) -> tuple[Array, Array, Array] | None:
+        """Some times, and each task's observed and expected events by them."""
         return None
 
     @property

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 from tutelage._words import counted, listed, quoted, require
 from tutelage.evaluation import peers
+from tutelage.evaluation.folds import Rows, Split
 from tutelage.evaluation.measures import (
     Measure,
     Statistic,
@@ -21,7 +22,6 @@ from tutelage.evaluation.measures import (
 )
 from tutelage.evaluation.outcomes.base import Means, Outcome, Refuse, Score, random_intercepts
 from tutelage.evaluation.peers import Peer
-from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, ratio
 from tutelage.evaluation.statistics.pooling import LOGIT, Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
@@ -131,6 +131,9 @@ class Classes(Outcome):
 
     def coded(self) -> Self:
         return replace(self, values=np.arange(len(self.values)))
+
+    def responses(self, rows: Rows) -> Array:
+        return self._indicators(rows.targets)[:, int(len(self.values) == 2) :]
 
     def can_adapt(self, targets: NDArray[Any], trained: NDArray[Any]) -> Mask:
         return np.isin(targets, trained)
@@ -302,7 +305,7 @@ class Classes(Outcome):
     def fold_notes(self, folds: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> Iterator[str]:
         if unseen := {k for train, test in folds for k in np.setdiff1d(test, train)}:
             yield (
-                "Some folds hold out every task that has a class, so that no method can predict "
+                "Some folds learn from no row of a class, so that no method can predict "
                 f"it: {listed(self.classes[k] for k in sorted(unseen))}. Log loss counts such rows "
                 f"at probability {PROBABILITY_FLOOR:g}."
             )

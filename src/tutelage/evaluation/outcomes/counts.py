@@ -10,6 +10,7 @@ from scipy import special, stats
 from scipy.optimize import minimize_scalar
 
 from tutelage.evaluation import peers
+from tutelage.evaluation.folds import Rows, Split
 from tutelage.evaluation.measures import (
     Tallies,
     calibration_slope,
@@ -19,7 +20,6 @@ from tutelage.evaluation.measures import (
 from tutelage.evaluation.outcomes.base import Means, random_intercepts
 from tutelage.evaluation.outcomes.numbers import COVERAGE, LEVELS, TOTALS_MEANING, Forecasts
 from tutelage.evaluation.peers import Peer
-from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, ratio
 from tutelage.evaluation.statistics.pooling import Estimates
 from tutelage.evaluation.statistics.regression import POISSON, count_terms, fit_slopes, overlap

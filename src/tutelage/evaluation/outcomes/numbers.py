@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 
 from tutelage._words import require
 from tutelage.evaluation import peers
+from tutelage.evaluation.folds import Rows, Split
 from tutelage.evaluation.measures import (
     Measure,
     Statistic,
@@ -23,7 +24,6 @@ from tutelage.evaluation.measures import (
 )
 from tutelage.evaluation.outcomes.base import CLOSE, FAR, SURELY, Means, Outcome, Refuse, Score
 from tutelage.evaluation.peers import TWEEDIE_POWER, Peer
-from tutelage.evaluation.rows import Rows, Split
 from tutelage.evaluation.statistics.groups import Groups, quantiles, ratio, shared_variance
 from tutelage.evaluation.statistics.pooling import (
     NORMAL_QUANTILE,
@@ -130,8 +130,8 @@ class Forecasts(Outcome):
     scores, headline, family = (CRPS, RMSE, MAE, COVERAGE, WIDTH), COVERAGE, NORMAL
     why_missing = "the same prediction for every row"
     baseline_method = (
-        "A baseline that predicts only a mean takes its intervals from its errors on held-out "
-        "training tasks."
+        "A baseline that predicts only a mean takes its intervals from its errors on training "
+        "rows that were held out in the same way."
     )
     least: ClassVar[float] = -np.inf  # that a prediction may be
 

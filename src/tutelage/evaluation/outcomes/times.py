@@ -2,6 +2,7 @@
 
 A row that was censored before then counts for nothing, and the others stand in for it: each has one
 over its chance of still being followed, from the Kaplan-Meier curve of its own task's censoring.
+At equal times, events come before censoring.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from tutelage._words import counted, listed, quoted, require
 from tutelage.evaluation import peers
+from tutelage.evaluation.folds import Rows, Split
 from tutelage.evaluation.measures import (
     Measure,
     Tallies,
@@ -24,8 +26,6 @@ from tutelage.evaluation.measures import (
 from tutelage.evaluation.outcomes import classes
 from tutelage.evaluation.outcomes.base import Means, Outcome, Refuse, Score
 from tutelage.evaluation.peers import Peer
-from tutelage.evaluation.rows import Rows, Split
-from tutelage.evaluation.statistics.censoring import censoring_weights
 from tutelage.evaluation.statistics.groups import Groups
 from tutelage.evaluation.statistics.pooling import Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
@@ -37,6 +37,9 @@ from tutelage.outcomes import follow_up as labels
 # horizon; the weight for censoring; and whether the task's own follow-up ends before the horizon.
 TIME, CODE, HAD, WEIGHT, SHORT = range(5)
 ANY_EVENT = "any event"
+LEAST_ROWS = 30  # of a task that has a curve of censoring to itself
+# The tenths of the horizon at which a curve is kept. They are fixed, so none is a row's own time.
+TENTHS = np.arange(1, 11)
 
 BRIER = Measure(
     "brier",
@@ -48,6 +51,39 @@ AUC = replace(
     meaning="The chance that a row that had the event by the horizon gets a higher risk than a row "
     "of the same task that did not, weighted for censoring. A guess scores 0.5.",
 )
+
+
+def incidence_curve(times: Array, is_event: Mask, had: Mask, weights: Array) -> tuple[Array, Array]:
+    """Aalen and Johansen's risk of the events marked `had`, by each distinct time.
+
+    With no other events, it is one minus Kaplan and Meier's curve.
+    """
+    steps, at = np.unique(times, return_inverse=True)
+    at_risk = np.cumsum(np.bincount(at, weights)[::-1])[::-1]
+    spared = np.cumprod(np.append(1.0, 1 - np.bincount(at, weights * is_event) / at_risk))
+    return steps, np.cumsum(spared[:-1] * np.bincount(at, weights * had) / at_risk)
+
+
+def censoring_weights(
+    times: Array, is_event: Mask, weights: Array, tasks: Indices, horizon: float
+) -> tuple[Array, Mask]:
+    """For each row, one over the chance that its state at the horizon was seen, or else zero.
+
+    Small tasks share one curve. Where a curve's last row is censored before the horizon, nobody can
+    stand in for it, so its rows are marked as *short*, and get no weight.
+    """
+    strata = np.where(np.bincount(tasks, weights)[tasks] < LEAST_ROWS, -1, tasks)
+    standing, short = np.zeros(len(times)), np.zeros(len(times), dtype=bool)
+    order = np.argsort(strata, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+        at = np.unique(np.minimum(times[rows], horizon), return_inverse=True)[1]
+        is_lost = ~is_event[rows] & (times[rows] < horizon)
+        leaving, lost = np.bincount(at, weights[rows]), np.bincount(at, weights[rows] * is_lost)
+        staying = (np.cumsum(leaving[::-1])[::-1] - leaving)[:-1]
+        followed = np.cumprod(np.append(1.0, staying / (staying + lost[:-1])))
+        short[rows] = lost[-1] > 0
+        standing[rows] = (~is_lost & ~short[rows]) / followed[at]
+    return standing, short
 
 
 def _dispersions(tallies: Tallies) -> Array:
@@ -82,7 +118,7 @@ class Times(Outcome):
 
     @classmethod
     def read(
-        cls, model: Any, cells: pd.Series, weights: Array, tasks: Indices, horizon: Any, cause: Any
+        cls, model: Any, cells: pd.Series, weights: Array, early: Mask, horizon: Any, cause: Any
     ) -> tuple[Self, Array]:
         """With the targets. The horizon is by default the model's, or the events' median time."""
         if fitted := hasattr(model, "causes_"):
@@ -92,7 +128,8 @@ class Times(Outcome):
             causes, usual = labels.causes_of(cells), model.horizon
         times, codes = labels.times_and_codes(cells, causes)
         if horizon is None:
-            horizon = float(f"{np.median(times[codes > 0]):.2g}") if usual is None else usual
+            events = times[(codes > 0) & (early if codes[early].any() else True)]
+            horizon = float(f"{np.median(events):.2g}") if usual is None else usual
         require(np.ndim(horizon) == 0, f"horizon is one time, not {horizon!r}.")
         last = min(times.max(), model.last_time_) if fitted else times.max()
         horizon = float(labels.read_times(horizon, last, "horizon")[0])
@@ -103,8 +140,18 @@ class Times(Outcome):
         )
         outcome = cls(causes, horizon, cause if len(causes) > 1 else None)
         had = (times <= horizon) & np.isin(codes, outcome._codes)
-        standing, short = censoring_weights(times, codes > 0, weights, tasks, horizon)
-        return outcome, np.column_stack([times, codes, had, standing, short])
+        one_task = np.zeros(len(times), dtype=np.intp)
+        standing = censoring_weights(times, codes > 0, weights, one_task, horizon)
+        return outcome, np.column_stack([times, codes, had, *standing])
+
+    def among(self, rows: Rows) -> Rows:
+        times, codes, had = rows.targets.T[:WEIGHT]
+        standing = censoring_weights(times, codes > 0, rows.weights, rows.tasks, self.horizon)
+        return replace(rows, targets=np.column_stack([times, codes, had, *standing]))
+
+    def responses(self, rows: Rows) -> Array:
+        had, standing = rows.targets.T[[HAD, WEIGHT]]
+        return np.asarray(standing * (had - np.average(had, weights=standing)))[:, None]
 
     def decode(self, targets: NDArray[Any]) -> Any:
         causes = np.array([None, *self.causes], dtype=object)[targets[:, CODE].astype(np.intp)]
@@ -149,7 +196,7 @@ class Times(Outcome):
         if hasattr(estimator, "risks"):  # a peer
             return np.asarray(estimator.risks(X))
         if hasattr(estimator, "predict_risk"):
-            return self.distribution(estimator, X)
+            return self.distribution(estimator, X)[:, -1]
         curves = estimator.predict_survival_function(X)
         steps = (np.searchsorted(curve.x, self.horizon, "right") for curve in curves)
         return np.array(
@@ -157,10 +204,10 @@ class Times(Outcome):
         )
 
     def distribution(self, model: Any, X: Any) -> Array:
-        """A fold may have seen no event of the cause."""
+        """The risks by each tenth of the horizon. A fold may have seen no event of the cause."""
         if self.cause is not None and self.cause not in model.causes_:
-            return np.zeros(len(X))
-        return np.asarray(model.predict_risk(X, [self.horizon], cause=self.cause)[:, 0])
+            return np.zeros((len(X), len(TENTHS)))
+        return np.asarray(model.predict_risk(X, self._times, cause=self.cause))
 
     def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
         return means
@@ -182,7 +229,10 @@ class Times(Outcome):
         return classes.Classes(np.arange(2)).update(Split(train, labelled, split.test), both)[:, 1]
 
     def tabulate(self, distribution: Array, targets: NDArray[Any]) -> pd.DataFrame:
-        return pd.DataFrame({"prediction": distribution})
+        """A baseline has only its risk by the horizon."""
+        if distribution.ndim == 1:
+            return pd.DataFrame({"prediction": distribution})
+        return pd.DataFrame(distribution, columns=TENTHS).assign(prediction=distribution[:, -1])
 
     def losses(self, table: pd.DataFrame, targets: NDArray[Any]) -> Array:
         return self.peer_losses(table["prediction"].to_numpy(), targets)
@@ -205,10 +255,24 @@ class Times(Outcome):
             slope, variance, _ = fit_slopes(BINOMIAL, had, x, np.zeros(len(x)), own, possible)
             found[:, own.keys] = auc, auc_variance * loss, slope, variance * loss, loss
         keys = "auc", "auc_logit_variance", "calibration_slope", "slope_variance", "censoring_loss"
-        return dict(zip(keys, found, strict=True))
+        tallies = dict(zip(keys, found, strict=True))
+        events = self.pairs(table, rows.targets)[0]
+        for tenth, time in zip(TENTHS, self._times, strict=True):
+            if tenth in table:
+                by_then = events * (rows.targets[:, TIME] <= time)
+                tallies[f"observed_by_tenth_{tenth}"] = tasks.sum(by_then)
+                tallies[f"expected_by_tenth_{tenth}"] = tasks.sum(table[tenth].to_numpy())
+        return tallies
+
+    def risks_over_time(self, tallies: Tallies) -> tuple[Array, Array, Array]:
+        observed, expected = (
+            np.column_stack([tallies[f"{key}_by_tenth_{tenth}"] for tenth in TENTHS])
+            for key in ("observed", "expected")
+        )
+        return self._times, observed, expected
 
     def predictions(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table
+        return table[["prediction"]]
 
     @property
     def pos_label(self) -> Any:
@@ -250,6 +314,10 @@ class Times(Outcome):
             f"The summaries are of the risk {self._event}. For another cause, validate again.",
         )
         return self
+
+    @property
+    def _times(self) -> Array:
+        return np.append(self.horizon * TENTHS[:-1] / len(TENTHS), self.horizon)
 
     @property
     def _codes(self) -> tuple[int, ...]:
