@@ -44,7 +44,9 @@ def test_the_model_wins_where_tasks_cluster(result):
     rules = ["mixture", "batch", "pointwise", "map", "average"]
     assert list(result.summary.index) == [*rules, "each row alone", *BASELINES]
     assert result.winner == result.gating == "mixture"
-    assert repr(result).startswith("The model beats every pooled baseline over 6 held-out tasks")
+    assert repr(result).startswith(
+        "The model beats every method tried that ignores the tasks: on 6"
+    )
 
 
 @pytest.mark.parametrize(
