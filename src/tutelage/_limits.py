@@ -3,6 +3,7 @@
 from numbers import Integral, Real
 
 FEATURES = 5_000  # after categories are spread into indicators
+LEVELS = 100_000  # of one column, that have five or more rows
 CLASSES = 100
 TASKS = 20_000
 BASIS = 2_000

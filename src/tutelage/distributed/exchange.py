@@ -1,6 +1,7 @@
 """The second pass: each row goes to the worker that will keep its task, and is encoded there."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from operator import getitem
 
@@ -9,12 +10,13 @@ from dask.sizeof import sizeof
 
 from tutelage._words import require
 from tutelage.distributed.parts import Part, blamed_on
-from tutelage.distributed.shards import Delayed, bytes_in, later, worker_threads
-from tutelage.distributed.survey import Survey, stacked
+from tutelage.distributed.shards import Delayed, as_shards, bytes_in, kept, later, worker_threads
+from tutelage.distributed.survey import Survey, stacked, with_every_code
 from tutelage.gp.arrays import Indices
+from tutelage.preprocessing.codes import Coder
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import read_task_ids
-from tutelage.preprocessing.training import BY_ROW, Training
+from tutelage.preprocessing.training import BY_ROW, Training, codes_of
 
 # A worker needs room for a few copies of one run. A row also carries about six other numbers.
 RUN_CELLS, OTHER_CELLS = 2**24, 6
@@ -25,6 +27,20 @@ _CHANGED = (
 )
 
 sizeof.register((Part, Training), bytes_in)
+
+
+def coded_runs(
+    parts: Sequence[Delayed], found: Survey, sample: Training
+) -> tuple[Training, list[Delayed]]:
+    """The survey's sample and the lazy runs, both with the effects of any codes in all the rows."""
+    if not sample.table.schema.coded:
+        return sample, runs_of_tasks(parts, found, sample.table)
+    schema = with_every_code(parts, sample.table.schema)
+    codes = codes_of(schema, schema.read(sample.frame))[sample.origins]
+    sample = replace(sample, table=replace(sample.table, schema=schema), codes=codes)
+    runs = kept(runs_of_tasks(parts, found, sample.table))
+    coder = Coder.learn(sample, as_shards(runs)).rescaled(sample)
+    return coder(sample), [later(coder)(run) for run in runs]
 
 
 def runs_of_tasks(parts: Sequence[Delayed], found: Survey, table: TableEncoder) -> list[Delayed]:
@@ -80,6 +96,7 @@ def _run(table: TableEncoder, sizes: Indices, *parts: Part) -> Training:
 def _encoded(table: TableEncoder, part: Part) -> Training:
     X, rows = part.X, np.arange(len(part.X))
     with blamed_on(part.name):
-        inputs = table.encoder(table.schema.read(X), np.float32)
+        values = table.schema.read(X)
         labels, offsets = table.outcome.read(part.y, X.index), table.offsets(X)
-    return Training(table, X, rows, inputs, _tasks(table, part), labels, part.weights, offsets)
+    by_row = table.encoder(values, np.float32), _tasks(table, part), labels, part.weights, offsets
+    return Training(table, X, rows, *by_row, codes_of(table.schema, values))

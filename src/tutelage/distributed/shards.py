@@ -84,6 +84,11 @@ def shards_and_digests(
     return DaskShards(started[: len(runs)]), computed(started[len(runs) :])
 
 
+def as_shards(values: Sequence[Delayed]) -> Shards[Any]:
+    """Each lazy value as one shard."""
+    return DaskShards([later(_block, _alone)(value) for value in values])
+
+
 def later(function: Callable[..., Any], *fixed: Any) -> Delayed:
     """The function as a lazy one. Dask does not search the fixed arguments for lazy values."""
     return dask.delayed(partial(function, *fixed), pure=False)
@@ -118,6 +123,10 @@ def bytes_in(value: object) -> int:
     if is_dataclass(value):
         return bytes_in(tuple(vars(value).values()))
     return sum(map(bytes_in, value)) if isinstance(value, tuple) else 0
+
+
+def _alone(value: T) -> tuple[T]:
+    return (value,)
 
 
 def _block(split: Callable[[Any], tuple[S, ...]], run: Any) -> Block[S]:

@@ -1,7 +1,8 @@
 """The first pass over a table in parts: the size of each task, and a weighted sample of the rows.
 
 The sample holds each column's extremes, a gap if there is one, and every category. So what is
-learned from it about columns, classes and tasks is what the whole table would teach.
+learned from it about columns, classes and tasks is what the whole table would teach. Codes are too
+many for that, and are counted apart.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -18,8 +19,8 @@ from tutelage.distributed.shards import Delayed, computed, later
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.outcomes.base import read_labels
 from tutelage.parsing.values import declared_order, text_codes
-from tutelage.preprocessing.columns import MOST_REMEMBERED
-from tutelage.preprocessing.schema import find_task_columns
+from tutelage.preprocessing.columns import MOST_REMEMBERED, listed_levels
+from tutelage.preprocessing.schema import Schema, find_task_columns
 from tutelage.preprocessing.training import read_sources
 from tutelage.preprocessing.weights import HEAVIEST, LIGHTEST
 
@@ -27,6 +28,7 @@ MOST_ROWS, LEAST_ROWS, MOST_CELLS = 50_000, 2_000, 2**22
 SPARE = 3  # a part sends so many times its share, since parts differ in size
 FAN_IN = 8
 EXAMPLES = 2  # of each value, so that one that recurs is seen to
+MOST_COUNTED = 2**20  # texts of one column; past that, the rarest so far are forgotten
 
 LABEL = 0  # the label's column in a sample; the names of X's columns are all text
 
@@ -152,6 +154,29 @@ def survey(parts: Sequence[Delayed], task: object, *, has_classes: bool) -> Surv
     found: Survey = computed([in_a_tree(surveyor.joined, surveys)])[0]
     require(found.sample.total, "X has no rows, or none with any weight.")
     return found
+
+
+def with_every_code(parts: Sequence[Delayed], schema: Schema) -> Schema:
+    """With the levels of its coded columns counted in all the rows, and not in a sample."""
+    columns, names = list(schema.columns), [schema.columns[k].name for k in schema.coded]
+    (counts,) = computed([in_a_tree(_summed, [later(_counted, names)(part) for part in parts])])
+    for position, own in zip(schema.coded, counts, strict=True):
+        levels = listed_levels(own.index.tolist(), own.to_numpy())
+        columns[position] = replace(columns[position], levels=levels)
+    return replace(schema, columns=tuple(columns))
+
+
+def _counted(names: list[str], part: Part) -> list[pd.Series]:
+    weights, read = np.maximum(part.weights, 1.0), (text_codes(part.X[name]) for name in names)
+    return [
+        pd.Series(np.bincount(codes + 1, weights, len(texts) + 1)[1:], texts, dtype=float)
+        for codes, texts in read
+    ]
+
+
+def _summed(*parts: list[pd.Series]) -> list[pd.Series]:
+    totals = (pd.concat(own).groupby(level=0).sum() for own in zip(*parts, strict=True))
+    return [own.nlargest(MOST_COUNTED) for own in totals]
 
 
 @dataclass(frozen=True)

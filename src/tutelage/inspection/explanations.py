@@ -10,11 +10,13 @@ import pandas as pd
 
 from tutelage._progress import track
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.mixture.draws import UNKNOWN, Draws
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import rough
 from tutelage.gp.sampling import chunks
 from tutelage.inspection.shapley import Shapley
+from tutelage.preprocessing.gaps import Gaps
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch
 
@@ -27,6 +29,7 @@ class Explainer:
     table: TableEncoder
     ensemble: Ensemble
     reference: Array
+    gaps: Gaps
 
     def explain(
         self, index: pd.Index, tasks: Iterable[tuple[Indices, Batch, Reading, Array]], label: Any
@@ -41,6 +44,7 @@ class Explainer:
         values = np.zeros((len(index), len(table.schema.columns) + levels + 1))
         for rows, batch, reading, baselines in tasks:
             stand_in = rough(self.ensemble, reading, self.reference, LOST_WEIGHT)
+            marked = self.gaps.draws(batch.marked, reading.unmeasured).inputs
             for output in np.unique(outputs[rows]).tolist():
                 own = np.flatnonzero(outputs[rows] == output)
                 exact = partial(self._predicted, reading, float, output)
@@ -48,7 +52,7 @@ class Explainer:
                 shapley = Shapley(exact, quick, self.reference, owners)
                 steps = list(chunks(len(own), STEP_COST * shapley.cost, least=1))
                 for part in track(steps, "Explaining rows"):
-                    values[rows[own[part], None], used] = shapley.values(batch.inputs[own[part]])
+                    values[rows[own[part], None], used] = self._values(shapley, marked[own[part]])
                 steps_down = np.diff(baselines[:, output], append=shapley.base)
                 values[rows[own], -levels - 1 :] = *steps_down, baselines[0, output]
             values[rows] *= np.exp(batch.offsets)[:, None]  # a mean is a rate times an exposure
@@ -56,8 +60,20 @@ class Explainer:
         added = [_unused(name, names) for name in ("task", "baseline")]
         return pd.DataFrame(values, index, [*names, *added])
 
+    def _values(self, shapley: Shapley, marked: Array) -> Array:
+        """An unknown input is taken at its expected value, and its column gets what doubt adds."""
+        filled = self.gaps.filled(marked)
+        values = shapley.values(filled)
+        if (rows := np.flatnonzero((marked == UNKNOWN).any(axis=1))).size:
+            columns = shapley.owners[:, None] == np.arange(shapley.columns)
+            unknown = (marked[rows] == UNKNOWN) @ columns
+            added = shapley.function(marked[rows]) - shapley.function(filled[rows])
+            values[rows] += unknown * (added / unknown.sum(axis=1))[:, None]
+        return values
+
     def _predicted(self, reading: Reading, dtype: type, output: int, inputs: Array) -> Array:
-        mixtures = self.ensemble.predict(reading, inputs.astype(dtype, copy=False))
+        draws = Draws(inputs.astype(dtype, copy=False), self.gaps.drawn)
+        mixtures = draws.mixtures(partial(self.ensemble.predict, reading))
         return np.concatenate([self.table.outcome.explained(one)[:, output] for one in mixtures])
 
 

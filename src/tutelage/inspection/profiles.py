@@ -19,13 +19,14 @@ from tutelage.gp.sampling import add_by_run, chunks
 from tutelage.gp.summaries import principal_axes
 from tutelage.parsing.values import filled_rows
 from tutelage.preprocessing.columns import OTHER
-from tutelage.preprocessing.schema import Schema
+from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.training import Training
 from tutelage.preprocessing.weights import random_copies, spaced_copies, spaced_copies_by_task
 
 FREQUENCIES = 96
 STEPS = 40
 FARTHEST = 2.0  # no two means of unit vectors are farther apart
+EARLY = 2.0  # standard deviations before the mean date, past where evenly spread ones begin
 
 SIZES = np.array([1, 4, 16, 64, 256])  # of batch, at which the limits are calibrated
 MOST_HELD_OUT = 96
@@ -68,22 +69,29 @@ class RowSummary:
     inverse_deviations: Array  # (columns,); zero for categories and constants
     coded_columns: Indices  # with `codes`, each category whose share is compared
     codes: Indices
+    dates: Indices  # the columns in which only an early value is unusual, since time moves on
     farthest: float = 12.0  # standard deviations, so that one wild cell cannot move a mean far
     share_height: float = 4.0  # a share that goes from none to all counts as this many deviations
 
     def __post_init__(self) -> None:
         require_shapes((self.means, "columns"), (self.inverse_deviations, "columns"))
         require_shapes((self.coded_columns, "codes"), (self.codes, "codes"))
-        require(np.isin(self.coded_columns, np.arange(len(self.means))).all(), "no such column")
+        listed = np.append(self.coded_columns, self.dates)
+        require(np.isin(listed, np.arange(len(self.means))).all(), "no such column")
 
     @classmethod
-    def learn(cls, schema: Schema, columns: Iterable[Array], weights: Array) -> "RowSummary":
+    def learn(cls, table: TableEncoder, columns: Iterable[Array], weights: Array) -> "RowSummary":
+        """Of a coded column, only the levels that have an indicator."""
+        schema, inputs = table.schema, table.encoder.inputs
         means, inverse_deviations = np.zeros((2, len(schema.columns)))
         coded: list[tuple[int, int]] = []
         for position, (column, values) in enumerate(zip(schema.columns, columns, strict=True)):
             filled = filled_rows(values)
             present, own = values[filled], weights[filled]
-            if column.kind == "category":
+            if column.coded:
+                levels = (one.level for one in inputs if one.column == position)
+                coded += [(position, code) for code in levels if code not in (None, OTHER)]
+            elif column.kind == "category":
                 coded += [(position, code) for code in range(OTHER, len(column.levels))]
             elif present.size and present.min() < present.max():
                 unit = np.abs(present).max()  # so that no square overflows or vanishes
@@ -92,7 +100,8 @@ class RowSummary:
                 means[position] = unit * mean
                 inverse_deviations[position] = 1 / unit / np.sqrt(variance)
         coded_columns, codes = np.array(coded, dtype=np.intp).reshape(-1, 2).T
-        return cls(means, inverse_deviations, coded_columns, codes)
+        dates = np.flatnonzero([column.kind == "date" for column in schema.columns])
+        return cls(means, inverse_deviations, coded_columns, codes, dates)
 
     @cached_property
     def columns(self) -> Indices:
@@ -100,12 +109,21 @@ class RowSummary:
         every = np.arange(len(self.means))
         return np.concatenate([every, every, self.coded_columns])
 
+    @cached_property
+    def _last(self) -> Indices:
+        """For each code, the highest of its column. Any higher counts as some other."""
+        last = np.full(len(self.means), OTHER)
+        np.maximum.at(last, self.coded_columns, self.codes)
+        return last[self.coded_columns]
+
     def __call__(self, values: Array) -> Array:
         """A summary of each row. A batch's is the mean of its rows'."""
         missing = np.isnan(values)
         with np.errstate(over="ignore"):
             scores = np.where(missing, 0.0, (values - self.means) * self.inverse_deviations)
-        shares = np.hstack([missing, values[:, self.coded_columns] == self.codes])
+        scores[:, self.dates] = np.minimum(scores[:, self.dates] + EARLY, 0.0)
+        codes = values[:, self.coded_columns]
+        shares = np.hstack([missing, np.where(codes > self._last, OTHER, codes) == self.codes])
         return np.hstack(
             [np.clip(scores, -self.farthest, self.farthest), self.share_height * shares]
         )
@@ -131,9 +149,11 @@ class Profiler:
     def learn(cls, training: Training, rng: np.random.Generator) -> "Profiler":
         table, weights = training.table, training.weights
         typical = training.inputs[spaced_copies(weights, SCALE_ROWS)].astype(float)
-        frequencies = draw_frequencies(typical, rng)
+        # Time moves on, and a new task may have codes of its own. Neither makes it novel.
+        compared = ~table.encoder.derived
+        frequencies = draw_frequencies(typical * compared, rng) * compared[:, None]
         return cls(
-            RowSummary.learn(table.schema, training.columns(), weights),
+            RowSummary.learn(table, training.columns(), weights),
             frequencies,
             principal_axes(embed(typical[:: 1 + len(typical) // AXES_ROWS], frequencies)),
             np.sort(rng.permutation(len(table.tasks))[:MOST_HELD_OUT]),

@@ -44,8 +44,10 @@ from tutelage.parsing.values import Notation
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
 from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.cycles import Span, Wave
 from tutelage.preprocessing.domain import Range
-from tutelage.preprocessing.encoding import Encoder, Input, Scaling
+from tutelage.preprocessing.encoding import Effects, Encoder, Input, Scaling
+from tutelage.preprocessing.gaps import Gaps
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 
@@ -74,9 +76,11 @@ HELD: dict[type[Record], Held] = {
     schema.CoupledPosterior: Held(CoupledPosterior),
     schema.Covariances: Held(Covariances),
     schema.Dispersions: Held(Dispersions),
+    schema.Effects: Held(Effects),
     schema.Encoder: Held(Encoder),
     schema.Ensemble: Held(Ensemble),
     schema.Experts: Held(Experts),
+    schema.Gaps: Held(Gaps),
     schema.Gate: Held(Gate),
     schema.Gaussians: Held(Gaussians),
     schema.Input: Held(Input),
@@ -100,6 +104,7 @@ HELD: dict[type[Record], Held] = {
     schema.RowSummary: Held(RowSummary),
     schema.Scaling: Held(Scaling),
     schema.Softmax: Held(Softmax),
+    schema.Span: Held(Span),
     schema.Table: Held(TableEncoder, {"columns": "schema"}),
     schema.TaskCovariance: Held(TaskCovariance),
     schema.Thresholds: Held(Thresholds),
@@ -108,6 +113,7 @@ HELD: dict[type[Record], Held] = {
     schema.TreeBasis: Held(TreeBasis),
     schema.Trees: Held(Trees),
     schema.Twins: Held(Twins),
+    schema.Wave: Held(Wave),
 }
 _RECORDS = {held.by: record for record, held in HELD.items()}
 

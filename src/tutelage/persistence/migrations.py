@@ -188,9 +188,16 @@ _SETTINGS_2 = {
 }
 
 
+# Nor did it average over a gap.
+_GAPS_2 = {
+    **dict.fromkeys(("columns", "runs"), np.empty(0, dtype=np.int64)),
+    **dict.fromkeys(("heights", "means", "deviations"), np.empty(0)),
+    **dict.fromkeys(("quantiles", "loadings"), np.empty((0, 1))),
+}
+
+
 def _from_2_to_3(model: Tree) -> Tree:
-    columns = {**model["table"]["columns"], "parents": []}
-    model = {**model, "table": {**model["table"], "columns": columns}}
+    model = {**model, "table": _table_2(model["table"])}
     if model["estimator"] == "CMTMCClassifier":
         return model
     engine, table = model["engine"], model["table"]
@@ -201,8 +208,9 @@ def _from_2_to_3(model: Tree) -> Tree:
         outcome = _numbers_2(outcome)
     elif outcome["kind"] == "counts":
         outcome = {**outcome, "highest": 40.0}
+    summary = {**engine["novelty"]["summary"], "dates": np.empty(0, dtype=np.int64)}
     if (fixed := engine["fixed"]) is not None:
-        reading = {**fixed["reading"], "twin": 0.0}
+        reading = {**fixed["reading"], "twin": 0.0, "unmeasured": np.empty(0, dtype=np.int64)}
         engine = {**engine, "fixed": {**fixed, "reading": reading, "baselines": np.empty(0)}}
     return {
         **model,
@@ -213,9 +221,27 @@ def _from_2_to_3(model: Tree) -> Tree:
             "ensemble": _ensemble_2(engine["ensemble"]),
             "adapted": adapted,
             "holds_rows": True,
+            "gaps": _GAPS_2,
+            "novelty": {**engine["novelty"], "summary": summary},
             "parents": None,
         },
     }
+
+
+def _table_2(table: Tree) -> Tree:
+    columns, encoder = {**table["columns"], "parents": []}, table["encoder"]
+    for role in ("features", "measurements"):
+        columns[role] = list(map(_column_2, columns[role]))
+    inputs = [{**item, "derived": None} for item in encoder["inputs"]]
+    encoder = {**encoder, "inputs": inputs, "finds_unknown": False}
+    return {**table, "columns": columns, "encoder": encoder}
+
+
+def _column_2(column: Tree) -> Tree:
+    """The levels that had no indicator were listed apart."""
+    column = {**column, "coded": False}
+    column["levels"] = [*column["levels"], *column.pop("rare_levels")]
+    return column
 
 
 def _numbers_2(outcome: Tree) -> Tree:

@@ -45,7 +45,7 @@ class Column(Record):
     kind: Literal["number", "category", "date", "time"]
     levels: list[str]
     ordered: bool
-    rare_levels: list[str]
+    coded: bool
     closed: bool
     range: Range | None
     notation: Notation
@@ -71,16 +71,36 @@ class Scaling(Record):
     deviation: float
 
 
+class Span(Record):
+    kind: Literal["span"]
+    first: float
+    last: float
+
+
+class Wave(Record):
+    kind: Literal["wave"]
+    period: Positive
+    peak: Number
+
+
+class Effects(Record):
+    kind: Literal["effects"]
+    means: Floats
+    shifts: Inputs
+
+
 class Input(Record):
     column: Position
     scaling: Scaling | None
-    level: Position | None
+    level: Position | Literal[-1] | None
     height: Number
+    derived: Annotated[Span | Wave | Effects, Field(discriminator="kind")] | None
 
 
 class Encoder(Record):
     inputs: list[Input]
     farthest: Annotated[float, Field(gt=0, le=1_000)]
+    finds_unknown: bool
 
 
 class Classes(Record):
@@ -347,6 +367,7 @@ class RowSummary(Record):
     inverse_deviations: UserFloats
     coded_columns: Integers
     codes: Integers
+    dates: Integers
     farthest: Positive
     share_height: Positive
 
@@ -389,6 +410,7 @@ class Reading(Record):
     rule: Literal["mixture", "batch", "pointwise", "map", "average"]
     active: list[ActiveExperts]
     twin: Share
+    unmeasured: Integers
 
 
 class FixedTask(Record):
@@ -408,6 +430,16 @@ class Parents(Record):
     nesting: Nesting
 
 
+class Gaps(Record):
+    columns: Integers
+    heights: Inputs
+    runs: Integers
+    quantiles: Inputs
+    means: Inputs
+    deviations: Inputs
+    loadings: Inputs
+
+
 class MetaEngine(Record):
     kind: Literal["meta-gp"]
     ensemble: Ensemble
@@ -417,6 +449,7 @@ class MetaEngine(Record):
     reference_rows: Inputs
     source_sizes: Integers
     source_offsets: Floats
+    gaps: Gaps
     holds_rows: bool
     adapted: list[AdaptationData]
     fixed: FixedTask | None

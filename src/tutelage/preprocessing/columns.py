@@ -1,6 +1,6 @@
 """One feature column: the kind and categories that `fit` finds, and the reading of later cells."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -30,11 +30,9 @@ from tutelage.parsing.values import (
 )
 from tutelage.preprocessing.domain import OutOfDomain, Range, has_closed_levels
 
-# A column's commonest categories get an indicator each. The rest read as "some other".
-MOST_LEVELS = 64
-OTHER = -1
-# A model remembers the names of this many categories, to keep their order or to notice a new one.
-MOST_REMEMBERED = 1_000
+MOST_INDICATORS = 64  # a column with more categories than this is one of codes
+OTHER, GAP = -1, -2  # as positions among the levels: a category that is not listed, and none
+MOST_REMEMBERED = 1_000  # of an ordered column's levels
 # Later rows usually have later dates, so no date is far out within this many seconds.
 DATE_MARGIN = 20 * times.YEAR
 
@@ -54,9 +52,7 @@ class Column:
     kind: Kind
     levels: tuple[str, ...] = ()
     ordered: bool = False  # whether `levels` are ranks: all that were declared, in their order
-    rare_levels: tuple[
-        str, ...
-    ] = ()  # the other categories of five rows or more, if the column is closed
+    coded: bool = False  # whether there are too many for an indicator each; the commonest is first
     closed: bool = False  # whether a category that `fit` never saw deserves a warning
     range: Range | None = None
     notation: Notation = field(default_factory=Notation)
@@ -85,24 +81,18 @@ class Column:
             declared = tuple(dict.fromkeys(filter(None, map(as_text, cells.dtype.categories))))
             if len(declared) <= MOST_REMEMBERED:
                 return cls(cells.name, "category", declared, ordered=True, closed=True)
-        # A text that few rows have may be a name or a remark, so a model never keeps it.
         counts = np.bincount(codes + 1, np.maximum(weights, 1.0), len(texts) + 1)[1:]
-        ranked = sorted(
-            (-n, text) for n, text in zip(counts, texts, strict=True) if n >= LEAST_ROWS
-        )
-        levels = tuple(sorted(text for _, text in ranked[:MOST_LEVELS]))
-        # The share of rows in those categories estimates the chance of one that is not listed.
-        unlisted = counts[counts < LEAST_ROWS].sum()
-        is_listed = len(texts) <= MOST_REMEMBERED and unlisted < 0.01 * counts.sum()
+        levels, coded = listed_levels(texts, counts), len(texts) > MOST_INDICATORS
+        # The share of rows in the other categories estimates the chance of one that is not listed.
+        is_listed = counts[counts < LEAST_ROWS].sum() < 0.01 * counts.sum()
         closed = bool(is_listed and has_closed_levels(codes, tasks))
-        rare = tuple(sorted(text for _, text in ranked[MOST_LEVELS:])) if closed else ()
-        return cls(cells.name, "category", levels, rare_levels=rare, closed=closed)
+        levels = levels if coded else tuple(sorted(levels))
+        return cls(cells.name, "category", levels, coded=coded, closed=closed)
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        """Each known category's position in `levels`, or OTHER."""
-        common = {level: position for position, level in enumerate(self.levels)}
-        return dict.fromkeys(self.rare_levels, OTHER) | common
+        """Each known category's position in `levels`."""
+        return {level: position for position, level in enumerate(self.levels)}
 
     def read(self, cells: pd.Series) -> tuple[Array, Mask | None]:
         """Numbers or positions in `levels`, NaN where missing; and any rows of a new category.
@@ -160,6 +150,12 @@ class Column:
         if self.notation.unit == "%":
             return f"{100 * value:g}%"
         return f"{value:g}{' s' if self.notation.unit in times.DURATION_UNITS else ''}"
+
+
+def listed_levels(texts: Sequence[str], counts: Array | Indices) -> tuple[str, ...]:
+    """The commonest first. A text that few rows have may be a name or a remark, and is left out."""
+    ranked = sorted((-counts[k], texts[k]) for k in np.flatnonzero(counts >= LEAST_ROWS).tolist())
+    return tuple(text for _, text in ranked)
 
 
 def _ordered_values(cells: pd.Series, texts: list[str]) -> tuple[Kind, Notation] | None:

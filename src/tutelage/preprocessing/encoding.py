@@ -1,7 +1,7 @@
-"""From a table's values to the inputs of a kernel: indicators, and numbers with little skew."""
+"""From a table's values to a kernel's inputs: indicators, numbers with little skew, and cycles."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,8 @@ from tutelage import _limits as limits
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.parsing.values import filled_rows
+from tutelage.preprocessing.columns import MOST_INDICATORS, OTHER, Column
+from tutelage.preprocessing.cycles import Span, Wave, waves_of
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.weights import spaced_copies
 
@@ -102,6 +104,25 @@ def _bounded(values: Array, centre: Parameter, spread: Parameter) -> Array:
     return scores
 
 
+AS_IT_IS = Scaling(0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What each level of a coded column does to one latent value, in standard scores."""
+
+    means: Array  # (levels + 1,): the last is that of any other code
+    shifts: Array  # (sources,): added at each, so that its own labels do not count twice
+
+    def __call__(self, values: Array) -> Array:
+        codes = np.nan_to_num(values).astype(np.intp)
+        return np.where(np.isnan(values), np.nan, self.means[codes])
+
+    def fixed_for(self, source: int | None) -> "Effects":
+        shift = self.shifts[source] if source is not None and len(self.shifts) else 0.0
+        return Effects(self.means + shift, self.shifts[:0])
+
+
 @dataclass(frozen=True)
 class Input:
     """One input of the kernel: a scaled number or rank, or the indicator of a level or a gap."""
@@ -110,36 +131,59 @@ class Input:
     scaling: Scaling | None = None
     level: int | None = None  # with no scaling either, the input marks a missing cell
     height: float = 1.0  # of an indicator
+    derived: Span | Wave | Effects | None = None  # what is scaled, if not the value itself
+
+    @property
+    def marks_gap(self) -> bool:
+        return self.scaling is None and self.level is None and self.height > 0
 
 
 @dataclass(frozen=True)
 class Encoder:
     inputs: tuple[Input, ...]
     farthest: float = FARTHEST
+    finds_unknown: bool = True  # before format 3, a gap that was new read as a typical value
 
     def __post_init__(self) -> None:
         require(self.inputs, "there are no inputs")
+        limits.require_at_most(
+            len(self.inputs),
+            limits.FEATURES,
+            "features, counting each category",
+            "Drop some columns.",
+        )
 
     @classmethod
-    def learn(cls, schema: Schema, values: Array, weights: Array) -> "Encoder":
+    def learn(
+        cls, schema: Schema, values: Array, weights: Array, *, leaves_codes: bool = False
+    ) -> "Encoder":
+        """With no labels, a coded column has only indicators of its commonest levels, or none."""
         inputs: list[Input] = []
         for position, column in enumerate(schema.columns):
             filled = filled_rows(values[:, position])
             present = values[filled, position]
-            if present.size and present.min() < present.max():
-                if column.kind == "category" and not column.ordered:
-                    inputs += [Input(position, level=level) for level in range(len(column.levels))]
-                else:
-                    inputs.append(Input(position, Scaling.learn(present, weights[filled])))
+            if (
+                present.size
+                and present.min() < present.max()
+                and not (column.coded and leaves_codes)
+            ):
+                inputs += _inputs_of(column, position, present, weights[filled])
             if 0 < present.size < len(values):
                 inputs.append(Input(position, height=TWO_VALUE_GAP))
-        limits.require_at_most(
-            len(inputs), limits.FEATURES, "features, counting each category", "Drop some columns."
-        )
         # Where no column varies, one blank input leaves a model of the labels alone.
         return cls(tuple(inputs) or (Input(0, height=0.0),))
 
-    @property
+    def require_fits(self, schema: Schema, sources: int) -> None:
+        require(
+            0 <= self.columns.min() <= self.columns.max() < len(schema.columns), "no such column"
+        )
+        for k, effects in self._effects.items():
+            column = schema.columns[self.inputs[k].column]
+            shapes = effects.means.shape, effects.shifts.shape
+            fits = shapes in [((len(column.levels) + 1,), (count,)) for count in (0, sources)]
+            require(fits and column.coded and column.kind == "category", "the codes do not fit")
+
+    @cached_property
     def columns(self) -> Indices:
         """The column behind each input."""
         return np.array([item.column for item in self.inputs])
@@ -148,6 +192,40 @@ class Encoder:
     def numeric(self) -> Mask:
         """Which inputs are measurements, not indicators."""
         return np.array([item.scaling is not None for item in self.inputs])
+
+    @property
+    def derived(self) -> Mask:
+        """Which come from the calendar or from labels, and say nothing of what a task is like."""
+        return np.array([item.derived is not None for item in self.inputs])
+
+    def unknown(self, values: Array) -> Mask | None:
+        """The inputs of which these values say nothing, if there are any.
+
+        They are those of a gap, or the effects of a code that has none, unless `fit` saw such rows.
+        """
+        by_gap, by_code = self._may_be_unknown
+        is_gap = np.isnan(values)
+        if not self.finds_unknown or not (is_gap.any() or by_code.size):
+            return None
+        unknown: Mask = is_gap[:, self.columns] & by_gap
+        unknown[:, by_code] |= values[:, self.columns[by_code]] == OTHER
+        return unknown if unknown.any() else None
+
+    def at_source(self, inputs: Array, source: int | None) -> Array:
+        """The inputs of rows that are all of this source, or of none."""
+        if source is None or not self._effects:
+            return inputs
+        shifts = np.zeros(len(self.inputs))
+        for k, effects in self._effects.items():
+            shifts[k] = effects.shifts[source] if len(effects.shifts) else 0.0
+        return inputs + shifts
+
+    def fixed_for(self, source: int | None) -> "Encoder":
+        """For one task, and with nothing of any other."""
+        inputs = list(self.inputs)
+        for k, effects in self._effects.items():
+            inputs[k] = replace(inputs[k], derived=effects.fixed_for(source))
+        return replace(self, inputs=tuple(inputs))
 
     def __call__(self, values: Array, precision: DTypeLike = np.float64) -> Array:
         """Inputs of shape (rows, inputs), from the values that the schema read."""
@@ -162,6 +240,27 @@ class Encoder:
     def _arrays(self) -> "_InputArrays":
         return _InputArrays(self.inputs, self.farthest)
 
+    @cached_property
+    def _effects(self) -> dict[int, Effects]:
+        return {k: i.derived for k, i in enumerate(self.inputs) if isinstance(i.derived, Effects)}
+
+    @cached_property
+    def _may_be_unknown(self) -> tuple[Mask, Indices]:
+        """The inputs whose column has no indicator of a gap, and the effects with none of OTHER."""
+        gaps = [item.column for item in self.inputs if item.marks_gap or not item.height]
+        others = {item.column for item in self.inputs if item.level == OTHER}
+        effects = [k for k in self._effects if self.inputs[k].column not in others]
+        return ~np.isin(self.columns, gaps), np.array(effects, dtype=np.intp)
+
+
+def _inputs_of(column: Column, position: int, present: Array, weights: Array) -> list[Input]:
+    """Of a column whose values vary."""
+    if column.kind == "category" and not column.ordered:
+        return [Input(position, level=k) for k in range(min(len(column.levels), MOST_INDICATORS))]
+    span = Span.learn(_spaced_values(present, weights)) if column.kind == "date" else None
+    waves = (Input(position, AS_IT_IS, derived=wave) for wave in waves_of(column.kind, present))
+    return [Input(position, Scaling.learn(present, weights), derived=span), *waves]
+
 
 class _InputArrays:
     """The inputs' parameters side by side, so that all inputs of one sort are encoded at once."""
@@ -174,13 +273,18 @@ class _InputArrays:
         self.scaled, self.indicators = np.flatnonzero(is_scaled), np.flatnonzero(~is_scaled)
         self.scaled_columns, self.indicator_columns = columns[is_scaled], columns[~is_scaled]
         self.scalings = np.array(scalings).T
+        derived = (item.derived for item in inputs if item.scaling is not None)
+        self.derived = [(k, function) for k, function in enumerate(derived) if function]
         indicators = [item for item in inputs if item.scaling is None]
         self.levels = np.array([_GAP if item.level is None else item.level for item in indicators])
         self.heights = np.array([item.height for item in indicators])
 
     def encode(self, values: Array, out: Array) -> None:
         if self.scaled.size:
-            scores = standard_scores(values[:, self.scaled_columns], *self.scalings)
+            numbers = values[:, self.scaled_columns]
+            for k, function in self.derived:
+                numbers[:, k] = function(numbers[:, k])
+            scores = standard_scores(numbers, *self.scalings)
             out[:, self.scaled] = np.where(
                 np.isnan(scores), 0.0, scores.clip(-self.farthest, self.farthest)
             )

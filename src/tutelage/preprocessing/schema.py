@@ -55,6 +55,11 @@ class Schema:
         """The task's columns, outermost first."""
         return () if self.task is None else (*self.parents, self.task)
 
+    @property
+    def coded(self) -> list[int]:
+        """The positions of the features that are columns of codes."""
+        return [position for position, column in enumerate(self.columns) if column.coded]
+
     @classmethod
     def learn(
         cls,

@@ -25,8 +25,7 @@ class TableEncoder:
     only_task: str | None = None  # that of a fixed model, or "" if its rows had no id
 
     def __post_init__(self) -> None:
-        columns = self.encoder.columns
-        require(0 <= columns.min() <= columns.max() < len(self.schema.columns), "no such column")
+        self.encoder.require_fits(self.schema, len(self.tasks))
         require(len(self.sources) == len(self.tasks) > 0, "the tasks are not distinct")
         has_none = self.schema.exposure is None
         require(has_none or self.outcome.takes_exposure, "classes have no exposure")
@@ -71,12 +70,14 @@ class TableEncoder:
             deepest = pd.DataFrame(np.transpose(paths)).ffill(axis=1).iloc[:, -1].fillna("")
             found = deepest.groupby(deepest).indices
             groups += [(None, rows[own], str(path) or None) for path, own in found.items()]
-        inputs, offsets = self.encode(frame), self.offsets(frame)
+        values, offsets = self.schema.read(frame, warn=True), self.offsets(frame)
+        inputs, unknown = self.encoder(values), self.encoder.unknown(values)
         batches = []
         for task, rows, path in groups:
             own, parent = rows if groups[1:] else slice(None), None if task else path
-            batch = Batch(task, self.sources.get(task), inputs[own], offsets[own], parent)
-            batches.append((rows, batch))
+            source, gaps = self.sources.get(task), None if unknown is None else unknown[own]
+            seen = self.encoder.at_source(inputs[own], source)
+            batches.append((rows, Batch(task, source, seen, offsets[own], parent, gaps)))
         return batches
 
 

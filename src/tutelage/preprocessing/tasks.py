@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from numbers import Integral
 from typing import Any
@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tutelage._words import listed, quoted, require
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.mixture.draws import UNKNOWN
 from tutelage.parsing.values import as_text, kind_of, refuse_cells, text_codes
 
 NO_ID = -1
@@ -55,13 +56,35 @@ class Batch:
     inputs: Array
     offsets: Array  # added to each row's latent value, as a log exposure is
     parent: str | None = None  # of nested rows with no id: the path of the group that they do name
+    unknown: Mask | None = None  # (rows, inputs): those of which the cells say nothing, if any
 
     @property
     def path(self) -> str | None:
         return self.task or self.parent
 
+    @property
+    def marked(self) -> Array:
+        """The inputs, with UNKNOWN in place of the typical value that stands for any unknown."""
+        return self.inputs if self.unknown is None else np.where(self.unknown, UNKNOWN, self.inputs)
+
+    def __getitem__(self, rows: Indices) -> "Batch":
+        unknown = None if self.unknown is None else self.unknown[rows]
+        return replace(self, inputs=self.inputs[rows], offsets=self.offsets[rows], unknown=unknown)
+
 
 Groups = list[tuple[Indices, Batch]]  # each batch, after the positions of its rows
+
+
+def gaps_last(groups: Groups) -> Groups:
+    """With each batch's rows that have unknown inputs together, as they are predicted apart."""
+
+    def ordered(rows: Indices, batch: Batch) -> tuple[Indices, Batch]:
+        if batch.unknown is None:
+            return rows, batch
+        order = np.argsort(batch.unknown.any(axis=1), kind="stable")
+        return rows[order], batch[order]
+
+    return [ordered(*group) for group in groups]
 
 
 def levels_of(task: Any) -> tuple[Any, ...]:

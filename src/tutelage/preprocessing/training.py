@@ -13,6 +13,7 @@ from tutelage._words import listed, notice, require
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.sampling import chunks, fingerprints
 from tutelage.outcomes.base import LabelledRows, Outcome
+from tutelage.preprocessing.columns import GAP
 from tutelage.preprocessing.encoding import Encoder
 from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
 from tutelage.preprocessing.schema import Schema, find_exposure_column, find_task_columns
@@ -20,7 +21,7 @@ from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import NO_ID, TaskIds, levels_of, read_task_ids
 from tutelage.preprocessing.weights import weighted_rows
 
-BY_ROW = ("origins", "inputs", "tasks", "labels", "weights", "offsets")  # of a Training
+BY_ROW = ("origins", "inputs", "tasks", "labels", "weights", "offsets", "codes")
 USUAL_MEANS = 0.2, 5.0  # of the weights; others were probably not meant as copies
 
 
@@ -36,6 +37,7 @@ class Training:
     labels: Array  # as table.outcome reads them
     weights: Array  # all positive; a weight of k stands for k copies of the row
     offsets: Array  # as table.offsets gives them
+    codes: Indices  # (rows, coded columns), until those have their inputs
 
     def values(self, rows: Indices) -> Array:
         """These rows as the schema reads them, of shape (rows, columns)."""
@@ -73,6 +75,8 @@ class Training:
         """The order of the rows, and the places in it where a row may repeat the one before."""
         parts = chunks(*self.inputs.shape)
         prints = np.concatenate([fingerprints(self.inputs[part].astype(float)) for part in parts])
+        if self.codes.size:
+            prints += fingerprints(np.sqrt(self.codes - GAP, dtype=float))
         order = np.argsort(prints)
         # NumPy sorts 16-bit integers in linear time.
         tasks = self.tasks.astype(np.min_scalar_type(len(self.table.tasks)))
@@ -87,7 +91,12 @@ class Training:
 
     def _equal(self, rows: Indices, others: Indices) -> Any:
         same = [part[rows] == part[others] for part in (self.tasks, self.labels, self.offsets)]
-        return np.all(same, axis=0) & (self.inputs[rows] == self.inputs[others]).all(axis=1)
+        same += [(part[rows] == part[others]).all(axis=1) for part in (self.inputs, self.codes)]
+        return np.all(same, axis=0)
+
+
+def codes_of(schema: Schema, values: Array) -> Indices:
+    return np.nan_to_num(values[:, schema.coded], nan=GAP).astype(np.int32)
 
 
 def read_training(
@@ -98,8 +107,12 @@ def read_training(
     sample_weight: Any = None,
     exposure: object = None,
     precision: DTypeLike = np.float32,
+    leaves_codes: bool = True,
 ) -> Training:
-    """The table in its own order, without the rows of no weight."""
+    """The table in its own order, without the rows of no weight.
+
+    If it `leaves_codes`, their inputs are for `with_codes` to add.
+    """
     require_aligned(X, y=y, sample_weight=sample_weight)
     frame, cells, weights = weighted_rows(as_frame(X), y, sample_weight)
     _notice_weights(weights)
@@ -115,9 +128,10 @@ def read_training(
     ids = read_sources(frame, levels)
     schema = Schema.learn(frame, weights, named, levels, label, exposure)
     values = schema.read(frame)
-    table = TableEncoder(schema, Encoder.learn(schema, values, weights), ids.names, outcome)
-    inputs, origins = table.encoder(values, precision), np.arange(len(frame))
-    return Training(table, frame, origins, inputs, ids.codes, labels, weights, table.offsets(frame))
+    encoder = Encoder.learn(schema, values, weights, leaves_codes=leaves_codes)
+    table = TableEncoder(schema, encoder, ids.names, outcome)
+    by_row = encoder(values, precision), ids.codes, labels, weights, table.offsets(frame)
+    return Training(table, frame, np.arange(len(frame)), *by_row, codes_of(schema, values))
 
 
 def read_sources(frame: pd.DataFrame, levels: Sequence[str]) -> TaskIds:

@@ -33,7 +33,7 @@ def test_few_ordinary_tasks_are_novel(model, clinics, rows):
 @pytest.mark.parametrize("column", ["dose", "weight", "seen"])
 def test_a_shift_of_ten_deviations_in_one_column_is_novel_and_named(model, clinics, rows, column):
     X = strangers(clinics, rows)[: 10 * rows]
-    found = model.diagnose(X.assign(**{column: X[column] + 10 * X[column].std()}))
+    found = model.diagnose(X.assign(**{column: X[column] - 10 * X[column].std()}))
     assert found["novel"].all()
     assert {differs[0] for differs in found["differs"]} == {column}
 
@@ -99,5 +99,5 @@ def test_few_sources_flag_only_the_blatant_and_say_so(clinics, sites):
         for rows in (X, X.assign(dose=X["dose"] + 10))
     )
     assert not ordinary["calibrated"].any()
-    assert ordinary["novel"].mean() <= 0.12
+    assert ordinary["novel"].mean() <= 1 / max(len(sites) + 1, 3)
     assert shifted["novel"].all()

@@ -9,12 +9,14 @@ from scipy.special import softmax
 
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.conditioning import condition
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.nesting import Belief
 from tutelage.gp.inference.noise import Noise
 from tutelage.gp.mixture import selection
+from tutelage.gp.mixture.draws import Draws
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.gating import BATCH_RULES, read_batch, weigh_rows
 from tutelage.gp.mixture.members import GATED, Member, MemberWeights, as_gated, centre_of, trust
@@ -71,10 +73,10 @@ class Ensemble:
         members = (replace(one, experts=one.experts.raised(levels)) for one in self.members)
         return replace(self, members=tuple(members))
 
-    def level_from(self, labelled: Array, observations: Observations, prior: Belief) -> Array:
+    def level_from(self, features: Features, observations: Observations, prior: Belief) -> Array:
         """What labels say of their task's level, above the typical task: precisions and shifts."""
         experts = self.members[0].experts
-        features, size = experts.basis.features(labelled), experts.basis.size
+        size = experts.basis.size
         typical = Gaussians(
             np.array([posterior.means.mean(axis=0) for posterior in experts.posteriors])[:, None],
             np.zeros((len(experts.posteriors), 1, size, size)),
@@ -105,11 +107,12 @@ class Ensemble:
         *,
         may_sample: bool = True,
         inherited: Belief | None = None,
+        draws: Draws | None = None,
     ) -> Reading:
         """Read a task from a sample of its rows, and any labels. A new one has no `source`.
 
         With one row or none, each row that is predicted later is weighed by itself. A nested
-        task has a level `inherited` from its parents.
+        task has a level `inherited` from its parents. `draws` stand for labelled rows with gaps.
         """
         settings = self.settings
         rule = "pointwise" if len(inputs) < 2 and gating in BATCH_RULES else gating
@@ -133,7 +136,8 @@ class Ensemble:
         for index in np.flatnonzero(weights.any(axis=1)).tolist():
             member, centre = self.members[index], self._centre(index, source, sample)
             experts, (gated, fresh) = member.experts, weights[index].tolist()
-            features = member.features(labelled, centre) if len(labelled) else None
+            features_of = draws.features if draws else Member.features
+            features = features_of(member, labelled, centre) if len(labelled) else None
             parts = []
             if gated:
                 if small:

@@ -1,6 +1,6 @@
 """What is made of one task: the experts that predict it, once they have seen its labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
@@ -88,6 +88,8 @@ class Reading:
     rule: str
     active: tuple[ActiveExperts, ...]
     twin: float = 0.0  # the chance that the task is a source's twin, for which the gate is right
+    # The inputs that mark a gap in a column that the task never measures.
+    unmeasured: Indices = field(default_factory=lambda: np.empty(0, dtype=np.intp))
 
     def require_fits(self, members: tuple[Member, ...]) -> None:
         """Raise a ValueError unless it could be a reading by these members."""

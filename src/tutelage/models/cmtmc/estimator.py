@@ -109,7 +109,9 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
         self
         """
         self._check_parameters()
-        return self._fit(read_training(Classes, X, y, self.task, precision=np.float64))
+        return self._fit(
+            read_training(Classes, X, y, self.task, precision=np.float64, leaves_codes=False)
+        )
 
     @property
     def task_disagreement_(self) -> pd.DataFrame:

@@ -178,7 +178,7 @@ def taken_in(
                 f"Column {table.schema.task!r} has no task id in rows "
                 f"{listed(frame.index[rows].tolist())}. Say which task each row is from."
             )
-        inputs = batch.inputs
+        inputs = batch.marked
         data = kept.get(batch.task) or AdaptationData.empty(batch.task, inputs.shape[1])
         # A known task has nothing to learn from rows alone.
         room = most if batch.source is None else 0
@@ -204,7 +204,7 @@ def repeated_rows(
     """
     labels, given = table.outcome.read(y, frame.index), {}
     for rows, batch in table.batches(frame):
-        given[batch.task] = np.column_stack([batch.inputs, batch.offsets, labels[rows]])
+        given[batch.task] = np.column_stack([batch.marked, batch.offsets, labels[rows]])
     sizes: Counter[int] = Counter()
     missed = set()
     for data in earlier:

@@ -11,6 +11,7 @@ from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.nesting import Belief
+from tutelage.gp.mixture.draws import UNKNOWN
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import packed, pruned
@@ -24,6 +25,7 @@ from tutelage.models.meta_gp.parents import Parents
 from tutelage.models.records import holds
 from tutelage.outcomes.base import Outcome
 from tutelage.persistence import schema
+from tutelage.preprocessing.gaps import Gaps
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch, Groups
 
@@ -55,6 +57,7 @@ class MetaEngine:
     reference_rows: Array  # (rows, inputs): typical of the sources. Format 1 has none
     source_sizes: Indices  # (sources,): the rows of each. Format 1 has none
     source_offsets: Array  # likewise: the offset of a typical row of each
+    gaps: Gaps
     holds_rows: bool = False  # whether its fitted numbers can give rows back, as before format 3
     adapted: tuple[AdaptationData, ...] = ()
     fixed: FixedTask | None = None
@@ -77,8 +80,12 @@ class MetaEngine:
         require(self.source_sizes.shape in ((0,), (len(table.tasks),)), "a source has no size")
         require(self.source_offsets.shape == self.source_sizes.shape, "a source has no offset")
         require((self.fixed is None) == (table.only_task is None), "the fixed task is incomplete")
+        described = table.encoder.columns if table.encoder.finds_unknown else ()
+        require(np.array_equal(self.gaps.columns, described), "the gaps are of other inputs")
         if self.fixed is not None:
             self.fixed.reading.require_fits(self.ensemble.members)
+            marks = np.flatnonzero(self.gaps.runs)
+            require(np.isin(self.fixed.reading.unmeasured, marks).all(), "no such gap")
         if self.parents is not None:
             self.parents.require_fits(table.tasks, len(table.schema.levels), outcome.latents)
 
@@ -143,10 +150,11 @@ class MetaEngine:
             return groups
         unread = defaultdict(list)
         for rows, one in (group for group in groups if not self.knows(group[1])):
-            unread[self._nearest_parent(outcome, one)].append((rows, one.inputs, one.offsets))
+            unread[self._nearest_parent(outcome, one)].append((rows, one.marked, one.offsets))
         for parent, parts in unread.items():
             rows, inputs, offsets = map(np.concatenate, zip(*parts, strict=True))
-            joined.append((rows, Batch(None, None, inputs, offsets, parent)))
+            unknown = inputs == UNKNOWN
+            joined.append((rows, Batch(None, None, inputs * ~unknown, offsets, parent, unknown)))
         return joined
 
     def fixed_for(
@@ -179,7 +187,8 @@ class MetaEngine:
                 self.baselines(table, batch),
             ),
         )
-        return replace(table, tasks=tasks, only_task=batch.task or ""), engine
+        encoder = table.encoder.fixed_for(batch.source)
+        return replace(table, encoder=encoder, tasks=tasks, only_task=batch.task or ""), engine
 
     def observations(
         self, outcome: Outcome, inputs: Array, labels: Array, offsets: Array
@@ -213,7 +222,7 @@ class MetaEngine:
 
     def _beside(self, data: AdaptationData, batch: Batch) -> Array:
         """The rows that stand for a task once the batch is among them, as after `adapt`."""
-        return data.with_unlabelled(batch.inputs, self.ensemble.settings.most_in_batch).sample()
+        return data.with_unlabelled(batch.marked, self.ensemble.settings.most_in_batch).sample()
 
     def _read(
         self,
@@ -225,11 +234,21 @@ class MetaEngine:
         *,
         may_sample: bool = True,
     ) -> Reading:
-        labels = data.labelled, self.observations(outcome, data.labelled, data.labels, data.offsets)
-        inherited = self._inherited(outcome, batch)
-        return self.ensemble.read(
-            batch.source, rows, *labels, gating, may_sample=may_sample, inherited=inherited
+        gaps = self.gaps
+        unmeasured = gaps.unmeasured(rows if batch.source is None else rows[:0])
+        draws = gaps.draws(data.labelled, unmeasured)
+        labelled = gaps.filled(draws.inputs)
+        reading = self.ensemble.read(
+            batch.source,
+            gaps.filled(rows),
+            labelled,
+            self.observations(outcome, labelled, data.labels, data.offsets),
+            gating,
+            may_sample=may_sample,
+            inherited=self._inherited(outcome, batch),
+            draws=draws,
         )
+        return replace(reading, unmeasured=unmeasured)
 
     def _inherited(self, outcome: Outcome, batch: Batch) -> Belief | None:
         if self.parents is None:
@@ -250,8 +269,12 @@ class MetaEngine:
             for data in (data for data in self.adapted if data.task and len(data.labels)):
                 mean, variance = self.parents.inherited(data.task)
                 prior = Belief(mean, variance + self.parents.nesting.variances[:, -1])
-                labels = self.observations(outcome, data.labelled, data.labels, data.offsets)
-                said[str(data.task)] = self.ensemble.level_from(data.labelled, labels, prior)
+                rows = data.sample()[: 0 if data.task in self.parents.tasks else None]
+                draws = self.gaps.draws(data.labelled, self.gaps.unmeasured(rows))
+                labelled = self.gaps.filled(draws.inputs)
+                labels = self.observations(outcome, labelled, data.labels, data.offsets)
+                features = draws.features(self.ensemble.members[0], labelled, np.empty(0))
+                said[str(data.task)] = self.ensemble.level_from(features, labels, prior)
             self._informed_parents.append(self.parents.informed(said) if said else self.parents)
         return self._informed_parents[0]
 

@@ -27,9 +27,10 @@ from tutelage.models.base import TaskEstimator
 from tutelage.models.meta_gp import adapting, lessons
 from tutelage.models.meta_gp.all_rows import Elsewhere
 from tutelage.models.meta_gp.engine import MetaEngine
+from tutelage.preprocessing.codes import with_codes
 from tutelage.preprocessing.frames import is_dask_frame, require_aligned
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import Batch, Groups
+from tutelage.preprocessing.tasks import Batch, Groups, gaps_last
 from tutelage.preprocessing.training import Training
 
 # What only fitting or teaching needs is imported when it is used, so that predicting starts sooner.
@@ -201,7 +202,9 @@ class MetaGP(TaskEstimator[MetaEngine]):
             (rows, batch, self._reading_of(batch), engine.baselines(self._table, batch))
             for rows, batch in groups
         )
-        explainer = explanations.Explainer(self._table, engine.ensemble, engine.reference)
+        explainer = explanations.Explainer(
+            self._table, engine.ensemble, engine.reference, engine.gaps
+        )
         with shown(bool(self.verbose)):
             return explainer.explain(frame.index, track(readings, "Tasks", len(groups)), label)
 
@@ -240,7 +243,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
                 size,
                 ids,
                 read=lambda batch: engine.read(self._table.outcome, batch, self.gating),
-                labelled=lambda batch, cases: engine.data_of(batch).has_labels(batch.inputs, cases),
+                labelled=lambda batch, cases: engine.data_of(batch).has_labels(batch.marked, cases),
             )
 
     def lesson(self, X: Any, y: Any, size: int = 20, *, start: str = "blank") -> "Lesson":
@@ -315,7 +318,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
 
     def _joined(self, groups: Groups) -> Groups:
         if self.reading == "batch":
-            return groups
+            return gaps_last(groups)
         engine = self._engine
         if engine.ensemble.weights.reading_gain > NOTED_GAIN and self.gating == "mixture":
             large = (batch for rows, batch in groups if len(rows) >= NOTED_ROWS and batch.task)
@@ -325,7 +328,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
                     "predicted alone, and this model does clearly better once it has read a task. "
                     "If the rows are typical of it, use model.adapt(X), or predict --reading batch."
                 )
-        return engine.unread_as_one(self._table.outcome, groups)
+        return gaps_last(engine.unread_as_one(self._table.outcome, groups))
 
     def _rows_held(self) -> str | None:
         engine = self._engine
@@ -361,7 +364,9 @@ class MetaGP(TaskEstimator[MetaEngine]):
         return self._engine.read(self._table.outcome, batch, self.gating, together=together)
 
     def _mixtures(self, batch: Batch) -> Iterator[PredictiveMixture]:
-        return self._engine.ensemble.predict(self._reading_of(batch), batch.inputs)
+        engine, reading = self._engine, self._reading_of(batch)
+        draws = engine.gaps.draws(batch.marked, reading.unmeasured)
+        return draws.mixtures(partial(engine.ensemble.predict, reading))
 
     def _expectation(self, batch: Batch) -> Array:
         """Of shape (rows, outputs)."""
@@ -402,7 +407,9 @@ class MetaGP(TaskEstimator[MetaEngine]):
     def _fit_table(self, X: Any, y: Any, sample_weight: Any) -> Self:
         self._check_parameters()
         if not is_dask_frame(X):
-            return self._fit(self._read(X, y, sample_weight))
+            with one_blas_thread():
+                training = with_codes(self._read(X, y, sample_weight))
+            return self._fit(training)
         from tutelage.distributed.parts import partitions
 
         self._fit_parts(partitions(X, y, sample_weight))
@@ -422,7 +429,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
             sample = self._read(*found.as_arguments())
             done()
             miniature, elsewhere = sharded(parts, found, sample)
-        self._take(sample.table, self._fit_engine(miniature, elsewhere))
+        self._take(miniature.table, self._fit_engine(miniature, elsewhere))
         return found.sample.total
 
     def _fit_engine(self, training: Training, elsewhere: Elsewhere | None = None) -> MetaEngine:

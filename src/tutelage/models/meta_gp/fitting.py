@@ -49,6 +49,7 @@ from tutelage.models.meta_gp.members import (
     Points,
 )
 from tutelage.models.meta_gp.parents import Parents, family_tree
+from tutelage.preprocessing.gaps import Gaps
 from tutelage.preprocessing.training import Training
 
 LEAST_POINTS, MOST_POINTS = 31, 127
@@ -127,8 +128,10 @@ def fit_engine(
 
         boosted = pool.submit(BoostedMember.learn, fit, sample, rows.count, for_trees)
         kernels = [plain]
-        if options.context and rows.count > 1 and len(measured):
-            context = _context(everything.shards, measured, settings)
+        # A batch may be of one week, whose median date is not what is usual at its task.
+        centred = measured[~training.table.encoder.derived[measured]]
+        if options.context and rows.count > 1 and len(centred):
+            context = _context(everything.shards, centred, settings)
             kernels.append(plain.with_context(context, sample, points.most, for_context))
         others = [AdditiveMember.learn(fit, measured, rng), boosted.result()]
         learned: list[Learned] = [*kernels, *(other for other in others if other is not None)]
@@ -161,7 +164,7 @@ def fit_engine(
     sizes = np.round(totals).astype(int)
     offsets = rounded(rows.totals(training.weights * training.offsets) / totals, 0.25)
     fitted = ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets
-    return MetaEngine(*fitted, parents=parents)
+    return MetaEngine(*fitted, Gaps.learn(training), parents=parents)
 
 
 def _thinned(sources: Sources, rng: np.random.Generator) -> Sources:

@@ -60,8 +60,8 @@ def lesson_scorer(
     if batch.source is None:
         batch = replace(batch, task=batch.task or "")
         data = engine.data_of(batch)
-        new = ~data.has_labels(batch.inputs, None)
-        data = data.with_labelled(batch.inputs[new], labels[new], batch.offsets[new])
+        new = ~data.has_labels(batch.marked, None)
+        data = data.with_labelled(batch.marked[new], labels[new], batch.offsets[new])
         engine = replace(engine, adapted=(data,))
     teacher = replace(engine, ensemble=engine.ensemble.of_kernel(), fixed=None)
     observations = engine.observations(table.outcome, batch.inputs, labels, batch.offsets)
@@ -103,7 +103,7 @@ def student(
     table: TableEncoder, engine: MetaEngine, frame: pd.DataFrame, y: Any, start: str
 ) -> tuple[TableEncoder, MetaEngine]:
     """A model of one task, whose expert is the start once it has seen these rows."""
-    experts = engine.experts
+    experts, table = engine.experts, replace(table, encoder=table.encoder.fixed_for(None))
     labels, inputs = table.outcome.read(y, frame.index), table.encode(frame)
     observations = engine.observations(table.outcome, inputs, labels, table.offsets(frame))
     features = experts.basis.features(inputs)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tutelage.distributed.exchange import joined, runs_of_tasks
+from tutelage.distributed.exchange import coded_runs, joined
 from tutelage.distributed.shards import Delayed, shards_and_digests
 from tutelage.distributed.survey import Survey
 from tutelage.gp.arrays import Indices
@@ -36,10 +36,10 @@ def sharded(
     sample: Training,
 ) -> tuple[Training, Elsewhere]:
     """A miniature of the table, and all its rows. `sample` is the survey's, as `fit` reads it."""
+    sample, runs = coded_runs(parts, found, sample)
     # Like the survey, this draws from a fixed seed, and leaves the engine the draws of any fit.
     profiler = Profiler.learn(sample, np.random.default_rng(0))
     share = min(MINIATURE_ROWS / found.sample.total, 1.0)
-    runs = runs_of_tasks(parts, found, sample.table)
     shards, digests = shards_and_digests(runs, _shards, partial(_digest, profiler, share))
 
     sizes = np.concatenate([digest.sizes for digest in digests])
