@@ -23,6 +23,8 @@ _PAIRS = [(even, (even + gap) % 10) for even in range(0, 10, 2) for gap in (1, 3
 Recipe = TypeVar("Recipe")
 Seed = int | np.random.RandomState | None
 
+HOSPITALS, CLINICS, PATIENTS = 12, 8, 50
+
 
 def load_digit_pairs() -> tuple[pd.DataFrame, pd.Series]:
     """Load fifteen tasks, each to tell one even handwritten digit from one odd.
@@ -181,3 +183,32 @@ def _draw_square(normal: tuple[float, float], positive: Mask, rng: np.random.Ran
     points = rng.uniform(-1, 1, (len(positive), 2))
     points[(points @ normal > 0) != positive] *= -1
     return points
+
+
+def demo_stays() -> tuple[pd.DataFrame, pd.Series]:
+    """Log-normal stays, with a level and an effect of severity that differ between hospitals."""
+    rng, rows = np.random.default_rng(0), HOSPITALS * PATIENTS
+    hospital = np.arange(rows) // PATIENTS
+    X = pd.DataFrame(
+        {
+            "task": hospital + 1,
+            "age": rng.integers(18, 95, rows),
+            "severity": rng.uniform(0, 10, rows).round(1),
+            "admission": rng.choice(["planned", "emergency"], rows),
+        }
+    )
+    levels, slopes = rng.normal([[0.8], [0.12]], [[0.2], [0.02]], (2, HOSPITALS))[:, hospital]
+    logs = levels + slopes * X["severity"] + 0.3 * (X["admission"] == "emergency")
+    logs += 0.015 * np.maximum(X["age"] - 60, 0) + rng.normal(0, 0.3, rows)
+    return X, np.exp(logs).round(2).rename("label")
+
+
+def demo_relapses() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Months to a relapse, whose rate differs between clinics. Follow-up ends within five years."""
+    rng, rows = np.random.default_rng(0), CLINICS * PATIENTS
+    clinic = np.arange(rows) // PATIENTS
+    age, stage = rng.integers(30, 90, rows), rng.integers(1, 5, rows)
+    logs = rng.normal(0, 0.3, CLINICS)[clinic] - 0.7 * stage - 0.03 * np.abs(age - 55)
+    relapse, left = np.exp(5.5 + logs) * rng.weibull(1.5, rows), rng.uniform(12, 60, rows)
+    y = pd.DataFrame({"time": np.minimum(relapse, left).round(1), "event": 1 * (relapse < left)})
+    return pd.DataFrame({"task": clinic + 1, "age": age, "stage": stage}), y

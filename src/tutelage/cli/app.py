@@ -1,22 +1,81 @@
-"""The `tutelage` command and its subcommands."""
+"""The `tutelage` command: its subcommands, how they end on a fault, and how warnings are shown."""
 
-from typing import Annotated, Any
+import errno
+import io
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 import tutelage
-from tutelage.cli.commands.adapt import adapt
+from tutelage._words import UnfamiliarValueWarning
+from tutelage.cli import interruptible
+from tutelage.cli.commands.adapt import adapt, suggest
 from tutelage.cli.commands.demo import demo
 from tutelage.cli.commands.evaluate import evaluate
 from tutelage.cli.commands.fit import fit
 from tutelage.cli.commands.inspect import inspect
-from tutelage.cli.commands.lesson import lesson
 from tutelage.cli.commands.predict import predict
-from tutelage.cli.commands.suggest import suggest
-from tutelage.cli.commands.teach import teach
+from tutelage.cli.commands.teach import lesson, teach
 from tutelage.cli.commands.validate import combine, validate
-from tutelage.cli.faults import guarded
+from tutelage.cli.output import warn
+
+FAILED, BAD_INPUT = 1, 2
+
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
+_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+# A message that advises an argument with no flag does so in a last sentence that starts thus.
+_PYTHON_ADVICE = re.compile(r"(?<=\.) In Python, .*", re.DOTALL)
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's warnings into notices, and its faults into one message and an exit code."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            with _notices(), interruptible():
+                command(**arguments)
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            _stop(message, FAILED if error.errno in _MACHINE_FAULTS else BAD_INPUT)
+        except ValueError as error:
+            _stop(str(error), BAD_INPUT)
+        except MemoryError:
+            _stop("Out of memory. Try fewer rows or columns, or a larger machine.", FAILED)
+
+    return run
+
+
+def _stop(message: str, code: int) -> NoReturn:
+    warn(_PYTHON_ADVICE.sub("", message), "Error")
+    raise typer.Exit(code)
+
+
+@contextmanager
+def _notices() -> Iterator[None]:
+    """Show each distinct warning once, without its place in the source."""
+    told = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        if str(message) not in told and not issubclass(category, _FOR_DEVELOPERS):
+            told.add(str(message))
+            warn(_PYTHON_ADVICE.sub("", str(message)))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        # Reading the files has said the same already, with their own row numbers.
+        warnings.simplefilter("ignore", UnfamiliarValueWarning)
+        warnings.showwarning = show
+        yield
 
 
 def _bare_flags(parameters: list[Any]) -> list[Any]:
@@ -64,17 +123,6 @@ def _tutelage(
     """
 
 
-for _command in (
-    demo,
-    evaluate,
-    fit,
-    predict,
-    suggest,
-    adapt,
-    validate,
-    combine,
-    inspect,
-    lesson,
-    teach,
-):
+_COMMANDS = demo, evaluate, fit, predict, suggest, adapt, validate, combine, inspect, lesson, teach
+for _command in _COMMANDS:
     app.command(cls=_Command)(guarded(_command))

@@ -97,7 +97,7 @@ def require_new_cases(model: Any, X: Any, y: Any, advice: str) -> None:
         )
 
 
-def remember_reading(model: Any, training: "TrainingSet", reading: ReadOptions) -> None:
+def remember_notation(model: Any, training: "TrainingSet", read_options: ReadOptions) -> None:
     """Keep with a fitted model how its columns were written, and what `--missing` named."""
     read = {column.name: column for column in training.columns}
     learned = tuple(
@@ -106,7 +106,7 @@ def remember_reading(model: Any, training: "TrainingSet", reading: ReadOptions) 
         else column
         for column in model.schema_.columns
     )
-    missing, measurements = tuple(reading.missing or ()), training.measurements
+    missing, measurements = tuple(read_options.missing or ()), training.measurements
     schema = replace(model.schema_, columns=learned, missing=missing, measurements=measurements)
     model._table = replace(model._table, schema=schema)
     if event := training.labels.event:
@@ -116,7 +116,7 @@ def remember_reading(model: Any, training: "TrainingSet", reading: ReadOptions) 
 def read_rows(
     model: Any,
     data: Sequence[Path],
-    reading: ReadOptions,
+    read_options: ReadOptions,
     task: Sequence[str] | None,
     ignore: Sequence[str] | None,
 ) -> "Rows":
@@ -132,8 +132,8 @@ def read_rows(
         for kept in getattr(model._engine, "adapted", ())
         if kept.task
     }
-    markers = [*model.schema_.missing, *(reading.missing or ())]
-    tables = read_tables(data, replace(reading, missing=markers))
+    markers = [*model.schema_.missing, *(read_options.missing or ())]
+    tables = read_tables(data, replace(read_options, missing=markers))
     only = model._table.only_task
     known = [*model.tasks_, *adapted, *filter(None, [only])]
     others = [*(ignore or ()), *filter(None, [labels_of(model).event])]

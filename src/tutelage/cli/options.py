@@ -113,14 +113,14 @@ _READING = {
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags for reading files, gathered into its argument `reading`."""
+    """Give a command the flags for reading files, gathered into its argument `read_options`."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        reading = ReadOptions(**{name: arguments.pop(name) for name in _READING})
-        command(**arguments, reading=reading)
+        read_options = ReadOptions(**{name: arguments.pop(name) for name in _READING})
+        command(**arguments, read_options=read_options)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "read_options"]
     flags = [
         inspect.Parameter(
             name,

@@ -8,8 +8,7 @@ import pandas as pd
 
 from tutelage._words import quoted
 from tutelage.cli.models import outcome_of
-from tutelage.cli.outputs import write_page
-from tutelage.cli.terminal import say, show_json, show_table
+from tutelage.cli.output import say, show_json, show_table, write_page
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.tables import pooled_table, summary_table
 from tutelage.io.columns.features import learn_column

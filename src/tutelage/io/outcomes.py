@@ -297,7 +297,7 @@ def _class_positions(table: Table, name: str, classes: Sequence[Any]) -> pd.Seri
 def find_class(typed: str, classes: Sequence[Any]) -> Any:
     """The class that a user's word spells."""
     by_text = {str(value): value for value in classes}
-    if spelt := match([typed], by_text):
+    if spelt := match([typed], by_text, by_value=True):
         return by_text[spelt[typed]]
     raise ValueError(f"There is no class {quoted(typed)}. {suggestion(typed, by_text)}")
 

@@ -63,11 +63,11 @@ class Roles(NamedTuple):
 
     task: str | Sequence[str] | None
     label: str
-    ignore: Sequence[str]
-    categories: Sequence[str]
-    outcome: OutcomeKind | None
-    exposure: str | None
-    weight: str | None
+    ignore: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    outcome: OutcomeKind | None = None
+    exposure: str | None = None
+    weight: str | None = None
     classes: str | None = None  # in their order, with commas between
     event: str | None = None  # if the label is a time
     censored: str | None = None

@@ -41,7 +41,7 @@ def test_the_positive_class_is_predicted_from_the_threshold_up(run, flag, positi
     [
         ("--threshold 20", "from 0 to 1"),
         ("--threshold nan", "from 0 to 1"),
-        ("--threshold 0.2 --positive sick", "one of 'ill', 'well', not 'sick'"),
+        ("--threshold 0.2 --positive sick", "no class 'sick'. Choose from 'ill', 'well'"),
         ("--positive ill", "goes with --threshold"),
     ],
 )

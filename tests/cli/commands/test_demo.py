@@ -1,25 +1,25 @@
 """The demo's plumbing, on a small case. The manual's pages run it at full size."""
 
 import shlex
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from tutelage.cli.commands import demo_cases
+from tutelage import datasets
+from tutelage.cli.commands import demo
 from tutelage.cli.commands.demo import staged
 from tutelage.datasets import make_toy_one
 
 
 def test_the_files_agree_with_the_commands_that_it_suggests(run, read, monkeypatch):
     load = partial(make_toy_one, rows_per_task=25, random_state=0)
-    monkeypatch.setattr(demo_cases, "CASES", [replace(demo_cases.CASES[0], load=load)])
+    monkeypatch.setattr(demo, "CASES", [demo.CASES[0]._replace(load=load)])
     printed = run("demo 'my demo'").stdout
     assert run("demo 'my demo'").stdout == printed  # a second run finds its own bytes
     assert "Toy I" in Path("my demo/report.html").read_text(encoding="utf-8")
-    assert read("my demo/toy-few.csv")["label"].count() == demo_cases.FEW_LABELS
+    assert read("my demo/toy-few.csv")["label"].count() == demo.FEW_LABELS
     run(shlex.join(shlex.split(printed.splitlines()[-1])[1:]))
     pd.testing.assert_frame_equal(
         pd.read_excel("predictions.xlsx", engine="openpyxl"), read("my demo/toy-predictions.csv")
@@ -27,8 +27,8 @@ def test_the_files_agree_with_the_commands_that_it_suggests(run, read, monkeypat
 
 
 def test_the_numeric_case_reports_its_intervals(answer, read, monkeypatch):
-    monkeypatch.setattr("tutelage.cli.commands.demo_cases.HOSPITALS", 4)
-    monkeypatch.setattr(demo_cases, "CASES", demo_cases.CASES[2:3])
+    monkeypatch.setattr(datasets, "HOSPITALS", 4)
+    monkeypatch.setattr(demo, "CASES", demo.CASES[2:3])
     record = answer("demo")["cases"]["Hospital stays"]
     written = read("tutelage-demo/stays-predictions.csv")
     covered = written["label"].between(written["lower"], written["upper"])
@@ -36,8 +36,8 @@ def test_the_numeric_case_reports_its_intervals(answer, read, monkeypatch):
 
 
 def test_the_case_of_times_leaves_a_model_that_the_commands_take(answer, monkeypatch):
-    monkeypatch.setattr(demo_cases, "CLINICS", 2)
-    monkeypatch.setattr(demo_cases, "CASES", demo_cases.CASES[3:])
+    monkeypatch.setattr(datasets, "CLINICS", 2)
+    monkeypatch.setattr(demo, "CASES", demo.CASES[3:])
     record = answer("demo")["cases"]["Time to relapse"]
     found = answer("validate tutelage-demo/relapse.tutelage tutelage-demo/relapse-new.csv")
     assert record["new_task_auc"] == pytest.approx(found["summary"][0]["auc"])

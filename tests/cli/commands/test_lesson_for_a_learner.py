@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tutelage.cli.commands.lesson import LearnerName
-from tutelage.cli.teach.estimators import ESTIMATORS
+from tutelage.cli.commands.teach import LearnerName
+from tutelage.cli.teach.lessons import ESTIMATORS
 
 LESSON = "lesson sources.csv --time-limit 0"
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tutelage.cli.outputs import check_outputs
+from tutelage.cli.output import check_outputs
 from tutelage.io.formats.parquet import group_sizes, read_parquet
 from tutelage.io.options import ReadOptions
 from tutelage.io.reading import read_tables

@@ -10,7 +10,7 @@ import tutelage
 from tutelage._progress import shown
 from tutelage.cli import options
 from tutelage.cli.models import make_model
-from tutelage.cli.outputs import check_outputs, title
+from tutelage.cli.output import check_outputs, title
 from tutelage.distributed.client import workers
 from tutelage.io.options import ReadOptions
 
@@ -91,7 +91,7 @@ def evaluate(
     predictions: Predictions = None,
     escape: options.Escape = True,
     as_json: options.AsJson = False,
-    reading: ReadOptions,
+    read_options: ReadOptions,
 ) -> None:
     """Hold out tasks or rows, and validate the model on them beside pooled baselines."""
     from tutelage.cli import validation
@@ -105,7 +105,7 @@ def evaluate(
         task, label or "", [*ignore, *compare], category or (), outcome, exposure, weight, classes
     ).with_follow_up(time, event, censored)
     with workers(jobs, scheduler) as n_jobs, shown():
-        tables = read_tables(data, reading)
+        tables = read_tables(data, read_options)
         training = roles.training_set(tables)
         estimator = make_model(model, training, gating, seed)
         column = validation.Label.of(training)

@@ -8,9 +8,8 @@ from typer import Option
 from tutelage._progress import shown
 from tutelage._words import counted, notice
 from tutelage.cli import options
-from tutelage.cli.models import describe, make_model, note_rows_held, outline, remember_reading
-from tutelage.cli.outputs import check_outputs
-from tutelage.cli.terminal import say, show_json
+from tutelage.cli.models import describe, make_model, note_rows_held, outline, remember_notation
+from tutelage.cli.output import check_outputs, say, show_json
 from tutelage.distributed.client import connected
 from tutelage.io.options import ReadOptions
 
@@ -36,7 +35,7 @@ def fit(
     seed: options.Seed = 0,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
-    reading: ReadOptions,
+    read_options: ReadOptions,
 ) -> None:
     """Train on labelled rows from several tasks, and save the model."""
     from tutelage.io.reading import read_tables
@@ -53,17 +52,17 @@ def fit(
             with connected(scheduler):
                 from tutelage.distributed.files import parted_set
 
-                training, parts, stored = parted_set(data, reading, roles)
+                training, parts, stored = parted_set(data, read_options, roles)
                 fitted = make_model(model, training, gating, seed)
                 rows = fitted._fit_parts(parts)
             _note_left_out(stored - rows, weight)
         else:
-            training = roles.training_set(read_tables(data, reading))
+            training = roles.training_set(read_tables(data, read_options))
             rows, weights = len(training.X), {"sample_weight": training.weights} if weight else {}
             fitted = make_model(model, training, gating, seed).fit(
                 training.X, training.y, **weights
             )
-    remember_reading(fitted, training, reading)
+    remember_notation(fitted, training, read_options)
     fitted.save(output)
     note_rows_held(fitted)
     if as_json:

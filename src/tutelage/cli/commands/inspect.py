@@ -1,22 +1,33 @@
-"""`tutelage inspect`: what a model has learned, and what it makes of some data."""
+"""`tutelage inspect`: what a model has learned, and which tasks are known, new or novel."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
 import tutelage
 from tutelage._progress import shown
+from tutelage._words import NO_ID_NAME, counted, listed, notice, quoted
 from tutelage.cli import options
-from tutelage.cli.commands.diagnosis import diagnose, show_statuses
 from tutelage.cli.models import describe, outline, read_rows
-from tutelage.cli.outputs import check_outputs, write_page
-from tutelage.cli.terminal import MOST_ROWS, say, show_json, show_table
+from tutelage.cli.output import MOST_ROWS, check_outputs, say, show_json, show_table, write_page
 from tutelage.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tutelage.models.meta_gp.composition import Composition
+
 
 MOST_FEATURES = 10
 # The correlations of more tasks than this do not fit across a terminal.
 WIDEST_MATRIX = 8
+
+Diagnosis = list[dict[str, Any]]
+
+MOST_WARNINGS = 5
+_COLUMNS = ("task", "rows", "status", "labels", "closest", "novelty", "differs")
 
 
 @options.reads_tables
@@ -30,22 +41,24 @@ def inspect(
     ignore: options.NotTask = None,
     report: options.Report = None,
     as_json: options.AsJson = False,
-    reading: ReadOptions,
+    read_options: ReadOptions,
 ) -> None:
     """Show a model's tasks, their correlations and the features that matter; diagnose DATA."""
+    from tutelage.models.meta_gp.composition import Composition
+
     check_outputs([model_file, *(data or ())], report=report)
     model = tutelage.load(model_file)
     with shown():
-        X = read_rows(model, data, reading, task, ignore).X if data else None
+        X = read_rows(model, data, read_options, task, ignore).X if data else None
         tasks = None if X is None else diagnose(model, X)
     if report:
         from tutelage.report import inspection_page
 
         write_page(inspection_page(model, X, name=model_file.name), report)
     if as_json:
-        show_json({**_record(model), "diagnosis": tasks})
+        show_json({**_record(model, Composition.of(model)), "diagnosis": tasks})
         return
-    _show(model)
+    _show(model, Composition.of(model))
     say(model._rows_held() or "This model holds no training row.")
     if tasks:
         show_statuses(tasks)
@@ -53,22 +66,16 @@ def inspect(
         say(f"Wrote {report}")
 
 
-def _record(model: Any) -> dict[str, Any]:
-    return {
+def _record(model: Any, parts: "Composition | None") -> dict[str, Any]:
+    record = {
         **outline(model),
         "context_weight": getattr(model, "context_weight_", None),
         "feature_relevance": model.feature_relevance_.to_dict(),
         "task_correlation": model.task_correlation_.to_numpy(),
-        **_members_record(model),
     }
-
-
-def _members_record(model: Any) -> dict[str, Any]:
-    from tutelage.models.meta_gp.composition import Composition
-
-    if (parts := Composition.of(model)) is None:
-        return {}
-    return {
+    if parts is None:
+        return record
+    return record | {
         "members": parts.members.to_dict("records"),
         "gate_temperature": parts.gate_temperature,
         "gated_share": parts.gated_share,
@@ -78,7 +85,7 @@ def _members_record(model: Any) -> dict[str, Any]:
     }
 
 
-def _show(model: Any) -> None:
+def _show(model: Any, parts: "Composition | None") -> None:
     context = getattr(model, "context_weight_", None)
     blend = "" if context is None else f", context's share of the kernel {context:.2f}"
     convergence = "" if model.converged_ else ", not converged"
@@ -87,22 +94,16 @@ def _show(model: Any) -> None:
     relevance = model.feature_relevance_.sort_values(ascending=False, kind="stable")
     features = [(name, kinds[name], share) for name, share in relevance.items()]
     show_table(["feature", "kind", "relevance"], features, most=MOST_FEATURES)
-    _show_members(model)
+    if parts is not None:
+        table = parts.readable()
+        say("The prediction is a blend of these members, with these weights:")
+        show_table(table.columns, table.itertuples(index=False), digits=2)
+        say(*parts.sentences(), "")
     if len(model.tasks_) > 1:
         if context is not None:
             _show_effects(model)
         say("Correlation between the tasks' experts:")
         _show_correlation(model.task_correlation_)
-
-
-def _show_members(model: Any) -> None:
-    from tutelage.models.meta_gp.composition import Composition
-
-    if (parts := Composition.of(model)) is not None:
-        table = parts.readable()
-        say("The prediction is a blend of these members, with these weights:")
-        show_table(table.columns, table.itertuples(index=False), digits=2)
-        say(*parts.sentences(), "")
 
 
 def _show_effects(model: Any) -> None:
@@ -130,3 +131,65 @@ def _show_correlation(correlation: Any) -> None:
 
     pairs = neighbours(correlation)
     show_table(pairs.columns, pairs.itertuples(index=False), digits=2, most=MOST_ROWS)
+
+
+def diagnose(model: Any, X: "pd.DataFrame") -> Diagnosis:
+    """A record for each task of X, with a warning for those that are novel."""
+    if hasattr(model, "diagnose"):
+        tasks: Diagnosis = model.diagnose(X).reset_index(names="task").to_dict("records")
+    else:
+        tasks = _without_novelty(model, X)
+    for task in tasks:
+        task["status"] = "novel" if task.get("novel") else "known" if task["known"] else "new"
+        if not isinstance(task["task"], str):
+            notice(
+                f"Column {quoted(model.schema_.task)} is empty in {counted(task['rows'], 'row')}. "
+                "Such a row is read alone, which predicts less well: fill it in if you can."
+            )
+    _warn([task for task in tasks if task["status"] == "novel"])
+    return tasks
+
+
+def show_statuses(tasks: Diagnosis) -> None:
+    """Print the count of each status, then the tasks, the novel ones first."""
+    counts = Counter(task["status"] for task in tasks)
+    say(f"Tasks: {', '.join(f'{counts[s]:,} {s}' for s in ('known', 'new', 'novel'))}.")
+    ordered = sorted(tasks, key=lambda task: ("novel", "new", "known").index(task["status"]))
+    columns = [name for name in _COLUMNS if name == "task" or any(t.get(name) for t in tasks)]
+    rows = [[_readable(task, name) for name in columns] for task in ordered]
+    show_table(columns, rows, digits=2, most=MOST_ROWS)
+    if not all(task.get("calibrated", True) for task in tasks):
+        say("The model has too few tasks to calibrate novelty, so it flags only large differences.")
+
+
+def _without_novelty(model: Any, X: "pd.DataFrame") -> Diagnosis:
+    from tutelage.preprocessing.tasks import read_task_ids
+
+    groups = read_task_ids(X, model.schema_.levels).groups()
+    closest = model.responsibilities(X).idxmax(axis=1)
+    known = set(model.tasks_)
+    return [
+        {"task": name, "rows": len(rows), "known": name in known, "closest": source}
+        for (name, rows), source in zip(groups, closest, strict=True)
+    ]
+
+
+def _warn(novel: Diagnosis) -> None:
+    for task in novel[:MOST_WARNINGS]:
+        where = f", above all in {listed(task['differs'])}" if task["differs"] else ""
+        advice = "" if task["labels"] else ", and label a few before trusting predictions"
+        notice(
+            f"Task {quoted(_readable(task, 'task'))} is novel: its rows are unlike those that the "
+            f"model learned from{where}. Check them{advice}."
+        )
+    if rest := novel[MOST_WARNINGS:]:
+        notice(f"Also novel: {listed(_readable(task, 'task') for task in rest)}.")
+
+
+def _readable(task: dict[str, Any], column: str) -> Any:
+    value = task[column]
+    if column == "task":
+        return value if isinstance(value, str) else NO_ID_NAME
+    if column == "closest":
+        value = (value, *task.get("also_close", ()))
+    return ", ".join(value) if isinstance(value, tuple | list) else value

@@ -10,7 +10,7 @@ from tutelage._progress import shown
 from tutelage.cli import options
 from tutelage.cli.commands.evaluate import Compare, Positive
 from tutelage.cli.models import labels_of, read_rows
-from tutelage.cli.outputs import check_outputs, title
+from tutelage.cli.output import check_outputs, title
 from tutelage.io.options import ReadOptions
 
 
@@ -32,7 +32,7 @@ def validate(
     label: options.OtherLabel = None,
     ignore: options.NotTask = None,
     as_json: options.AsJson = False,
-    reading: ReadOptions,
+    read_options: ReadOptions,
 ) -> None:
     """Score a fitted model on labelled rows, with no refit."""
     from tutelage.cli import validation
@@ -45,7 +45,7 @@ def validate(
     model, compare = tutelage.load(model_file), compare or []
     with shown():
         others = [*(ignore or ()), *compare, *filter(None, [label, weight])]
-        rows = read_rows(model, data, reading, task, others)
+        rows = read_rows(model, data, read_options, task, others)
         X, y = rows.labelled(labels_of(model), label)
         kept = zip(
             rows.tables, by_table(rows.tables, rows.X.index.to_series().isin(y.index)), strict=True

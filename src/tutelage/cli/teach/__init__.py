@@ -1,1 +1,1 @@
-"""What `teach` and `lesson --learner` need: a spec or an estimator, its columns and its results."""
+"""The work of `teach` and `lesson`, which loads only when one of them runs."""

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage._words import counted, listed, notice
+from tutelage.cli.output import MOST_ROWS, say, show_table
 from tutelage.cli.teach.columns import ExampleColumns, columns_of, not_negative
 from tutelage.cli.teach.spec import (
     Pool,
@@ -24,7 +25,6 @@ from tutelage.cli.teach.spec import (
     prefixing_errors,
     probed,
 )
-from tutelage.cli.terminal import MOST_ROWS, say, show_table
 from tutelage.io.options import ReadOptions
 from tutelage.io.reading import read_table
 from tutelage.io.table import Table
@@ -140,10 +140,10 @@ def pool_path(path: Path, spec: Spec) -> Path | None:
     return path.parent / Path(spec.pool.file.replace("\\", "/")).expanduser()
 
 
-def solve(path: Path, spec: Spec, reading: ReadOptions, seed: int) -> Solved | SolvedInGroups:
+def solve(path: Path, spec: Spec, read_options: ReadOptions, seed: int) -> Solved | SolvedInGroups:
     search = spec.model_dump(include={"time_limit", "method"}, exclude_none=True)
     with prefixing_errors(path), numbering_priors():
-        setting = _with_pool(_setting(spec, seed), pool_path(path, spec), reading)
+        setting = _with_pool(_setting(spec, seed), pool_path(path, spec), read_options)
         if spec.groups is not None:
             return _in_groups(setting, spec.groups, setting.options | search)
         lesson = teach(setting.learner, setting.target, **setting.options, **search)
@@ -179,12 +179,12 @@ def _efforts(spec: Spec, *, needed: bool) -> dict[str, Any]:
     return given
 
 
-def _with_pool(setting: Setting, file: Path | None, reading: ReadOptions) -> Setting:
+def _with_pool(setting: Setting, file: Path | None, read_options: ReadOptions) -> Setting:
     if file is None or (pool := setting.spec.pool) is None:
         return setting
     if not file.is_file():
         raise ValueError(f"'pool' names {file}, which is not a file.")
-    table = read_table(file, reading)
+    table = read_table(file, read_options)
     numbers = setting.columns.read(table, pool.columns, pool.cost_column)
     options = {"pool": setting.columns.examples(numbers), "repeats": pool.repeats}
     options |= _row_costs(setting.spec, pool, table)
