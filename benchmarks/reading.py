@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tutelage.io.reading import read_table
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.training import read_training
@@ -44,7 +44,7 @@ def encode(table: TableEncoder, X: pd.DataFrame) -> None:
 
 
 def read_file(path: Path) -> None:
-    training_set([read_table(path)], "site", "y")
+    Roles("site", "y").training_set([read_table(path)])
 
 
 def measure(columns: int, path: Path) -> dict[str, float]:

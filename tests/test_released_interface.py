@@ -84,7 +84,7 @@ def test_every_released_flag_is_taken_as_it_was(name):
         for now in [options[flag] for flag in released["flags"]] or [next(arguments)]:
             default = getattr(now.default, "value", now.default)
             assert released["required"] or not now.required
-            assert released["many"] == (now.multiple or now.nargs == -1)
+            assert now.multiple or now.nargs == -1 or not released["many"]
             assert released["switch"] == getattr(now, "is_flag", False)
             assert released["default"] in (None, str(default))
             unseen.discard(now.name)

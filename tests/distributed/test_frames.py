@@ -9,9 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tutelage import MetaGPClassifier, MetaGPRegressor
-from tutelage.distributed import exchange
-from tutelage.distributed.parts import partitions
-from tutelage.distributed.survey import survey
+from tutelage.distributed import parts as parts_module
+from tutelage.distributed.parts import partitions, survey
 from tutelage.models.meta_gp import on_cluster
 
 ROWS = 240
@@ -19,15 +18,15 @@ ROWS = 240
 
 @pytest.fixture(autouse=True)
 def in_this_process(monkeypatch):
-    monkeypatch.setattr(exchange, "worker_threads", lambda: 3)
+    monkeypatch.setattr(parts_module, "worker_threads", lambda: 3)
     with dask.config.set({"scheduler": "sync", "dataframe.convert-string": False}):
         yield
 
 
 @pytest.fixture
 def small_samples(monkeypatch):
-    monkeypatch.setattr("tutelage.distributed.survey.LEAST_ROWS", 10)
-    monkeypatch.setattr("tutelage.distributed.survey.MOST_ROWS", 20)
+    monkeypatch.setattr("tutelage.distributed.parts.LEAST_ROWS", 10)
+    monkeypatch.setattr("tutelage.distributed.parts.MOST_ROWS", 20)
     monkeypatch.setattr(on_cluster, "MINIATURE_ROWS", 20)
 
 

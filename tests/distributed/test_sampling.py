@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage.distributed import survey
-from tutelage.distributed.survey import Sampler, in_a_tree
+from tutelage.distributed import parts as parts_module
+from tutelage.distributed.parts import Sampler, in_a_tree
 
 ROWS, PARTS = 60_000, 20
 
@@ -34,8 +34,8 @@ def sample(cells):
     sampler = Sampler(PARTS, {"grade": 10})
     parts = [own for _, own in cells.groupby(cells.index * PARTS // ROWS)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(survey, "LEAST_ROWS", 500)
-        patch.setattr(survey, "MOST_ROWS", 2_000)
+        patch.setattr(parts_module, "LEAST_ROWS", 500)
+        patch.setattr(parts_module, "MOST_ROWS", 2_000)
         samples = [
             dask.delayed(partial(sampler.of_part, number, own, own["weight"].to_numpy()))()
             for number, own in enumerate(parts)

@@ -6,7 +6,7 @@ import pytest
 
 from tutelage.io.options import ReadOptions
 from tutelage.io.reading import read_table
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def column(table):
         rows += [("a", "uv"[row % 2], f'"{cell}"') for row, cell in enumerate(cells * 4)]
         text = "\n".join(separator.join(row) for row in rows)
         warnings.filterwarnings("ignore", "The model learns nothing")
-        X = training_set([table(text, **options)], "task", "label", categories=categories).X
+        X = Roles("task", "label", categories=categories).training_set([table(text, **options)]).X
         return X["x"].head(len(cells))
 
     return read

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tutelage.io.notes import looks_like_id
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -48,7 +48,7 @@ def test_numbers_with_their_unit_are_not_silently_categories(column):
 def notes_on(table, header, row, **options):
     rows = "".join(f"a,{i % 2},{row.format(i % 3)}\n" for i in range(6))
     with pytest.warns(UserWarning, match=".") as notes:
-        training_set([table(f"task,label,{header}\n{rows}")], None, "label", **options)
+        Roles(None, "label", **options).training_set([table(f"task,label,{header}\n{rows}")])
     return [str(note.message) for note in notes]
 
 
@@ -69,7 +69,7 @@ def test_names_that_differ_only_in_case_or_spacing_are_noted_until_one_is_ignore
 def leaks(table, label, **columns):
     text = pd.DataFrame({"task": "a", "label": label, **columns}).to_csv(index=False)
     with pytest.warns(UserWarning, match="can be read off") as notes:
-        training_set([table(text)], None, "label")
+        Roles(None, "label").training_set([table(text)])
     return str(notes[-1].message).split("read off ")[1].split(". If")[0]
 
 

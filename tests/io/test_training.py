@@ -2,7 +2,7 @@
 
 import pytest
 
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 
 UNNAMED_SITE = "label,x\nu,1\nv,2\nu,3\nv,4\n"
 
@@ -11,7 +11,11 @@ UNNAMED_SITE = "label,x\nu,1\nv,2\nu,3\nv,4\n"
 def labels(table):
     def read(cells, x="1", **options):
         rows = "".join(f"a,{cell},{x if row == 0 else 2}\n" for row, cell in enumerate(cells * 2))
-        return training_set([table("task,label,x\n" + rows, **options)], None, "label").y.tolist()
+        return (
+            Roles(None, "label")
+            .training_set([table("task,label,x\n" + rows, **options)])
+            .y.tolist()
+        )
 
     return read
 
@@ -19,7 +23,7 @@ def labels(table):
 @pytest.mark.filterwarnings("error")
 def test_tasks_and_classes_called_na_or_none_survive(table):
     text = "region,label,x\n" + "NA,None,NA\nNone,NA,1\n007,NA,2\n7,None,3\n"
-    X, y, *_ = training_set([table(text)], "region", "label")
+    X, y, *_ = Roles("region", "label").training_set([table(text)])
     assert X["region"].tolist() == ["NA", "None", "007", "7"]
     assert y.tolist() == ["None", "NA", "NA", "None"]
     assert X["x"].isna().tolist() == [True, False, False, False]
@@ -71,28 +75,30 @@ def test_labels_that_cannot_be_learned(labels, cells, message):
 def test_whole_measurements_are_numbers(table):
     text = "age,x\n" + "".join(f"{20 + i % 40},1\n" for i in range(70))
     with pytest.warns(UserWarning, match="'age' takes 40 values, and is read as a number"):
-        assert training_set([table(text)], None, "age").outcome == "number"
+        assert Roles(None, "age").training_set([table(text)]).outcome == "number"
 
 
 def test_too_many_tasks_or_columns_are_refused(table, monkeypatch):
     file = table("site,label,x,y\na,u,1,1\nb,v,1,1\nc,u,1,1\nc,v,1,1\n")
     monkeypatch.setattr("tutelage._limits.FEATURES", 1)
     with pytest.raises(ValueError, match="2 columns, and the limit is 1"):
-        training_set([file], "site", "label")
+        Roles("site", "label").training_set([file])
     monkeypatch.setattr("tutelage._limits.TASKS", 2)
     with pytest.raises(ValueError, match=r"3 tasks in 'site', and the limit is 2.*--task"):
-        training_set([file], "site", "label")
+        Roles("site", "label").training_set([file])
 
 
 def test_a_class_of_one_row_may_be_a_typo(table):
     with pytest.warns(UserWarning, match="single row: 'yse'"):
-        training_set([table("task,label,x\n" + "a,yes,1\na,no,2\n" * 2 + "a,yse,3")], None, "label")
+        Roles(None, "label").training_set(
+            [table("task,label,x\n" + "a,yes,1\na,no,2\n" * 2 + "a,yse,3")]
+        )
 
 
 def test_files_without_a_task_column_are_named_by_their_stems(table):
     other = "Site;X;LABEL\n" + "east;0,5;v\n"
     tables = [table(UNNAMED_SITE, "north.2024.csv"), table(other, "b.csv")]
-    X, y, (task,), *_ = training_set(tables, "site", "label")
+    X, y, (task,), *_ = Roles("site", "label").training_set(tables)
     assert X[task].tolist() == ["north.2024"] * 4 + ["east"]
     assert X["x"].tolist() == [1, 2, 3, 4, 0.5]
     assert y.tolist() == list("uvuvv")
@@ -113,20 +119,20 @@ def test_files_without_a_task_column_are_named_by_their_stems(table):
 )
 def test_refusals(table, files, task, message):
     with pytest.raises(ValueError, match=message):
-        training_set([table(text, name) for name, text in files.items()], task, "label")
+        Roles(task, "label").training_set([table(text, name) for name, text in files.items()])
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_row_id_draws_a_warning_until_it_is_ignored(table):
     rows = table("task,label,ref,x\n" + "".join(f"a,{i % 2},R{i},{i % 3}\n" for i in range(30)))
     with pytest.warns(UserWarning, match="looks like a row id.*--ignore 'ref'"):
-        training_set([rows], None, "label")
-    assert list(training_set([rows], None, "label", ignore=["REF"]).X) == ["task", "x"]
+        Roles(None, "label").training_set([rows])
+    assert list(Roles(None, "label", ignore=["REF"]).training_set([rows]).X) == ["task", "x"]
     with pytest.raises(ValueError, match="Did you mean 'ref'"):
-        training_set([rows], None, "label", ignore=["reff"])
+        Roles(None, "label", ignore=["reff"]).training_set([rows])
 
 
 def test_a_row_id_given_as_the_task_draws_a_warning(table):
     rows = "".join(f"P{row},{row % 2},{row % 3}\n" for row in range(30))
     with pytest.warns(UserWarning, match="every row has its own task in 'id'.*--task"):
-        training_set([table("id,label,x\n" + rows)], "id", "label")
+        Roles("id", "label").training_set([table("id,label,x\n" + rows)])

@@ -114,7 +114,7 @@ def check_outputs(
     model: Path | None = None,
 ) -> None:
     """Refuse an output that is also an input, has the wrong suffix or cannot be written."""
-    from tutelage.io.formats.folders import files_of
+    from tutelage.io.formats import files_of
     from tutelage.io.writing import check_format, names_a_table
 
     outputs = [path for path in (table, report, model) if path]

@@ -11,12 +11,12 @@ from tutelage.cli.models import outcome_of
 from tutelage.cli.output import say, show_json, show_table, write_page
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.tables import pooled_table, summary_table
-from tutelage.io.columns.features import learn_column
-from tutelage.io.columns.numeric import check_unit
+from tutelage.io.features import learn_column
+from tutelage.io.numbers import check_unit
 from tutelage.io.options import OutcomeKind
 from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, learn_measurements
+from tutelage.io.rows import refuse_rows
 from tutelage.io.table import Parsed, Table
-from tutelage.io.task_ids import refuse_rows
 from tutelage.io.training_set import TrainingSet
 from tutelage.io.writing import check_format, with_columns
 from tutelage.preprocessing.columns import Column

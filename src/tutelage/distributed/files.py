@@ -14,17 +14,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tutelage.distributed.parts import Part
+from tutelage.distributed.parts import Part, Sample, Sampler, in_a_tree
 from tutelage.distributed.shards import Delayed, computed, later
-from tutelage.distributed.survey import Sample, Sampler, in_a_tree
-from tutelage.io.columns.features import read_column
-from tutelage.io.formats.folders import check_alike, is_parquet, keys_of, parquet_files
+from tutelage.io.features import read_column
+from tutelage.io.formats import check_alike, is_parquet, keys_of, parquet_files
 from tutelage.io.formats.parquet import group_sizes
 from tutelage.io.options import ReadOptions
 from tutelage.io.outcomes import EXPOSURE, WEIGHT, read_measurements
 from tutelage.io.reading import check_distinct, read_parquet_table
+from tutelage.io.rows import read_tasks
 from tutelage.io.table import Table
-from tutelage.io.task_ids import read_tasks
 from tutelage.io.training_set import DEFAULT_TASK, Roles, TrainingSet
 from tutelage.preprocessing.columns import MOST_REMEMBERED
 from tutelage.preprocessing.tasks import levels_of, read_task_ids

@@ -9,8 +9,7 @@ import pandas as pd
 
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.gp.arrays import Array, Indices
-from tutelage.io.columns.features import Values
-from tutelage.io.columns.kinds import MOST_CODES
+from tutelage.io.features import MOST_CODES, Values
 from tutelage.io.table import Table
 from tutelage.parsing.text import fold
 

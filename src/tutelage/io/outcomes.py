@@ -12,27 +12,15 @@ import pandas as pd
 
 from tutelage import _limits as limits
 from tutelage._words import counted, listed, notice, quoted, suggestion
-from tutelage.io.columns.missing import (
-    DOUBTFUL,
-    NO_ANSWER,
-    is_literal,
-    is_missing_name,
-    is_missing_value,
-)
-from tutelage.io.columns.numeric import (
-    check_unit,
-    check_units_agree,
-    number_column,
-    parse_number_column,
-)
+from tutelage.io.missing import DOUBTFUL, NO_ANSWER, is_literal, is_missing_name, is_missing_value
 from tutelage.io.notes import note_value_labels
+from tutelage.io.numbers import check_unit, check_units_agree, number_column, parse_number_column
 from tutelage.io.options import OutcomeKind, ReadOptions
 from tutelage.io.table import Parsed, Parts, Table, joined, joined_text
 from tutelage.outcomes.classes import MOST_FRACTIONAL_CLASSES
 from tutelage.outcomes.counts import LARGEST_COUNT
 from tutelage.outcomes.follow_up import NO_EVENT, FollowUp, event_text
-from tutelage.parsing.numbers import looks_like_number
-from tutelage.parsing.text import WHOLE_NUMBER, match, unify
+from tutelage.parsing.text import WHOLE_NUMBER, looks_like_number, match, unify
 from tutelage.parsing.values import as_text, declared_order
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.weights import HEAVIEST

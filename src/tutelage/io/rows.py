@@ -1,23 +1,34 @@
-"""Rows for a fitted model: the columns, types and spellings that it learned at `fit`."""
+"""Rows for a fitted model: the columns, types and spellings that it learned at `fit`.
+
+A row's task comes from a column, or else from the name of its file. Rows to adapt to also have
+labels, and may have ids.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
 
 from tutelage._progress import track
-from tutelage._words import counted, listed, notice, quoted, require
-from tutelage.io.columns.features import read_column
-from tutelage.io.columns.numeric import decimal_mark, exact_numbers, has_codes
-from tutelage.io.columns.temporal import holds_durations
+from tutelage._words import counted, listed, nearest, notice, quoted, require
+from tutelage.io.features import read_column
+from tutelage.io.missing import is_missing_name
+from tutelage.io.numbers import decimal_mark, exact_numbers, has_codes, holds_durations
 from tutelage.io.outcomes import EXPOSURE, Labels, read_measurements
-from tutelage.io.table import Table, by_table
-from tutelage.io.task_ids import check_spelling, read_tasks
-from tutelage.parsing.text import fold, match
+from tutelage.io.table import TEXT, Table, by_table, joined_text
+from tutelage.parsing.text import FORMULA_START, fold, match, unify
+from tutelage.parsing.values import as_text
 from tutelage.preprocessing.domain import domain_message
 from tutelage.preprocessing.schema import Schema
-from tutelage.preprocessing.tasks import levels_of
+from tutelage.preprocessing.tasks import case_digest, levels_of, read_task_ids, split_path
+
+# A spare column whose name is this like the task's is taken for a misspelling of it.
+MISSPELLING_LIKENESS = 0.7
+
+UNNAMED_LABEL = "label"  # the column of a model whose labels had no name at fit
+MOST_LETTERS_TRIED = 6  # in every mix of cases; an id with more is tried in the three usual ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,3 +187,177 @@ def _names_like(table: Table, spellings: dict[str, str]) -> dict[str, str]:
         for name in table.names
         if table.find(fold(name)) == name
     }
+
+
+def read_tasks(
+    tables: Sequence[Table], levels: Sequence[str], known: Collection[str] = ()
+) -> list[pd.Series]:
+    """For each level, the ids of all the rows, spelt as in the known tasks; NA where empty."""
+    paths = [split_path(task, len(levels)) for task in known]
+    paths = [path for path in paths if len(path) == len(levels)]  # a fixed model's others are not
+    ids = [
+        _read_level(tables, name, dict.fromkeys(path[depth] for path in paths))
+        for depth, name in enumerate(levels)
+    ]
+    for outer, inner in pairwise(ids):
+        problem = f"is empty, but {quoted(inner.name)} is not. A task is its whole path."
+        refuse_rows(tables, str(outer.name), outer.isna() & inner.notna(), problem)
+    return ids
+
+
+def refuse_rows(tables: Sequence[Table], column: str, wrong: pd.Series, problem: str) -> None:
+    """Name the first wrong cell of a column that runs through all the tables."""
+    for table, own in zip(tables, by_table(tables, wrong), strict=True):
+        if own.any():
+            raise table.fault(table.require(column), pd.Series(own, table.cells.index), problem)
+
+
+def _read_level(tables: Sequence[Table], name: str, known: Collection[str]) -> pd.Series:
+    _check_stems([table for table in tables if table.find(name) is None], name)
+    ids = pd.concat([_ids(table, name) for table in tables], ignore_index=True).rename(name)
+    options = tables[0].options
+    missing = is_missing_name(ids, options) & ~ids.isin(list(known))
+    ids = ids.mask(missing)
+    return unify(ids, options.match_case, match(ids.dropna().unique(), known, options.match_case))
+
+
+def check_spelling(table: Table, name: str, spare: Sequence[str]) -> None:
+    """Before a file counts as one task, make sure that its task column is not just misspelt."""
+    if table.find(name) is not None:
+        return
+    longer = (column for column in spare if fold(name) in fold(column).replace("_", " ").split())
+    if close := nearest(name, spare, MISSPELLING_LIKENESS) or next(longer, None):
+        raise ValueError(
+            f"{table.path} has no column {quoted(name)}. Did you mean {quoted(close)}? Give "
+            f"--task {quoted(close)} if so, or --ignore {quoted(close)} if the file is one task."
+        )
+
+
+def _ids(table: Table, name: str) -> pd.Series:
+    column = table.find(name)
+    return table.text(column) if column else pd.Series(table.stem, table.cells.index, dtype=TEXT)
+
+
+def _check_stems(tables: Sequence[Table], name: str) -> None:
+    seen: dict[str, Table] = {}
+    for table in tables:
+        first = seen.setdefault(fold(table.stem, table.options.match_case), table)
+        if first is not table:
+            raise ValueError(
+                f"{first.path} and {table.path} have no column {quoted(name)}, so both would be "
+                f"the task {quoted(table.stem)}. Rename one, or add the column."
+            )
+
+
+def label_column(rows: Rows, label: str | None) -> str:
+    return label or rows.schema.label or UNNAMED_LABEL
+
+
+def some_labels(rows: Rows, labels: Labels, label: str | None) -> pd.Series:
+    """The labels that there are, indexed as `rows.X`. A file may have none."""
+    name, parts = label_column(rows, label), []
+    for table, own in zip(
+        rows.tables, by_table(rows.tables, rows.X.index.to_series()), strict=True
+    ):
+        if label or table.find(name):
+            found = labels.read([table], name)
+            parts.append(found.set_axis(own[found.index]))
+        else:
+            notice(
+                f"{table.path} has no column {quoted(name)}, so its rows are taken without labels. "
+                "If another column holds them, name it with --label."
+            )
+    return pd.concat(parts) if parts else pd.Series(dtype=object)
+
+
+def require_tasks(rows: Rows) -> None:
+    for name, ids in rows.ids.items():
+        refuse_rows(rows.tables, name, ids.isna(), "is no task id. Say which task the row is from.")
+
+
+def read_cases(rows: Rows, column: str) -> pd.Series:
+    """Each row's id, which no other row of its task may have."""
+    ids = joined_text([(table, table.require(column)) for table in rows.tables])
+    blank = is_missing_name(ids, rows.tables[0].options)
+    refuse_rows(rows.tables, column, blank, "is an empty id. Give every case its own.")
+    # A sheet that we wrote has an apostrophe before an id that looks like a formula.
+    ids = ids.str.replace(f"^'({FORMULA_START})", r"\1", regex=True).map(as_text)
+    tasks = read_task_ids(rows.X, rows.schema.levels).by_row()
+    match_case = rows.tables[0].options.match_case
+    repeated = pd.DataFrame(
+        {"task": tasks, "id": ids if match_case else ids.str.lower()}
+    ).duplicated()
+    advice = "Keep one row for each case, or give --match-case if letter case tells them apart."
+    refuse_rows(rows.tables, column, repeated, f"is a repeated id within its task. {advice}")
+    if match_case:
+        return ids
+    return pd.Series([_as_known(i, rows.cases.get(t, ())) for i, t in zip(ids, tasks, strict=True)])
+
+
+def _as_known(text: str, digests: Collection[int]) -> str:
+    """The id in the letter case that the model knows. It keeps only digests, so each is tried."""
+    if not digests:
+        return text
+    letters = [sorted({letter.lower(), letter.upper()}) for letter in text]
+    is_short = sum(len(cases) - 1 for cases in letters) <= MOST_LETTERS_TRIED
+    others = (
+        map("".join, product(*letters)) if is_short else (text.upper(), text.lower(), text.title())
+    )
+    return next((each for each in (text, *others) if case_digest(each) in digests), text)
+
+
+def labels_for(
+    data: Rows, tables: Sequence[Table], labels: Labels, label: str | None, ignore: Sequence[str]
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows of the tables that have a label and belong to a task of `data`."""
+    parts = [_labels_in(table, data, labels, label, ignore) for table in tables]
+    X, y = (pd.concat(side, ignore_index=True) for side in zip(*parts, strict=True))
+    return X, y
+
+
+def _labels_in(
+    table: Table, data: Rows, labels: Labels, label: str | None, ignore: Sequence[str]
+) -> tuple[pd.DataFrame, pd.Series]:
+    levels = data.schema.levels
+    tasks = list(read_task_ids(data.X, levels).names) if levels else []
+    given = data.levels if all(map(table.find, data.levels)) else None
+    others = [*ignore, label] if label else ignore
+    X, y = match_rows([table], data.schema, tasks, given, others).labelled(labels, label)
+    if not levels:
+        return X, y
+    names = dict(zip(levels, given or levels, strict=True))
+    if absent := [level for level in levels if not table.find(names[level])]:
+        X = X.assign(**{level: _owner(table, tasks, levels, level) for level in absent})
+    ids, column = pd.Series(read_task_ids(X, levels).by_row(), X.index), names[levels[-1]]
+    belongs = ids.isin(tasks)
+    strangers = listed(ids[~belongs].dropna().unique())
+    if (nameless := ids.isna()).any():
+        problem = (
+            f"{table.path} has {counted(int(nameless.sum()), 'label')} with no task, the first at "
+            f"row {table.cells.index[nameless.idxmax()]}. To use a label, fill in its "
+            f"{quoted(column)}."
+        )
+        if nameless.all():
+            raise ValueError(problem)
+        notice(problem)
+    if not belongs.any():
+        raise ValueError(
+            f"The labels in {table.path} are for {strangers}, but the rows to predict are of "
+            f"{listed(tasks) or 'no task'}. Give both the same id in {quoted(column)}."
+        )
+    if strangers:
+        notice(f"{table.path}: left out the labels of {strangers}, which has no rows to predict.")
+    return X[belongs], y[belongs]
+
+
+def _owner(table: Table, tasks: list[str], levels: Sequence[str], column: str) -> str:
+    """The id of a file that lacks its column: the only one, or the one that it is named after."""
+    ids = list(dict.fromkeys(split_path(task, len(levels))[levels.index(column)] for task in tasks))
+    if len(ids) == 1:
+        return ids[0]
+    if named := match([table.stem], ids, table.options.match_case):
+        return named[table.stem]
+    raise ValueError(
+        f"{table.path} has no column {quoted(column)}, and the rows to predict are of "
+        f"{listed(tasks) or 'no task'}. Add that column, to say which task its labels are for."
+    )

@@ -117,6 +117,10 @@ class Table:
             f"{problem} Its columns are {listed(self.names)}.{advice if self.header_row else ''}"
         )
 
+    def place(self, name: str) -> str:
+        """How a message names a column."""
+        return f"{self.path}, column {quoted(name)}"
+
     def fault(self, name: str, wrong: pd.Series | NDArray[Any], problem: str) -> ValueError:
         """An error that quotes the first cell of a column for which `wrong` is true."""
         index = wrong.index if isinstance(wrong, pd.Series) else self.cells.index
@@ -162,7 +166,7 @@ def uncompressed(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-def as_text(cells: pd.Series) -> pd.Series:
+def column_text(cells: pd.Series) -> pd.Series:
     """Cells of any type as the trimmed text that a CSV file would hold for them."""
     return pd.Series(as_strings(cells), cells.index, TEXT, cells.name)
 

@@ -9,9 +9,9 @@ import pandas as pd
 from tutelage import _limits as limits
 from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted, require, suggestion
-from tutelage.io.columns.features import Values, learn_column
-from tutelage.io.columns.missing import is_missing_name
-from tutelage.io.formats.folders import is_parquet
+from tutelage.io.features import Values, learn_column
+from tutelage.io.formats import is_parquet
+from tutelage.io.missing import is_missing_name
 from tutelage.io.notes import (
     looks_like_id,
     note_features,
@@ -29,8 +29,8 @@ from tutelage.io.outcomes import (
     learn_measurements,
     read_measurements,
 )
+from tutelage.io.rows import check_spelling, read_tasks
 from tutelage.io.table import OBJECT, UNNAMED, Parts, Table, by_table
-from tutelage.io.task_ids import check_spelling, read_tasks
 from tutelage.parsing.values import is_nested
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.tasks import levels_of, read_task_ids
@@ -45,12 +45,15 @@ class TrainingSet(NamedTuple):
     levels: tuple[str, ...]  # the names of X's task columns, outermost first
     columns: Sequence[Column]  # each feature's kind and notation, which X's types do not show
     tables: Sequence[Table]  # with only the rows that X has
-    outcome: OutcomeKind
     exposure: str | None  # the name of X's exposure column
     weights: pd.Series | None
     measurements: tuple[Column, ...]  # how a numeric label and the exposure were written
     labels: Labels
     censored: str | None = None  # the event that the user said marks a censored row
+
+    @property
+    def outcome(self) -> OutcomeKind:
+        return self.labels.outcome
 
     @property
     def task(self) -> str | list[str]:
@@ -59,7 +62,7 @@ class TrainingSet(NamedTuple):
 
 
 class Roles(NamedTuple):
-    """What the user has said of the columns: the arguments of `training_set`."""
+    """What the user has said of the columns."""
 
     task: str | Sequence[str] | None
     label: str
@@ -87,65 +90,41 @@ class Roles(NamedTuple):
         return self._replace(label=time, event=event, censored=censored)
 
     def training_set(self, tables: Sequence[Table]) -> TrainingSet:
-        return training_set(tables, **self._asdict())
-
-
-def training_set(
-    tables: Sequence[Table],
-    task: str | Sequence[str] | None,
-    label: str,
-    ignore: Sequence[str] = (),
-    categories: Sequence[str] = (),
-    *,
-    outcome: OutcomeKind | None = None,
-    exposure: str | None = None,
-    weight: str | None = None,
-    classes: str | None = None,
-    event: str | None = None,
-    censored: str | None = None,
-) -> TrainingSet:
-    """Type the columns, but for `categories`, of the rows that have a label and any weight."""
-    given = levels_of(task)
-    roles = {"label": label, "exposure": exposure, "weight": weight, "event": event}
-    _check_roles(tables[0], [*(("task", level) for level in given), *roles.items()])
-    tables = _weighted(tables, weight) if weight else tables
-    if event:
-        y, labels = learn_follow_up(tables, label, event, censored)
-    else:
-        y, labels = learn_labels(tables, label, outcome, bool(exposure), classes)
-    tables, y = _labelled(tables, y.index, label), y.reset_index(drop=True)
-    ignored = [_spelt(tables, name) for name in (*ignore, *filter(None, [exposure, weight, event]))]
-    levels = _task_names(tables, given, label, ignored)
-    forced = {_spelt(tables, name) for name in categories}
-    ids = pd.DataFrame({cells.name: cells.array for cells in read_tasks(tables, levels)})
-    _check_tasks(tables, ids)
-    for table in tables:
-        note_similar_names(table, table.beside(ignored))
-    features, columns = {}, []
-    for parts in track(_features(tables, [*levels, label, *ignored]), "Reading columns"):
-        values, column = _read_feature(parts, any(name in forced for _, name in parts))
-        features[column.name] = values
-        columns.append(column)
-    note_features(features, forced)
-    note_leaks(features, y.map(lambda cell: cell.cause is None).rename(event) if event else y)
-    X, measured = pd.DataFrame({**ids, **features}), labels.measurements
-    if exposure:
-        exposures, written = learn_measurements(tables, exposure, EXPOSURE)
-        X[written.name], exposure, measured = exposures, written.name, (*measured, written)
-    weights = read_measurements(tables, weight, WEIGHT) if weight else None
-    return TrainingSet(
-        X,
-        y,
-        levels,
-        columns,
-        tables,
-        labels.outcome,
-        exposure,
-        weights,
-        measured,
-        labels,
-        censored and labels.censored,
-    )
+        """Type the columns, but for `categories`, of the rows that have a label and any weight."""
+        label, exposure, weight, event = self.label, self.exposure, self.weight, self.event
+        given = levels_of(self.task)
+        roles = {"label": label, "exposure": exposure, "weight": weight, "event": event}
+        _check_roles(tables[0], [*(("task", level) for level in given), *roles.items()])
+        tables = _weighted(tables, weight) if weight else tables
+        if event:
+            y, labels = learn_follow_up(tables, label, event, self.censored)
+        else:
+            y, labels = learn_labels(tables, label, self.outcome, bool(exposure), self.classes)
+        tables, y = _labelled(tables, y.index, label), y.reset_index(drop=True)
+        others = (*self.ignore, *filter(None, [exposure, weight, event]))
+        ignored = [_spelt(tables, name) for name in others]
+        levels = _task_names(tables, given, label, ignored)
+        forced = {_spelt(tables, name) for name in self.categories}
+        ids = pd.DataFrame({cells.name: cells.array for cells in read_tasks(tables, levels)})
+        _check_tasks(tables, ids)
+        for table in tables:
+            note_similar_names(table, table.beside(ignored))
+        features, columns = {}, []
+        for parts in track(_features(tables, [*levels, label, *ignored]), "Reading columns"):
+            values, column = _read_feature(parts, any(name in forced for _, name in parts))
+            features[column.name] = values
+            columns.append(column)
+        note_features(features, forced)
+        note_leaks(features, y.map(lambda cell: cell.cause is None).rename(event) if event else y)
+        X, measured = pd.DataFrame({**ids, **features}), labels.measurements
+        if exposure:
+            exposures, written = learn_measurements(tables, exposure, EXPOSURE)
+            X[written.name], exposure, measured = exposures, written.name, (*measured, written)
+        weights = read_measurements(tables, weight, WEIGHT) if weight else None
+        censored = self.censored and labels.censored
+        return TrainingSet(
+            X, y, levels, columns, tables, exposure, weights, measured, labels, censored
+        )
 
 
 def _check_roles(table: Table, names: Sequence[tuple[str, str | None]]) -> None:
@@ -186,7 +165,7 @@ def _read_feature(parts: Parts, as_category: bool) -> tuple[Values, Column]:
     for table, name in parts:
         if not as_category and table.dtypes[name] == OBJECT and is_nested(table.cells[name]):
             raise ValueError(
-                f"{table.path}, column {quoted(name)} is nested: it holds lists or records. Give "
+                f"{table.place(name)} is nested: it holds lists or records. Give "
                 f"each of their parts a column of its own, or give --ignore {quoted(name)}."
             )
     values, column = learn_column(parts, as_category)
@@ -197,10 +176,8 @@ def _read_feature(parts: Parts, as_category: bool) -> tuple[Values, Column]:
 
 
 def _labelled(tables: Sequence[Table], positions: pd.Index, label: str) -> list[Table]:
-    kept, has_label = (
-        [],
-        pd.RangeIndex(sum(len(t.cells) for t in tables)).to_series().isin(positions),
-    )
+    kept, every = [], pd.RangeIndex(sum(len(table.cells) for table in tables))
+    has_label = every.to_series().isin(positions)
     for table, rows in zip(tables, by_table(tables, has_label), strict=True):
         if not rows.all():
             notice(

@@ -15,12 +15,11 @@ from numpy.typing import NDArray
 
 from tutelage._files import replacing
 from tutelage._words import counted, listed, notice, quoted
-from tutelage.io.columns.numeric import decimal_mark
 from tutelage.io.formats import SHEET_ROWS
+from tutelage.io.numbers import decimal_mark
 from tutelage.io.options import DecimalMark
-from tutelage.io.table import TEXT, Dialect, Table, as_text, uncompressed
-from tutelage.parsing.numbers import looks_like_number
-from tutelage.parsing.text import FORMULA_START
+from tutelage.io.table import TEXT, Dialect, Table, column_text, uncompressed
+from tutelage.parsing.text import FORMULA_START, looks_like_number
 
 TEXT_FORMATS = (".csv", ".tsv", ".txt")
 TYPED_FORMATS = (".xlsx", ".parquet")
@@ -117,7 +116,7 @@ def _text_unless_numbers(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "iuf":
         return column
     if pd.api.types.is_object_dtype(column):
-        return as_text(column).mask(column.map(lambda cell: isinstance(cell, str)), column)
+        return column_text(column).mask(column.map(lambda cell: isinstance(cell, str)), column)
     return column.astype(TEXT)
 
 

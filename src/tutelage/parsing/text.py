@@ -1,4 +1,4 @@
-"""Matching text: to a pattern, and to the other spellings of one name, label or category."""
+"""Text as a number, and matched to a pattern or to other spellings of a name or a category."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tutelage._words import notice, quoted
-from tutelage.gp.arrays import Mask
+from tutelage.gp.arrays import Array, Mask
 
 Form = Callable[[str], Hashable]
 
@@ -33,6 +33,11 @@ _LARGEST_WHOLE_SINGLE = 2**24
 
 # Arrow compiles its pattern at every call, which takes as long as Python needs for this many texts.
 FEW_TEXTS = 2_000
+
+_GROUPING = "' ’\xa0\u2009\u202f"
+_CURRENCY = "$€£¥₹"
+_UNIT = f"[{_CURRENCY}%]"
+_THOUSANDS = {".": ",", ",": "."}
 
 
 @lru_cache(2**14)
@@ -174,3 +179,37 @@ def _describe(changed: dict[str, str], most: int = 3) -> str:
     by_case = any(fold(old, True) != fold(new, True) for old, new in alike)
     way_out = " If letter case tells them apart, add --match-case." if by_case else ""
     return f"{', '.join(pairs[:most])}{rest}.{way_out}"
+
+
+def _grammar(mark: str, thousands: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_GROUPING}][0-9]{{3}})+)"
+    digits = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    amount = rf"(?:[{_CURRENCY}] ?-?)?{digits}(?:[{_GROUPING}]?{_UNIT})?"
+    return rf"[+−-]?(?:{amount}|(?i:inf|infinity))"
+
+
+_GRAMMARS = {mark: _grammar(mark, thousands) for mark, thousands in _THOUSANDS.items()}
+NUMBER = "|".join(_GRAMMARS.values())
+
+
+def looks_like_number(text: pd.Series, mark: str | None = None) -> pd.Series:
+    """Whether each text is a number with this decimal mark or, by default, with either."""
+    return fullmatch(text, _GRAMMARS[mark] if mark else NUMBER)
+
+
+def units_of(text: pd.Series) -> pd.Series:
+    """Each number's currency or percent sign, or "" if it has none."""
+    return text.str.replace(f"[^{_CURRENCY}%]", "", regex=True)
+
+
+def parse_numbers(text: pd.Series, mark: str, unit: str = "") -> Array:
+    """The values of texts that look like numbers. 52% is 0.52, as a spreadsheet stores it."""
+    if mark == "," or text.str.contains("[^0-9.eE-]").any():
+        text = text.str.replace(f"[{_THOUSANDS[mark]}{_GROUPING}{_CURRENCY}%+]", "", regex=True)
+        text = text.str.replace(",", ".").str.replace("−", "-").str.replace("--", "")
+    return to_floats(text) / (100 if "%" in unit else 1)
+
+
+def to_floats(text: pd.Series) -> Array:
+    """Plainly written numbers, and NaN where there is no text."""
+    return np.asarray(pa.array(text.array).cast(pa.float64()))

@@ -15,10 +15,8 @@ import pandas as pd
 
 from tutelage._words import quoted
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.parsing.dates import parse_dates
-from tutelage.parsing.numbers import looks_like_number, parse_numbers, units_of
-from tutelage.parsing.text import fold, number_of
-from tutelage.parsing.times import DURATION_UNITS, parse_seconds
+from tutelage.parsing.dates import DURATION_UNITS, parse_dates, parse_seconds
+from tutelage.parsing.text import fold, looks_like_number, number_of, parse_numbers, units_of
 
 Kind = Literal["number", "category", "date", "time"]
 

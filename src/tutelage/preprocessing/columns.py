@@ -11,7 +11,7 @@ import pandas as pd
 from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.summaries import LEAST_ROWS
-from tutelage.parsing import dates, times
+from tutelage.parsing import dates
 from tutelage.parsing.text import match_levels, matching
 from tutelage.parsing.values import (
     LARGEST,
@@ -34,7 +34,7 @@ MOST_INDICATORS = 64  # a column with more categories than this is one of codes
 OTHER, GAP = -1, -2  # as positions among the levels: a category that is not listed, and none
 MOST_REMEMBERED = 1_000  # of an ordered column's levels
 # Later rows usually have later dates, so no date is far out within this many seconds.
-DATE_MARGIN = 20 * times.YEAR
+DATE_MARGIN = 20 * dates.YEAR
 
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?"
@@ -62,7 +62,7 @@ class Column:
         """From a column's cells at `fit`, and each row's task and weight."""
         kind, notation = kind_of(cells), Notation()
         if kind == "number" and pd.api.types.infer_dtype(cells).startswith("timedelta"):
-            notation = Notation(times.HOURS_MINUTES)
+            notation = Notation(dates.HOURS_MINUTES)
         # An empty column has no type to go by, and a category without levels can read any cell.
         if kind == "category" or cells.isna().all():
             codes, texts = text_codes(cells)
@@ -146,10 +146,10 @@ class Column:
         if self.kind == "date":
             return str(np.datetime64(int(value), "s").astype("datetime64[D]"))
         if self.kind == "time":
-            return f"{int(value // times.HOUR):02}:{int(value % times.HOUR // times.MINUTE):02}"
+            return f"{int(value // dates.HOUR):02}:{int(value % dates.HOUR // dates.MINUTE):02}"
         if self.notation.unit == "%":
             return f"{100 * value:g}%"
-        return f"{value:g}{' s' if self.notation.unit in times.DURATION_UNITS else ''}"
+        return f"{value:g}{' s' if self.notation.unit in dates.DURATION_UNITS else ''}"
 
 
 def listed_levels(texts: Sequence[str], counts: Array | Indices) -> tuple[str, ...]:
@@ -162,9 +162,9 @@ def _ordered_values(cells: pd.Series, texts: list[str]) -> tuple[Kind, Notation]
     """What a column of text holds, if every cell is plainly a date, a time or a duration."""
     if not texts or isinstance(cells.dtype, pd.CategoricalDtype):
         return None
-    if all(map(times.is_time_of_day, texts)):
+    if all(map(dates.is_time_of_day, texts)):
         return "time", Notation()
-    if all(map(times.is_duration, texts)) and (unit := times.duration_unit(texts)):
+    if all(map(dates.is_duration, texts)) and (unit := dates.duration_unit(texts)):
         return "number", Notation(unit)
     if any(map(str.isdigit, texts[0])) and _are_dates(texts):
         return "date", Notation()

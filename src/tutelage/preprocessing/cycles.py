@@ -7,7 +7,7 @@ import numpy as np
 from tutelage._words import require
 from tutelage.gp.arrays import Array
 from tutelage.gp.summaries import LEAST_ROWS
-from tutelage.parsing.times import DAY, YEAR
+from tutelage.parsing.dates import DAY, YEAR
 from tutelage.parsing.values import Kind
 
 # Each period, and a moment since 1970 at which its first wave peaks: mid-January, Saturday evening

@@ -30,7 +30,7 @@ def test_files_are_tasks_and_flags_shape_the_columns(answer, sources):
 
 def test_codes_declared_as_categories_draw_no_doubt(run, sources):
     sources.assign(code=[f"{250 + row % 30}.5" for row in range(100)]).to_csv("a.csv", index=False)
-    result = run(f"fit a.csv {FIT} --task site --category code")
+    result = run(f"fit a.csv {FIT} --category code")
     assert result.stdout.startswith("Learned from 100 rows.")
     assert "'code'" not in result.stderr
 

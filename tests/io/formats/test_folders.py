@@ -5,7 +5,7 @@ from tutelage.cli.output import check_outputs
 from tutelage.io.formats.parquet import group_sizes, read_parquet
 from tutelage.io.options import ReadOptions
 from tutelage.io.reading import read_tables
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 
 ROWS = pd.DataFrame({"site": ["a/b", "007", None, "007"], "x": [1.0, 2.0, 3.0, 4.0]})
 
@@ -93,6 +93,6 @@ def test_parts_are_not_silently_the_tasks(tmp_path):
     for k in range(2):
         ROWS.assign(y=[0, 1, 0, 1]).to_parquet(tmp_path / f"part-{k}.parquet")
     with pytest.raises(ValueError, match=r"No file has the column 'region'.*leave out --task"):
-        training_set(read(tmp_path), "region", "y")
+        Roles("region", "y").training_set(read(tmp_path))
     with pytest.warns(UserWarning, match="each file is a task: 'part-0', 'part-1'"):
-        training_set(read(tmp_path), None, "y")
+        Roles(None, "y").training_set(read(tmp_path))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -18,7 +18,7 @@ BASE = pd.DataFrame({"task": "a", "y": list("uvuv")})
 def feature(table):
     def read(values, **options):
         saved = table(BASE.assign(x=values).to_parquet(), "a.parquet")
-        return training_set([saved], "task", "y", **options).X["x"]
+        return Roles("task", "y", **options).training_set([saved]).X["x"]
 
     return read
 
@@ -78,10 +78,10 @@ def test_sparks_last_date_is_read_as_written_or_can_be_marked_missing(table):
     stream = io.BytesIO()
     pq.write_table(pa.table({**BASE, "end": ends}), stream, use_deprecated_int96_timestamps=True)
     with pytest.warns(UserWarning, match="--missing 9999-12-31"):
-        X = training_set([table(stream.getvalue(), "a.parquet")], "task", "y").X
+        X = Roles("task", "y").training_set([table(stream.getvalue(), "a.parquet")]).X
     assert X["end"].to_numpy().tolist() == ends
     marked = table(stream.getvalue(), "a.parquet", missing=["9999-12-31"])
-    assert training_set([marked], "task", "y").X["end"].isna().tolist() == [False, True] * 2
+    assert Roles("task", "y").training_set([marked]).X["end"].isna().tolist() == [False, True] * 2
 
 
 @pytest.mark.parametrize(
@@ -91,5 +91,5 @@ def test_sparks_last_date_is_read_as_written_or_can_be_marked_missing(table):
 def test_files_that_declare_different_levels_share_one_order(table, orders, expected):
     frames = [BASE.assign(x=pd.Categorical([*o, *o][:4], list(o), ordered=True)) for o in orders]
     tables = [table(frame.to_parquet(), f"{k}.parquet") for k, frame in enumerate(frames)]
-    read = training_set(tables, "task", "y").X["x"]
+    read = Roles("task", "y").training_set(tables).X["x"]
     assert ("".join(read.cat.categories) if read.cat.ordered else None) == expected

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -102,13 +102,13 @@ def cells(frame):
 
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_gives_the_clean_rows(table, name):
-    read = training_set([table(FORMS[name], name)], "site", "outcome")
+    read = Roles("site", "outcome").training_set([table(FORMS[name], name)])
     assert cells(read.X) == cells(X)
     assert read.y.tolist() == Y
 
 
 def test_column_names_match_in_any_case(table):
-    read = training_set([table(CLEAN.replace(HEADER, HEADER.upper()))], " Site", "outcome")
+    read = Roles(" Site", "outcome").training_set([table(CLEAN.replace(HEADER, HEADER.upper()))])
     assert (read.task, read.y.name) == ("SITE", "OUTCOME")
 
 
@@ -125,7 +125,7 @@ def test_numbers_stored_in_a_sheet_ignore_the_decimal_mark(table):
     stream = io.BytesIO()
     frame = {"label": list("uvuv"), "x": [1.234, "2,5", "NA", 7], "on": datetime(2024, 1, 2)}
     pd.DataFrame(frame).to_excel(stream, index=False, engine="openpyxl")
-    read = training_set([table(stream.getvalue(), "a.xlsx", decimal=",")], None, "label")
+    read = Roles(None, "label").training_set([table(stream.getvalue(), "a.xlsx", decimal=",")])
     np.testing.assert_array_equal(read.X["x"], [1.234, 2.5, np.nan, 7])
     assert read.X["on"].tolist() == [pd.Timestamp("2024-01-02")] * 4
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from tutelage.io.columns.features import learn_column, read_column
+from tutelage.io.features import learn_column, read_column
 from tutelage.io.options import ReadOptions
 from tutelage.io.reading import read_table
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 from tutelage.preprocessing.columns import Column
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -35,7 +35,7 @@ def test_spss_labels_order_and_missing_values(saved):
         missing_ranges={"pain": [9], "age": [-9, {"lo": 990, "hi": 999}]},
         variable_measure={"pain": "ordinal"},
     )
-    X, y, *_ = training_set([table], "site", "y")
+    X, y, *_ = Roles("site", "y").training_set([table])
     assert X["site"].tolist() == ["Zürich", "Zürich", "Bern", "Bern"]
     assert y.tolist() == ["no", "yes", "no", "yes"]
     assert X["pain"].cat.ordered
@@ -80,7 +80,7 @@ def test_a_measurement_with_a_labelled_code_stays_numbers(saved, marker):
     columns = {"task": "a", "y": [0, 1, 0, 1], "age": [30, 40, 50, 999]}
     labels = {"variable_value_labels": {"age": {999: "unknown"}}}
     with pytest.warns(UserWarning, match=r"'age' is read as numbers, though 999 is 'unknown'"):
-        assert training_set([saved(columns, **labels)], "task", "y").X["age"].max() == 999
+        assert Roles("task", "y").training_set([saved(columns, **labels)]).X["age"].max() == 999
     table = saved(columns, options=ReadOptions(missing=[marker]), **labels)
     assert np.nanmax(learn_column([(table, "age")])[0]) == 50
 
@@ -131,7 +131,7 @@ def labelled_numbers(saved, code, text, missing=None):
     columns = {"task": "a", "x": [1, 2] * 15, "y": [*range(20, 49), code]}
     options = ReadOptions(missing=missing)
     table = saved(columns, options=options, variable_value_labels={"y": {code: text}})
-    return training_set([table], "task", "y", outcome="number").y
+    return Roles("task", "y", outcome="number").training_set([table]).y
 
 
 @pytest.mark.parametrize(("code", "text"), [(999, "verweigert"), (-1, "k.A."), (49, "Refused")])

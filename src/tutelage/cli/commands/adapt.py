@@ -46,7 +46,7 @@ def suggest(
     read_options: ReadOptions,
 ) -> None:
     """Choose the rows of each task whose labels would help most. Adapt reads them back."""
-    from tutelage.io.adaptation import label_column, read_cases, require_tasks
+    from tutelage.io.rows import label_column, read_cases, require_tasks
     from tutelage.io.writing import is_typed, write_table
 
     check_outputs([model_file, *data], table=output)
@@ -110,7 +110,7 @@ def adapt(
     read_options: ReadOptions,
 ) -> None:
     """Take in DATA's rows, labelled or not, with no refit, and save the model."""
-    from tutelage.io.adaptation import read_cases, require_tasks, some_labels
+    from tutelage.io.rows import read_cases, require_tasks, some_labels
 
     check_outputs(data, model=output)
     if fixed and same_file(model_file, output):

@@ -113,8 +113,8 @@ def predict(
 def _adapted(
     model: Any, rows: "Rows", files: Sequence[Path], label: str | None, ignore: Sequence[str]
 ) -> Any:
-    from tutelage.io.adaptation import labels_for
     from tutelage.io.reading import read_tables
+    from tutelage.io.rows import labels_for
 
     given = {file.resolve(): file for file in files}
     already = {table.path.resolve(): table for table in rows.tables}

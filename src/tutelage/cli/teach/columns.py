@@ -11,7 +11,7 @@ import pandas as pd
 
 from tutelage import teaching
 from tutelage._words import counted, listed, quoted
-from tutelage.io.columns.numeric import read_numbers
+from tutelage.io.numbers import read_numbers
 from tutelage.io.table import Table
 from tutelage.parsing.text import match
 from tutelage.teaching.arrays import Array

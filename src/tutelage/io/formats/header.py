@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.gp.arrays import Indices, Mask
-from tutelage.io.columns.missing import is_missing_value
+from tutelage.io.missing import is_missing_value
 from tutelage.io.options import ReadOptions
-from tutelage.io.table import OBJECT, TEXT, UNNAMED, Dialect, Table, as_strings, as_text
+from tutelage.io.table import OBJECT, TEXT, UNNAMED, Dialect, Table, as_strings, column_text
 from tutelage.parsing.dates import looks_like_date
-from tutelage.parsing.numbers import looks_like_number
+from tutelage.parsing.text import looks_like_number
 
 TOTALS = ("total", "totals", "grand total", "sum")
 # The header is looked for, and judged, among this many rows that are not empty.
@@ -60,7 +60,7 @@ class Grid:
         )
 
     def text(self, places: Indices) -> pd.Series:
-        return as_text(self.at(places))
+        return column_text(self.at(places))
 
     def unmerged(self, spans: Sequence[Span]) -> Indices:
         """`places`, with all the cells of each range at its first, which stores their value."""

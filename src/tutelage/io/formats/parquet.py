@@ -9,8 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tutelage.io.formats import check_width, numbered, read_bytes
-from tutelage.io.formats.folders import has_magic
+from tutelage.io.formats import check_width, has_magic, numbered, read_bytes
 from tutelage.preprocessing.frames import from_arrow
 
 # What pandas and Dask call an index that had no name.

@@ -15,8 +15,8 @@ from ftfy import guess_bytes
 
 from tutelage.io.formats import check_width, numbered, read_bytes
 from tutelage.io.options import ReadOptions
-from tutelage.io.table import as_text
-from tutelage.parsing.times import DAY
+from tutelage.io.table import column_text
+from tutelage.parsing.dates import DAY
 from tutelage.parsing.values import marked_numbers
 
 _1960, _1582 = np.datetime64("1960-01-01", "us"), np.datetime64("1582-10-14", "us")
@@ -114,7 +114,7 @@ def _labelled(codes: pd.Series, labels: Mapping[Any, str], ordered: bool) -> pd.
             # In single precision, 99999998 and 99999999 are one number.
             declared[float(np.float32(code)) if codes.dtype == np.float32 else code] += [label]
     every = pd.Series(sorted({*declared, *codes.dropna().unique().tolist()}), dtype=codes.dtype)
-    bare = as_text(every).tolist()
+    bare = column_text(every).tolist()
     texts = [" or ".join(declared[c]).strip() or text for c, text in zip(every, bare, strict=True)]
     counts = Counter(texts)
     names = [t if counts[t] == 1 else f"{t} ({code})" for t, code in zip(texts, bare, strict=True)]

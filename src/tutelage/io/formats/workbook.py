@@ -19,9 +19,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from xlsxwriter.utility import xl_rowcol_to_cell
 
 from tutelage._words import counted, listed, notice, quoted, suggestion
-from tutelage.io.columns.numeric import EXACT_DIGITS
 from tutelage.io.formats import CELL_CHARACTERS, SHEET_COLUMNS, check_unpacked, read_bytes
 from tutelage.io.formats.header import Grid, Span
+from tutelage.io.numbers import EXACT_DIGITS
 from tutelage.io.table import cell_text
 from tutelage.parsing.text import match
 

@@ -417,7 +417,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
 
     def _fit_parts(self, parts: Sequence[Any]) -> int:
         """Fit to a table in lazy parts, which Dask's workers read. Return how many rows it has."""
-        from tutelage.distributed.survey import survey
+        from tutelage.distributed.parts import survey
         from tutelage.models.meta_gp.on_cluster import sharded
 
         with (

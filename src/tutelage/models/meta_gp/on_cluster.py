@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from tutelage.distributed.exchange import coded_runs, joined
+from tutelage.distributed.parts import Survey, coded_runs, joined
 from tutelage.distributed.shards import Delayed, shards_and_digests
-from tutelage.distributed.survey import Survey
 from tutelage.gp.arrays import Indices
 from tutelage.gp.sampling import spaced_rows
 from tutelage.gp.training.boosting import LEVEL_ROWS

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tutelage.io.columns.numeric import read_numbers
+from tutelage.io.numbers import read_numbers
 from tutelage.io.options import DecimalMark, ReadOptions
 from tutelage.io.outcomes import learn_labels
 from tutelage.io.table import Table
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -81,8 +81,8 @@ def test_doubtful_cells_are_refused(column, cells, options, message):
 
 @pytest.mark.parametrize(("witness", "expected"), [("0.5", 1234), ("0,5", 1.234)])
 def test_other_columns_settle_the_decimal_mark(table, witness, expected):
-    read = training_set(
-        [table("task;label;x;w\n" + f"a;u;1,234;{witness}\na;v;5;1\n" * 2)], None, "label"
+    read = Roles(None, "label").training_set(
+        [table("task;label;x;w\n" + f"a;u;1,234;{witness}\na;v;5;1\n" * 2)]
     )
     assert read.X["x"].iloc[0] == expected
 

@@ -17,9 +17,8 @@ from tutelage.io.options import ReadOptions
 from tutelage.io.table import Table
 from tutelage.parsing.values import are_markers
 
-_SPREADSHEET_ERRORS = {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"} | {
-    "#calc!",
-    "#spill!",
+_SPREADSHEET_ERRORS = {"#n/a", "#name?"} | {
+    f"#{error}!" for error in ("calc", "div/0", "null", "num", "ref", "spill", "value")
 }
 # No task, class or category is called one of these.
 _NEVER_A_NAME = frozenset({"", "?", "n/a", "<na>"}) | _SPREADSHEET_ERRORS
@@ -40,15 +39,20 @@ _NO_TEXT = pa.scalar(None, pa.large_string())
 
 def is_missing_value(text: pd.Series, options: ReadOptions | None = None) -> pd.Series:
     """Missing among numbers or dates, where no word is a value."""
-    return pd.Series(
-        _among(pa.array(text.array), _NEVER_A_NUMBER, options or ReadOptions()), text.index
-    )
+    missing = _among(pa.array(text.array), _NEVER_A_NUMBER, options or ReadOptions())
+    return pd.Series(missing, text.index)
 
 
 def is_missing_name(text: pd.Series, options: ReadOptions) -> pd.Series:
     """Missing among task ids or labels, where `NA` and `None` are names."""
     usual = _EMPTY if is_literal(options) else _NEVER_A_NAME
     return pd.Series(_among(pa.array(text.array), usual, options), text.index)
+
+
+def present_text(table: Table, name: str) -> pd.Series:
+    """The cells of a column of numbers or dates that are not missing."""
+    text = table.text(name)
+    return text[~is_missing_value(text, table.options)]
 
 
 def missing_values(texts: Sequence[str], options: ReadOptions) -> set[str]:
@@ -80,11 +84,8 @@ def cast_cells(table: Table, name: str, kind: pa.DataType) -> NDArray[Any] | Non
     if not table.options.missing and (values := _cast(strings, kind)) is not None:
         return values
     missing = _among(strings, _NEVER_A_NUMBER, table.options)
-    return (
-        _cast(pc.if_else(missing, _NO_TEXT, strings), kind)
-        if missing.any() or table.options.missing
-        else None
-    )
+    has_gaps = missing.any() or table.options.missing
+    return _cast(pc.if_else(missing, _NO_TEXT, strings), kind) if has_gaps else None
 
 
 def _cast(strings: pa.Array, kind: pa.DataType) -> NDArray[Any] | None:

@@ -3,7 +3,7 @@ from datetime import time, timedelta
 import pandas as pd
 import pytest
 
-from tutelage.io.training_set import training_set
+from tutelage.io.training_set import Roles
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -65,7 +65,7 @@ def test_a_typo_among_times_is_refused(column):
 def test_a_sheet_may_store_some_and_spell_others(sheet):
     cells = [time(9, 5), "2:35 PM", None, time(23)], [timedelta(hours=30), time(1), "90 min", "NA"]
     table = sheet([["task", "y", "at", "stay"], *zip("aaaa", "uvuv", *cells, strict=True)])
-    read = training_set([table], "task", "y")
+    read = Roles("task", "y").training_set([table])
     assert read.X["at"].dropna().tolist() == spans(["545min", "875min", "23h"])
     assert read.X["stay"].dropna().tolist() == spans(["30h", "1h", "90min"])
     assert [column.kind for column in read.columns] == ["time", "number"]

@@ -3,7 +3,7 @@ from datetime import date, datetime
 import pandas as pd
 import pytest
 
-from tutelage.io.columns.temporal import read_dates
+from tutelage.io.features import read_dates
 
 pytestmark = pytest.mark.filterwarnings("error")
 

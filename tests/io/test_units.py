@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage.io.columns.features import learn_column, read_column
+from tutelage.io.features import learn_column, read_column
 from tutelage.preprocessing.columns import Column
 
 pytestmark = pytest.mark.filterwarnings("error")

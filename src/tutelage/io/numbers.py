@@ -1,6 +1,7 @@
-"""A column of numbers: its values, its decimal mark, and its unit from one file to the next."""
+"""A column of numbers or durations: its values, its decimal mark, and its unit in each file."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,11 @@ import pyarrow.compute as pc
 
 from tutelage._words import notice, quoted
 from tutelage.gp.arrays import Array
-from tutelage.io.columns.missing import cast_cells, is_missing_value, starts_with_word
-from tutelage.io.columns.temporal import holds_durations, read_seconds
+from tutelage.io.missing import cast_cells, is_missing_value, present_text, starts_with_word
 from tutelage.io.options import DecimalMark
-from tutelage.io.table import Parsed, Parts, Table, as_text
-from tutelage.parsing.numbers import looks_like_number, parse_numbers, to_floats, units_of
-from tutelage.parsing.times import DURATION_UNITS, HOURS_MINUTES, MINUTE
+from tutelage.io.table import OBJECT, Parsed, Parts, Table, column_text
+from tutelage.parsing.dates import DURATION_UNITS, HOURS_MINUTES, MINUTE, parse_seconds
+from tutelage.parsing.text import looks_like_number, parse_numbers, to_floats, units_of
 from tutelage.parsing.values import LARGEST, Notation, are_markers, marked_numbers
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.domain import Range
@@ -35,6 +35,8 @@ _ADVICE = {
     _PERCENT: "Write 52% as 52% or as 0.52, and never as 52.",
     _DURATION: "Write each with its unit, such as 90 min.",
 }
+
+LONGEST_SECONDS = 9e12  # that fit in 64 bits as microseconds
 
 
 def read_numbers(table: Table, name: str, advice: str = "") -> pd.Series:
@@ -81,12 +83,12 @@ def plain_numbers(table: Table, name: str) -> Array | None:
 def has_codes(cells: pd.Series) -> bool:
     """Whether some whole number would lose a leading zero, or its last digits, as a number."""
     code = f"{PADDED}+|-?[0-9]{{{EXACT_DIGITS + 1},}}(?:[.,]0*)?"
-    return bool(as_text(cells).str.fullmatch(code).any())
+    return bool(column_text(cells).str.fullmatch(code).any())
 
 
 def exact_numbers(cells: pd.Series, table: Table) -> pd.Series | None:
     """The cells as numbers, if each is written just as its number would be."""
-    text = as_text(cells).replace("", None)
+    text = column_text(cells).replace("", None)
     whole = "0|-?[1-9][0-9]*"
     fraction = rf"(?:-0|{whole})\.(?:0|[0-9]*[1-9])"
     filled = text.dropna()
@@ -186,7 +188,7 @@ def _column_mark(
         values = parse_numbers(text, remembered, unit)
         if learned.range is None or learned.range.could_hold(values):
             notice(
-                f"{table.path}, column {quoted(text.name)}: the decimal mark is taken to be "
+                f"{table.place(text.name)}: the decimal mark is taken to be "
                 f"'{remembered}', as at fit. If it is not, give --decimal."
             )
             return DecimalMark(remembered)
@@ -254,9 +256,7 @@ def check_unit(table: Table, name: str, parsed: Parsed, earlier: Column, where: 
         )
     if table.dialect is not None:
         reading = "a duration is its seconds" if _DURATION in (now, before) else "52% is 0.52"
-        notice(
-            f"{table.path}, column {quoted(name)} {change}. They agree if {reading}, as is assumed."
-        )
+        notice(f"{table.place(name)} {change}. They agree if {reading}, as is assumed.")
 
 
 def check_units_agree(parts: Parts, parsed: Sequence[Parsed]) -> None:
@@ -290,3 +290,25 @@ def _has_same_scale(values: Array, now: str, before: str, seen: Range) -> bool:
         return True  # had they been meant as percentages, they would be a hundred times too small
     mistake = 100 if now == _PERCENT else MINUTE if before == _DURATION else 1 / MINUTE
     return not seen.could_hold(mistake * values)
+
+
+def holds_durations(table: Table, name: str) -> bool:
+    """Whether the file stores some of the cells as durations."""
+    if table.dtypes[name] == OBJECT:
+        return any(isinstance(cell, timedelta) for cell in table.cells[name])
+    return bool(table.dtypes[name].kind == "m")
+
+
+def read_seconds(table: Table, name: str, unit: str | None, advice: str = "") -> Array:
+    """Durations in one of `DURATION_UNITS`, or else times of day. NaN is missing."""
+    cells = table.cells[name]
+    if cells.dtype.kind == "m":
+        return np.asarray(cells.dt.total_seconds(), float)
+    text = present_text(table, name)
+    seconds = pd.Series(parse_seconds(text, unit), text.index, name=name)
+    if (wrong := ~(seconds.abs() < LONGEST_SECONDS)).any():
+        what = "duration. Write it like 1h 30m" if unit else "time of day. Write it like 14:35"
+        raise table.fault(
+            name, wrong, f"is not a {what}, or use --missing if it marks a gap.{advice}"
+        )
+    return np.asarray(seconds.reindex(cells.index))
