@@ -50,7 +50,7 @@ _APART = (
 )
 
 MOST_ROWS, LEAST_ROWS, MOST_CELLS = 50_000, 2_000, 2**22
-SPARE = 3  # a part sends three times its share, since parts differ in size
+SPARE = 3  # the multiple of its share that a part sends, since parts differ in size
 FAN_IN = 8
 EXAMPLES = 2  # of each value, so that one that recurs is seen to
 MOST_COUNTED = 2**20  # texts of one column; past that, the rarest so far are forgotten
