@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import average_precision_score
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tutelage
@@ -70,6 +71,17 @@ def test_on_toy_two_the_gate_fails():
     model = CMTMCClassifier("task").fit(*make_toy_two(rows_per_task=50, random_state=0))
     X, y = make_toy_two(rows_per_task=200, random_state=1)
     assert precision(model, renamed(X), y) < precision(model, X, y) - 0.02
+
+
+def test_unrelated_tasks_are_learned_about_as_well_as_each_alone():
+    """The paper's bound ties such tasks together, and loses much of what each would learn."""
+    rng = np.random.default_rng(0)
+    tasks, inputs = np.tile(np.arange(6), 340), rng.normal(size=(2040, 6))
+    X, y = pd.DataFrame(inputs).add_prefix("x").assign(task=tasks), inputs[range(2040), tasks] > 0
+    model = CMTMCClassifier("task", kernel="rbf").fit(X[:240], y[:240])
+    rows = [(inputs[tasks == task], y[tasks == task]) for task in range(6)]
+    alone = np.mean([SVC().fit(a[:40], b[:40]).score(a[40:], b[40:]) for a, b in rows])
+    assert model.score(X[240:], y[240:]) > alone - 0.03
 
 
 def test_the_rules_weigh_the_experts_as_the_paper_defines(model, batch):

@@ -198,8 +198,10 @@ _GAPS_2 = {
 
 def _from_2_to_3(model: Tree) -> Tree:
     model = {**model, "table": _table_2(model["table"])}
-    if model["estimator"] == "CMTMCClassifier":
-        return model
+    if model["estimator"] == "CMTMCClassifier":  # Its gate had the experts' amplitude.
+        posterior = model["engine"]["posterior"]
+        posterior = {**posterior, "gate_amplitude": posterior["amplitude"]}
+        return {**model, "engine": {**model["engine"], "posterior": posterior}}
     engine, table = model["engine"], model["table"]
     outcome = table["outcome"]
     adapted = [{**data, "calls": np.zeros_like(data["labelled_ids"])} for data in engine["adapted"]]

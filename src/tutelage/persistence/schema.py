@@ -460,6 +460,7 @@ class CoupledPosterior(Record):
     inputs: Floats
     tasks: Integers
     amplitude: Positive
+    gate_amplitude: Positive
     length_scales: Floats
     correlation: Floats
     expert_weights: Floats

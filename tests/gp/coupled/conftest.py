@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tutelage.gp.coupled.bound import SignedRows
+from tutelage.gp.coupled.evidence import SignedRows
 
 
 @pytest.fixture

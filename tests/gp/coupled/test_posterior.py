@@ -6,8 +6,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.stats import norm
 
-from tutelage.gp.coupled.hyperparameters import Space
-from tutelage.gp.coupled.variational_em import learn
+from tutelage.gp.coupled.learning import Space, learn
 
 NEW = np.array([[0.3, -0.2], [-1.0, 1.0], [2.0, 0.5], [0.4, -0.1]])
 
@@ -17,9 +16,9 @@ def posterior(sources):
     return learn(sources, Space(2, 3, ard=True, priors=True), max_steps=200)[0]
 
 
-def input_covariance(posterior, inputs):
+def kernel(posterior, inputs):
     scaled = inputs / posterior.length_scales
-    return posterior.amplitude * np.exp(-cdist(scaled, scaled, "sqeuclidean") / 2)
+    return np.exp(-cdist(scaled, scaled, "sqeuclidean") / 2)
 
 
 def kronecker_moments(posterior, sources):
@@ -28,7 +27,7 @@ def kronecker_moments(posterior, sources):
     The prior is the whole of Kt ⊗ Kx, in which only the labelled values meet a likelihood.
     """
     inputs = np.vstack([sources.inputs, NEW])
-    prior = np.kron(posterior.correlation, input_covariance(posterior, inputs))
+    prior = posterior.amplitude * np.kron(posterior.correlation, kernel(posterior, inputs))
     values, vectors = np.linalg.eigh(prior)
     root = vectors * np.sqrt(values.clip(0))
     labelled = root[sources.tasks * len(inputs) + np.arange(len(sources.tasks))]
@@ -60,7 +59,8 @@ def test_disagreement_sums_the_gap_between_two_experts_over_both_tasks_rows(post
 
 def test_the_gate_is_a_gaussian_conditioned_on_the_noisy_scores(posterior):
     rows = len(posterior.inputs)
-    joint = input_covariance(posterior, np.vstack([posterior.inputs, NEW])) + np.eye(rows + 4)
+    inputs = np.vstack([posterior.inputs, NEW])
+    joint = posterior.gate_amplitude * kernel(posterior, inputs) + np.eye(rows + 4)
     precision = np.linalg.inv(joint)
     covariance = np.linalg.inv(precision[rows:, rows:])
     means = -covariance @ precision[rows:, :rows] @ joint[:rows, :rows] @ posterior.gate_weights
@@ -77,6 +77,7 @@ def test_the_gate_is_a_gaussian_conditioned_on_the_noisy_scores(posterior):
     ("field", "damage", "fault"),
     [
         ("amplitude", np.negative, "not positive"),
+        ("gate_amplitude", np.negative, "not positive"),
         ("length_scales", np.zeros_like, "not positive"),
         ("tasks", np.flip, "not sorted"),
         ("tasks", lambda tasks: tasks + 1, "not sorted"),

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from tutelage import _limits as limits
 from tutelage._words import require
 from tutelage.gp.arrays import Array, require_shapes
-from tutelage.gp.coupled.joint import log_joint_chances
+from tutelage.gp.coupled.multinomial import log_joint_chances
 from tutelage.gp.coupled.posterior import CoupledPosterior
 from tutelage.gp.mixture import gating as rules
 from tutelage.gp.sampling import chunks, fingerprints

@@ -10,9 +10,8 @@ from sklearn.utils import check_random_state
 from tutelage._limits import require_at_most
 from tutelage._words import require
 from tutelage.gp.arrays import Array
-from tutelage.gp.coupled.bound import SignedRows
-from tutelage.gp.coupled.hyperparameters import Space
-from tutelage.gp.coupled.variational_em import learn
+from tutelage.gp.coupled.evidence import SignedRows
+from tutelage.gp.coupled.learning import Space, learn
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.models.base import TaskClassifier
 from tutelage.models.cmtmc.engine import MOST_ROWS, MOST_TASKS, CoupledEngine
@@ -24,9 +23,9 @@ from tutelage.preprocessing.training import Training, read_training
 class CMTMCClassifier(TaskClassifier[CoupledEngine]):
     """The coupled multi-task multi-class model of Skolidis and Sanguinetti (2012).
 
-    Correlated probit experts, one for each source task, share a kernel with a multinomial probit
-    gate. Variational EM learns both. It takes two classes, at most 100 tasks and at most 4,000
-    rows, in time cubic in the rows. For anything but a baseline, prefer `MetaGPClassifier`.
+    Correlated probit experts, one for each source task, share their length scales with a
+    multinomial probit gate. EM learns both. It takes two classes, at most 100 tasks and at most
+    4,000 rows, in time cubic in the rows. For anything but a baseline, prefer `MetaGPClassifier`.
 
     Parameters
     ----------
@@ -42,7 +41,7 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
         Squared exponential, with a length scale for each input or one for all.
     priors : bool, default=True
         Hold the kernel near its start, and the task correlations away from ±1. False maximises the
-        paper's bound alone.
+        evidence alone.
     max_iter : int, default=200
         The most M-steps to take.
     random_state : int, RandomState or None, default=None
@@ -59,7 +58,7 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
         training rows of both.
     feature_relevance_ : Series of shape (features,)
     bounds_ : ndarray of shape (n_iter_,)
-        The variational bound, plus the log prior, after each M-step.
+        The approximate log evidence, plus the log prior, after each M-step.
     converged_ : bool
     n_iter_ : int
 
@@ -152,8 +151,8 @@ class CMTMCClassifier(TaskClassifier[CoupledEngine]):
         n_features, n_tasks = training.inputs.shape[1], len(training.table.tasks)
         space = Space(n_features, n_tasks, ard=self.kernel == "ard", priors=self.priors)
         posterior, history = learn(sources, space, self.max_iter)
-        convergence = Convergence(history.converged, len(history.bounds))
-        return CoupledEngine(posterior, history.bounds, convergence, seed)
+        convergence = Convergence(history.converged, len(history.values))
+        return CoupledEngine(posterior, history.values, convergence, seed)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
