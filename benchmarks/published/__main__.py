@@ -42,13 +42,11 @@ def main() -> None:
 
 
 def report(done: list[trials.Trial], folder: Path, output: Path) -> None:
-    scores = trials.read_scores(done, output)
-    summary = results.summarise(scores, folder)
+    summary = results.summarise(trials.read_scores(done, output), folder)
     summary.to_csv(output / "scores.csv", float_format="%.4f")
     results.print_scores(summary)
-    results.print_gaps(scores)
-    figures.draw_curves(summary, output / "published-curves.png")
     if correlations := trials.read_correlations(done, output):
+        figures.draw_curves(summary, output / "published-curves.png")
         results.print_clusters(correlations)
         figures.draw_correlations(correlations, output / "published-correlations.png")
 

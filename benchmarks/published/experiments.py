@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -40,10 +41,12 @@ class Experiment:
     sizes: tuple[int, ...]  # rows from each source
     precision_figure: str | None
     auc_figure: str | None = None
+    by_class: bool = False  # each source's rows keep its share of positives, and at least one
+    every_choice: bool = False  # a repeat for each choice of sources, in place of random choices
 
     @property
     def name(self) -> str:
-        return f"{self.data.name}-{self.sources or 'all'}"
+        return f"{self.data.name}-{self.sources or 'all'}" + "-by-class" * self.by_class
 
     @property
     def title(self) -> str:
@@ -55,23 +58,25 @@ class Experiment:
         figures = {"binormal": self.precision_figure, "auc": self.auc_figure}
         return {score: figure for score, figure in figures.items() if figure}
 
+    @property
+    def choices(self) -> list[tuple[str, ...]]:
+        return list(combinations(np.concatenate(self.data.clusters).astype(str), self.sources))
 
-HEADLINE = Experiment(LANDMINE, 8, (20, 50, 100), "12a", "14c")
+
+KNOWN_CHARACTERS = Experiment(CHARACTERS, None, (20, 40, 60), "6a")
 EXPERIMENTS = (
-    Experiment(TOY_ONE, None, (10, 20, 30, 40, 50), "3a"),
+    Experiment(TOY_ONE, None, (10, 30, 50), "3a"),
     Experiment(TOY_TWO, None, (10, 30, 50), "5a"),
-    Experiment(CHARACTERS, None, (20, 30, 40, 50, 60), "6a"),
-    Experiment(ARRHYTHMIA, None, (20, 30, 40, 50, 60), "7a"),
-    Experiment(TOY_ONE, 2, (100, 150, 200), "8a"),
-    Experiment(TOY_ONE, 4, (100, 150, 200), "8b"),
+    KNOWN_CHARACTERS,
+    Experiment(ARRHYTHMIA, None, (20, 40, 60), "7a"),
+    Experiment(TOY_ONE, 4, (100,), "8b"),
     Experiment(CHARACTERS, 4, (60,), None),
-    Experiment(CHARACTERS, 5, (60,), None),
-    Experiment(CHARACTERS, 6, (60,), None),
-    Experiment(ARRHYTHMIA, 4, (100, 150, 200, 250), "13a"),
-    Experiment(ARRHYTHMIA, 5, (100, 150, 200, 250), "13b"),
-    Experiment(LANDMINE, 2, (20, 50, 100), "10a", "14a"),
-    Experiment(LANDMINE, 4, (20, 50, 100), "11a", "14b"),
-    HEADLINE,
+    Experiment(ARRHYTHMIA, 4, (100,), "13a", every_choice=True),
+    Experiment(ARRHYTHMIA, 5, (100,), "13b", every_choice=True),
+    Experiment(LANDMINE, 2, (100,), "10a", "14a"),
+    Experiment(LANDMINE, 2, (100,), "10a", "14a", by_class=True),
+    Experiment(LANDMINE, 8, (20, 100), "12a", "14c"),
+    Experiment(LANDMINE, 8, (20, 100), "12a", "14c", by_class=True),
 )
 SETS = tuple(dict.fromkeys(experiment.data.name for experiment in EXPERIMENTS))
 
@@ -85,16 +90,27 @@ def draw(
     clusters = [np.array(tasks, dtype=str) for tasks in experiment.data.clusters]
     if experiment.sources is None:
         sources = table["task"].unique()
+    elif experiment.every_choice:
+        sources = experiment.choices[repeat]
     else:
         each = experiment.sources // len(clusters)
         sources = np.concatenate([rng.choice(tasks, each, replace=False) for tasks in clusters])
-    while True:  # Forty rows of landmine may hold no mine.
+    while True:  # A few random rows of landmine may hold no mine.
         rows = table.sample(frac=1, random_state=rng)
-        train = rows[rows["task"].isin(sources)].groupby("task").head(size)
+        offered = rows[rows["task"].isin(sources)]
+        train = (
+            _by_class(offered, size) if experiment.by_class else offered.groupby("task").head(size)
+        )
         if train["label"].nunique() == 2:
             break
     rest = rows[~rows["task"].isin(sources)] if experiment.sources else rows.drop(train.index)
     return train, rest.groupby("task").head(TARGET_ROWS)
+
+
+def _by_class(rows: pd.DataFrame, size: int) -> pd.DataFrame:
+    positives = (size * rows.groupby("task")["label"].transform("mean")).round().clip(lower=1)
+    wanted = positives.where(rows["label"] == 1, size - positives)
+    return rows[rows.groupby(["task", "label"]).cumcount() < wanted]
 
 
 def _table(data: Data, repeat: int, folder: Path) -> pd.DataFrame:

@@ -23,15 +23,15 @@ COLOURS = dict(
 OURS = {"marker": "o", "markersize": 3, "linewidth": 1.4}
 BENEATH = {"linewidth": 3.5, "elinewidth": 1.4}  # Batch often lies exactly on MTL.
 PAPER = {"marker": "x", "markersize": 4, "linewidth": 0.9, "linestyle": ":"}
-COLUMNS = 3
+COLUMNS = 2
 DPI = 80
 
 
 def draw_curves(summary: pd.DataFrame, path: Path) -> None:
-    """Score against rows per task, in a panel for each of the paper's figures."""
-    panels = [(e, score) for e in finished(summary) for score in e.figures]
+    """Score against rows per task, with every task a source, in a panel for each table."""
+    panels = [(e, score) for e in finished(summary) if e.sources is None for score in e.figures]
     rows = ceil(len(panels) / COLUMNS)
-    figure = Figure(figsize=(3.8 * COLUMNS, 0.4 + 2.7 * rows), layout="constrained")
+    figure = Figure(figsize=(4.8 * COLUMNS, 0.4 + 2.7 * rows), layout="constrained")
     for place, (experiment, score) in enumerate(panels, start=1):
         ax = canvas.axes(figure.add_subplot(rows, COLUMNS, place))
         _panel(ax, experiment, score, summary.loc[experiment.name, score])

@@ -6,25 +6,20 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.folds import print_table
-from benchmarks.published.experiments import EXPERIMENTS, HEADLINE, Experiment
+from benchmarks.published.experiments import EXPERIMENTS, Experiment
 from benchmarks.published.trials import Correlations
 
 METHODS = ["MTL", "Batch", "P2PGat", "MAP", "Pool", "Default"]
 SCORES = {"binormal": "binormal average precision", "stepwise": "average precision", "auc": "AUC"}
-GAPS = [
-    ("Batch", "MTL"),
-    ("Batch", "P2PGat"),
-    ("Batch", "Pool"),
-    ("Batch", "Batch, no priors"),
-    ("Default", "Batch"),
-]
 KEYS = ["experiment", "score", "size", "method"]
 
 
 def summarise(scores: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    """By KEYS: our mean over repeats, its standard error, the repeats, and the paper's value."""
+    """By KEYS: our mean over repeats, its standard error and spread, and the paper's value."""
     long = scores.melt(["experiment", "size", "method"], list(SCORES), var_name="score")
-    ours = long.groupby(KEYS)["value"].agg(ours="mean", error="sem", repeats="count")
+    ours = long.groupby(KEYS)["value"].agg(
+        ours="mean", error="sem", median="median", least="min", most="max", repeats="count"
+    )
     figures = pd.DataFrame(
         {"experiment": experiment.name, "score": score, "figure": figure}
         for experiment in EXPERIMENTS
@@ -42,28 +37,22 @@ def finished(results: pd.DataFrame) -> list[Experiment]:
 
 
 def print_scores(summary: pd.DataFrame) -> None:
-    """Our means, with the paper's values in brackets."""
-    summary = summary[summary.index.isin(METHODS, level="method")]
-    largest = [(e, max(e.sizes)) for e in finished(summary)]
-    landmine = [(e, size) for e in finished(summary) if e.auc_figure for size in e.sizes]
-    for score, cases in (("auc", landmine), ("binormal", largest), ("stepwise", largest)):
-        rows = {
-            f"{experiment.title} × {size}": _cells(summary.loc[experiment.name, score, size])
-            for experiment, size in cases
-            if (experiment.name, score, size) in summary.index
-        }
-        _print(SCORES[score], rows, [*METHODS, "repeats"])
-
-
-def print_gaps(scores: pd.DataFrame) -> None:
-    """The differences on which the paper's findings rest, paired by repeat."""
-    rows = {
-        f"{e.title} × {max(e.sizes)}, {SCORES[score]}": _gaps(scores, e, score)
-        for e in finished(scores)
-        if e.sources is None or e == HEADLINE
-        for score in (["auc"] if e == HEADLINE else ["binormal", "stepwise"])
-    }
-    _print("difference ± standard error", rows, [f"{a} − {b}" for a, b in GAPS])
+    """Our means with the paper's values in brackets, or over every choice our median and range."""
+    precision, auc, choices = {}, {}, {}
+    for e in finished(summary):
+        score = "auc" if e.auc_figure else "binormal"
+        for size, methods in summary.loc[e.name, score].groupby("size"):
+            title, methods = f"{e.title} × {size}", methods.droplevel("size")
+            if e.auc_figure:
+                auc[f"{title}, {'by class' if e.by_class else 'at random'}"] = _means(methods)
+            elif e.every_choice:
+                choices[f"{title}, {methods['repeats'].max()} choices"] = _ranges(methods)
+                choices[f"{title}, the paper"] = methods["paper"].dropna().map("{:.2f}".format)
+            elif size == max(e.sizes):
+                precision[title] = _means(methods)
+    _print(SCORES["binormal"], precision, METHODS)
+    _print("median (range)", choices, METHODS)
+    _print(SCORES["auc"], auc, METHODS)
 
 
 def print_clusters(correlations: Correlations) -> None:
@@ -76,18 +65,13 @@ def print_clusters(correlations: Correlations) -> None:
     _print("Kt", rows, ["within clusters", "between", "repeats with no overlap"])
 
 
-def _cells(methods: pd.DataFrame) -> dict[str, str]:
+def _means(methods: pd.DataFrame) -> pd.Series:
     paper = methods["paper"].map(" ({:.3f})".format, na_action="ignore")
-    cells = methods["ours"].map("{:.3f}".format) + paper.astype("string").fillna("")
-    counts = methods["repeats"].reindex(METHODS).dropna().unique()
-    return {**cells, "repeats": ", ".join(f"{count:.0f}" for count in counts)}
+    return methods["ours"].map("{:.3f}".format) + paper.astype("string").fillna("")
 
 
-def _gaps(scores: pd.DataFrame, experiment: Experiment, score: str) -> dict[str, str]:
-    chosen = (scores["experiment"] == experiment.name) & (scores["size"] == max(experiment.sizes))
-    wide = scores[chosen].pivot(index="repeat", columns="method", values=score)
-    gaps = {f"{a} − {b}": wide[a] - wide[b] for a, b in GAPS if a in wide and b in wide}
-    return {name: f"{gap.mean():+.3f} ± {gap.sem():.3f}" for name, gap in gaps.items()}
+def _ranges(methods: pd.DataFrame) -> pd.Series:
+    return methods.apply("{0[median]:.2f} ({0[least]:.2f}–{0[most]:.2f})".format, axis=1)
 
 
 def _separation(repeats: list[pd.DataFrame], clusters: tuple) -> dict[str, str]:
@@ -104,7 +88,7 @@ def _separation(repeats: list[pd.DataFrame], clusters: tuple) -> dict[str, str]:
     }
 
 
-def _print(title: str, rows: dict[str, dict[str, str]], columns: list[str]) -> None:
-    table = pd.DataFrame(list(rows.values()), list(rows), columns).dropna(axis=1, how="all")
+def _print(title: str, rows: dict, columns: list[str]) -> None:
+    table = pd.DataFrame(map(dict, rows.values()), list(rows), columns).dropna(axis=1, how="all")
     if table.size:
         print_table(table.fillna("").rename_axis(index=title))

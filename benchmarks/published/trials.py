@@ -1,18 +1,20 @@
 """Running one repeat of one experiment for one model, and keeping its result in a file."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
 import tutelage
-from benchmarks.published.experiments import EXPERIMENTS, HEADLINE, Data, Experiment, draw
+from benchmarks.published.experiments import EXPERIMENTS, Data, Experiment, draw
 from benchmarks.published.scores import task_scores
 from tutelage._files import replacing
 
-MODELS = ("published", "no-priors", "default")
+MODELS = ("published", "default")
 RULES = {"Batch": "batch", "P2PGat": "pointwise", "MAP": "map"}
 
 Correlations = dict[tuple[str, Data], list[pd.DataFrame]]  # by model and table
@@ -30,19 +32,19 @@ class Trial:
 
 
 def plan(repeats: int) -> Iterator[Trial]:
-    """Every trial, a whole repeat at a time, so that a run cut short is still even."""
-    for repeat in range(repeats):
-        for experiment in EXPERIMENTS:
-            for size in experiment.sizes:
-                yield Trial("published", experiment, size, repeat)
+    for experiment in EXPERIMENTS:
+        count = len(experiment.choices) if experiment.every_choice else repeats
+        for repeat, size in product(range(count), experiment.sizes):
+            yield Trial("published", experiment, size, repeat)
+            # The curves of the known tasks are the paper's methods alone.
+            if experiment.sources or size == max(experiment.sizes):
                 yield Trial("default", experiment, size, repeat)
-            if experiment.sources is None or experiment == HEADLINE:
-                yield Trial("no-priors", experiment, max(experiment.sizes), repeat)
 
 
 def run(trial: Trial, folder: Path, output: Path) -> None:
     train, test = draw(trial.experiment, trial.size, trial.repeat, folder)
-    model, chances = _fit_and_predict(trial, train, test.drop(columns="label"))
+    with warnings.catch_warnings(action="ignore", category=tutelage.UnfamiliarValueWarning):
+        model, chances = _fit_and_predict(trial, train, test.drop(columns="label"))
     positive = test["label"].to_numpy() == 1
     scores = [
         {"method": method, "task": task, **task_scores(positive[rows], chance[rows, 1])}
@@ -62,9 +64,6 @@ def _fit_and_predict(trial: Trial, train: pd.DataFrame, test: pd.DataFrame) -> t
     if trial.model == "default":
         model = tutelage.MetaGPClassifier("task", reading="batch", random_state=0).fit(X, y)
         return model, {"Default": model.predict_proba(unseen)}
-    if trial.model == "no-priors":
-        model = tutelage.CMTMCClassifier("task", kernel=kernel, priors=False).fit(X, y)
-        return model, {"Batch, no priors": model.predict_proba(unseen)}
     model = tutelage.CMTMCClassifier("task", kernel=kernel).fit(X, y)
     chances = {
         name: model.set_params(gating=rule).predict_proba(unseen) for name, rule in RULES.items()
