@@ -3,10 +3,17 @@
 from joblib import Memory
 
 from benchmarks.folds import parser
-from benchmarks.numbers import amounts, labels, quality, sleep, speed
+from benchmarks.numbers import amounts, labels, noise, quality, sleep, speed
 from benchmarks.numbers.tables import COUNTS, NUMBERS
 
-PARTS = {"quality": quality, "amounts": amounts, "labels": labels, "sleep": sleep, "speed": speed}
+PARTS = {
+    "quality": quality,
+    "noise": noise,
+    "amounts": amounts,
+    "labels": labels,
+    "sleep": sleep,
+    "speed": speed,
+}
 
 if __name__ == "__main__":
     options = parser(__doc__, (*NUMBERS, *COUNTS))

@@ -29,6 +29,12 @@ def many_columns(columns):
     return _seconds(_fitted(problem).predict_proba, replace(problem, rows=10).draw([5])[0])
 
 
+def many_classes(classes):
+    return _seconds(
+        methods.tutelage().fit, *Clustered(10, rows=300, classes=classes).draw(range(10))
+    )
+
+
 def _fitted(problem):
     return methods.tutelage().fit(*problem.draw(range(problem.tasks)))
 

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.compose import make_column_transformer
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 
@@ -26,7 +27,9 @@ def unskewed():
 def tutelage(n_jobs=None):
     from tutelage import MetaGPClassifier
 
-    return MetaGPClassifier(task="task", reading="batch", n_jobs=n_jobs, random_state=0)
+    model = MetaGPClassifier(task="task", n_jobs=n_jobs, random_state=0)
+    model.reading = "batch"  # as a checkout from before that parameter also reads
+    return model
 
 
 def exact_gp():
@@ -45,6 +48,21 @@ def lightgbm(learning_rate=0.03):
         random_state=0,
         verbose=-1,
     )
+
+
+class TunedLightGBM:
+    """Six settings, compared on three folds of whole tasks, and the best fitted to all."""
+
+    def __init__(self):
+        grid = {"num_leaves": [7, 15, 31], "learning_rate": [0.03, 0.1]}
+        self.search = GridSearchCV(lightgbm(), grid, scoring="neg_log_loss", cv=GroupKFold(3))
+
+    def fit(self, X, y):
+        self.search.fit(X, y, groups=X["task"])
+        return self
+
+    def predict_proba(self, X):
+        return self.search.predict_proba(X)
 
 
 def pooled_lightgbm():

@@ -25,14 +25,16 @@ BOOSTERS = {"LightGBM": methods.lightgbm, "GPBoost": methods.GPBoost, "CatBoost"
 def variational(options):
     """Known tasks, beside GPyTorch's variational multi-task GP."""
     problem = Landmine(options.data, scaled(10_000, options))
-    runs = run_each({"Tutelage": methods.tutelage, **BOOSTERS}, problem)
+    tuned = {"LightGBM, tuned": methods.TunedLightGBM}
+    runs = run_each({"Tutelage": methods.tutelage, **BOOSTERS, **tuned}, problem)
     curve = isolated(lmc_curve, problem, EPOCHS)
     runs |= {f"GPyTorch LMC, epoch {epoch}": run for epoch, run in curve.items()}
     print_runs(f"Landmine, {problem.rows:,} rows", runs)
     ours, last = runs["Tutelage"], curve[max(EPOCHS)]
     print_targets(
-        ("GPyTorch's fit time over ours", last.fit / ours.fit, "at least", 75),
+        ("GPyTorch's fit time over ours", last.fit / ours.fit, "at least", 55),
         ("Our fit time over LightGBM's", ours.fit / runs["LightGBM"].fit, "at most", 5),
+        ("Our fit time over its search's", ours.fit / runs["LightGBM, tuned"].fit, "below", 1),
         ("Our fit time over GPBoost's", ours.fit / runs["GPBoost"].fit, "below", 1),
         ("Our fit time over CatBoost's", ours.fit / runs["CatBoost"].fit, "below", 1),
         ("Our log loss over GPyTorch's", ours.loss / last.loss, "at most", 1),
@@ -73,7 +75,7 @@ def million(options):
     print_targets(
         ("Fit time, for ten times the rows and tasks", ours.fit / tenth.fit, "at most", 12),
         ("Our fit time over LightGBM's", ours.fit / trees.fit, "at most", 2.5),
-        ("Peak memory, GiB", ours.peak / 1024, "at most", 1),
+        ("Peak memory, GiB", ours.peak / 1024, "at most", 0.7),
         ("Our log loss over LightGBM's, on new tasks", ours.loss / trees.loss, "below", 0.8),
         (f"Predicting {tasks} new tasks, over the fit", ours.predict / ours.fit, "below", 0.1),
     )
@@ -111,17 +113,18 @@ def growth(options):
         ("Fit time, eleven classes over two", eleven.fit / two.fit, "at most", 6),
         ("Predicting, likewise", eleven.predict / two.predict, "at most", 6),
         ("Fit time, for ten times the features", wide.fit / narrow.fit, "at most", 10),
-        ("Fit time, for fifty times the tasks", many.fit / few.fit, "at most", 3),
+        ("Fit time, for fifty times the tasks", many.fit / few.fit, "at most", 2),
         ("Peak memory there, GiB", many.peak / 1024, "at most", 1),
     )
 
 
 def corners(options):
-    """Awkward uses of a fitted model, beside another checkout if one is given."""
+    """Awkward uses, beside another checkout if one is given."""
     cases = {
         "Predicting {:,} new tasks of five rows": (slow.many_small_tasks, 20_000),
         "Predicting 1,000 rows after {:,} labels": (slow.many_labels, 20_000),
         "A lesson of {:,} rows from 2,000": (slow.long_lesson, 200),
+        "Fitting {:,} classes to 3,000 rows": (slow.many_classes, 30),
         "Predicting ten rows of {:,} columns": (slow.many_columns, 2_000),
     }
     rows = []

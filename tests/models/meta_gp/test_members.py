@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from tutelage import MetaGPClassifier, load
+from tutelage import MetaGPClassifier, MetaGPRegressor, load
 from tutelage.gp.bases.additive import AdditiveBasis
 from tutelage.gp.bases.trees import TreeBasis, Trees
 from tutelage.gp.likelihoods.probit import Probit
@@ -137,3 +137,33 @@ def test_threads_change_no_result():
     y = X["x0"] > rng.normal(size=len(X))
     one, two = (fit(X, y, n_basis=15, n_jobs=jobs).predict_proba(X[:50]) for jobs in (1, 2))
     assert_allclose(one, two, atol=1e-12)
+
+
+def test_the_trees_do_not_count_a_sources_level_twice():
+    """A descriptor names each source, so the trees learn its level as its intercept also does."""
+    X, rng = table(12, 150, 12, 0)
+    above = X.filter(like="x").to_numpy() > 0.3
+    X["kind"], levels = rng.normal(size=12)[X["task"]], rng.normal(0, 2, 12)[X["task"]]
+    y = (above[:, ::2] & above[:, 1::2]) @ np.resize([4.0, -4.0], 6) + rng.normal(levels, 0.5)
+    model = MetaGPRegressor("task", context=False, random_state=0).fit(X, y)
+    ensemble = model._engine.ensemble
+    trees = replace(ensemble, members=ensemble.members[-1:]).of_kernel()
+    assert isinstance(trees.members[0].experts.basis, TreeBasis)
+    model._engine = replace(model._engine, ensemble=trees)
+    assert pd.Series(y - model.predict(X)).groupby(X["task"]).mean().std() < 0.6
+
+
+def test_a_trend_that_a_few_sources_show_is_not_trusted_far_from_their_rows():
+    X, rng = table(4, 150, 3, 0)
+    model = fit(X, rng.random(len(X)) < expit(2 * X["x0"]), context=False)
+    assert model.predict_proba(X[:1].assign(task="new", x0=12.0)).max() < 0.75
+
+
+def test_the_trees_keep_a_say_where_the_kernel_has_fitted_its_scales_to_few_rows():
+    weights = []
+    for seed in range(3):
+        X, rng = table(6, 60, 40, seed)
+        above = X.filter(like="x").to_numpy()[:, :4] > 0.3
+        model = fit(X, rng.random(len(X)) < expit(above @ [1.5, -1.5, 1.5, -1.5]), context=False)
+        weights.append(model._engine.ensemble.weights.known[-1])
+    assert np.mean(weights) > 0.17
