@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import brier_score, cumulative_dynamic_auc
 from sksurv.nonparametric import cumulative_incidence_competing_risks
@@ -42,6 +43,26 @@ def test_what_is_observed_of_a_cause_is_aalen_and_johansens_even_with_ties(study
     np.testing.assert_allclose(steps.get_ydata()[1:], curves[2])
 
 
+def test_an_evaluations_curves_are_the_mean_risk_and_aalen_and_johansens(study, tmp_path):
+    """A task of three rows has no curve, and the summaries hold nobody's time."""
+    X, y, model = study
+    X = X.assign(site=X["site"].mask(X.index < 6, 8 + X.index % 2))
+    files = [tmp_path / "a.json", tmp_path / "b.json"]
+    for file, own in zip(files, [X["site"] < 2, X["site"] >= 2], strict=True):
+        validate(model, X[own], y[own], horizon=5, pos_label=2).save_summary(file)
+        assert not any(f"{time:.6f}"[:-1] in file.read_text() for time in y["time"])
+    lines = plots.risk_curves(combine(files), ax=Figure().add_subplot()).lines
+    names = [line.get_label() for line in lines]
+    assert {" 8", " 9"}.isdisjoint(names)
+    predicted, observed = lines[names.index(" 0") :][:2]
+    own, tenths = X["site"] == 0, np.linspace(0.5, 5, 10)
+    times, curves = cumulative_incidence_competing_risks(y["event"][own].to_numpy(), y["time"][own])
+    expected = curves[2, np.searchsorted(times, tenths, "right") - 1]
+    np.testing.assert_allclose(observed.get_ydata(), expected)
+    risks = model.predict_risk(X[own], tenths, cause=2).mean(axis=0)
+    np.testing.assert_allclose(predicted.get_ydata()[1:], risks)
+
+
 def test_the_peer_is_coxs_model(study):
     X, y = study[0].to_numpy(float), study[1].round()
     oracle = CoxPHSurvivalAnalysis(alpha=1.0).fit(X, Surv.from_arrays(y["event"] > 0, y["time"]))
@@ -76,7 +97,9 @@ def test_held_out_tasks_are_scored_beside_the_peers(study, labels):
 
 def test_the_pages_are_written(study):
     X, y, model = study
-    assert "any event by 5" in evaluation_page(validate(model, X, y, horizon=5))
+    page = evaluation_page(validate(model, X, y, horizon=5))
+    assert "any event by 5" in page
+    assert "Risk over time" in page
     assert "Risk over time" in inspection_page(model, X)
 
 

@@ -239,7 +239,7 @@ class Findings:
         design, inherits = self.study.design, self.study.tasks["inherits"]
         if design.keeps_tasks or not design.depth:
             return
-        if others := np.count_nonzero(inherits != self._inherits):
+        if others := int((inherits != self._inherits).sum()):
             yield (
                 f"Unlike the rest, {counted(others, 'task')} had {'no' if self._inherits else 'a'} "
                 f"sibling in the same {design.levels[-2]} to learn from."

@@ -1,6 +1,7 @@
 """The peers' inputs: all that the model is told, encoded as the peers' own users would."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ def learn_inputs(train: Rows, features: Sequence[str], responses: Array) -> Call
 
     def plain(frame: pd.DataFrame) -> pd.DataFrame:
         """Named by position, after one constant in case there is no other."""
-        columns = [np.zeros(len(frame))]
+        columns: list[Any] = [np.zeros(len(frame))]
         for name in frame.columns.drop(many):
             cells = frame[name]
             columns += _calendar(dates[name].read(cells)[0]) if name in dates else [cells.array]
@@ -57,7 +58,7 @@ def learn_inputs(train: Rows, features: Sequence[str], responses: Array) -> Call
     own = plain(frame)
     reader = Schema.learn(own, train.weights, True, (), None)
     encoder = Encoder.learn(reader, reader.read(own), train.weights)
-    effects, crossed = [], []
+    effects, crossed = list[Array](), list[Array]()
     if coded:
         indicators = len([name for name in known if name not in many])
         others = ~np.isin(encoder.columns, 1 + np.arange(indicators))
@@ -90,7 +91,8 @@ def _effects(
     weights = train.weights * train.exposure / np.average(train.exposure, weights=train.weights)
     fitted = Ridge().fit(inputs, responses, weights).predict(inputs)
     residuals = responses - fitted.reshape(responses.shape)
-    folds, effects, crossed = exchangeable_folds(train, EFFECT_FOLDS), [], []
+    folds = exchangeable_folds(train, EFFECT_FOLDS)
+    effects, crossed = list[Array](), list[Array]()
     for codes in columns:
         count, own = codes.max() + 1, np.zeros(residuals.shape)
         table = _shrunk_means(codes, residuals, weights, count)

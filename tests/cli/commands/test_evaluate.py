@@ -80,3 +80,20 @@ def test_a_score_must_be_in_the_labels_unit(run, refusal, sources):
     table.assign(share=sources["age"] / 100).to_csv("sources.csv", index=False)
     assert "never as 52" in refusal(f"{EVALUATE} --compare old")
     assert "52% is 0.52" in run(f"{EVALUATE} --compare share --ignore old").stderr
+
+
+@pytest.mark.parametrize("ignored", [[], ["seen"]])
+def test_the_future_is_held_out_by_a_feature_or_an_ignored_column(answer, sources, ignored):
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(np.arange(len(sources)) * 7 % 90, "D")
+    sources.assign(seen=days.strftime("%d/%m/%Y")).to_csv("sources.csv", index=False)
+    flags = "--folds 1 --hold-out future --order-by SEEN" + " --ignore seen" * len(ignored)
+    told = answer(f"{EVALUATE} {flags}")
+    X = sources.drop(columns="outcome").assign(seen=days).drop(columns=ignored)
+    model = tutelage.MetaGPClassifier(task="site", random_state=0)
+    expected = tutelage.evaluate(
+        model, X, sources["outcome"], cv=1, hold_out="future", order_by=days.rename("seen")
+    )
+    summary = pd.DataFrame(told["summary"]).set_index("method")
+    pd.testing.assert_frame_equal(summary, expected.summary, check_names=False)
+    assert (told["hold_out"], told["notes"]) == ("future", list(expected.notes))
+    assert any("periods start at '2021-02-1" in note for note in told["notes"])

@@ -33,8 +33,8 @@ class Dispersions:
         require(sizes.max() < 30 and 0 <= self.spread <= MOST_SPREAD, "a noise is out of range")
 
     @classmethod
-    def initial(cls, tasks: int) -> "Dispersions":
-        return cls(np.full(tasks, CENTRE))
+    def initial(cls, tasks: int, centre: float = CENTRE) -> "Dispersions":
+        return cls(np.full(tasks, centre), centre)
 
     @property
     def values(self) -> Array:

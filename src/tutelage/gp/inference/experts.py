@@ -18,6 +18,7 @@ from tutelage.gp.sampling import chunks
 
 WHOLE = 0  # the rank of a task whose covariance is held whole
 AVERAGED = 16  # tasks that stand for all
+MOST_KEPT_CELLS = 2**22  # of the covariances that one set of experts keeps for later calls
 JITTER = 1e-14  # relative; less than this would be lost when added to a diagonal
 
 
@@ -177,15 +178,24 @@ class Experts:
 
     def gaussians(self, sources: Indices, groups: Indices, averaged: list[Indices]) -> Gaussians:
         """Some experts. Those of group g share the mean covariance of the sources `averaged[g]`."""
-        covariances = [
-            [posterior.covariances_of(group).mean(axis=0) for group in averaged]
-            for posterior in self.posteriors
-        ]
-        return self._with_covariances(sources, groups, np.array(covariances))
+        means = [np.mean([*map(self._covariances, own.tolist())], axis=0) for own in averaged]
+        return self._with_covariances(sources, groups, np.stack(means, axis=1))
 
     def exactly(self, sources: Indices) -> Gaussians:
         covariances = [posterior.covariances_of(sources) for posterior in self.posteriors]
         return self._with_covariances(sources, np.arange(len(sources)), np.array(covariances))
+
+    def _covariances(self, source: int) -> Array:
+        """For each latent. They are kept while there is room, as every new task may ask again."""
+        if (found := self._kept.get(source)) is None:
+            found = np.vstack([own.covariances_of(np.array([source])) for own in self.posteriors])
+            if (len(self._kept) + 1) * found.size <= MOST_KEPT_CELLS:
+                self._kept[source] = found
+        return found
+
+    @cached_property
+    def _kept(self) -> dict[int, Array]:
+        return {}
 
     def _with_covariances(self, sources: Indices, groups: Indices, covariances: Array) -> Gaussians:
         means = np.array([posterior.means[sources] for posterior in self.posteriors])

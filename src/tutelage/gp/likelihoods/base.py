@@ -39,6 +39,7 @@ class Likelihood(ABC):
     damping: ClassVar[float]  # the share of each site's EP update that is taken
     coupled: ClassVar[bool] = False  # whether a label ties the latent functions together
     dispersion_range: ClassVar[tuple[float, float] | None] = None  # None if it has no dispersion
+    first_log_dispersion: ClassVar[float] = float(np.log(0.3))  # from which it is learned
 
     @abstractmethod
     def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt: ...

@@ -17,13 +17,13 @@ LEAST_WIDTH = 1e-4  # in scores, of a period with no events
 
 
 class Censored(Interval):
-    """For scores on which a quick model's noise is one.
+    """For scores on which a quick model's noise is one, so that learning starts there.
 
-    Censored rows hardly tell noise from the differences between small tasks, which would then take
-    it all and be fitted to it. So it can fall only by half.
+    From less, the private functions of small tasks would take up the rest of the noise, and
+    censored rows say too little to give it back.
     """
 
-    dispersion_range = (0.5, 100.0)
+    first_log_dispersion = 0.0
 
 
 def period_ends(times: Array, is_event: Mask, weights: Array, tolerance: float) -> Array:

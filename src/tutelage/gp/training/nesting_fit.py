@@ -29,7 +29,8 @@ def fit_nesting(likelihood: Likelihood, basis: Basis, sources: Sources, owners: 
     """By EP, with a step on the variances and the dispersion after each sweep."""
     features, observations = basis.features(sources.inputs), sources.observations
     models = [_MixedModel(features, sources.rows, owners) for _ in range(observations.shape[0])]
-    pooled, dispersions = TaskRows(np.zeros(len(features), np.intp), 1), Dispersions.initial(1)
+    pooled = TaskRows(np.zeros(len(features), np.intp), 1)
+    dispersions = Dispersions.initial(1, likelihood.first_log_dispersion)
     sites = Sites.at_baseline(likelihood, observations, dispersions.values)
     for _ in range(MOST_SWEEPS):
         before = np.append([np.log(model.variances) for model in models], dispersions.logs)

@@ -81,7 +81,7 @@ class Optimiser(Generic[B]):
         rank: int,
         rng: np.random.Generator,
     ) -> "Optimiser[B]":
-        dispersions = Dispersions.initial(rows.count)
+        dispersions = Dispersions.initial(rows.count, likelihood.first_log_dispersion)
         sites = Sites.at_baseline(likelihood, observations, dispersions.values[rows.tasks])
         latents = [
             LatentState(TaskParameters.initial(rows.count, rank, rng), sites.for_latents(latent))
