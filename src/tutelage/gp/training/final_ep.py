@@ -30,7 +30,7 @@ from tutelage.gp.training.sources import Shards, Sources
 
 # A sweep's mean square change to the latent values must fall below the first of these times one
 # label's noise, plus the second times the posterior's own variance.
-TOLERANCES = 2.5e-5, 2e-3
+TOLERANCES = 4e-4, 2e-2
 # Parallel updates can swing for ever where labels are nearly certain. Shorter steps end that.
 STEADY_SWEEPS = 8
 LEARNING_SWEEPS, WHOLE_SWEEPS = 2, 2

@@ -22,7 +22,7 @@ LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 10_000, 0.05, 30_000
 MOST_TASKS, SMALL_ROWS, LEAST_SHARE = 160, 64, 1 / 6
 LEAST_DISTINCT, DISTINCT_SHARE = 30, 0.95
 # Rows are cut into about this many shards, each within these bounds unless one task is larger.
-SHARDS, LEAST_SHARD, MOST_SHARD = 16, 2**14, 2**17
+SHARDS, LEAST_SHARD, MOST_SHARD = 32, 2**14, 2**17
 
 T = TypeVar("T")
 S = TypeVar("S", covariant=True)
