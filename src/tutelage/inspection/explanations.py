@@ -10,7 +10,7 @@ import pandas as pd
 
 from tutelage._progress import track
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.mixture.draws import UNKNOWN, Draws
+from tutelage.gp.mixture.draws import AHEAD
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import rough
@@ -61,18 +61,18 @@ class Explainer:
         return pd.DataFrame(values, index, [*names, *added])
 
     def _values(self, shapley: Shapley, marked: Array) -> Array:
-        """An unknown input is taken at its expected value, and its column gets what doubt adds."""
-        filled = self.gaps.filled(marked)
+        """An input in doubt is taken at its expected value, and its column gets what is left."""
+        filled = self.gaps.draws(marked).filled()
         values = shapley.values(filled)
-        if (rows := np.flatnonzero((marked == UNKNOWN).any(axis=1))).size:
+        if (rows := np.flatnonzero((marked >= AHEAD).any(axis=1))).size:
             columns = shapley.owners[:, None] == np.arange(shapley.columns)
-            unknown = (marked[rows] == UNKNOWN) @ columns
+            unknown = (marked[rows] >= AHEAD) @ columns
             added = shapley.function(marked[rows]) - shapley.function(filled[rows])
             values[rows] += unknown * (added / unknown.sum(axis=1))[:, None]
         return values
 
     def _predicted(self, reading: Reading, dtype: type, output: int, inputs: Array) -> Array:
-        draws = Draws(inputs.astype(dtype, copy=False), self.gaps.drawn)
+        draws = self.gaps.draws(inputs.astype(dtype, copy=False))
         mixtures = draws.mixtures(partial(self.ensemble.predict, reading))
         return np.concatenate([self.table.outcome.explained(one)[:, output] for one in mixtures])
 

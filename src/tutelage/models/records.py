@@ -44,7 +44,7 @@ from tutelage.parsing.values import Notation
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
 from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.cycles import Span, Wave
+from tutelage.preprocessing.dates import Outlook, Span, Wave
 from tutelage.preprocessing.domain import Range
 from tutelage.preprocessing.encoding import Effects, Encoder, Input, Scaling
 from tutelage.preprocessing.gaps import Gaps
@@ -95,6 +95,7 @@ HELD: dict[type[Record], Held] = {
     schema.Novelty: Held(NoveltyTest),
     schema.Numbers: Held(Numbers),
     schema.OrderedClasses: Held(OrderedClasses),
+    schema.Outlook: Held(Outlook),
     schema.Population: Held(Population),
     schema.Posterior: Held(Posterior),
     schema.PredictionSettings: Held(PredictionSettings),

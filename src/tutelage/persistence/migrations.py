@@ -193,6 +193,7 @@ _GAPS_2 = {
     **dict.fromkeys(("columns", "runs"), np.empty(0, dtype=np.int64)),
     **dict.fromkeys(("heights", "means", "deviations"), np.empty(0)),
     **dict.fromkeys(("quantiles", "loadings"), np.empty((0, 1))),
+    "outlooks": [],
 }
 
 
@@ -235,7 +236,7 @@ def _table_2(table: Tree) -> Tree:
     for role in ("features", "measurements"):
         columns[role] = list(map(_column_2, columns[role]))
     inputs = [{**item, "derived": None} for item in encoder["inputs"]]
-    encoder = {**encoder, "inputs": inputs, "finds_unknown": False}
+    encoder = {**encoder, "inputs": inputs, "marks_doubt": False}
     return {**table, "columns": columns, "encoder": encoder}
 
 

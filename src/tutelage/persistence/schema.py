@@ -99,8 +99,8 @@ class Input(Record):
 
 class Encoder(Record):
     inputs: list[Input]
-    farthest: Annotated[float, Field(gt=0, le=1_000)]
-    finds_unknown: bool
+    farthest: Annotated[float, Field(gt=0, le=50)]
+    marks_doubt: bool
 
 
 class Classes(Record):
@@ -430,6 +430,13 @@ class Parents(Record):
     nesting: Nesting
 
 
+class Outlook(Record):
+    input: Position
+    scores: Inputs
+    window: Positive
+    drifts: Inputs
+
+
 class Gaps(Record):
     columns: Integers
     heights: Inputs
@@ -438,6 +445,7 @@ class Gaps(Record):
     means: Inputs
     deviations: Inputs
     loadings: Inputs
+    outlooks: list[Outlook]
 
 
 class MetaEngine(Record):

@@ -10,9 +10,10 @@ from numpy.typing import DTypeLike
 from tutelage import _limits as limits
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.mixture.draws import AHEAD, UNKNOWN
 from tutelage.parsing.values import filled_rows
 from tutelage.preprocessing.columns import MOST_INDICATORS, OTHER, Column
-from tutelage.preprocessing.cycles import Span, Wave, waves_of
+from tutelage.preprocessing.dates import POINTS, Span, Wave, waves_of
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.weights import spaced_copies
 
@@ -142,7 +143,7 @@ class Input:
 class Encoder:
     inputs: tuple[Input, ...]
     farthest: float = FARTHEST
-    finds_unknown: bool = True  # before format 3, a gap that was new read as a typical value
+    marks_doubt: bool = True  # before format 3, a gap that was new read as a typical value
 
     def __post_init__(self) -> None:
         require(self.inputs, "there are no inputs")
@@ -198,18 +199,33 @@ class Encoder:
         """Which come from the calendar or from labels, and say nothing of what a task is like."""
         return np.array([item.derived is not None for item in self.inputs])
 
-    def unknown(self, values: Array) -> Mask | None:
-        """The inputs of which these values say nothing, if there are any.
+    @cached_property
+    def spans(self) -> dict[int, Span]:
+        """By input."""
+        return {k: i.derived for k, i in enumerate(self.inputs) if isinstance(i.derived, Span)}
 
-        They are those of a gap, or the effects of a code that has none, unless `fit` saw such rows.
+    def over_spans(self) -> dict[int, Array]:
+        """Each date's input, at even steps from the first date to the last."""
+        moments = {k: np.linspace(own.first, own.last, POINTS) for k, own in self.spans.items()}
+        scores = {k: (self.inputs[k].scaling or AS_IT_IS)(own) for k, own in moments.items()}
+        return {k: own.clip(-self.farthest, self.farthest) for k, own in scores.items()}
+
+    def marks(self, values: Array) -> Array | None:
+        """For each input, its mark if it is in doubt, and else zero; or None if no input is.
+
+        A gap is unknown, and so is the effect of a code that has none, unless `fit` saw such rows.
         """
         by_gap, by_code = self._may_be_unknown
         is_gap = np.isnan(values)
-        if not self.finds_unknown or not (is_gap.any() or by_code.size):
+        if not self.marks_doubt or not (is_gap.any() or by_code.size or self.spans):
             return None
-        unknown: Mask = is_gap[:, self.columns] & by_gap
+        unknown = is_gap[:, self.columns] & by_gap
         unknown[:, by_code] |= values[:, self.columns[by_code]] == OTHER
-        return unknown if unknown.any() else None
+        marks: Array = UNKNOWN * unknown
+        for k, span in self.spans.items():
+            ahead = span.ahead(values[:, self.columns[k]])
+            marks[:, k] += np.where(ahead > 0, AHEAD + ahead, 0.0)
+        return marks if marks.any() else None
 
     def at_source(self, inputs: Array, source: int | None) -> Array:
         """The inputs of rows that are all of this source, or of none."""

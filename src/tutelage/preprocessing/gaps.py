@@ -5,6 +5,7 @@ quantiles, and a column's indicators as one choice, with their expected values a
 Every row has the same random numbers, so its draws depend on that row alone.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -14,9 +15,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
-from tutelage.gp.mixture.draws import DRAWS, UNKNOWN, Draws
-from tutelage.gp.sampling import chunks
+from tutelage.gp.mixture.draws import AHEAD, DRAWS, UNKNOWN, Drawn, Draws
 from tutelage.gp.summaries import LEAST_ROWS
+from tutelage.preprocessing.dates import Outlook
 from tutelage.preprocessing.training import Training
 from tutelage.preprocessing.weights import spaced_copies
 
@@ -37,6 +38,7 @@ class Gaps:
     means: Array  # of the scores: a measurement's normal score, or an indicator as 0 or 1
     deviations: Array
     loadings: Array  # (inputs, factors): of the standardised scores
+    outlooks: tuple[Outlook, ...] = ()  # for the dates that lie ahead
 
     def __post_init__(self) -> None:
         each = self.columns, self.heights, self.runs, self.means, self.deviations
@@ -74,33 +76,29 @@ class Gaps:
         found: Indices = told[(rows[:, told] > 0).all(axis=0)]
         return found
 
-    def filled(self, inputs: Array) -> Array:
-        """With each unknown input at its expected value."""
-        if not (rows := np.flatnonzero((inputs == UNKNOWN).any(axis=1))).size:
-            return inputs
-        filled = inputs.copy()
-        for part in chunks(len(rows), DRAWS * inputs.shape[1]):
-            own = inputs[rows[part]]
-            filled[rows[part]] = np.where(own == UNKNOWN, self.drawn(own).mean(axis=1), own)
-        return filled
-
-    def draws(self, inputs: Array, unmeasured: Indices) -> Draws:
+    def draws(self, inputs: Array, unmeasured: Iterable[int] = ()) -> Draws:
         """A gap in an unmeasured column is unknown too, even as to whether it would be a gap."""
         for k in unmeasured:
             is_gap = (inputs[:, [k]] > 0) & (self.columns == self.columns[k])
             inputs = np.where(is_gap, UNKNOWN, inputs)
-        return Draws(inputs, self.drawn)
+        return Draws(inputs, self._drawn)
 
-    def drawn(self, inputs: Array) -> Array:
-        """Of shape (rows, draws, inputs)."""
-        unknown, drawn = inputs == UNKNOWN, np.repeat(inputs[:, None], DRAWS, axis=1)
-        scores = (_scores(inputs, self.heights, self.quantiles) - self.means) / self.deviations
-        patterns, of_row = np.unique(unknown, axis=0, return_inverse=True)
-        for number, pattern in enumerate(patterns):
-            rows = np.flatnonzero(of_row == number)
-            own = np.ix_(rows, np.arange(DRAWS), np.flatnonzero(pattern))
-            drawn[own] = self._values(pattern, *self._given(pattern, scores[rows]))
-        return drawn
+    def _drawn(self, inputs: Array, count: int) -> Drawn:
+        drawn, shifts = np.repeat(inputs[:, None], count, axis=1), np.zeros((1, len(inputs), count))
+        for outlook in self.outlooks:
+            marks = inputs[:, outlook.input]
+            is_ahead = (marks >= AHEAD) & (marks < UNKNOWN)
+            dates, moved = outlook.drawn(is_ahead * (marks - AHEAD), count)
+            drawn[is_ahead, :, outlook.input], shifts = dates[is_ahead], shifts + moved
+        if (unknown := inputs == UNKNOWN).any():
+            scores = _scores(drawn[:, 0], self.heights, self.quantiles)
+            scores = (scores - self.means) / self.deviations
+            patterns, of_row = np.unique(unknown, axis=0, return_inverse=True)
+            for number, pattern in enumerate(patterns):
+                rows = np.flatnonzero(of_row == number)
+                own = np.ix_(rows, np.arange(count), np.flatnonzero(pattern))
+                drawn[own] = self._values(pattern, *self._given(pattern, scores[rows]))
+        return Drawn(drawn, shifts)
 
     def _given(self, unknown: Mask, scores: Array) -> tuple[Array, Array]:
         """The unknown standard scores' means for each row, and the draws' distances from those."""

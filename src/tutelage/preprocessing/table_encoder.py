@@ -71,13 +71,13 @@ class TableEncoder:
             found = deepest.groupby(deepest).indices
             groups += [(None, rows[own], str(path) or None) for path, own in found.items()]
         values, offsets = self.schema.read(frame, warn=True), self.offsets(frame)
-        inputs, unknown = self.encoder(values), self.encoder.unknown(values)
+        inputs, marks = self.encoder(values), self.encoder.marks(values)
         batches = []
         for task, rows, path in groups:
             own, parent = rows if groups[1:] else slice(None), None if task else path
-            source, gaps = self.sources.get(task), None if unknown is None else unknown[own]
+            source, doubts = self.sources.get(task), None if marks is None else marks[own]
             seen = self.encoder.at_source(inputs[own], source)
-            batches.append((rows, Batch(task, source, seen, offsets[own], parent, gaps)))
+            batches.append((rows, Batch(task, source, seen, offsets[own], parent, doubts)))
         return batches
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tutelage._words import listed, quoted, require
-from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.gp.mixture.draws import UNKNOWN
+from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.mixture.draws import draw_counts
 from tutelage.parsing.values import as_text, kind_of, refuse_cells, text_codes
 
 NO_ID = -1
@@ -56,7 +56,7 @@ class Batch:
     inputs: Array
     offsets: Array  # added to each row's latent value, as a log exposure is
     parent: str | None = None  # of nested rows with no id: the path of the group that they do name
-    unknown: Mask | None = None  # (rows, inputs): those of which the cells say nothing, if any
+    marks: Array | None = None  # (rows, inputs): of any that are in doubt, and else zero
 
     @property
     def path(self) -> str | None:
@@ -64,24 +64,24 @@ class Batch:
 
     @property
     def marked(self) -> Array:
-        """The inputs, with UNKNOWN in place of the typical value that stands for any unknown."""
-        return self.inputs if self.unknown is None else np.where(self.unknown, UNKNOWN, self.inputs)
+        """The inputs, with its mark in place of the value that stands for each one in doubt."""
+        return self.inputs if self.marks is None else np.where(self.marks, self.marks, self.inputs)
 
     def __getitem__(self, rows: Indices) -> "Batch":
-        unknown = None if self.unknown is None else self.unknown[rows]
-        return replace(self, inputs=self.inputs[rows], offsets=self.offsets[rows], unknown=unknown)
+        marks = None if self.marks is None else self.marks[rows]
+        return replace(self, inputs=self.inputs[rows], offsets=self.offsets[rows], marks=marks)
 
 
 Groups = list[tuple[Indices, Batch]]  # each batch, after the positions of its rows
 
 
-def gaps_last(groups: Groups) -> Groups:
-    """With each batch's rows that have unknown inputs together, as they are predicted apart."""
+def by_draws(groups: Groups) -> Groups:
+    """With each batch's rows that take equally many draws together, as they are predicted so."""
 
     def ordered(rows: Indices, batch: Batch) -> tuple[Indices, Batch]:
-        if batch.unknown is None:
+        if batch.marks is None:
             return rows, batch
-        order = np.argsort(batch.unknown.any(axis=1), kind="stable")
+        order = np.argsort(draw_counts(batch.marks), kind="stable")
         return rows[order], batch[order]
 
     return [ordered(*group) for group in groups]

@@ -1,88 +1,104 @@
-"""Rows with unknown inputs, for which a set of draws stands: their features, and their mixture."""
+"""Rows with inputs in doubt, for which a set of draws stands: their features, and their mixture."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Mask
+from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Features
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.sampling import chunks
 
-DRAWS = 32
-# No encoded value comes near this. Unlike NaN it equals itself, so a row that holds it can be
-# stored and recognised.
-UNKNOWN = 999.0
+# Marks, which no encoded value comes near: of a date past those of `fit`, to which is added how
+# far, and of an unknown input. Unlike NaN they equal themselves, so a row can be recognised.
+AHEAD, UNKNOWN = 100.0, 999.0
+DRAWS, DATE_DRAWS = 32, 8  # for a row with an unknown input, and for one that is only ahead
+
+
+class Drawn(NamedTuple):
+    inputs: Array  # (rows, draws, inputs)
+    shifts: Array  # (latents or 1, rows, draws): added to the latent values
 
 
 @dataclass(frozen=True)
 class Draws:
-    inputs: Array  # (rows, inputs)
-    draw: Callable[[Array], Array]  # from some of those rows to (rows, draws, inputs)
+    inputs: Array  # (rows, inputs), with marks
+    draw: Callable[[Array, int], Drawn]  # given some of those rows, and how many draws
 
     @cached_property
-    def has_gap(self) -> Mask:
-        has_gap: Mask = (self.inputs == UNKNOWN).any(axis=1)
-        return has_gap
+    def counts(self) -> Indices:
+        return draw_counts(self.inputs)
 
     def mixtures(
         self, predict: Callable[[Array], Iterator[PredictiveMixture]]
     ) -> Iterator[PredictiveMixture]:
-        """For each chunk of the rows, in their order. It is fastest with the gaps together."""
-        if not self.has_gap.any():
-            yield from predict(self.inputs)
-            return
-        cuts = np.flatnonzero(np.diff(self.has_gap)) + 1
-        for start, stop in pairwise([0, *cuts, len(self.inputs)]):
-            rows = self.inputs[start:stop]
-            if self.has_gap[start]:
-                yield from (_pooled(list(predict(drawn))) for _, drawn in self._drawn(rows))
-            else:
-                yield from predict(rows)
+        """For each chunk of the rows, in their order. It is fastest with like rows together."""
+        cuts = np.flatnonzero(self.counts[1:] != self.counts[:-1]) + 1
+        for start, stop in pairwise([0, *cuts.tolist(), len(self.inputs)]):
+            if start == stop or not self.counts[start]:
+                yield from predict(self.inputs[start:stop])
+                continue
+            for _, (inputs, shifts) in self._drawn(np.arange(start, stop)):
+                yield _pooled(list(predict(inputs.reshape(-1, inputs.shape[-1]))), shifts)
+
+    def filled(self) -> Array:
+        """With each marked input at its expected value."""
+        filled = self.inputs.copy() if self.counts.any() else self.inputs
+        for rows, drawn in self._drawn(np.flatnonzero(self.counts)):
+            filled[rows] = np.where(filled[rows] >= AHEAD, drawn.inputs.mean(axis=1), filled[rows])
+        return filled
 
     def features(self, member: Member, filled: Array, centre: Array) -> Features:
         """The draws' mean features. How the typical expert varies among them counts as noise."""
         features, experts = member.features(filled, centre), member.experts
-        if not (rows := np.flatnonzero(self.has_gap)).size:
+        if not self.counts.any():
             return features
         typical = np.array([posterior.means.mean(axis=0) for posterior in experts.posteriors])
-        for part, drawn in self._drawn(self.inputs[rows]):
-            each, own = member.features(drawn, centre), rows[part]
-            latents = typical @ each.phi.T
-            if each.prior_means is not None and features.prior_means is not None:
-                latents += each.prior_means
-                features.prior_means[:, own] = _by_row(each.prior_means).mean(axis=-1)
-            added = _by_row(latents).var(axis=-1).mean(axis=0) / experts.amplitudes.mean()
-            features.phi[own] = _by_row(each.phi.T).mean(axis=-1).T
-            features.unexplained[own] = _by_row(each.unexplained).mean(axis=-1) + added
-        return features
+        means = _prior_means(features) + np.zeros((len(typical), len(filled)))
+        for rows, (inputs, shifts) in self._drawn(np.flatnonzero(self.counts)):
+            each = member.features(inputs.reshape(-1, inputs.shape[-1]), centre)
+            phi, shape = each.phi.reshape(*inputs.shape[:2], -1), (-1, *inputs.shape[:2])
+            known = _prior_means(each).reshape(shape) + shifts
+            added = (known + (typical @ each.phi.T).reshape(shape)).var(axis=-1).mean(axis=0)
+            missed = each.unexplained.reshape(inputs.shape[:2]).mean(axis=1)
+            features.phi[rows], means[:, rows] = phi.mean(axis=1), known.mean(axis=-1)
+            features.unexplained[rows] = missed + added / experts.amplitudes.mean()
+        return replace(features, prior_means=means)
 
-    def _drawn(self, rows: Array) -> Iterator[tuple[slice, Array]]:
-        for part in chunks(len(rows), DRAWS * max(rows.shape[1], 128), least=8):
-            yield part, self.draw(rows[part]).reshape(-1, rows.shape[1])
-
-
-def _by_row(values: Array) -> Array:
-    """With the last axis cut into rows and their draws."""
-    return values.reshape(*values.shape[:-1], -1, DRAWS)
+    def _drawn(self, rows: Indices) -> Iterator[tuple[Indices, Drawn]]:
+        for count in (DATE_DRAWS, DRAWS) if len(rows) else ():
+            own = rows[self.counts[rows] == count]
+            for part in chunks(len(own), count * max(self.inputs.shape[1], 128), least=8):
+                yield own[part], self.draw(self.inputs[own[part]], count)
 
 
-def _pooled(mixtures: list[PredictiveMixture]) -> PredictiveMixture:
+def draw_counts(inputs: Array) -> Indices:
+    """How many draws each row takes. One with no mark takes none."""
+    highest = inputs.max(axis=1, initial=0.0)
+    return np.where(highest == UNKNOWN, DRAWS, DATE_DRAWS * (highest >= AHEAD))
+
+
+def _prior_means(features: Features) -> Array:
+    return np.zeros((1, len(features))) if features.prior_means is None else features.prior_means
+
+
+def _pooled(mixtures: list[PredictiveMixture], shifts: Array) -> PredictiveMixture:
     """From the mixtures of all the draws, each row's: its draws become components."""
+    rows, count = shifts.shape[1:]
 
-    def joined(arrays: tuple[Array, ...]) -> Array:
-        whole = _by_row(np.concatenate(arrays, axis=-1)).swapaxes(-1, -2)
-        return whole.reshape(*whole.shape[:-3], -1, whole.shape[-1])
+    def folded(whole: Array) -> Array:
+        whole = whole.reshape(*whole.shape[:-1], rows, count).swapaxes(-1, -2)
+        return whole.reshape(*whole.shape[:-3], -1, rows)
 
     parts = []
     for own in zip(*(mixture.parts for mixture in mixtures), strict=True):
-        fields = [
-            (p.weights / DRAWS, p.means, p.variances, p.dispersions + np.zeros_like(p.weights))
-            for p in own
-        ]
-        parts.append(Components(own[0].likelihood, *map(joined, zip(*fields, strict=True))))
+        fields = [(p.weights, p.means, p.variances, p.dispersions + 0 * p.weights) for p in own]
+        weights, means, *rest = (np.concatenate(f, axis=-1) for f in zip(*fields, strict=True))
+        moved = weights / count, means + shifts.reshape(len(shifts), 1, -1), *rest
+        parts.append(Components(own[0].likelihood, *map(folded, moved)))
     return PredictiveMixture(tuple(parts))

@@ -11,7 +11,7 @@ from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.nesting import Belief
-from tutelage.gp.mixture.draws import UNKNOWN
+from tutelage.gp.mixture.draws import AHEAD
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import packed, pruned
@@ -25,6 +25,7 @@ from tutelage.models.meta_gp.parents import Parents
 from tutelage.models.records import holds
 from tutelage.outcomes.base import Outcome
 from tutelage.persistence import schema
+from tutelage.preprocessing.dates import Outlook
 from tutelage.preprocessing.gaps import Gaps
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch, Groups
@@ -80,8 +81,12 @@ class MetaEngine:
         require(self.source_sizes.shape in ((0,), (len(table.tasks),)), "a source has no size")
         require(self.source_offsets.shape == self.source_sizes.shape, "a source has no offset")
         require((self.fixed is None) == (table.only_task is None), "the fixed task is incomplete")
-        described = table.encoder.columns if table.encoder.finds_unknown else ()
+        described = table.encoder.columns if table.encoder.marks_doubt else ()
         require(np.array_equal(self.gaps.columns, described), "the gaps are of other inputs")
+        outlooks = {outlook.input: len(outlook.drifts) for outlook in self.gaps.outlooks}
+        require(
+            outlooks == dict.fromkeys(table.encoder.spans, outcome.latents), "a date has no outlook"
+        )
         if self.fixed is not None:
             self.fixed.reading.require_fits(self.ensemble.members)
             marks = np.flatnonzero(self.gaps.runs)
@@ -139,6 +144,23 @@ class MetaEngine:
                 self._readings[key] = reading
         return reading
 
+    def with_outlooks(self, table: TableEncoder) -> "MetaEngine":
+        """Each date's is learned from what a new task is predicted to do over its span."""
+        outlooks = []
+        for position, scores in table.encoder.over_spans().items():
+            rows = np.repeat(self.reference, len(scores), axis=0)
+            rows[:, position] = np.tile(scores, len(self.reference))
+            reading = self.read(
+                table.outcome, Batch(None, None, rows, np.zeros(len(rows))), "mixture"
+            )
+            means = [
+                sum((part.weights * part.means).sum(axis=1) for part in mixture.parts)
+                for mixture in self.ensemble.predict(reading, rows)
+            ]
+            curves = np.hstack(means).reshape(-1, len(self.reference), len(scores))
+            outlooks.append(Outlook.learn(position, scores, curves.mean(axis=1)))
+        return replace(self, gaps=replace(self.gaps, outlooks=tuple(outlooks)))
+
     def knows(self, batch: Batch) -> bool:
         """Whether the batch's task is a source, or has been read."""
         return batch.source is not None or batch.task in self._adapted or self.fixed is not None
@@ -150,11 +172,13 @@ class MetaEngine:
             return groups
         unread = defaultdict(list)
         for rows, one in (group for group in groups if not self.knows(group[1])):
-            unread[self._nearest_parent(outcome, one)].append((rows, one.marked, one.offsets))
+            unread[self._nearest_parent(outcome, one)].append(
+                (rows, one.inputs, one.offsets, one.marked)
+            )
         for parent, parts in unread.items():
-            rows, inputs, offsets = map(np.concatenate, zip(*parts, strict=True))
-            unknown = inputs == UNKNOWN
-            joined.append((rows, Batch(None, None, inputs * ~unknown, offsets, parent, unknown)))
+            rows, inputs, offsets, marked = map(np.concatenate, zip(*parts, strict=True))
+            marks = marked * (marked >= AHEAD) if marked.max() >= AHEAD else None
+            joined.append((rows, Batch(None, None, inputs, offsets, parent, marks)))
         return joined
 
     def fixed_for(
@@ -237,10 +261,10 @@ class MetaEngine:
         gaps = self.gaps
         unmeasured = gaps.unmeasured(rows if batch.source is None else rows[:0])
         draws = gaps.draws(data.labelled, unmeasured)
-        labelled = gaps.filled(draws.inputs)
+        labelled = draws.filled()
         reading = self.ensemble.read(
             batch.source,
-            gaps.filled(rows),
+            gaps.draws(rows).filled(),
             labelled,
             self.observations(outcome, labelled, data.labels, data.offsets),
             gating,
@@ -271,7 +295,7 @@ class MetaEngine:
                 prior = Belief(mean, variance + self.parents.nesting.variances[:, -1])
                 rows = data.sample()[: 0 if data.task in self.parents.tasks else None]
                 draws = self.gaps.draws(data.labelled, self.gaps.unmeasured(rows))
-                labelled = self.gaps.filled(draws.inputs)
+                labelled = draws.filled()
                 labels = self.observations(outcome, labelled, data.labels, data.offsets)
                 features = draws.features(self.ensemble.members[0], labelled, np.empty(0))
                 said[str(data.task)] = self.ensemble.level_from(features, labels, prior)

@@ -30,7 +30,7 @@ from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.preprocessing.codes import with_codes
 from tutelage.preprocessing.frames import is_dask_frame, require_aligned
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import Batch, Groups, gaps_last
+from tutelage.preprocessing.tasks import Batch, Groups, by_draws
 from tutelage.preprocessing.training import Training
 
 # What only fitting or teaching needs is imported when it is used, so that predicting starts sooner.
@@ -318,7 +318,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
 
     def _joined(self, groups: Groups) -> Groups:
         if self.reading == "batch":
-            return gaps_last(groups)
+            return by_draws(groups)
         engine = self._engine
         if engine.ensemble.weights.reading_gain > NOTED_GAIN and self.gating == "mixture":
             large = (batch for rows, batch in groups if len(rows) >= NOTED_ROWS and batch.task)
@@ -328,7 +328,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
                     "predicted alone, and this model does clearly better once it has read a task. "
                     "If the rows are typical of it, use model.adapt(X), or predict --reading batch."
                 )
-        return gaps_last(engine.unread_as_one(self._table.outcome, groups))
+        return by_draws(engine.unread_as_one(self._table.outcome, groups))
 
     def _rows_held(self) -> str | None:
         engine = self._engine

@@ -164,7 +164,7 @@ def fit_engine(
     sizes = np.round(totals).astype(int)
     offsets = rounded(rows.totals(training.weights * training.offsets) / totals, 0.25)
     fitted = ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets
-    return MetaEngine(*fitted, Gaps.learn(training), parents=parents)
+    return MetaEngine(*fitted, Gaps.learn(training), parents=parents).with_outlooks(training.table)
 
 
 def _thinned(sources: Sources, rng: np.random.Generator) -> Sources:
