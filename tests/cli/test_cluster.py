@@ -22,7 +22,7 @@ from tutelage.distributed.shards import Block, DaskShards, kept, later
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.task_covariance import TaskParameters
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training import sources as sources_module
@@ -127,10 +127,10 @@ def number_loss(model, X, y):
     ids=["classes", "numbers"],
 )
 def test_whole_fits_agree(client, monkeypatch, estimator, outcome, loss):
-    """The sample and the miniature are made smaller than the table, as they are on a large one."""
+    """The sample and the subsample are made smaller than the table, as they are on a large one."""
     for name in ("LEAST_SAMPLE", "MOST_SAMPLE"):
         monkeypatch.setattr(sources_module, name, 1_200)
-    monkeypatch.setattr(on_cluster, "MINIATURE_ROWS", 600)
+    monkeypatch.setattr(on_cluster, "SUBSAMPLE_ROWS", 600)
     (X, y), (new_X, new_y) = sites(0, 24), sites(12, 36)
     frame = dd.from_pandas(X.assign(y=outcome(y)), npartitions=3)
     here = estimator("site", random_state=0).fit(X, outcome(y))

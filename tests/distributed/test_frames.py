@@ -27,7 +27,7 @@ def in_this_process(monkeypatch):
 def small_samples(monkeypatch):
     monkeypatch.setattr("tutelage.distributed.parts.LEAST_ROWS", 10)
     monkeypatch.setattr("tutelage.distributed.parts.MOST_ROWS", 20)
-    monkeypatch.setattr(on_cluster, "MINIATURE_ROWS", 20)
+    monkeypatch.setattr(on_cluster, "SUBSAMPLE_ROWS", 20)
 
 
 @pytest.fixture
@@ -81,15 +81,15 @@ def test_what_occurs_once_is_not_lost(table, small_samples):
     assert model.score(*arguments(table)) > 0.9
 
 
-def test_the_miniature_weighs_as_much_as_each_task(table, small_samples):
+def test_the_subsample_weighs_as_much_as_each_task(table, small_samples):
     table["x"], table["w"] = np.arange(ROWS), table["w"] + 1
     parts, model = partitions(*lazy(table)), counts()
     found = survey(parts, "site", has_classes=False)
     sample = model._read(*found.as_arguments())
-    miniature, elsewhere = on_cluster.sharded(parts, found, sample)
+    subsample, elsewhere = on_cluster.sharded(parts, found, sample)
     by_site = table.groupby("site")["w"]
-    assert len(miniature.tasks) < ROWS
-    assert_allclose(np.bincount(miniature.tasks, miniature.weights), by_site.sum())
+    assert len(subsample.tasks) < ROWS
+    assert_allclose(np.bincount(subsample.tasks, subsample.weights), by_site.sum())
     assert elsewhere.sizes.tolist() == by_site.size().tolist()
 
 

@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import ndtr, softmax
 
-from tutelage.gp.likelihoods.probit import Probit
-from tutelage.gp.likelihoods.softmax import Softmax
+from tutelage.gp.likelihoods.classes import Probit, Softmax
 from tutelage.gp.mixture.intervals import risk_interval
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 

@@ -36,7 +36,7 @@ def spread_positions(inputs: Array, size: int) -> Indices:
 
 
 def spaced_rows(sizes: Indices, counts: Indices) -> Indices:
-    """Evenly spaced positions: so many in each of the runs of rows that have these sizes."""
+    """Evenly spaced positions: `counts` in each of the runs of rows that have these sizes."""
     runs = np.repeat(np.arange(len(sizes)), counts)
     turns = np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
     within = (2 * turns + 1) * sizes[runs] // (2 * counts[runs])

@@ -16,8 +16,7 @@ from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.likelihoods.base import Likelihood, Tilt
 from tutelage.gp.linalg import add_to_diagonal, row_dots
-from tutelage.gp.mixture.predictive import PredictiveMixture
-from tutelage.gp.mixture.quantiles import MergedMixture
+from tutelage.gp.mixture.predictive import MergedMixture, PredictiveMixture
 from tutelage.gp.observations import Observations
 
 FINALISTS = 96  # rows whose rank-one update is scored in full, of all that an expansion screened

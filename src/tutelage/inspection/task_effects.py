@@ -10,12 +10,12 @@ from scipy.special import ndtri
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.inference.nesting import Belief
-from tutelage.gp.inference.noise import Noise
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
-from tutelage.gp.mixture.selection import spread_sources
+from tutelage.gp.mixture.reading import spread_sources
 from tutelage.gp.sampling import chunks
 from tutelage.outcomes.base import Outcome
 from tutelage.preprocessing.table_encoder import TableEncoder

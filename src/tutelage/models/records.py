@@ -9,29 +9,25 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 
-from tutelage.gp.bases.additive import AdditiveBasis, AdditiveTerms
 from tutelage.gp.bases.kernel import KernelBasis, Thresholds
+from tutelage.gp.bases.linear import AdditiveBasis, AdditiveTerms
 from tutelage.gp.bases.trees import TreeBasis, Trees
 from tutelage.gp.coupled.posterior import CoupledPosterior
-from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.dispersion import Dispersions, Noise
 from tutelage.gp.inference.experts import Covariances, Experts, Posterior
-from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.gaussians import Gaussians, Population
 from tutelage.gp.inference.nesting import Nesting
-from tutelage.gp.inference.noise import Noise
-from tutelage.gp.inference.population import Population
 from tutelage.gp.inference.task_covariance import TaskCovariance
+from tutelage.gp.likelihoods.classes import Probit, Softmax
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.interval import Interval
 from tutelage.gp.likelihoods.periods import Censored
-from tutelage.gp.likelihoods.probit import Probit
-from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.likelihoods.transform import Transform
 from tutelage.gp.mixture.ensemble import Ensemble
-from tutelage.gp.mixture.gate import Gate
+from tutelage.gp.mixture.gate import Gate, Twins
 from tutelage.gp.mixture.members import Context, Member, MemberWeights
 from tutelage.gp.mixture.reading import ActiveExperts, Reading
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.mixture.twins import Twins
 from tutelage.gp.training.final_ep import Convergence
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.inspection.profiles import RowSummary

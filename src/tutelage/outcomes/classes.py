@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from tutelage import _limits as limits
 from tutelage._words import listed, quoted, require
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.likelihoods.probit import Probit, signs_of
-from tutelage.gp.likelihoods.softmax import Softmax
+from tutelage.gp.likelihoods.classes import Probit, Softmax, signs_of
 from tutelage.gp.mixture.intervals import risk_interval
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.outcomes.base import Outcome, read_labels

@@ -10,8 +10,7 @@ from scipy.special import log_ndtr
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.count import LARGEST_LOG, Count
 from tutelage.gp.likelihoods.transform import mean_excess
-from tutelage.gp.mixture.predictive import PredictiveMixture
-from tutelage.gp.mixture.quantiles import MergedMixture
+from tutelage.gp.mixture.predictive import MergedMixture, PredictiveMixture
 from tutelage.outcomes.base import LabelledRows
 from tutelage.outcomes.numbers import Numeric
 from tutelage.parsing.values import refuse_cells, required_numbers

@@ -10,8 +10,8 @@ from scipy.special import logit, ndtr, ndtri
 
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.likelihoods.classes import LEAST_PROBABILITY
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.likelihoods.probit import LEAST_PROBABILITY
 from tutelage.gp.mixture.intervals import latent_quantiles, stretched_to
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.training.transform_fit import learn_cuts

@@ -13,6 +13,7 @@ from scipy.special import log_ndtr, logit, ndtr, ndtri
 
 from tutelage._words import listed, quoted, require
 from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
+from tutelage.gp.likelihoods.classes import LEAST_PROBABILITY
 from tutelage.gp.likelihoods.interval import interval_targets
 from tutelage.gp.likelihoods.periods import (
     Censored,
@@ -21,10 +22,8 @@ from tutelage.gp.likelihoods.periods import (
     period_ends,
     score_intervals,
 )
-from tutelage.gp.likelihoods.probit import LEAST_PROBABILITY
 from tutelage.gp.mixture.intervals import latent_quantiles, stretched_to
-from tutelage.gp.mixture.predictive import PredictiveMixture
-from tutelage.gp.mixture.quantiles import MergedMixture
+from tutelage.gp.mixture.predictive import MergedMixture, PredictiveMixture
 from tutelage.gp.sampling import chunks
 from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.gp.training.transform_fit import learn_period_scores

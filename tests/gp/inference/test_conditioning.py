@@ -10,8 +10,8 @@ from scipy.stats import norm
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference import conditioning
 from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.likelihoods.probit import Probit
 from tutelage.gp.observations import Observations
 
 

@@ -15,11 +15,10 @@ from tutelage.gp import sampling
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, propagate
-from tutelage.gp.inference.evidence import evidence
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.inference.multi_task import joint_posterior
+from tutelage.gp.inference.multi_task import evidence, joint_posterior
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
 

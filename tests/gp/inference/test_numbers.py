@@ -10,8 +10,8 @@ from sklearn.gaussian_process.kernels import RBF
 
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites
-from tutelage.gp.inference.evidence import evidence
 from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.multi_task import evidence
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
 from tutelage.gp.observations import Observations

@@ -10,8 +10,8 @@ from scipy.linalg import block_diag
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites
+from tutelage.gp.inference.gaussians import FreshTask
 from tutelage.gp.inference.multi_task import TaskSystem, joint_posterior
-from tutelage.gp.inference.population import FreshTask
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.linalg import invert_in_place
 from tutelage.gp.task_rows import TaskRows

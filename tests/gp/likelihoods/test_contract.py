@@ -5,10 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax, softmax
 
+from tutelage.gp.likelihoods.classes import Probit, Softmax, signs_of
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.likelihoods.probit import Probit, signs_of
-from tutelage.gp.likelihoods.softmax import Softmax
 from tutelage.gp.observations import Observations
 
 # Each likelihood with some labels. The last of the numbers and of the counts is wild.

@@ -5,7 +5,7 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 from tutelage.gp.inference.ep import Marginals, Sites, match_moments
-from tutelage.gp.likelihoods.probit import Probit, probability
+from tutelage.gp.likelihoods.classes import Probit, probability
 from tutelage.gp.observations import Observations
 
 

@@ -7,8 +7,7 @@ from scipy.stats import nbinom, norm
 
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.interval import Interval
-from tutelage.gp.mixture.predictive import Components, PredictiveMixture
-from tutelage.gp.mixture.quantiles import MergedMixture
+from tutelage.gp.mixture.predictive import Components, MergedMixture, PredictiveMixture
 
 LEVELS = np.array([0.9, 0.001, 0.05, 0.5, 0.3, 0.999])
 

@@ -4,12 +4,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeRegressor
 
 from tutelage.gp.bases.trees import leaves_reached
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
-from tutelage.gp.training.boosting import Booster
+from tutelage.gp.training.boosting import BINS, DEPTH, LEAST_LEAF, Binned, Booster, grow_tree
 from tutelage.gp.training.sources import Sources
-from tutelage.gp.training.tree_growing import BINS, DEPTH, LEAST_LEAF, Binned, grow_tree
 
 
 @pytest.mark.parametrize("rows", [15, 40, 600])

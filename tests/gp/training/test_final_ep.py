@@ -13,7 +13,7 @@ from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.task_covariance import TaskParameters
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training import final_ep

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from scipy.stats import norm
 
-from tutelage.gp.training.stacking import RESAMPLES, Resamples
+from tutelage.gp.training.held_out import RESAMPLES, Resamples
 
 
 def test_the_weights_are_those_that_a_general_optimiser_finds(rng):

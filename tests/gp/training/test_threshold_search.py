@@ -4,11 +4,11 @@ from numpy.testing import assert_array_equal
 from scipy.stats import norm
 
 from tutelage.gp.bases.kernel import KernelBasis, Thresholds
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.training.kernel_fit import find_thresholds
 from tutelage.gp.training.optimiser import Optimiser
-from tutelage.gp.training.threshold_search import find_thresholds
 
 
 def thresholds_found(chance_of, rng, sweeps=15):

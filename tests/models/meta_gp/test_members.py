@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from tutelage import MetaGPClassifier, MetaGPRegressor, load
-from tutelage.gp.bases.additive import AdditiveBasis
+from tutelage.gp.bases.linear import AdditiveBasis
 from tutelage.gp.bases.trees import TreeBasis, Trees
-from tutelage.gp.likelihoods.probit import Probit
+from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.boosting import fit_trees

@@ -21,7 +21,7 @@ import numpy as np
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.kernel import length_scale_gradient, squared_exponential
 from tutelage.gp.coupled import multinomial
-from tutelage.gp.likelihoods.probit import log_cdf_and_hazard
+from tutelage.gp.likelihoods.classes import log_cdf_and_hazard
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place
 
 LogLikelihood = Callable[[Array], tuple[float, Array]]

@@ -11,7 +11,7 @@ from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.kernel import squared_exponential
 from tutelage.gp.coupled.evidence import noisy_precision
 from tutelage.gp.coupled.multinomial import log_chances
-from tutelage.gp.likelihoods.probit import probability
+from tutelage.gp.likelihoods.classes import probability
 
 _ROUNDING = 1e-9
 

@@ -100,7 +100,7 @@ def condition_together(
     tolerance: float = TOLERANCE,
     most_sweeps: int = MOST_SWEEPS,
 ) -> Update:
-    """For rows so many that they bring every component to nearly the same posterior.
+    """For rows enough to bring every component to nearly the same posterior.
 
     EP runs once, for a Gaussian that covers them all. Each then takes its sites from those
     cavities, under its own noise. The evidence is stationary in the cavities, so it errs least.

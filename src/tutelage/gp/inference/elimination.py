@@ -16,7 +16,7 @@ from tutelage.gp.linalg import add_to_diagonal, invert_in_place, row_dots, times
 from tutelage.gp.task_rows import Piece, TaskGroup
 
 SMALL_SHARE = 0.7  # of the basis; a task with no more rows is solved in terms of its rows
-# Single precision does not do where the data is so many times surer than the prior: a task's
+# Single precision does not do where the data is surer than the prior by these factors: a task's
 # rows together, or one of them.
 SHARP_TASK, SHARP_ROW = 3e5, 300.0
 

@@ -1,4 +1,4 @@
-"""The sources' joint model as EP needs it, in time linear in the tasks.
+"""The sources' joint model as EP needs it, and its evidence, in time linear in the tasks.
 
 Each task's private weights are integrated out, the shared weights are solved for, and the result
 is substituted back into each task and row.
@@ -6,6 +6,7 @@ is substituted back into each task and row.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.elimination import Eliminated, SmallTasks, eliminate
-from tutelage.gp.inference.ep import Marginals, Sites
+from tutelage.gp.inference.ep import Marginals, Sites, Sweep, propagate
 from tutelage.gp.inference.experts import Covariances, Posterior
 from tutelage.gp.inference.shared import SharedSums, SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance
+from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.linalg import row_dots, times
+from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
 
 
@@ -210,3 +213,39 @@ def joint_posterior(
         log_integral = 0.5 * (float(own.shift @ solution.mean) - shared.log_determinant)
         joints.append(Joint(system, solution, log_integral))
     return joints, marginals(features, rows, priors, dispersions, [j.solution for j in joints])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    log_evidence: float
+    sweep: Sweep[list[Joint]]
+    phi_gradient: Array  # (rows, basis)
+    variance_gradients: Sequence[Array]  # for each latent, in the Kt_jj of each task's noise
+
+
+def evidence(
+    likelihood: Likelihood,
+    observations: Observations,
+    features: Features,
+    rows: TaskRows,
+    priors: Sequence[TaskCovariance],
+    dispersions: Dispersions,
+    sites: Sites,
+) -> Evidence:
+    """One sweep of EP. The gradients hold the sites fixed, which is exact once they converge."""
+    phi_gradient = np.zeros_like(features.phi)
+    model = partial(joint_posterior, features, rows, priors, dispersions, phi_gradient=phi_gradient)
+    sweep = next(propagate(likelihood, observations, sites, model))
+    log_evidence = sum(s.log_integral for s in sweep.posterior) + sweep.match.log_evidence.sum()
+
+    # The noise ρ_i Kt_jj depends on both the basis and the task covariance.
+    in_noises = observations.weights * sweep.match.tilt.variance_gradient
+    in_unexplained = np.zeros(len(features))
+    for prior, in_noise in zip(priors, in_noises, strict=True):
+        in_unexplained += in_noise * prior.variances[rows.tasks]
+    in_variances = [rows.totals(in_noise * features.unexplained) for in_noise in in_noises]
+    # ρ = 1 − |φ|², over all features but the constant. Only a kernel's basis leaves any.
+    if features.unexplained.any():
+        doubled = (2 * in_unexplained).astype(phi_gradient.dtype)
+        phi_gradient[:, :-1] -= doubled[:, None] * features.phi[:, :-1]
+    return Evidence(float(log_evidence), sweep, phi_gradient, in_variances)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.inference.noise import Noise
+from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.likelihoods.interval import (
     FARTHEST,
     NARROWEST,

@@ -11,17 +11,25 @@ from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.conditioning import condition
+from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.nesting import Belief
-from tutelage.gp.inference.noise import Noise
-from tutelage.gp.mixture import selection
 from tutelage.gp.mixture.draws import Draws
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.gating import BATCH_RULES, read_batch, weigh_rows
 from tutelage.gp.mixture.members import GATED, Member, MemberWeights, as_gated, centre_of, trust
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
-from tutelage.gp.mixture.reading import ActiveExperts, Reading, reweighed
+from tutelage.gp.mixture.reading import (
+    ActiveExperts,
+    Reading,
+    active_experts,
+    alike,
+    reweighed,
+    sample_sources,
+    spread_sources,
+    to_condition,
+)
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.observations import Observations
 from tutelage.gp.sampling import chunks, spread_sample
@@ -130,7 +138,7 @@ class Ensemble:
             with np.errstate(divide="ignore"):
                 log_weights = np.logaddexp(log_weights + np.log1p(-share), whose + np.log(share))
         if plain and not small and rule in BATCH_RULES:
-            log_weights = selection.sample_sources(self.members[0].experts, log_weights, settings)
+            log_weights = sample_sources(self.members[0].experts, log_weights, settings)
 
         unlabelled, scored = [], []
         for index in np.flatnonzero(weights.any(axis=1)).tolist():
@@ -143,12 +151,12 @@ class Ensemble:
                 if small:
                     sources, gaussians = self.small_task_sources, self.small_task_experts(index)
                 elif features is None:
-                    sources, gaussians = selection.active_experts(experts, log_weights, settings)
+                    sources, gaussians = active_experts(experts, log_weights, settings)
                 else:
                     seen = (
                         observations.raised(inherited.mean[:, None]) if inherited else observations
                     )
-                    sources, gaussians = selection.to_condition(
+                    sources, gaussians = to_condition(
                         experts, log_weights, features, seen, settings, new=source is None
                     )
                 own = log_weights[sources]
@@ -171,12 +179,12 @@ class Ensemble:
     def small_task_sources(self) -> Indices:
         many = self.sources > self.settings.many_sources
         count = 2 * self.settings.sampled_sources if many else self.sources
-        return selection.spread_sources(self.members[0].experts, count)
+        return spread_sources(self.members[0].experts, count)
 
     def small_task_experts(self, member: int) -> Gaussians:
         if member not in self._small_task_experts:
             experts, sources = self.members[member].experts, self.small_task_sources
-            self._small_task_experts[member] = selection.alike(experts, sources, self.settings)
+            self._small_task_experts[member] = alike(experts, sources, self.settings)
         return self._small_task_experts[member]
 
     @cached_property

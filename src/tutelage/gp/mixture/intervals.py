@@ -8,8 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.interval import Interval
-from tutelage.gp.mixture.predictive import PredictiveMixture
-from tutelage.gp.mixture.quantiles import MergedMixture
+from tutelage.gp.mixture.predictive import MergedMixture, PredictiveMixture
 from tutelage.gp.sampling import chunks
 
 DRAWS = 512  # of the latent values at one row, where there are many classes

@@ -8,7 +8,7 @@ from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.inference.population import Population
+from tutelage.gp.inference.gaussians import Population
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.summaries import LEAST_ROWS, rounded
 

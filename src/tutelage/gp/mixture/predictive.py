@@ -1,11 +1,22 @@
-"""The predictive mixture: for each row, weighted Gaussians over its latent values."""
+"""The predictive mixture, weighted Gaussians over each row's latent values, and its quantiles."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
-from tutelage.gp.arrays import Array
-from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
+from tutelage.gp.sampling import chunks
+
+# Components merge if their means lie in one step of this many of their own standard deviations, and
+# their variances in one step of this ratio. No probability then moves by much over a thousandth.
+MEAN_STEP, VARIANCE_STEP = 0.5, 1.6
+LEAST_WEIGHT = 1e-9
+# In normal scores: the farthest quantile, and the most that a last bracket may bend and span.
+FARTHEST, MOST_BEND, WIDEST = 8.0, 0.006, 1.0
+MOST_STEPS = 80
+NODES = 16  # about how many numbers one component's CDF takes, which sets the size of a chunk
 
 
 @dataclass(frozen=True)
@@ -58,3 +69,164 @@ class PredictiveMixture:
         ones, noise = np.ones((1, len(self))), self.dispersions()[None]
         known = latent[None, None], np.zeros((1, 1, len(self)))
         return PredictiveMixture((Components(self.parts[0].likelihood, ones, *known, noise),))
+
+
+@dataclass(frozen=True)
+class MergedMixture:
+    """Each row's mixture, with like components merged, so that few are left however many sources.
+
+    The arrays list the first row's components, then the second's, and so on.
+    """
+
+    likelihood: NumericLikelihood
+    starts: Indices  # (rows,): the position of each row's first component
+    weights: Array
+    means: Array
+    variances: Array
+    dispersions: Array
+
+    @classmethod
+    def of(cls, mixture: PredictiveMixture) -> "MergedMixture":
+        """Merging keeps each row's latent mean and variance."""
+        likelihood = mixture.parts[0].likelihood
+        assert isinstance(likelihood, NumericLikelihood)
+        stacks = [
+            np.broadcast_arrays(part.weights, part.means[0], part.variances[0], part.dispersions)
+            for part in mixture.parts
+        ]
+        every = np.concatenate(stacks, axis=1, dtype=float).mT  # (4, rows, components)
+        kept = every[0] > LEAST_WEIGHT
+        rows, (weights, means, variances, dispersions) = np.nonzero(kept)[0], every[:, kept]
+
+        noise = likelihood.noise(means, dispersions)
+        width = np.round(np.log(variances + noise) / np.log(VARIANCE_STEP))
+        place = np.round(means / (MEAN_STEP * np.minimum(VARIANCE_STEP ** (width / 2), 1.0)))
+        keys = np.array([np.round(3 * noise / (variances + noise)), place, width, rows])
+        order = np.lexsort(keys)
+        firsts = np.append(True, np.diff(keys[:, order]).any(axis=0))
+        groups = np.empty_like(order)
+        groups[order] = np.cumsum(firsts) - 1
+
+        totals = np.bincount(groups, weights)
+
+        def averaged(values: Array) -> Array:
+            average: Array = np.bincount(groups, weights * values) / totals
+            return average
+
+        mean = averaged(means)
+        owners = rows[order[firsts]]
+        return cls(
+            likelihood,
+            np.searchsorted(owners, np.arange(len(mixture))),
+            totals / np.bincount(owners, totals)[owners],
+            mean,
+            averaged(variances + (means - mean[groups]) ** 2),
+            averaged(dispersions),
+        )
+
+    def average(self, values: Array) -> Array:
+        """For each row, from a value for each component."""
+        means: Array = np.add.reduceat(self.weights * values, self.starts)
+        return means
+
+    def cdf(self, values: Array, rows: Indices) -> Array:
+        """The probability of an outcome up to each value, at the row given beside it."""
+        sizes = np.diff(self.starts, append=len(self.weights))[rows]
+        below = np.empty(len(values))
+        for part in chunks(len(values), NODES * int(sizes.max(initial=1))):
+            firsts = np.cumsum(sizes[part]) - sizes[part]
+            at = np.repeat(self.starts[rows[part]] - firsts, sizes[part])
+            at += np.arange(len(at))
+            each = self.likelihood.cdf(
+                np.repeat(values[part], sizes[part]),
+                *(self.means[at], self.variances[at], self.dispersions[at]),
+            )
+            below[part] = np.add.reduceat(self.weights[at] * each, firsts)
+        return below
+
+    def quantiles(self, levels: Array) -> Array:
+        """Of shape (rows, levels): the least values at which the CDF reaches the levels.
+
+        Each is bisected until the CDF's normal score is straight across its bracket. A row's levels
+        all start from one bracket, so they share their evaluations, and cannot cross.
+        """
+        ascending, positions = np.unique(levels, return_inverse=True)
+        lows, highs = self.likelihood.bracket(self.means, self.variances, self.dispersions)
+        ends = np.array(
+            [np.minimum.reduceat(lows, self.starts), np.maximum.reduceat(highs, self.starts)]
+        )
+        rows = np.repeat(np.arange(len(self.starts)), len(ascending))
+        wanted = np.tile(
+            np.clip(ndtri(ascending), 0.1 - FARTHEST, FARTHEST - 0.1), len(self.starts)
+        )
+        scale = _Counts if self.likelihood.discrete else _Line
+        ends, scores = ends[:, rows], np.repeat([[-FARTHEST], [FARTHEST]], len(rows), axis=1)
+        open_ = np.arange(len(rows))
+        for _ in range(MOST_STEPS):
+            open_ = open_[scale.divisible(*ends[:, open_])]
+            if not open_.size:
+                break
+            middle = scale.middle(*ends[:, open_])
+            found = np.clip(self._scores(middle, rows[open_]), *scores[:, open_])
+            (low, high), (below, above) = scale.stretch(ends[:, open_]), scores[:, open_]
+            bend = found - below - (above - below) * (scale.stretch(middle) - low) / (high - low)
+            side = (found >= wanted[open_]).astype(np.intp)
+            ends[side, open_], scores[side, open_] = middle, found
+            open_ = open_[(np.abs(bend) > MOST_BEND) | (above - below > WIDEST)]
+        shares = (wanted - scores[0]) / np.maximum(scores[1] - scores[0], np.finfo(float).eps)
+        roots: Array = scale.between(ends[0], ends[1], shares).reshape(-1, len(ascending))[
+            :, positions
+        ]
+        return roots
+
+    def _scores(self, values: Array, rows: Indices) -> Array:
+        """The CDF as a normal score, evaluated once for each run of equal arguments."""
+        firsts = np.append(True, (np.diff(values) != 0) | (np.diff(rows) != 0))
+        below = np.clip(self.cdf(values[firsts], rows[firsts]), 0.0, 1.0)
+        scores: Array = ndtri(below)[np.cumsum(firsts) - 1]
+        return scores
+
+
+class _Line:
+    """How a bracket of real numbers is divided."""
+
+    @staticmethod
+    def stretch(values: Array) -> Array:
+        """The scale on which the CDF's normal score is nearly straight."""
+        return values
+
+    @staticmethod
+    def divisible(low: Array, high: Array) -> Mask:
+        return high - low > 1e-12 * np.maximum(np.abs(low), np.abs(high))
+
+    @staticmethod
+    def middle(low: Array, high: Array) -> Array:
+        return (low + high) / 2
+
+    @staticmethod
+    def between(low: Array, high: Array, shares: Array) -> Array:
+        return np.minimum(low + shares * (high - low), high)
+
+
+class _Counts:
+    """Likewise for whole numbers, where a quantile lies above the lower end, which may be −1."""
+
+    @staticmethod
+    def stretch(values: Array) -> Array:
+        logs: Array = np.log(values + 1.5)
+        return logs
+
+    @staticmethod
+    def divisible(low: Array, high: Array) -> Mask:
+        return high - low > 1
+
+    @staticmethod
+    def middle(low: Array, high: Array) -> Array:
+        middle: Array = np.minimum(_Counts.between(low, high, np.array(0.5)), high - 1)
+        return middle
+
+    @staticmethod
+    def between(low: Array, high: Array, shares: Array) -> Array:
+        exact = (low + 1.5) * ((high + 1.5) / (low + 1.5)) ** shares - 1.5
+        whole: Array = np.clip(np.ceil(exact), low + 1, high)
+        return whole

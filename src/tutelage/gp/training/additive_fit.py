@@ -6,7 +6,7 @@ The kernel's sites stand in for the labels, which makes this a ridge regression 
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.gp.bases.additive import AdditiveBasis, AdditiveTerms
+from tutelage.gp.bases.linear import AdditiveBasis, AdditiveTerms
 from tutelage.gp.inference.ep import Sites
 from tutelage.gp.linalg import add_to_diagonal, invert_in_place
 from tutelage.gp.sampling import chunks
@@ -19,7 +19,7 @@ MOST_LINEAR, MOST_STEPPED = 240, 30  # inputs; the most relevant are taken
 MOST_FEATURES = 47
 ITERATIONS = 8
 FIRST_VARIANCES = np.array([0.1, 0.01])  # of a linear term's weight, and of a step's
-# An input's own variance is shrunk toward that of all inputs, as if by so many weights.
+# An input's own variance is shrunk toward that of all inputs, as if by this number of weights.
 PRIOR_WEIGHTS = np.array([1.0, 0.5])
 LEAST_VARIANCE, LEAST_AMPLITUDE = 1e-7, 0.2
 INTERCEPT_VARIANCE = 0.1  # of a task, while the scales are learned

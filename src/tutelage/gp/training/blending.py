@@ -12,9 +12,8 @@ from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.members import GATED, MemberWeights, as_gated
 from tutelage.gp.training import held_out
-from tutelage.gp.training.held_out import HeldOutGate, HeldOutMember, SampleFit
+from tutelage.gp.training.held_out import HeldOutGate, HeldOutMember, Resamples, SampleFit
 from tutelage.gp.training.sources import Sources
-from tutelage.gp.training.stacking import Resamples
 
 # The prior on the weights. One imagined task, of this weight, is far from the data, where only the
 # gated kernels and the trees stay bounded. And only the trees are held out whole, since the others'

@@ -18,8 +18,8 @@ from tutelage.gp.inference.condensing import COARSENESS, Information, Shape, coa
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, Sweep
 from tutelage.gp.inference.experts import Covariances, Posterior
+from tutelage.gp.inference.gaussians import FreshTask
 from tutelage.gp.inference.multi_task import TaskSystem, marginals
-from tutelage.gp.inference.population import FreshTask
 from tutelage.gp.inference.shared import SharedSums, SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood

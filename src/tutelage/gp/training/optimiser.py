@@ -11,8 +11,7 @@ from tutelage.gp.bases.base import Features, TrainableBasis
 from tutelage.gp.bases.kernel import LOG_SCALE_LIMIT
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, Sweep, propagate
-from tutelage.gp.inference.evidence import evidence
-from tutelage.gp.inference.multi_task import Joint, joint_posterior
+from tutelage.gp.inference.multi_task import Joint, evidence, joint_posterior
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations

@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.inference.noise import Noise
+from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.observations import Observations
 from tutelage.gp.sampling import even_sample, fingerprints, spaced_rows
 from tutelage.gp.task_rows import TaskRows

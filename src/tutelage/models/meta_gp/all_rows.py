@@ -26,7 +26,7 @@ class AllRows:
 
 
 @dataclass(frozen=True)
-class Elsewhere(AllRows):
+class RemoteRows(AllRows):
     """Rows that only workers hold, and so what must be asked of the workers."""
 
     novelty: Callable[[Array], NoveltyTest]

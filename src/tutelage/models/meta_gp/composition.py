@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tutelage._words import NO_ID_NAME, counted, listed, quoted
-from tutelage.gp.bases.additive import AdditiveBasis
+from tutelage.gp.bases.linear import AdditiveBasis
 from tutelage.gp.bases.trees import TreeBasis
 from tutelage.gp.mixture.members import GATED, Member
 from tutelage.models.meta_gp.estimator import MetaGP

@@ -25,7 +25,7 @@ from tutelage.inspection import curves, explanations, novelty, suggestions
 from tutelage.inspection.task_effects import task_effects
 from tutelage.models.base import TaskEstimator
 from tutelage.models.meta_gp import adapting, lessons
-from tutelage.models.meta_gp.all_rows import Elsewhere
+from tutelage.models.meta_gp.all_rows import RemoteRows
 from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.preprocessing.codes import with_codes
 from tutelage.preprocessing.frames import is_dask_frame, require_aligned
@@ -428,11 +428,11 @@ class MetaGP(TaskEstimator[MetaEngine]):
             found = survey(parts, self.task, has_classes=is_classifier(self))
             sample = self._read(*found.as_arguments())
             done()
-            miniature, elsewhere = sharded(parts, found, sample)
-        self._take(miniature.table, self._fit_engine(miniature, elsewhere))
+            subsample, remote = sharded(parts, found, sample)
+        self._take(subsample.table, self._fit_engine(subsample, remote))
         return found.sample.total
 
-    def _fit_engine(self, training: Training, elsewhere: Elsewhere | None = None) -> MetaEngine:
+    def _fit_engine(self, training: Training, remote: RemoteRows | None = None) -> MetaEngine:
         from tutelage.models.meta_gp.fitting import FitOptions, fit_engine
 
         options = FitOptions(
@@ -441,7 +441,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         with shown(bool(self.verbose)), one_blas_thread():
             try:
-                return fit_engine(training, options, rng, elsewhere)
+                return fit_engine(training, options, rng, remote)
             except np.linalg.LinAlgError:
                 require(
                     (heaviest := training.weights.max()) <= 1,

@@ -38,7 +38,7 @@ from tutelage.gp.training.nesting_fit import fit_nesting
 from tutelage.gp.training.sources import MOST_SAMPLE, LocalShards, Shards, Sources
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.inspection.reference import made_up_rows
-from tutelage.models.meta_gp.all_rows import AllRows, Elsewhere, sources_of
+from tutelage.models.meta_gp.all_rows import AllRows, RemoteRows, sources_of
 from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.models.meta_gp.members import (
     AdditiveMember,
@@ -72,13 +72,13 @@ def fit_engine(
     training: Training,
     options: FitOptions,
     rng: np.random.Generator,
-    elsewhere: Elsewhere | None = None,
+    remote: RemoteRows | None = None,
 ) -> MetaEngine:
-    """`training` is sorted by task. Given rows `elsewhere`, it is a miniature of them."""
+    """`training` is sorted by task. Given `remote` rows, it is a subsample of them."""
     sources = sources_of(training)
     rows = sources.rows
     measured, settings = np.flatnonzero(training.table.encoder.numeric), _settings(sources)
-    sample = (elsewhere or sources).sample(rng)
+    sample = (remote or sources).sample(rng)
     likelihood = training.table.outcome.likelihood
     sample = sample.tempered() if isinstance(likelihood, NumericLikelihood) else sample
     count = options.threads if len(sources.inputs) >= LEAST_THREADED_ROWS else 1
@@ -87,18 +87,18 @@ def fit_engine(
 
     with threads(count) as pool, stages("Fitting", 4) as done:
         shards = sources.shards()
-        everything = elsewhere or AllRows(LocalShards(shards, pool), rows.sizes)
+        everything = remote or AllRows(LocalShards(shards, pool), rows.sizes)
         points = _points(options.n_basis, everything.sizes, sample)
         totals = rows.totals(training.weights)
         # A summary stands for rows, and for their copies too where those are people.
         counted = totals if sample.is_aggregated else everything.sizes.astype(float)
         novelty = pool.submit(
-            elsewhere.novelty if elsewhere else partial(NoveltyTest.learn, training, for_novelty),
+            remote.novelty if remote else partial(NoveltyTest.learn, training, for_novelty),
             counted,
         )
         gating = None
         if rows.count > 1:
-            means_in = elsewhere.mean_features if elsewhere else None
+            means_in = remote.mean_features if remote else None
             gating = pool.submit(
                 fit_gate, sources.inputs, rows, training.weights, for_gate, counted, means_in
             )
@@ -148,7 +148,7 @@ def fit_engine(
         done()
 
         # Threads take either shards or members: one that waited for another could wait for ever.
-        by_member: Executor = pool if len(shards) == 1 and not elsewhere else Serial()
+        by_member: Executor = pool if len(shards) == 1 and not remote else Serial()
         finish = partial(_finished, blend, sources, sample, everything, counted, options.max_iter)
         kept = [learned[k] for k in blend.kept]
         finals = [pool.submit(one.final, points, rng.spawn(1)[0]) for one in kept]

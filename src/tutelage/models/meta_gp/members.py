@@ -7,14 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.bases.additive import AdditiveBasis
 from tutelage.gp.bases.base import Basis, Features
-from tutelage.gp.bases.linear import LinearBasis, ScoreBasis
+from tutelage.gp.bases.linear import AdditiveBasis, LinearBasis, ScoreBasis
 from tutelage.gp.bases.trees import TreeBasis
 from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
-from tutelage.gp.likelihoods.softmax import Softmax
+from tutelage.gp.likelihoods.classes import Softmax
 from tutelage.gp.mixture.members import Context, Member
 from tutelage.gp.training.additive_fit import fit_additive_basis
 from tutelage.gp.training.blending import Candidate

@@ -14,17 +14,17 @@ from tutelage.gp.training.boosting import LEVEL_ROWS
 from tutelage.gp.training.sources import Sources
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.inspection.profiles import Profiler, Profiles
-from tutelage.models.meta_gp.all_rows import Elsewhere, sources_of
+from tutelage.models.meta_gp.all_rows import RemoteRows, sources_of
 from tutelage.preprocessing.training import Training
 
-MINIATURE_ROWS = 20_000  # or more, where the sources are many
+SUBSAMPLE_ROWS = 20_000  # or more, where the sources are many
 
 
 @dataclass(frozen=True)
 class Digest:
     """What a worker sends of a run of tasks."""
 
-    miniature: Training
+    subsample: Training
     sizes: Indices
     profiles: Profiles
 
@@ -33,18 +33,18 @@ def sharded(
     parts: Sequence[Delayed],
     found: Survey,
     sample: Training,
-) -> tuple[Training, Elsewhere]:
-    """A miniature of the table, and all its rows. `sample` is the survey's, as `fit` reads it."""
+) -> tuple[Training, RemoteRows]:
+    """A subsample of the table, and all its rows. `sample` is the survey's, as `fit` reads it."""
     sample, runs = coded_runs(parts, found, sample)
     # Like the survey, this draws from a fixed seed, and leaves the engine the draws of any fit.
     profiler = Profiler.learn(sample, np.random.default_rng(0))
-    share = min(MINIATURE_ROWS / found.sample.total, 1.0)
+    share = min(SUBSAMPLE_ROWS / found.sample.total, 1.0)
     shards, digests = shards_and_digests(runs, _shards, partial(_digest, profiler, share))
 
     sizes = np.concatenate([digest.sizes for digest in digests])
     shards = shards.map(partial(_placed, np.append(0, np.cumsum(sizes))))
     novelty = partial(NoveltyTest.of, profiler, [digest.profiles for digest in digests])
-    return joined([digest.miniature for digest in digests]), Elsewhere(shards, sizes, novelty)
+    return joined([digest.subsample for digest in digests]), RemoteRows(shards, sizes, novelty)
 
 
 def _shards(run: Training) -> tuple[Sources, ...]:
@@ -60,11 +60,11 @@ def _placed(starts: Indices, sources: Sources) -> Sources:
 def _digest(profiler: Profiler, share: float, run: Training) -> Digest:
     sizes = np.bincount(run.tasks - run.tasks[0])
     counts = np.minimum(np.maximum(np.ceil(share * sizes).astype(int), LEVEL_ROWS), sizes)
-    return Digest(_miniature(run, sizes, counts), sizes, profiler(run))
+    return Digest(_subsample(run, sizes, counts), sizes, profiler(run))
 
 
-def _miniature(run: Training, sizes: Indices, counts: Indices) -> Training:
-    """So many rows of each task, which together weigh as much as the task."""
+def _subsample(run: Training, sizes: Indices, counts: Indices) -> Training:
+    """`counts` rows of each task, which together weigh as much as the task."""
     rows, tasks = spaced_rows(sizes, counts), run.tasks - run.tasks[0]
     gains = np.bincount(tasks, run.weights) / np.bincount(tasks[rows], run.weights[rows])
     few = run.at(rows)

@@ -15,8 +15,8 @@ from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.task_covariance import TaskCovariance
-from tutelage.gp.likelihoods.probit import Probit, signs_of
-from tutelage.gp.mixture import selection
+from tutelage.gp.likelihoods.classes import Probit, signs_of
+from tutelage.gp.mixture import reading
 from tutelage.gp.mixture.gating import RULES, read_batch, weigh_rows
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.settings import PredictionSettings
@@ -59,7 +59,7 @@ def blend(experts, gaussians, weights, inputs):
 
 
 def predicted(experts, log_weights, inputs, rule, log_ratios):
-    sources, gaussians = selection.active_experts(experts, log_weights, SETTINGS)
+    sources, gaussians = reading.active_experts(experts, log_weights, SETTINGS)
     weights = weigh_rows(rule, log_weights[sources], log_ratios[:, sources])
     return blend(experts, gaussians, weights, inputs)
 
@@ -114,7 +114,7 @@ def test_among_many_sources_the_shortcuts_stay_near_the_exact_blend(rule, many, 
 def test_among_many_sources_the_shortcuts_save_most_of_the_work(many, rng):
     experts, angles = many
     log_weights = read_batch("batch", batch_near(0.8, angles, rng)[1])
-    sources, gaussians = selection.active_experts(experts, log_weights, SETTINGS)
+    sources, gaussians = reading.active_experts(experts, log_weights, SETTINGS)
     assert gaussians.covariances.shape[1] < len(sources) < 50
 
 
@@ -135,14 +135,14 @@ def test_among_very_many_sources_a_sample_stands_for_the_rest(rule, very_many, r
     inputs, log_ratios = batch_near(0.8, angles, rng)
     log_weights = read_batch(rule, log_ratios)
     expected = exact_blend(experts, inputs, weigh_rows(rule, log_weights, log_ratios))
-    sampled = selection.sample_sources(experts, log_weights, SETTINGS)
+    sampled = reading.sample_sources(experts, log_weights, SETTINGS)
     assert np.isfinite(sampled).sum() < 100
     assert np.abs(predicted(experts, sampled, inputs, rule, log_ratios) - expected).mean() < 0.025
 
 
 def test_a_source_of_great_weight_keeps_it_in_the_sample(very_many):
     weights = np.where(np.arange(600) == 77, 0.4, 0.6 / 599)
-    assert np.exp(selection.sample_sources(very_many[0], np.log(weights), SETTINGS))[
+    assert np.exp(reading.sample_sources(very_many[0], np.log(weights), SETTINGS))[
         77
     ] == pytest.approx(0.4, abs=0.02)
 
@@ -152,7 +152,7 @@ def test_the_evidence_of_one_label_is_its_predicted_probability(rng):
     row = np.array([[0.2, 1.5]])
     chances = exact_blend(experts, np.repeat(row, 5, axis=0), np.eye(5))[:, 1]
     given = experts.basis.features(row), Observations.of(np.ones((1, 1))), SETTINGS
-    _, log_evidence, _ = selection.conditioned(Probit(), experts.exactly(np.arange(5)), *given)
+    _, log_evidence, _ = reading.conditioned(Probit(), experts.exactly(np.arange(5)), *given)
     assert_allclose(np.exp(log_evidence), chances, atol=2e-3)
 
 
@@ -170,14 +170,14 @@ def test_with_a_shortlist_labels_overrule_a_mistaken_gate_as_if_every_expert_saw
     )
 
     def loss(sources):
-        after, log_evidence, _ = selection.conditioned(
-            Probit(), selection.perturbed(experts, sources, SETTINGS), *given
+        after, log_evidence, _ = reading.conditioned(
+            Probit(), reading.perturbed(experts, sources, SETTINGS), *given
         )
         weights = np.tile(softmax(log_weights[sources] + log_evidence), (300, 1))
         return -np.log(
             blend(experts, after, weights, inputs[labels:])[np.arange(300), truth[labels:]]
         ).mean()
 
-    shortlist = selection.shortlist(experts, log_weights, *given)
+    shortlist = reading.shortlist(experts, log_weights, *given)
     assert len(shortlist) < 150
     assert loss(shortlist) < loss(np.arange(150)) + 0.03
