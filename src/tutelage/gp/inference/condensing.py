@@ -6,8 +6,6 @@ task with as much information. The shared weights keep only the directions that 
 """
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 
@@ -38,21 +36,25 @@ class Information:
     """Sums over some tasks of what their sites say of their weights."""
 
     total: Array  # (basis, basis): Σ τ φ φᵀ
+    within: Array  # likewise, of each φ less its task's mean
     precision: float  # Σ τ
 
     @classmethod
     def of(cls, system: TaskSystem, phi: Array, precisions: Array) -> "Information":
-        totals = (part.total_information(phi).astype(float) for part in system.parts)
-        return cls(reduce(add, totals), float(precisions.sum()))
+        size = system.parts[0].shifts.shape[1]
+        total, between = np.zeros((2, size, size))
+        for own, sums in (part.total_information(phi) for part in system.parts):
+            total += own
+            between += (sums.T / (sums[:, -1] + 1e-30)) @ sums
+        return cls(total, total - between, float(precisions.sum()))
 
     def __add__(self, other: "Information") -> "Information":
-        return Information(self.total + other.total, self.precision + other.precision)
+        sums = self.total + other.total, self.within + other.within
+        return Information(*sums, self.precision + other.precision)
 
     def shape(self, private: float, rows: float) -> "Shape":
         axes = np.eye(len(self.total))[::-1]
-        sums = self.total[:-1, -1]  # of the features, times the constant one
-        centred = self.total[:-1, :-1] - np.outer(sums, sums) / (self.total[-1, -1] + 1e-30)
-        axes[:-1, 1:] = np.linalg.eigh(centred)[1][:, ::-1]
+        axes[:-1, 1:] = np.linalg.eigh(self.within[:-1, :-1])[1][:, ::-1]
         spectrum, directions = (part[..., ::-1] for part in np.linalg.eigh(self.total))
         count = np.clip(np.sum(private * spectrum > LEAST_INFORMATION), 1, 1 + rows // LEAST_ROWS)
         roots = np.sqrt(np.maximum(spectrum, 0.0) / (self.precision + 1e-30))
@@ -63,7 +65,7 @@ class Information:
 class Shape:
     """What the tasks have in common."""
 
-    axes: Array  # (basis, basis): the intercept, then those along which the rows vary most
+    axes: Array  # (basis, basis): the intercept, then those along which a task's rows vary most
     factor: Array  # F, where FᵀF is an average row's information over its precision
 
     def own_parts(

@@ -39,8 +39,8 @@ class Eliminated(ABC):
         """Ã w, for each task's own w."""
 
     @abstractmethod
-    def total_information(self, phi: Array) -> Array:
-        """The sum of the tasks' A."""
+    def total_information(self, phi: Array) -> tuple[Array, Array]:
+        """The sum of the tasks' A, and the last row of each, which is that of the intercept."""
 
     @abstractmethod
     def information_along(self, phi: Array, directions: Array) -> Array:
@@ -59,7 +59,7 @@ class LargeTasks(Eliminated):
     """A task costs n m² for its sums, and m³. Only `substitute` then needs its rows."""
 
     held: Array  # Ã
-    total: Array  # Σ A
+    total: tuple[Array, Array]
 
     @classmethod
     def of(cls, group: TaskGroup, phi: Array, sites: Sites, private: Array) -> "LargeTasks":
@@ -70,7 +70,7 @@ class LargeTasks(Eliminated):
             weighted = own * np.sqrt(piece.take_masked(sites.precision), dtype=dtype)[..., None]
             S[piece.tasks] += weighted.mT @ weighted  # symmetric, so BLAS does half the work
             b[piece.tasks] += times(own.mT, piece.take_masked(sites.shift).astype(dtype))
-        total = S.sum(axis=0)
+        total = S.sum(axis=0), S[:, -1].copy()
         S *= private
         add_to_diagonal(S, 1.0)
         log_determinants = invert_in_place(S)
@@ -85,7 +85,7 @@ class LargeTasks(Eliminated):
     def pulls(self, phi: Array, weights: Array) -> Array:
         return times(self.held, weights.astype(self.held.dtype))
 
-    def total_information(self, phi: Array) -> Array:
+    def total_information(self, phi: Array) -> tuple[Array, Array]:
         return self.total
 
     def information_along(self, phi: Array, directions: Array) -> Array:
@@ -148,9 +148,10 @@ class SmallTasks(Eliminated):
         psi = self.factors(phi)
         return times(psi.mT, times(self.inverses, times(psi, weights.astype(psi.dtype))))
 
-    def total_information(self, phi: Array) -> Array:
-        psi = self.factors(phi).reshape(-1, phi.shape[1])
-        return psi.T @ psi
+    def total_information(self, phi: Array) -> tuple[Array, Array]:
+        psi = self.factors(phi).astype(float)
+        flat = psi.reshape(-1, phi.shape[1])
+        return flat.T @ flat, times(psi.mT, psi[..., -1])
 
     def information_along(self, phi: Array, directions: Array) -> Array:
         scores = self.factors(phi) @ directions

@@ -30,7 +30,7 @@ MOST_SEARCHES, LEAST_THRESHOLD_RELEVANCE = 4, 0.04
 SMOOTH_CONTEXT_SWEEPS, SHARP_CONTEXT_SWEEPS = 6, 7
 LAST_SWEEPS = 5  # in place of either's last, where no threshold was found
 # Early sweeps see only FEW_ROWS, or FEW_OF_TASK of each task. Before a search, some see them all.
-FEW_ROWS, FEW_OF_TASK, WHOLE_SWEEPS = 3_000, 12, 2
+FEW_ROWS, FEW_OF_TASK, WHOLE_SWEEPS = 3_000, 80, 2
 FLAT_WEIGHT = 0.2  # so that rows far from the boundary still get some inducing points
 THRESHOLD_LOG_SCALE = 0.5  # a new threshold's length scale starts no shorter than this
 RELAXATION = 0.7  # how much longer an input's log length scale starts once it has a threshold
