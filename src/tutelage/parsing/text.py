@@ -102,6 +102,13 @@ def match_levels(
     return pairs
 
 
+def loosest_form(text: str) -> Hashable:
+    """Texts that differ in this never match, so it spares a search among many levels."""
+    if (value := _value(text)) is None:
+        return fold(text)
+    return value if (single := _single(text)) is None else single
+
+
 def number_of(text: str) -> Decimal | None:
     """The number that a text plainly spells, with either decimal mark."""
     plain = fold(text).replace("−", "-")

@@ -23,7 +23,7 @@ from tutelage.gp.training.sources import LocalShards, Shards
 
 FOLDS = 8
 NO_FOLD = FOLDS  # leaving this one out leaves every row in
-REFITS, SWEEPS_PER_REFIT, SWEEPS = 3, 2, 6  # of g on the sample, and then of EP on all the rows
+REFITS, SWEEPS_PER_REFIT, SWEEPS = 3, 2, 4  # of g on the sample, and then of EP on all the rows
 PASSES = 4  # of the messages, for each fold
 VARIANCES = np.geomspace(1e-5, 100.0, 57)  # among which the evidence chooses
 FIRST_VARIANCE, FIRST_DISPERSION, LONGEST_STEP = 0.2, 0.5, 1.5
@@ -136,7 +136,7 @@ class _Exchange:
     def rest(self) -> Array:
         """Each row's latent value, but for its task and this column."""
         others = (k for k in range(len(self.run.cells)) if k != self.column)
-        means = (_mean(self.model.posterior(k))[:, self.run.rows.levels[k]] for k in others)
+        means = (_at(_mean(self.model.posterior(k)), self.run.rows.levels[k]) for k in others)
         return sum(means, self.run.fixed)
 
     @cached_property
@@ -153,7 +153,7 @@ class _Exchange:
     @cached_property
     def from_level(self) -> Array:
         levels = self.run.cells[self.column].levels
-        cavity: Array = self.model.posterior(self.column)[..., levels] - self.run.sent[self.column]
+        cavity: Array = _at(self.model.posterior(self.column), levels) - self.run.sent[self.column]
         return cavity
 
     @cached_property
@@ -167,7 +167,7 @@ class _Exchange:
     @cached_property
     def from_task(self) -> Array:
         """From its other cells, with no prior."""
-        others: Array = self.of_tasks[..., self.run.cells[self.column].tasks] - self.to_task
+        others: Array = _at(self.of_tasks, self.run.cells[self.column].tasks) - self.to_task
         return others
 
     def to_level(self, task_prior: Array | float) -> Array:
@@ -184,6 +184,10 @@ def _passed_on(of_sum: Array, of_other: Array) -> Array:
 def _mean(message: Array) -> Array:
     mean: Array = message[1] / message[0]
     return mean
+
+
+def _at(values: Array, groups: Indices) -> Array:
+    return values.take(groups, axis=-1)  # several times faster than indexing
 
 
 def _totals(values: Array, groups: Indices, count: int = 0) -> Array:
@@ -221,7 +225,7 @@ def _matched(model: _Model, run: _Run) -> _Run:
     at, observations = _Exchange(run, model, -1), run.rows.observations
     task, level = at.from_task + model.prior(-1), at.from_level
     cell = _passed_on(task, level * np.reshape([1, -1], (2, 1, 1))) + at.from_rows
-    cavity = cell[..., run.cells[-1].of_row] - at.sites * np.minimum(observations.weights, 1.0)
+    cavity = _at(cell, run.cells[-1].of_row) - at.sites * np.minimum(observations.weights, 1.0)
     mean, variance = at.rest + _mean(cavity), 1 / cavity[0]
     tilt = model.likelihood.tilt(observations.targets, mean, variance, model.dispersion)
     sites = run.sites + model.likelihood.damping * (np.array(tilt.site(mean, variance)) - run.sites)
