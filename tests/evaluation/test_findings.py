@@ -116,6 +116,12 @@ def test_the_second_sentence_says_which_way_the_model_errs(findings_of, factor, 
     assert words in findings_of([600] * 6, factor).on_average()
 
 
+def test_a_large_task_that_is_off_is_not_averaged_away(findings_of):
+    findings = findings_of([20_000] + [400] * 30, [0.8] + [1] * 30)
+    assert 0.95 < findings.study.heterogeneity.loc["own"].loc["observed_expected", "low"] < 1
+    assert "right on average" not in findings.on_average()
+
+
 def test_right_risks_in_tiny_tasks_are_right_on_average(findings_of):
     findings = findings_of([10] * 500)
     assert "are right on average" in findings.on_average()

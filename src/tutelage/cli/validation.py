@@ -94,7 +94,7 @@ def read_order(training: TrainingSet, name: str | None) -> pd.Series | None:
     refuse_rows(
         training.tables, name, cells.isna(), "is empty, but every row needs its place in time."
     )
-    return pd.to_datetime(cells, unit="s") if column.kind == "date" else cells
+    return cells
 
 
 def check_room(path: Path, rows: int, model: Any, supplied: int) -> None:

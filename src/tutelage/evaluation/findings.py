@@ -9,7 +9,7 @@ import pandas as pd
 from tutelage._words import counted, listed, quoted
 from tutelage.evaluation.measures import INTERVAL, Statistic, Tallies, span
 from tutelage.evaluation.outcomes.base import CLOSE
-from tutelage.evaluation.statistics.groups import ratio
+from tutelage.evaluation.statistics.groups import Groups, ratio
 from tutelage.evaluation.statistics.pooling import CONFIDENCE
 from tutelage.evaluation.tables import FEWEST_ROWS, Study
 
@@ -57,9 +57,11 @@ class Findings:
         if not self.study.is_scored:
             return "Nor can it be said whether the model is right on average."
         estimate, low, high = self._pooled.loc[bias.key, ["estimate", "low", "high"]]
+        all_rows = Groups(np.zeros(count := len(self._own["weight"])), np.ones(count))
+        ends = np.append([low, high], bias.together(self._own, all_rows).value)
         if low > bias.ideal or high < bias.ideal:
             finding = f"are too {'low' if low > bias.ideal else 'high'} on average"
-        elif np.maximum(bias.ideal - low, high - bias.ideal) <= outcome.tolerance(self._own):
+        elif np.abs(ends - bias.ideal).max() <= outcome.tolerance(self._own):
             finding = "are right on average"
         else:
             finding = "are not clearly too high or too low on average"

@@ -123,7 +123,8 @@ def read_plan(
     ] + ([ALONE] if reading == "batch" and has_readings(model) else [])
     if design.keeps_tasks:
         others, reading = [], "single" if has_readings(model) else "batch"
-    told = "the task as an ordinary column" if design.keeps_tasks else "no task column"
+    known = " and ".join(design.known_levels)
+    told = f"no tasks, and {known} among its columns" if known else "no task column"
     methods = [
         own_method(model),
         *others,

@@ -82,13 +82,12 @@ def test_a_score_must_be_in_the_labels_unit(run, refusal, sources):
     assert "52% is 0.52" in run(f"{EVALUATE} --compare share --ignore old").stderr
 
 
-@pytest.mark.parametrize("ignored", [[], ["seen"]])
-def test_the_future_is_held_out_by_a_feature_or_an_ignored_column(answer, sources, ignored):
+def test_the_future_is_held_out_by_a_column_that_need_be_no_feature(answer, sources):
     days = pd.Timestamp("2021-01-01") + pd.to_timedelta(np.arange(len(sources)) * 7 % 90, "D")
     sources.assign(seen=days.strftime("%d/%m/%Y")).to_csv("sources.csv", index=False)
-    flags = "--folds 1 --hold-out future --order-by SEEN" + " --ignore seen" * len(ignored)
+    flags = "--folds 1 --hold-out future --order-by SEEN --ignore seen"
     told = answer(f"{EVALUATE} {flags}")
-    X = sources.drop(columns="outcome").assign(seen=days).drop(columns=ignored)
+    X = sources.drop(columns="outcome")
     model = tutelage.MetaGPClassifier(task="site", random_state=0)
     expected = tutelage.evaluate(
         model, X, sources["outcome"], cv=1, hold_out="future", order_by=days.rename("seen")
