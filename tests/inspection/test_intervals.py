@@ -23,7 +23,9 @@ def test_the_interval_is_that_of_simulated_risks(latents, tolerance):
         means += rng.normal(0, 0.5, rows) - centres[:, :, None]
     variances = rng.uniform(0.05, 0.4, means.shape)
     second = (
-        (Softmax(), lambda f: softmax(f, axis=0)) if latents > 1 else (Probit(), one_against_rest)
+        (Softmax(1.0), lambda f: softmax(f, axis=0))
+        if latents > 1
+        else (Probit(), one_against_rest)
     )
     likelihoods, links = zip((Probit(), one_against_rest), second, strict=True)
     parts = zip(likelihoods, weights, means, variances, strict=True)

@@ -23,6 +23,7 @@ def axes():
 
 def test_a_curve_is_the_fixed_task_s_mean_rate_within_its_band(study):
     model, X = study[0], study[1][:30].assign(site="new")
+    X.loc[::4, "ward"] = None
     ax, fixed = plots.effects(model, X, "age", ax=axes()), model.for_task(X)
     ages, rates = ax.lines[0].get_data()
     assert_allclose(rates, [fixed.predict(X.assign(age=age, years=1)).mean() for age in ages])

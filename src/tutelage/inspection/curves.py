@@ -1,16 +1,18 @@
 """Partial dependence: what a task is predicted to give as one column changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from tutelage._words import quoted, require, suggestion
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.mixture.ensemble import Ensemble
-from tutelage.gp.mixture.reading import Reading
+from tutelage.gp.mixture.draws import draw_counts
+from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.sampling import spread_sample
+from tutelage.outcomes.base import Outcome
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.encoding import Scaling
 from tutelage.preprocessing.table_encoder import TableEncoder
@@ -36,15 +38,17 @@ class Curves:
 
 def curves(
     table: TableEncoder,
-    ensemble: Ensemble,
     reference: Array,
     sizes: Indices,
     frame: pd.DataFrame | None,
     name: str,
-    read: Callable[[Batch], Reading],
+    predict: Callable[[Batch, Array], Iterator[PredictiveMixture]],
     most: int,
 ) -> Curves:
-    """For the largest tasks of the frame. With none, for the model's own, on the reference rows."""
+    """For the largest tasks of the frame. With none, for the model's own, on the reference rows.
+
+    `predict` reads a batch's task, and predicts other marked inputs from that.
+    """
     names = [column.name for column in table.schema.columns]
     require(name in names, f"The model has no feature {quoted(name)}. {suggestion(name, names)}")
     require(frame is None or len(frame), "X has no rows.")
@@ -52,7 +56,12 @@ def curves(
     values = _grid(table, reference, frame, position)
     made_up = np.full((len(values), len(names)), np.nan)
     made_up[:, position] = values
-    changed, own = table.encoder(made_up)[:, None], table.encoder.columns == position
+    own = table.encoder.columns == position
+
+    def averaged(batch: Batch) -> tuple[Array, Array]:
+        changed = table.encoder.marked(made_up, batch.source)[:, None]
+        inputs = np.where(own, changed, spread_sample(batch.marked, ROWS))
+        return _averaged(table.outcome, partial(predict, batch), inputs)
 
     batches = (
         _own_tasks(table, reference, sizes)
@@ -60,26 +69,21 @@ def curves(
         else [b for _, b in table.batches(frame)]
     )
     largest = sorted(batches, key=lambda batch: -len(batch.inputs))[:most]
-    found = [
-        _averaged(
-            table, ensemble, read(batch), np.where(own, changed, spread_sample(batch.inputs, ROWS))
-        )
-        for batch in largest
-    ]
-    means, bands = (np.array(part) for part in zip(*found, strict=True))
+    means, bands = (np.array(part) for part in zip(*map(averaged, largest), strict=True))
     tasks, column = [batch.task for batch in largest], table.schema.columns[position]
     return Curves(column, values, tasks, means, bands, len(batches) - len(largest))
 
 
 def _averaged(
-    table: TableEncoder, ensemble: Ensemble, reading: Reading, inputs: Array
+    outcome: Outcome, predict: Callable[[Array], Iterator[PredictiveMixture]], inputs: Array
 ) -> tuple[Array, Array]:
     """`inputs` is of shape (points, rows, inputs)."""
-    outcome, flat = table.outcome, inputs.reshape(-1, inputs.shape[-1])
-    mixtures, rate = list(ensemble.predict(reading, flat)), np.exp(outcome.log_rate)
+    flat = inputs.reshape(-1, inputs.shape[-1])
+    order = np.argsort(draw_counts(flat), kind="stable")
+    mixtures, rate = list(predict(flat[order])), np.exp(outcome.log_rate)
     means = rate * np.concatenate([outcome.expectation(mixture) for mixture in mixtures])
     ends = rate * np.concatenate([outcome.interval(mixture, COVERAGE) for mixture in mixtures])
-    shape = inputs.shape[:2]
+    shape, means, ends = inputs.shape[:2], means[np.argsort(order)], ends[np.argsort(order)]
     return means.reshape(*shape, -1).mean(axis=1), ends.reshape(*shape, -1, 2).mean(axis=1)
 
 

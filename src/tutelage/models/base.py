@@ -241,6 +241,12 @@ class TaskEstimator(BaseEstimator, ABC, Generic[E]):  # type: ignore[misc]
         needs_task = needs_task and not self._table.ignores_task and self._table.only_task is None
         return schema.align(X, type(self).__name__, needs_task=needs_task)
 
+    def _scored_rows(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[pd.DataFrame, pd.Series, Array]:
+        require_aligned(X, y=y, sample_weight=sample_weight)
+        return weighted_rows(self._align(X), y, sample_weight)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_engine")
 
@@ -308,8 +314,7 @@ class TaskClassifier(ClassifierMixin, TaskEstimator[E]):  # type: ignore[misc]
         """
         from sklearn.metrics import accuracy_score
 
-        require_aligned(X, y=y, sample_weight=sample_weight)
-        frame, labels, weights = weighted_rows(self._align(X), y, sample_weight)
+        frame, labels, weights = self._scored_rows(X, y, sample_weight)
         best = self.predict_proba(frame).argmax(axis=1)
         labels = read_labels(labels, frame.index)
         truth = self._classes.encode(labels, strict=False)

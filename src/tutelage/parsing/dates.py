@@ -17,7 +17,7 @@ from tutelage._words import counted, notice, quoted
 from tutelage.gp.arrays import Array, Mask
 from tutelage.parsing.text import fullmatch, matching
 
-_FULL_YEAR = "[12][0-9]{3}"
+FULL_YEAR = "[12][0-9]{3}"
 # A date that ends in its year, and so may have its day or its month first.
 _YEAR_LAST = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]"
 # A year of two digits lies in the century that starts here, as in POSIX.
@@ -30,15 +30,15 @@ _MONTH = (
 _WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? )?"
 _ORDINAL = "(?:st|nd|rd|th)?"
 _DAY = f"[0-9]{{1,2}}{_ORDINAL}"
-_ANY_YEAR = f"(?:{_FULL_YEAR}|[0-9]{{2}})"
+_ANY_YEAR = f"(?:{FULL_YEAR}|[0-9]{{2}})"
 _TIME = "[0-9]{1,2}:[0-9:.]+ ?(?:[ap]m)? ?(?:z|utc|gmt|[+-][0-9:]{2,5})?"
 _WHOLE_SPELLINGS = (
-    f"{_FULL_YEAR}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,2}}",  # 2024-01-31
+    f"{FULL_YEAR}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,2}}",  # 2024-01-31
     f"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_ANY_YEAR}",  # 31/01/2024, 1/31/24
-    rf"[0-9]{{1,2}}\.[0-9]{{1,2}}\.{_FULL_YEAR}|[0-9]{{2}}\.[0-9]{{2}}\.[0-9]{{2}}",  # 31.01.2024
+    rf"[0-9]{{1,2}}\.[0-9]{{1,2}}\.{FULL_YEAR}|[0-9]{{2}}\.[0-9]{{2}}\.[0-9]{{2}}",  # 31.01.2024
     f"{_DAY}[-. /]*{_MONTH}[-, /]*{_ANY_YEAR}",  # 31 Jan 2024, 31JAN24
-    f"{_MONTH}[- /]{_DAY}(?:, ?|[- /]){_FULL_YEAR}",  # January 31st, 2024
-    f"{_FULL_YEAR}[- /]{_MONTH}[- /]{_DAY}",  # 2024-Jan-31
+    f"{_MONTH}[- /]{_DAY}(?:, ?|[- /]){FULL_YEAR}",  # January 31st, 2024
+    f"{FULL_YEAR}[- /]{_MONTH}[- /]{_DAY}",  # 2024-Jan-31
 )
 WHOLE = f"(?i:{_WEEKDAY}({'|'.join(_WHOLE_SPELLINGS)})(?:(?:t|:|,? +)({_TIME}))?)"
 
@@ -67,7 +67,7 @@ _PARTIAL = _YEARLESS | {
     f"{_WEEK}[-/, ]{{1,2}}{_Y}": "",  # week 5, 2024
     f"{_Y}[-/–](?P<next>{_ANY_YEAR})": "{y}-01-01",  # 2023/24
     # A week, as pandas writes it: 2024-01-29/2024-02-04
-    f"{_Y}-{_M}-(?P<d>[0-9]{{2}})/{_FULL_YEAR}-[0-9-]{{5}}": "{y}-{m}-{d}",
+    f"{_Y}-{_M}-(?P<d>[0-9]{{2}})/{FULL_YEAR}-[0-9-]{{5}}": "{y}-{m}-{d}",
 }
 YEAR_ALONE = f"(?i:{_Y}(?:-{_UNKNOWN}-{_UNKNOWN})?)"
 _ANY_YEARLESS, _ANY_PARTIAL = (
@@ -81,7 +81,7 @@ MOST_UNCONVERTED = 0.1
 
 # From the cells that are wrong, and what is wrong with them, to the error that names the first.
 Fault = Callable[[pd.Series, str], ValueError]
-_ISO_DATE = f"{_FULL_YEAR}-[0-9]{{2}}-[0-9]{{2}}"
+_ISO_DATE = f"{FULL_YEAR}-[0-9]{{2}}-[0-9]{{2}}"
 
 # The units of a column of durations. Each says how 1:30 is read there.
 HOURS_MINUTES, MINUTES_SECONDS = "h:mm", "m:ss"
@@ -144,7 +144,7 @@ def _unambiguous(text: str, order: str | None) -> str:
     if not (found := re.fullmatch(WHOLE, text)):
         return _first_day(text)
     day, time = found.groups("")
-    if not re.search(_FULL_YEAR, day):
+    if not re.search(FULL_YEAR, day):
         day = f"{day[:-2]}{_full_year(day[-2:])}"
     if numbers := re.match(_YEAR_LAST, day):
         month, of_month = numbers.group(2, 1) if order == "day-first" else numbers.group(1, 2)
@@ -221,7 +221,7 @@ def _order(leading: pd.DataFrame, learned: str | None, place: str, fault: Fault)
 
 
 def _check_short_years(text: pd.Series, dates: pd.Series, place: str, fault: Fault) -> None:
-    short = ~text.str.contains(_FULL_YEAR).astype(bool)
+    short = ~text.str.contains(FULL_YEAR).astype(bool)
     if not short.any():
         return
     if (ahead := short & (dates.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD)).any():

@@ -235,7 +235,7 @@ def _table_2(table: Tree) -> Tree:
     columns, encoder = {**table["columns"], "parents": []}, table["encoder"]
     for role in ("features", "measurements"):
         columns[role] = list(map(_column_2, columns[role]))
-    inputs = [{**item, "derived": None} for item in encoder["inputs"]]
+    inputs = [{**item, "derived": None, "is_rare": False} for item in encoder["inputs"]]
     encoder = {**encoder, "inputs": inputs, "marks_doubt": False}
     return {**table, "columns": columns, "encoder": encoder}
 

@@ -95,6 +95,7 @@ class Input(Record):
     level: Position | Literal[-1] | None
     height: Number
     derived: Annotated[Span | Wave | Effects, Field(discriminator="kind")] | None
+    is_rare: bool
 
 
 class Encoder(Record):

@@ -1,6 +1,6 @@
 """One feature column: the kind and categories that `fit` finds, and the reading of later cells."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from tutelage._words import listed, notice
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.parsing import dates
-from tutelage.parsing.text import match_levels, matching
+from tutelage.parsing.text import loosest_form, match_levels, matching
 from tutelage.parsing.values import (
     LARGEST,
     MOST_NUMBERED_LEVELS,
@@ -94,6 +94,10 @@ class Column:
         """Each known category's position in `levels`."""
         return {level: position for position, level in enumerate(self.levels)}
 
+    @cached_property
+    def _forms(self) -> set[Hashable]:
+        return set(map(loosest_form, self.levels))
+
     def read(self, cells: pd.Series) -> tuple[Array, Mask | None]:
         """Numbers or positions in `levels`, NaN where missing; and any rows of a new category.
 
@@ -103,8 +107,9 @@ class Column:
             return as_numbers(cells, self.kind, self.notation), None
         codes, texts = text_codes(cells)
         pairs = {text: text for text in texts if text in self.positions}
-        if len(pairs) < len(texts):
-            pairs = match_levels(texts, self.positions, converted=is_converted(cells))
+        others = [text for text in texts if text not in pairs] if self.levels else []
+        if alike := [text for text in others if loosest_form(text) in self._forms]:
+            pairs |= match_levels(alike, self.positions, converted=is_converted(cells))
         unknown = np.nan if self.ordered else OTHER
         found = [self.positions[pairs[text]] if text in pairs else unknown for text in texts]
         values = np.append(found, np.nan)[codes]
@@ -184,7 +189,7 @@ def _are_dates(texts: list[str]) -> bool:
     shaped = matching(texts, dates.WHOLE) | dates.are_partial(texts)
     if not shaped.any() or not (shaped | matching(texts, dates.YEAR_ALONE)).all():
         return False
-    has_year = matching(texts, f".*{dates.YEAR}.*")
+    has_year = matching(texts, f".*{dates.FULL_YEAR}.*")
     return bool(has_year.all() and dates.parse_dates(pd.Series(texts)).notna().all())
 
 

@@ -11,6 +11,7 @@ from tutelage import _limits as limits
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.mixture.draws import AHEAD, UNKNOWN
+from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.parsing.values import filled_rows
 from tutelage.preprocessing.columns import MOST_INDICATORS, OTHER, Column
 from tutelage.preprocessing.dates import POINTS, Span, Wave, waves_of
@@ -23,6 +24,10 @@ SAMPLE_ROWS = 2_000
 POWERS = np.linspace(-1.0, 3.0, 21)  # Yeo-Johnson powers to choose among; 1 changes nothing
 # Two values lie as far apart as two categories do, however rare one of them is.
 TWO_VALUE_GAP = np.sqrt(2.0)
+
+# From this many gaps in a measurement, the members learn for themselves what the other cells say
+# of it and how noisy such rows are. From fewer they learn only how far such rows lie from the rest.
+TELLING_GAPS = 50
 
 # Standard scores stop here. No kernel sees a difference, and single precision stays finite.
 FARTHEST = 50.0
@@ -133,6 +138,7 @@ class Input:
     level: int | None = None  # with no scaling either, the input marks a missing cell
     height: float = 1.0  # of an indicator
     derived: Span | Wave | Effects | None = None  # what is scaled, if not the value itself
+    is_rare: bool = False  # of a gap: whether the value that it hides is still averaged over
 
     @property
     def marks_gap(self) -> bool:
@@ -160,6 +166,7 @@ class Encoder:
     ) -> "Encoder":
         """With no labels, a coded column has only indicators of its commonest levels, or none."""
         inputs: list[Input] = []
+        cases = np.maximum(weights, 1.0)
         for position, column in enumerate(schema.columns):
             filled = filled_rows(values[:, position])
             present = values[filled, position]
@@ -169,8 +176,10 @@ class Encoder:
                 and not (column.coded and leaves_codes)
             ):
                 inputs += _inputs_of(column, position, present, weights[filled])
-            if 0 < present.size < len(values):
-                inputs.append(Input(position, height=TWO_VALUE_GAP))
+            gaps = cases.sum() - cases[filled].sum()
+            if present.size and gaps > LEAST_ROWS - 0.5:
+                is_rare = gaps < TELLING_GAPS and (column.kind != "category" or column.ordered)
+                inputs.append(Input(position, height=TWO_VALUE_GAP, is_rare=bool(is_rare)))
         # Where no column varies, one blank input leaves a model of the labels alone.
         return cls(tuple(inputs) or (Input(0, height=0.0),))
 
@@ -227,6 +236,11 @@ class Encoder:
             marks[:, k] += np.where(ahead > 0, AHEAD + ahead, 0.0)
         return marks if marks.any() else None
 
+    def marked(self, values: Array, source: int | None = None) -> Array:
+        """The inputs, with its mark in place of each one in doubt."""
+        inputs, marks = self.at_source(self(values), source), self.marks(values)
+        return inputs if marks is None else np.where(marks, marks, inputs)
+
     def at_source(self, inputs: Array, source: int | None) -> Array:
         """The inputs of rows that are all of this source, or of none."""
         if source is None or not self._effects:
@@ -262,11 +276,12 @@ class Encoder:
 
     @cached_property
     def _may_be_unknown(self) -> tuple[Mask, Indices]:
-        """The inputs whose column has no indicator of a gap, and the effects with none of OTHER."""
-        gaps = [item.column for item in self.inputs if item.marks_gap or not item.height]
+        """The inputs that a gap leaves unknown, and the effects with no indicator of OTHER."""
+        is_mark = np.array([item.marks_gap or not item.height for item in self.inputs])
+        learned = self.columns[is_mark & [not item.is_rare for item in self.inputs]]
         others = {item.column for item in self.inputs if item.level == OTHER}
         effects = [k for k in self._effects if self.inputs[k].column not in others]
-        return ~np.isin(self.columns, gaps), np.array(effects, dtype=np.intp)
+        return ~is_mark & ~np.isin(self.columns, learned), np.array(effects, dtype=np.intp)
 
 
 def _inputs_of(column: Column, position: int, present: Array, weights: Array) -> list[Input]:

@@ -40,7 +40,8 @@ def test_the_losses_are_those_of_students_really_shown_the_rows(plain, site, sta
     target = model if site == "p" else model.adapt(X, y)
     shown = [lesson.indices[:count] for count in range(1, 5)]
     students = [model.student(X.iloc[rows], y.iloc[rows], start=start) for rows in shown]
-    assert_allclose(lesson.losses, [divergence(target, s, X) for s in students], atol=1e-4)
+    # A lesson takes a gap at its expected value, where a student averages over its values.
+    assert_allclose(lesson.losses, [divergence(target, s, X) for s in students], atol=1e-3)
     assert lesson.loss == lesson.losses[-1]
     assert_allclose(lesson.posterior.predict_proba(X), students[-1].predict_proba(X))
 

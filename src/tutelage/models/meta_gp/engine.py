@@ -1,8 +1,9 @@
 """The default model's fitted state, and its predictions for one task's rows."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.nesting import Belief
 from tutelage.gp.mixture.draws import AHEAD
 from tutelage.gp.mixture.ensemble import Ensemble
+from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import packed, pruned
 from tutelage.gp.observations import Observations
@@ -143,6 +145,11 @@ class MetaEngine:
             if batch.task in self._adapted or len(self._readings) < MOST_KEPT:
                 self._readings[key] = reading
         return reading
+
+    def mixtures(self, reading: Reading, marked: Array) -> Iterator[PredictiveMixture]:
+        """For each chunk of the rows, averaged over any inputs in doubt."""
+        draws = self.gaps.draws(marked, reading.unmeasured)
+        return draws.mixtures(partial(self.ensemble.predict, reading))
 
     def with_outlooks(self, table: TableEncoder) -> "MetaEngine":
         """Each date's is learned from what a new task is predicted to do over its span."""

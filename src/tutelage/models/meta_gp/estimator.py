@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -364,9 +363,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
         return self._engine.read(self._table.outcome, batch, self.gating, together=together)
 
     def _mixtures(self, batch: Batch) -> Iterator[PredictiveMixture]:
-        engine, reading = self._engine, self._reading_of(batch)
-        draws = engine.gaps.draws(batch.marked, reading.unmeasured)
-        return draws.mixtures(partial(engine.ensemble.predict, reading))
+        return self._engine.mixtures(self._reading_of(batch), batch.marked)
 
     def _expectation(self, batch: Batch) -> Array:
         """Of shape (rows, outputs)."""
@@ -381,8 +378,11 @@ class MetaGP(TaskEstimator[MetaEngine]):
         """For the largest tasks of the frame or, with none, of the model."""
         engine = self._fitted._engine
         sources = engine.reference, engine.source_sizes
-        read = partial(engine.read, self._table.outcome, gating=self.gating)
-        return curves.curves(self._table, engine.ensemble, *sources, frame, name, read, most)
+
+        def predict(batch: Batch, marked: Array) -> Iterator[PredictiveMixture]:
+            return engine.mixtures(engine.read(self._table.outcome, batch, self.gating), marked)
+
+        return curves.curves(self._table, *sources, frame, name, predict, most)
 
     def _with(self, table: TableEncoder, engine: MetaEngine) -> Self:
         model = copy(self)

@@ -64,8 +64,9 @@ def lesson_scorer(
         data = data.with_labelled(batch.marked[new], labels[new], batch.offsets[new])
         engine = replace(engine, adapted=(data,))
     teacher = replace(engine, ensemble=engine.ensemble.of_kernel(), fixed=None)
-    observations = engine.observations(table.outcome, batch.inputs, labels, batch.offsets)
-    mixtures = teacher.ensemble.predict(teacher.read(table.outcome, batch, gating), batch.inputs)
+    inputs = engine.gaps.draws(batch.marked).filled()
+    observations = engine.observations(table.outcome, inputs, labels, batch.offsets)
+    mixtures = teacher.mixtures(teacher.read(table.outcome, batch, gating), batch.marked)
     target: Target
     if isinstance(experts.likelihood, NumericLikelihood):
         dispersions = prior.dispersions * observations.targets[-1, 0]
@@ -73,7 +74,7 @@ def lesson_scorer(
     else:
         chances = np.concatenate([mixture.expectation() for mixture in mixtures])
         target = ClassTarget(experts.likelihood, chances.T)
-    pool = StudentRows(prior, experts.basis.features(batch.inputs))
+    pool = StudentRows(prior, experts.basis.features(inputs))
     return LessonScorer(experts.likelihood, pool, observations, pool, target)
 
 
@@ -104,7 +105,8 @@ def student(
 ) -> tuple[TableEncoder, MetaEngine]:
     """A model of one task, whose expert is the start once it has seen these rows."""
     experts, table = engine.experts, replace(table, encoder=table.encoder.fixed_for(None))
-    labels, inputs = table.outcome.read(y, frame.index), table.encode(frame)
+    labels, values = table.outcome.read(y, frame.index), table.schema.read(frame, warn=True)
+    inputs = engine.gaps.draws(table.encoder.marked(values)).filled()
     observations = engine.observations(table.outcome, inputs, labels, table.offsets(frame))
     features = experts.basis.features(inputs)
     taught = condition(experts.likelihood, _start(experts, start), features, observations).after

@@ -11,10 +11,8 @@ from tutelage.gp.arrays import Array
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.outcomes.counts import Counts
 from tutelage.outcomes.numbers import Numbers, Numeric
-from tutelage.preprocessing.frames import require_aligned
 from tutelage.preprocessing.tasks import Batch, TaskColumns
 from tutelage.preprocessing.training import Training, read_training
-from tutelage.preprocessing.weights import weighted_rows
 
 FAMILIES: dict[str, type[Numeric]] = {"normal": Numbers, "count": Counts}
 
@@ -203,8 +201,7 @@ class MetaGPRegressor(RegressorMixin, MetaGP):  # type: ignore[misc]
         """
         from sklearn.metrics import r2_score
 
-        require_aligned(X, y=y, sample_weight=sample_weight)
-        frame, labels, weights = weighted_rows(self._align(X), y, sample_weight)
+        frame, labels, weights = self._scored_rows(X, y, sample_weight)
         truth = Numbers.values(labels)
         return float(r2_score(truth, self.predict(frame), sample_weight=weights))
 

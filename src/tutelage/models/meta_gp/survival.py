@@ -21,7 +21,6 @@ from tutelage.outcomes.times import Times
 from tutelage.preprocessing.frames import is_dask_frame, require_aligned
 from tutelage.preprocessing.tasks import Batch, TaskColumns
 from tutelage.preprocessing.training import Training, read_training
-from tutelage.preprocessing.weights import weighted_rows
 
 
 class MetaGPSurvival(MetaGP):
@@ -213,9 +212,8 @@ class MetaGPSurvival(MetaGP):
         -------
         float
         """
-        require_aligned(X, y=y, sample_weight=sample_weight)
         cells = follow_up(y, self._outcome.censored)
-        frame, cells, weights = weighted_rows(self._align(X), cells, sample_weight)
+        frame, cells, weights = self._scored_rows(X, cells, sample_weight)
         times, codes = times_and_codes(cells, self._outcome.causes)
         return concordance(times, codes > 0, self.predict(frame), weights)
 

@@ -1,0 +1,98 @@
+"""Dates and times: their cycles, and what is predicted past the last of them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import root_mean_squared_error
+
+from tutelage import MetaGPRegressor, load
+from tutelage.parsing.dates import DAY, YEAR
+from tutelage.preprocessing.dates import waves_of
+
+START = pd.Timestamp("2021-01-01")
+
+
+def stores(days, count=1500, seed=0):
+    """Rows of six stores at random moments, from the first of these days to the second."""
+    rng = np.random.default_rng(seed)
+    when = START + pd.to_timedelta(rng.uniform(*days, count), "D")
+    return pd.DataFrame({"task": np.arange(count) % 6, "x": rng.normal(size=count), "when": when})
+
+
+def fitted(X, effect):
+    y = np.random.default_rng(1).normal(X["x"] + effect(X["when"]), 0.5)
+    return MetaGPRegressor("task", random_state=0).fit(X, y)
+
+
+def years(when):
+    return (when - START) / pd.Timedelta(days=365.25)
+
+
+def calendar(when):
+    hours = when.dt.hour + when.dt.minute / 60
+    return (
+        2 * (when.dt.dayofweek >= 5) + np.sin(2 * np.pi * years(when)) + np.cos(hours / 12 * np.pi)
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fitted(stores((0, 1000), 3000), calendar)
+
+
+@pytest.mark.parametrize(
+    ("moments", "periods"),
+    [
+        (pd.date_range("2020", "2023", freq="7h"), [YEAR, 7 * DAY, DAY]),
+        (pd.date_range("2020", "2023", freq="D"), [YEAR, 7 * DAY]),
+        (pd.date_range("2020", "2023", freq="W"), [YEAR]),
+        (pd.date_range("2020", "2023", freq="MS"), [YEAR]),
+        (pd.date_range("2020", "2040", freq="YS"), []),
+        (pd.date_range("2020-01", "2020-05", freq="D"), [7 * DAY]),
+        (pd.date_range("2020-01-01", "2020-01-04", freq="h"), [DAY]),
+    ],
+)
+def test_a_cycle_counts_where_the_dates_span_and_resolve_it(moments, periods):
+    seconds = moments.as_unit("s").astype(np.int64).to_numpy(float)
+    assert [wave.period for wave in waves_of("date", seconds)[::2]] == periods
+
+
+def test_next_year_has_its_seasons_weekends_and_nights(model):
+    X = stores((1000, 1365), 400, seed=2)
+    truth = X["x"] + calendar(X["when"])
+    assert root_mean_squared_error(truth, model.predict(X)) < 0.3 * calendar(X["when"]).std()
+
+
+def test_time_that_moves_on_is_not_novel(model):
+    X = stores((1000, 1007), 300, seed=3)
+    assert not model.diagnose(X)["novel"].any()
+    assert model.diagnose(X.assign(x=X["x"] + 5))["novel"].all()
+
+
+def test_a_date_is_one_column_of_an_explanation(model):
+    X = stores((900, 1100), 30, seed=4)
+    values = model.explain(X)
+    assert list(values) == ["x", "when", "task", "baseline"]
+    assert values.sum(axis=1).to_numpy() == pytest.approx(model.predict(X), abs=1e-6)
+    assert np.corrcoef(values["when"], calendar(X["when"]))[0, 1] > 0.9
+
+
+def test_dates_ahead_survive_a_file_and_do_not_depend_on_other_rows(model, tmp_path):
+    X = stores((900, 1500), 12, seed=5)
+    model.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    alone = [loaded.predict(X[k : k + 1])[0] for k in range(len(X))]
+    assert alone == pytest.approx(model.predict(X), abs=1e-6)
+
+
+def test_a_steady_trend_goes_on():
+    X = stores((1000, 1200), 300, seed=6)
+    model = fitted(stores((0, 1000)), lambda when: 2 * years(when))
+    truth, last = (X["x"] + 2 * own for own in (years(X["when"]), 1000 / 365.25))
+    assert abs(np.mean(model.predict(X) - truth)) < 0.6 * np.mean(truth - last)
+
+
+def test_a_level_that_changed_for_good_stays():
+    X = stores((1000, 1100), 300, seed=7)
+    model = fitted(stores((0, 1000)), lambda when: 3.0 * (years(when) > 1.5))
+    assert np.mean(model.predict(X) - X["x"]) == pytest.approx(3, abs=0.25)

@@ -1,0 +1,78 @@
+"""Gaps that `fit` cannot have learned from, against the conditional normal distribution."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import root_mean_squared_error
+
+from tutelage import MetaGPClassifier, MetaGPRegressor, load
+
+CORRELATION, NOISE = 0.6, 0.5
+
+
+def patients(count, seed):
+    rng = np.random.default_rng(seed)
+    age, lactate = rng.multivariate_normal([0, 0], [[1, CORRELATION], [CORRELATION, 1]], count).T
+    ward = rng.choice(["a", "b"], count, p=[0.75, 0.25])
+    X = pd.DataFrame({"task": np.arange(count) % 8, "age": age, "lactate": lactate, "ward": ward})
+    return X, rng.normal(age + 2 * lactate + 4 * (ward == "b"), NOISE)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return MetaGPRegressor("task", random_state=0).fit(*patients(1200, 0))
+
+
+@pytest.mark.parametrize("gaps_at_fit", [0, 1, 4, 10, 30, 200])
+def test_a_gap_is_averaged_over_what_the_other_cells_allow(gaps_at_fit):
+    X, y = patients(1200, 0)
+    X.loc[: gaps_at_fit - 1, "lactate"] = np.nan
+    model = MetaGPRegressor("task", random_state=0).fit(X, y)
+    X, y = patients(600, 1)
+    X["lactate"] = np.nan
+    means = (1 + 2 * CORRELATION) * X["age"] + 4 * (X["ward"] == "b")
+    low, high = model.predict_interval(X).T
+    assert root_mean_squared_error(means, model.predict(X)) < 0.85  # 1.3 at a typical value
+    assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.9, abs=0.06)
+
+
+def test_a_missing_category_is_averaged_over_the_categories(model):
+    X, _ = patients(200, 2)
+    each = [model.predict(X.assign(ward=ward)) for ward in ("a", "b")]
+    expected = np.average(each, axis=0, weights=[0.75, 0.25])
+    assert root_mean_squared_error(expected, model.predict(X.assign(ward=None))) < 0.3
+
+
+def test_a_row_with_gaps_has_one_answer_alone_in_a_file_and_in_an_explanation(model, tmp_path):
+    X, _ = patients(12, 3)
+    X.loc[::2, "lactate"], X.loc[::3, "ward"] = np.nan, None
+    model.save(tmp_path / "model")
+    loaded, together = load(tmp_path / "model"), model.predict(X)
+    assert [loaded.predict(X[k : k + 1])[0] for k in X.index] == pytest.approx(together, abs=1e-6)
+    assert model.explain(X).sum(axis=1).to_numpy() == pytest.approx(together, abs=1e-6)
+
+
+def test_labels_of_rows_with_gaps_do_not_distort_a_site(model):
+    X, y = patients(60, 4)
+    X["task"] = "new"
+    site = model.adapt(X.assign(lactate=np.nan), y)
+    X, y = patients(400, 5)
+    assert root_mean_squared_error(y, site.predict(X.assign(task="new"))) < 1.25 * NOISE
+
+
+def test_a_gap_is_evidence_at_a_source_and_none_where_a_test_is_never_done():
+    rng, task = np.random.default_rng(6), np.arange(9).repeat(300)
+    severity, x = rng.normal(size=(2, len(task)))
+    chance, new = expit(-1 + 1.5 * severity + 0.5 * x), task == 8
+    X = pd.DataFrame(
+        {"task": task, "x": x, "scan": np.where(new | (severity < -0.5), np.nan, severity)}
+    )
+    model = MetaGPClassifier("task", random_state=0).fit(
+        X[~new], (rng.random(len(X)) < chance)[~new]
+    )
+    site = model.adapt(X[new])
+    for rows in (new, ~new & (severity < -0.5)):
+        assert site.predict_proba(X[rows])[:, 1].mean() == pytest.approx(
+            chance[rows].mean(), abs=0.04
+        )
