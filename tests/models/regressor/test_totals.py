@@ -115,3 +115,11 @@ def test_heavy_weights_get_a_note():
     rng, X = sites(0, 4, 10)
     with pytest.warns(UserWarning, match="count as copies"):
         fitted(X, rng.normal(size=len(X)), np.full(len(X), 20))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_very_dispersed_count_has_its_total_at_a_new_site(seed):
+    rng, X = sites(seed, 16, 200)
+    y = rng.poisson(20 * np.exp(0.3 * X["x"]) * rng.gamma(1 / 100, 100, len(X)))
+    means = fitted(X, y, family="count").predict(X.assign(site="new"))
+    assert means.sum() == pytest.approx(y.sum(), rel=0.17)

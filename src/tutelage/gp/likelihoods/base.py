@@ -39,7 +39,6 @@ class Likelihood(ABC):
     damping: ClassVar[float]  # the share of each site's EP update that is taken
     coupled: ClassVar[bool] = False  # whether a label ties the latent functions together
     dispersion_range: ClassVar[tuple[float, float] | None] = None  # None if it has no dispersion
-    first_log_dispersion: ClassVar[float] = float(np.log(0.3))  # from which it is learned
 
     @abstractmethod
     def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt: ...
@@ -60,6 +59,10 @@ class Likelihood(ABC):
         """The log predictive probability or density of each label. The latents' axis is gone."""
         total: Array = self.tilt(targets, mean, variance, dispersion).log_normaliser.sum(axis=0)
         return total
+
+    def first_log_dispersion(self, observations: Observations) -> float:
+        """From which it is learned."""
+        return float(np.log(0.3))
 
     def first_site(
         self, targets: Array, mean: Array, variance: Array, dispersion: Array

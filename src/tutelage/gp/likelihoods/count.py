@@ -21,6 +21,7 @@ FEW_WEIGHTS /= FEW_WEIGHTS.sum()
 _ANGLES = np.linspace(-2.1, 2.1, 21)
 NOISE_GRID, NOISE_SPACING = 2.6 * np.sinh(_ANGLES), np.cosh(_ANGLES)
 LEAST_VARIANCE = 1e-10
+FIRST_ROWS = 2_000  # that choose where the dispersion starts
 LARGEST_LOG = 40.0  # of a mean; past any real count, and its square is still finite
 MODE_STEPS, MODE_TOLERANCE, LONGEST_STEP = 30, 1e-2, 2.0  # the tolerance is in standard deviations
 
@@ -102,6 +103,17 @@ class Count(NumericLikelihood):
 
     def baseline(self, observations: Observations, variance: float) -> Array:
         return np.zeros((1, 1))  # the offsets come with the typical log rate in them
+
+    def first_log_dispersion(self, observations: Observations) -> float:
+        """The likeliest for latent values of unit variance, if that is more than the usual.
+
+        From far too little, the latent values would take up the noise and keep it.
+        """
+        rows = observations[:: 1 + len(observations) // FIRST_ROWS]
+        logs = super().first_log_dispersion(rows) + np.arange(8.0)
+        given = rows.targets, rows.offsets + np.zeros(rows.shape), np.ones(1)
+        fits = [self.log_density(*given, np.exp([log])) @ rows.weights for log in logs]
+        return float(logs[np.argmax(fits)])
 
     def noise(self, mean: Array, dispersion: Array) -> Array:
         return dispersion + np.exp(-np.clip(mean, -LARGEST_LOG, LARGEST_LOG))

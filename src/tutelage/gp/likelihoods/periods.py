@@ -9,6 +9,7 @@ from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from tutelage.gp.arrays import Array, Mask
 from tutelage.gp.likelihoods.interval import Interval
+from tutelage.gp.observations import Observations
 from tutelage.gp.summaries import LEAST_ROWS
 
 MOST_PERIODS = 30  # for the events that are in no pile
@@ -23,7 +24,8 @@ class Censored(Interval):
     censored rows say too little to give it back.
     """
 
-    first_log_dispersion = 0.0
+    def first_log_dispersion(self, observations: Observations) -> float:
+        return 0.0
 
 
 def period_ends(times: Array, is_event: Mask, weights: Array, tolerance: float) -> Array:

@@ -30,7 +30,7 @@ def fit_nesting(likelihood: Likelihood, basis: Basis, sources: Sources, owners: 
     features, observations = basis.features(sources.inputs), sources.observations
     models = [_MixedModel(features, sources.rows, owners) for _ in range(observations.shape[0])]
     pooled = TaskRows(np.zeros(len(features), np.intp), 1)
-    dispersions = Dispersions.initial(1, likelihood.first_log_dispersion)
+    dispersions = Dispersions.initial(1, likelihood.first_log_dispersion(observations))
     sites = Sites.at_baseline(likelihood, observations, dispersions.values)
     for _ in range(MOST_SWEEPS):
         before = np.append([np.log(model.variances) for model in models], dispersions.logs)

@@ -80,7 +80,7 @@ class Optimiser(Generic[B]):
         rank: int,
         rng: np.random.Generator,
     ) -> "Optimiser[B]":
-        dispersions = Dispersions.initial(rows.count, likelihood.first_log_dispersion)
+        dispersions = Dispersions.initial(rows.count, likelihood.first_log_dispersion(observations))
         sites = Sites.at_baseline(likelihood, observations, dispersions.values[rows.tasks])
         latents = [
             LatentState(TaskParameters.initial(rows.count, rank, rng), sites.for_latents(latent))
