@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.folds import arguments, folds, loss, print_table, task_losses
-from benchmarks.published.experiments import HEADLINE, TOY_ONE, Experiment, draw
+from benchmarks.published.experiments import LANDMINE, TOY_ONE, Experiment, draw
 from tutelage import MetaGPClassifier
 from tutelage.datasets import load_digit_pairs
 
@@ -41,7 +41,7 @@ def thirty_classes(seed: int) -> tuple[float, float]:
 
 def landmine_auc(folder, repeat: int) -> float:
     """Eight source fields of 100 rows, and the mean AUC over the other fields."""
-    train, test = draw(HEADLINE, max(HEADLINE.sizes), repeat, folder)
+    train, test = draw(Experiment(LANDMINE, 8, (100,), None), 100, repeat, folder)
     model = MetaGPClassifier("task", reading="batch", random_state=0).fit(
         train.drop(columns="label"), train["label"]
     )
