@@ -58,7 +58,7 @@ def boosting_error(data, name: str, origin: float) -> float:
     X, y, X_test, y_test = forward_split(data, name, origin)
     both = pd.concat([X, X_test])
     calendar = both.pop("date").dt
-    for part in ("year", "month", "day", "dayofweek", "dayofyear"):
+    for part in ("year", "month", "day", "day_of_week", "day_of_year"):
         both[f"date_{part}"] = getattr(calendar, part)
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
     train, test = both[: len(y)], both[len(y) :]

@@ -124,3 +124,35 @@ def test_a_model_says_when_it_holds_rows(files):
     assert "can be recognised" in load(files["student"])._rows_held()
     assert "fit again" in load(OLD).for_task(few)._rows_held()
     assert "every training row" in CMTMCClassifier().fit(few[["dose"]], [0, 1] * 3)._rows_held()
+
+
+def header_of(model, path):
+    model.save(path)
+    with ZipFile(path) as archive:
+        return archive.read("model.json").decode()
+
+
+def test_a_survey_weight_does_not_make_one_person_five(tmp_path):
+    rows = X.assign(remark=["one person", *["usual"] * (len(X) - 1)])
+    for weight, is_named in ((7.5, False), (7, True)):
+        model = MetaGPClassifier("site").fit(rows, Y, np.r_[weight, np.ones(len(X) - 1)])
+        assert ("one person" in header_of(model, tmp_path / "model")) == is_named
+
+
+@pytest.mark.parametrize("rest", [np.nan, 0.0])
+def test_the_few_cells_of_a_nearly_empty_column_cannot_be_worked_out(rest):
+    rows = X.assign(rare=[123.4567, 987.6543, *[rest] * (len(X) - 2)])
+    inputs = MetaGPClassifier("site").fit(rows, Y)._table.encoder.inputs
+    scaling = [one.scaling for one in inputs if one.scaling][-1]
+    assert (scaling.power, scaling.mean, scaling.deviation) == (1, 0, 1)
+    assert scaling.centre % 64 == 0
+    assert scaling.spread * np.sqrt(2) == pytest.approx(1024)
+
+
+def test_a_fixed_site_names_no_other_source_in_a_feature_that_restates_the_task(tmp_path):
+    rows = X.assign(site=np.arange(len(X)) % 4)
+    rows["name"] = np.array(["Leeds", "York", "Hull", "Bath"])[rows["site"]]
+    model, own = MetaGPClassifier("site").fit(rows, Y), rows[rows["site"] == 1]
+    header = header_of(site := model.for_task(own), tmp_path / "model")
+    assert [name for name in rows["name"][:4] if name in header] == ["York"]
+    assert site.predict_proba(own) == pytest.approx(model.predict_proba(own))

@@ -119,3 +119,9 @@ def test_too_many_codes_are_refused(products, amounts, monkeypatch):
     monkeypatch.setattr(_limits, "LEVELS", 100)
     with pytest.raises(ValueError, match="120 codes of 5 or more rows in 'code'"):
         MetaGPRegressor("task").fit(products[0], amounts)
+
+
+def test_codes_that_are_too_rare_to_count_get_a_note(products, amounts):
+    X = products[0][::6].assign(code=[f"P{k // 3}" for k in range(400)])
+    with pytest.warns(UserWarning, match="100% of the rows have a code that under 5 rows have"):
+        MetaGPRegressor("task").fit(X, amounts[::6])

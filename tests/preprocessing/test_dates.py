@@ -31,7 +31,9 @@ def years(when):
 def calendar(when):
     hours = when.dt.hour + when.dt.minute / 60
     return (
-        2 * (when.dt.dayofweek >= 5) + np.sin(2 * np.pi * years(when)) + np.cos(hours / 12 * np.pi)
+        2 * (when.dt.day_of_week >= 5)
+        + np.sin(2 * np.pi * years(when))
+        + np.cos(hours / 12 * np.pi)
     )
 
 
@@ -96,3 +98,35 @@ def test_a_level_that_changed_for_good_stays():
     X = stores((1000, 1100), 300, seed=7)
     model = fitted(stores((0, 1000)), lambda when: 3.0 * (years(when) > 1.5))
     assert np.mean(model.predict(X) - X["x"]) == pytest.approx(3, abs=0.25)
+
+
+def test_a_trend_goes_on_despite_a_stray_date_and_before_the_first():
+    X = stores((0, 1000))
+    y = np.random.default_rng(1).normal(X["x"] + 2 * years(X["when"]), 0.5)
+    X.loc[0, "when"] = pd.Timestamp("1970-01-01")
+    model = MetaGPRegressor("task", random_state=0).fit(X, y)
+    for days in ((1000, 1365), (-200, 0)):
+        X = stores(days, 400, seed=8)
+        y = np.random.default_rng(9).normal(X["x"] + 2 * years(X["when"]), 0.5)
+        low, high = model.predict_interval(X).T
+        assert np.mean((low <= y) & (y <= high)) > 0.8
+        assert root_mean_squared_error(y, model.predict(X)) < 0.8
+
+
+def test_the_time_between_two_dates_is_kept_in_the_future():
+    def stays(days, count, seed):
+        X, nights = stores(days, count, seed), np.random.default_rng(seed).integers(30, size=count)
+        return X.assign(admitted=X["when"] - pd.to_timedelta(nights, "D")), X["x"] + nights / 5
+
+    X, truth = stays((0, 700), 1200, 10)
+    model = MetaGPRegressor("task", random_state=0)
+    model.fit(X, np.random.default_rng(11).normal(truth, 0.5))
+    X, truth = stays((700, 1000), 300, 12)
+    assert root_mean_squared_error(truth, model.predict(X)) < 0.25
+
+
+def test_a_time_of_day_is_ignored_where_fit_saw_none():
+    X = stores((0, 300), 600)
+    days = X.assign(when=X["when"].dt.floor("D"))
+    model = fitted(days, calendar)
+    assert model.predict(X) == pytest.approx(model.predict(days), abs=0.1)

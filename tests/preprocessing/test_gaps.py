@@ -1,12 +1,14 @@
 """Gaps that `fit` cannot have learned from, against the conditional normal distribution."""
 
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import root_mean_squared_error
 
-from tutelage import MetaGPClassifier, MetaGPRegressor, load
+from tutelage import MetaGPClassifier, MetaGPRegressor, UnfamiliarValueWarning, load
 
 CORRELATION, NOISE = 0.6, 0.5
 
@@ -61,18 +63,51 @@ def test_labels_of_rows_with_gaps_do_not_distort_a_site(model):
     assert root_mean_squared_error(y, site.predict(X.assign(task="new"))) < 1.25 * NOISE
 
 
-def test_a_gap_is_evidence_at_a_source_and_none_where_a_test_is_never_done():
+def test_a_new_category_is_averaged_over_the_known_ones(model):
+    X, _ = patients(50, 2)
+    with pytest.warns(UnfamiliarValueWarning):
+        assert model.predict(X.assign(ward="c")) == pytest.approx(
+            model.predict(X.assign(ward=None))
+        )
+
+
+def test_sources_that_never_measure_lend_nothing_to_a_gap_elsewhere():
+    X, y = patients(1200, 0)
+    never = X["task"] < 2
+    X.loc[never, "lactate"] = np.nan
+    model = MetaGPRegressor("task", random_state=0).fit(X, y + 3 * never)
+    X, y = patients(800, 1)
+    never, X["lactate"] = X["task"] < 2, np.nan
+    errors = pd.Series(y + 3 * never - model.predict(X))
+    low, high = model.predict_interval(X).T
+    assert errors.groupby(never).mean().abs().max() < 0.4
+    assert (y + 3 * never).between(low, high).groupby(never).mean().between(0.82, 0.96).all()
+
+
+@pytest.fixture(scope="module")
+def scans():
+    """The well are not scanned, so a gap means a low risk. The last task is no source."""
     rng, task = np.random.default_rng(6), np.arange(9).repeat(300)
     severity, x = rng.normal(size=(2, len(task)))
-    chance, new = expit(-1 + 1.5 * severity + 0.5 * x), task == 8
-    X = pd.DataFrame(
-        {"task": task, "x": x, "scan": np.where(new | (severity < -0.5), np.nan, severity)}
-    )
-    model = MetaGPClassifier("task", random_state=0).fit(
-        X[~new], (rng.random(len(X)) < chance)[~new]
-    )
-    site = model.adapt(X[new])
-    for rows in (new, ~new & (severity < -0.5)):
-        assert site.predict_proba(X[rows])[:, 1].mean() == pytest.approx(
-            chance[rows].mean(), abs=0.04
-        )
+    X = pd.DataFrame({"task": task, "x": x, "scan": np.where(severity < -0.5, np.nan, severity)})
+    chance = expit(-1 + 1.5 * severity + 0.5 * x)
+    y = rng.random(len(X)) < chance
+    return MetaGPClassifier("task", random_state=0).fit(X[task < 8], y[task < 8]), X, chance
+
+
+@pytest.mark.parametrize("task", [0, 8], ids=["source", "new"])
+def test_a_gap_is_evidence_where_a_test_is_done_as_usual(scans, task):
+    model, X, chance = scans
+    site, rows = model.adapt(X[X["task"] == task]), (X["task"] == task) & X["scan"].isna()
+    assert site.predict_proba(X[rows])[:, 1].mean() == pytest.approx(chance[rows].mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("done", [0, 10])
+@pytest.mark.parametrize("task", [0, 8], ids=["source", "new"])
+def test_a_gap_is_no_evidence_where_a_test_is_hardly_ever_done(scans, task, done):
+    model, X, chance = scans
+    rows = X[X["task"] == task].copy()
+    rows.loc[rows.index[done:], "scan"] = np.nan
+    risks = model.adapt(rows).predict_proba(rows)
+    assert risks[:, 1].mean() == pytest.approx(chance[rows.index].mean(), abs=0.05)
+    assert copy(model).set_params(reading="batch").predict_proba(rows) == pytest.approx(risks)

@@ -7,7 +7,7 @@ from scipy import stats
 
 from tutelage.models.records import from_record, to_plain
 from tutelage.persistence.schema import Encoder
-from tutelage.preprocessing.encoding import Scaling, yeo_johnson
+from tutelage.preprocessing.scaling import Scaling, yeo_johnson
 
 
 @pytest.mark.parametrize("power", [-1.0, 0.0, 0.6, 1.0, 2.0, 3.0])
@@ -26,7 +26,7 @@ def test_a_skewed_column_comes_out_standard_and_in_order(side):
 
 
 def test_two_values_lie_as_far_apart_however_rare_one_is():
-    even, rare = np.resize([3.0, 8.0], 100), np.append(np.full(99, 3.0), 8.0)
+    even, rare = np.resize([3.0, 8.0], 100), np.repeat([3.0, 8.0], [95, 5])
     assert_allclose(
         Scaling.learn(rare, np.ones(len(rare)))(even), Scaling.learn(even, np.ones(len(even)))(even)
     )

@@ -206,7 +206,7 @@ class Sampler:
         is_rare = self._rare_rows(sample.cells)
         rng = np.random.default_rng([sample.parts[0], sample.total, len(sample.weights)])
         priorities = np.where(is_rare, 0.0, sample.weights / (1 - rng.random(len(is_rare))))
-        threshold = np.partition(priorities, -size - 1)[-size - 1]
+        threshold = np.ceil(np.partition(priorities, -size - 1)[-size - 1])  # so it counts people
         weights = np.where(is_rare, sample.weights, np.maximum(sample.weights, threshold))
         return replace(sample, weights=weights)[is_rare | (priorities > threshold)]
 

@@ -57,7 +57,7 @@ def learn_inputs(train: Rows, features: Sequence[str], responses: Array) -> Call
 
     own = plain(frame)
     reader = Schema.learn(own, train.weights, True, (), None)
-    encoder = Encoder.learn(reader, reader.read(own), train.weights)
+    encoder = Encoder.learn(reader, reader.read(own), train.weights, np.zeros(len(own), np.intp))
     effects, crossed = list[Array](), list[Array]()
     if coded:
         indicators = len([name for name in known if name not in many])

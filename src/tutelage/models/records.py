@@ -42,8 +42,9 @@ from tutelage.persistence.fields import Record
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.dates import Outlook, Span, Wave
 from tutelage.preprocessing.domain import Range
-from tutelage.preprocessing.encoding import Effects, Encoder, Input, Scaling
+from tutelage.preprocessing.encoding import Effects, Encoder, Input
 from tutelage.preprocessing.gaps import Gaps
+from tutelage.preprocessing.scaling import Scaling
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 

@@ -183,6 +183,7 @@ _SETTINGS_2 = {
     "copy_level": 1.0,
     "change_chance": 1e-9,
     "change_deviation": 1.0,
+    "change_reach": 0.0,
     "pooled_weight": 0.0,
     "most_in_batch": 10**9,
 }
@@ -190,10 +191,10 @@ _SETTINGS_2 = {
 
 # Nor did it average over a gap.
 _GAPS_2 = {
-    **dict.fromkeys(("columns", "runs"), np.empty(0, dtype=np.int64)),
-    **dict.fromkeys(("heights", "means", "deviations"), np.empty(0)),
+    "columns": np.empty(0, dtype=np.int64),
+    **dict.fromkeys(("heights", "rates", "means", "deviations"), np.empty(0)),
     **dict.fromkeys(("quantiles", "loadings"), np.empty((0, 1))),
-    "outlooks": [],
+    "outlook": None,
 }
 
 
@@ -235,14 +236,14 @@ def _table_2(table: Tree) -> Tree:
     columns, encoder = {**table["columns"], "parents": []}, table["encoder"]
     for role in ("features", "measurements"):
         columns[role] = list(map(_column_2, columns[role]))
-    inputs = [{**item, "derived": None, "is_rare": False} for item in encoder["inputs"]]
-    encoder = {**encoder, "inputs": inputs, "marks_doubt": False}
+    plain = {"derived": None, "at_gap": 0.0, "doubts_gap": False, "doubts_other": False}
+    encoder = {**encoder, "inputs": [{**one, **plain, "usual_at": []} for one in encoder["inputs"]]}
     return {**table, "columns": columns, "encoder": encoder}
 
 
 def _column_2(column: Tree) -> Tree:
     """The levels that had no indicator were listed apart."""
-    column = {**column, "coded": False}
+    column = {**column, "coded": False, "names_tasks": False}
     column["levels"] = [*column["levels"], *column.pop("rare_levels")]
     return column
 

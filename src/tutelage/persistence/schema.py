@@ -47,6 +47,7 @@ class Column(Record):
     ordered: bool
     coded: bool
     closed: bool
+    names_tasks: bool
     range: Range | None
     notation: Notation
 
@@ -81,6 +82,7 @@ class Wave(Record):
     kind: Literal["wave"]
     period: Positive
     peak: Number
+    step: Positive
 
 
 class Effects(Record):
@@ -95,13 +97,15 @@ class Input(Record):
     level: Position | Literal[-1] | None
     height: Number
     derived: Annotated[Span | Wave | Effects, Field(discriminator="kind")] | None
-    is_rare: bool
+    at_gap: Share
+    doubts_gap: bool
+    doubts_other: bool
+    usual_at: list[Position]
 
 
 class Encoder(Record):
     inputs: list[Input]
     farthest: Annotated[float, Field(gt=0, le=50)]
-    marks_doubt: bool
 
 
 class Classes(Record):
@@ -337,6 +341,7 @@ class PredictionSettings(Record):
     copy_level: Share
     change_chance: Annotated[float, Field(gt=0, lt=1)]
     change_deviation: Positive
+    change_reach: Annotated[float, Field(ge=0, le=100)]
     most_conditioned: Count
     least_conditioned: Count
     conditioning_work: Count
@@ -432,21 +437,23 @@ class Parents(Record):
 
 
 class Outlook(Record):
-    input: Position
+    inputs: Integers
     scores: Inputs
+    lengths: Floats
     window: Positive
     drifts: Inputs
+    wanders: Inputs
 
 
 class Gaps(Record):
     columns: Integers
     heights: Inputs
-    runs: Integers
+    rates: Floats
     quantiles: Inputs
     means: Inputs
     deviations: Inputs
     loadings: Inputs
-    outlooks: list[Outlook]
+    outlook: Outlook | None
 
 
 class MetaEngine(Record):

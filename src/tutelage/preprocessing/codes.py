@@ -19,7 +19,8 @@ from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.gp.training.crossed import FOLDS, NO_FOLD, CodedRows, Intercepts, fit_crossed
 from tutelage.gp.training.sources import DISTINCT_SHARE, LocalShards, Shards
 from tutelage.preprocessing.columns import GAP, OTHER, Column
-from tutelage.preprocessing.encoding import AS_IT_IS, Effects, Input
+from tutelage.preprocessing.encoding import TELLING_ROWS, Effects, Input
+from tutelage.preprocessing.scaling import AS_IT_IS
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.training import Training
 
@@ -151,14 +152,15 @@ class _Inputs:
         levels = tuple(as_read.levels[k] for k in named.tolist())
         return replace(as_read, levels=levels, closed=as_read.closed and is_whole)
 
-    def inputs(self, position: int, is_large: Mask) -> list[Input]:
+    def inputs(self, position: int, is_large: Mask, doubts_gap: bool) -> list[Input]:
         """Only a task that `is_large` may have a figure of its own in a file."""
         places = self.indicated.tolist() if self.has_effects else range(len(self.indicated))
         means = np.delete(self.means[NO_FOLD], GAP, axis=1).astype(np.float32)
         shifts = (self.shifts[NO_FOLD] * is_large).astype(np.float32)
+        effect = Input(position, AS_IT_IS, doubts_gap=doubts_gap, doubts_other=OTHER not in places)
         return [
-            *(Input(position, level=place) for place in places),
-            *(Input(position, AS_IT_IS, derived=own) for own in map(Effects, means, shifts)),
+            *(Input(position, level=place, doubts_gap=doubts_gap) for place in places),
+            *(replace(effect, derived=own) for own in map(Effects, means, shifts)),
         ]
 
     def __call__(self, codes: Indices, tasks: Indices, folds: Indices) -> Array:
@@ -187,9 +189,9 @@ class Coder:
         ]
         found = _fitted(sample, runs, dealer, levels)
         columns = list(schema.columns)
-        for position, own in zip(schema.coded, found, strict=True):
+        for position, own, (cases, _) in zip(schema.coded, found, counts, strict=True):
             columns[position] = own.column(columns[position])
-            inputs += own.inputs(position, sizes >= LEAST_ROWS)
+            inputs += own.inputs(position, sizes >= LEAST_ROWS, bool(cases[GAP] < TELLING_ROWS))
         encoder = replace(table.encoder, inputs=tuple(inputs) or table.encoder.inputs)
         schema = replace(schema, columns=tuple(columns))
         return cls(replace(table, schema=schema, encoder=encoder), dealer, tuple(found))

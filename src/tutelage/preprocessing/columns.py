@@ -1,7 +1,7 @@
 """One feature column: the kind and categories that `fit` finds, and the reading of later cells."""
 
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,9 +29,11 @@ from tutelage.parsing.values import (
     text_codes,
 )
 from tutelage.preprocessing.domain import OutOfDomain, Range, has_closed_levels
+from tutelage.preprocessing.weights import people
 
 MOST_INDICATORS = 64  # a column with more categories than this is one of codes
 OTHER, GAP = -1, -2  # as positions among the levels: a category that is not listed, and none
+NOTED_SHARE = 0.25  # of the rows, in codes that recur but are too rare to count
 MOST_REMEMBERED = 1_000  # of an ordered column's levels
 # Later rows usually have later dates, so no date is far out within this many seconds.
 DATE_MARGIN = 20 * dates.YEAR
@@ -54,6 +56,7 @@ class Column:
     ordered: bool = False  # whether `levels` are ranks: all that were declared, in their order
     coded: bool = False  # whether there are too many for an indicator each; the commonest is first
     closed: bool = False  # whether a category that `fit` never saw deserves a warning
+    names_tasks: bool = False  # whether each level is of one task, and each task of one level
     range: Range | None = None
     notation: Notation = field(default_factory=Notation)
 
@@ -81,13 +84,30 @@ class Column:
             declared = tuple(dict.fromkeys(filter(None, map(as_text, cells.dtype.categories))))
             if len(declared) <= MOST_REMEMBERED:
                 return cls(cells.name, "category", declared, ordered=True, closed=True)
-        counts = np.bincount(codes + 1, np.maximum(weights, 1.0), len(texts) + 1)[1:]
+        counts = np.bincount(codes + 1, people(weights), len(texts) + 1)[1:]
         levels, coded = listed_levels(texts, counts), len(texts) > MOST_INDICATORS
         # The share of rows in the other categories estimates the chance of one that is not listed.
         is_listed = counts[counts < LEAST_ROWS].sum() < 0.01 * counts.sum()
         closed = bool(is_listed and has_closed_levels(codes, tasks))
         levels = levels if coded else tuple(sorted(levels))
-        return cls(cells.name, "category", levels, coded=coded, closed=closed)
+        share = counts[(counts > 1) & (counts < LEAST_ROWS)].sum() / max(counts.sum(), 1)
+        if coded and share > NOTED_SHARE:
+            notice(
+                f"In column {cells.name!r}, {share:.0%} of the rows have a code that under "
+                f"{LEAST_ROWS} rows have. Such a code gets no effect, so that the model names "
+                "nobody. If the codes matter, merge them into larger groups."
+            )
+        pairs = np.unique(tasks[codes >= 0].astype(np.int64) * len(texts) + codes[codes >= 0])
+        names_tasks = len(pairs) == len(texts) == len(np.unique(pairs // max(len(texts), 1))) > 1
+        return cls(cells.name, "category", levels, False, coded, closed, names_tasks)
+
+    def hiding_other_tasks(self, cells: pd.Series) -> "Column":
+        """With no name of a task but those of these cells."""
+        if not self.names_tasks:
+            return self
+        own, levels = self.read(cells)[0], enumerate(self.levels)
+        hidden = (name if k in own else f"(other {k + 1})" for k, name in levels)
+        return replace(self, levels=tuple(hidden))
 
     @cached_property
     def positions(self) -> dict[str, int]:

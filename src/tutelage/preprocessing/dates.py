@@ -6,9 +6,10 @@ Past that span, its place is in doubt, and earlier dates stand for it.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from tutelage._words import require
-from tutelage.gp.arrays import Array, require_shapes
+from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
 from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.parsing.dates import DAY, YEAR
 from tutelage.parsing.values import Kind
@@ -20,7 +21,10 @@ LEAST_TURNS = 0.9  # that the dates must span, since part of a cycle cannot be t
 LEAST_SPREAD = 0.01  # of the phases, as one less the length of their mean
 
 POINTS, FIRST_ORIGIN = 64, 42  # forecasts are tried within the last third of the span
-FARTHEST = 100.0  # spans ahead
+FARTHEST = 3.0  # spans ahead, past which the outlook stays as it is
+MOST_PLACE = 100.0
+GOLDEN = (np.sqrt(5) - 1) / 2  # its multiples shuffle the draws evenly
+USUAL_SHARES = 0.05, 0.95  # a date is a stray if it lies as far outside these as they lie apart
 # Each rule's window and whether it drifts, with what its error is multiplied by. The level has
 # wandered, has changed for good, or keeps to a trend.
 RULES = {(4.0, False): 1.0, (0.5, False): 2.0, (1.0, True): 8.0}
@@ -28,7 +32,7 @@ RULES = {(4.0, False): 1.0, (0.5, False): 2.0, (1.0, True): 8.0}
 
 @dataclass(frozen=True)
 class Span:
-    """Holds a date within those of `fit`, since no member can be trusted beyond them."""
+    """Holds a date to the last of `fit`, since no member can be trusted beyond it."""
 
     first: float
     last: float
@@ -39,33 +43,48 @@ class Span:
     @classmethod
     def learn(cls, ordered: Array) -> "Span":
         """Each end is the mean of five rows, so that it is nobody's date."""
-        return cls(float(ordered[:LEAST_ROWS].mean()), float(ordered[-LEAST_ROWS:].mean()))
+        usual = ordered[~cls(*np.quantile(ordered, USUAL_SHARES)).is_stray(ordered)]
+        return cls(float(usual[:LEAST_ROWS].mean()), float(usual[-LEAST_ROWS:].mean()))
+
+    @property
+    def length(self) -> float:
+        return max(self.last - self.first, 1.0)
 
     def __call__(self, moments: Array) -> Array:
-        return np.clip(moments, self.first, self.last)
+        return np.minimum(moments, self.last)
 
-    def ahead(self, moments: Array) -> Array:
-        """How far each lies past the end, in spans."""
-        return np.minimum((moments - self.last) / max(self.last - self.first, 1.0), FARTHEST)
+    def is_stray(self, moments: Array) -> Mask:
+        """As a mistyped year is, or 1970 for a date that was not known."""
+        is_far: Mask = np.abs(self.place(moments) - 0.5) > 1.5
+        return is_far & (self.first < self.last)
+
+    def place(self, moments: Array) -> Array:
+        """From 0 at the first date to 1 at the last, and on from there."""
+        return np.clip((moments - self.first) / self.length, -1.5, MOST_PLACE)
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """How one date input goes on. Time is counted in spans.
+    """How the dates go on. A row's dates move together, so the time between them is kept.
 
-    A date h ahead is like one of the last `window` × h, and has drifted since.
+    Time is counted in spans of the *clock*, the date that ends last. A row h ahead is like one of
+    the last `window` × h, and has drifted and wandered since.
     """
 
-    input: int
-    scores: Array  # (points,): the input, at even steps over the span
+    inputs: Indices  # (dates,)
+    scores: Array  # (dates, points): each input, at even steps over its span
+    lengths: Array  # (dates,): of those spans
     window: float
-    drifts: Array  # (latents,)
+    drifts: Array  # (latents,): in a span
+    wanders: Array  # (latents,): the variance that a span adds
 
     def __post_init__(self) -> None:
-        require_shapes((self.scores, "points"), (self.drifts, "latents"), points=POINTS)
+        each = (self.inputs, "dates"), (self.lengths, "dates"), (self.scores, "dates points")
+        require_shapes(*each, (self.drifts, "latents"), (self.wanders, "latents"), points=POINTS)
+        require(np.all(self.lengths > 0) and np.all(self.wanders >= 0), "an outlook is impossible")
 
     @classmethod
-    def learn(cls, position: int, scores: Array, curve: Array) -> "Outlook":
+    def learn(cls, inputs: Indices, scores: Array, lengths: Array, curve: Array) -> "Outlook":
         """By which rule best forecasts the model's own curve, of shape (latents, points).
 
         What has risen often falls back, so any rule but the first must do far better than it.
@@ -77,33 +96,50 @@ class Outlook:
         for last in range(FIRST_ORIGIN, POINTS):
             slopes[:, last] = np.polyfit(np.arange(last + 1), curve[:, : last + 1].T, 1)[0]
 
-        def error(window: float, drifts: bool) -> float:
+        def errors(window: float, drifts: bool) -> Array:
             count = np.minimum(np.ceil(window * ahead).astype(np.intp), origin + 1)
             level = (totals[:, origin + 1] - totals[:, origin + 1 - count]) / count
             moved = drifts * slopes[:, origin] * (ahead + (count - 1) / 2)
-            return float(np.mean((level + moved - curve[:, origin + ahead]) ** 2))
+            squares: Array = np.mean((level + moved - curve[:, origin + ahead]) ** 2, axis=1)
+            return squares
 
-        errors = [handicap * error(*rule) for rule, handicap in RULES.items()]
-        window, drifts = list(RULES)[np.argmin(errors)]
-        return cls(position, scores, window, drifts * slopes[:, -1] * (POINTS - 1))
+        window, drifts = min(RULES, key=lambda rule: RULES[rule] * errors(*rule).mean())
+        rates = drifts * slopes[:, -1], errors(window, drifts) / ahead.mean()
+        return cls(inputs, scores, lengths, window, *(rate * (POINTS - 1) for rate in rates))
 
-    def drawn(self, ahead: Array, count: int) -> tuple[Array, Array]:
-        """Inputs of shape (rows, draws), and how far each latent value has moved since."""
+    def drawn(self, places: Array, count: int) -> tuple[Array, Array]:
+        """Inputs of shape (rows, draws, dates), and how far each latent value has moved since.
+
+        `places` is of shape (rows, dates), with NaN for a date that is to be left alone.
+        """
         shares = (np.arange(count) + 0.5) / count
-        back = np.minimum(self.window * ahead, 1.0)[:, None] * shares
-        # A drift is damped, so that it adds at most a span's worth, and may be half as much again.
-        since = back + (ahead / (1 + ahead))[:, None] * (0.5 + shares)
-        inputs = np.interp(1 - back, np.linspace(0, 1, POINTS), self.scores)
-        return inputs, self.drifts[:, None, None] * since
+        ahead = np.fmax.reduce((places - 1) * self.lengths, axis=1, initial=0.0)[:, None]
+        room = np.fmin.reduce(places * self.lengths - ahead, axis=1, initial=1.0)[:, None]
+        back = np.minimum(self.window * ahead, room.clip(0.0)) * shares
+        earlier = places[:, None] - (ahead + back)[..., None] / self.lengths
+        # A drift may die out, or go on a little faster than it has.
+        ahead = np.minimum(ahead, FARTHEST)
+        since = back + (1 - shares) * ahead / (1 + ahead) / 2 + shares * 1.3 * ahead
+        normals = ndtri(shares[np.argsort(np.arange(count) * GOLDEN % 1)])
+        wandered = np.sqrt(self.wanders[:, None, None] * ahead) * normals
+        return at_places(self.scores, earlier), self.drifts[:, None, None] * since + wandered
+
+
+def at_places(scores: Array, places: Array) -> Array:
+    """The inputs of dates at these places in their spans. The dates are along the last axis."""
+    each = zip(np.moveaxis(places, -1, 0), scores, strict=True)
+    return np.stack([np.interp(own, np.linspace(0, 1, POINTS), at) for own, at in each], axis=-1)
 
 
 @dataclass(frozen=True)
 class Wave:
     period: float
     peak: float
+    step: float = 1.0  # a day, where `fit` saw no time of day
 
     def __call__(self, moments: Array) -> Array:
-        return np.cos(2 * np.pi * ((moments - self.peak) % self.period) / self.period)
+        turns = (moments - moments % self.step - self.peak) % self.period / self.period
+        return np.cos(2 * np.pi * turns)
 
 
 def waves_of(kind: Kind, moments: Array) -> list[Wave]:
@@ -111,12 +147,12 @@ def waves_of(kind: Kind, moments: Array) -> list[Wave]:
     if kind not in ("date", "time"):
         return []
     distinct = np.unique(moments)
-    waves: list[Wave] = []
+    waves, step = list[Wave](), 1.0 if (distinct % DAY).any() else float(DAY)
     span = np.inf if kind == "time" else distinct[-1] - distinct[0]
     for period in CYCLES if kind == "date" else [1.0 * DAY]:
-        pair = Wave(period, CYCLES[period]), Wave(period, CYCLES[period] + period / 4)
+        pair = [Wave(period, CYCLES[period] + turn * period, step) for turn in (0.0, 0.25)]
         spread = 1 - np.hypot(*(wave(moments).mean() for wave in pair))
         # The first of each month falls on any weekday, but says nothing of weekdays.
         is_resolved = np.diff(distinct).min() <= period / 2 and spread > LEAST_SPREAD
-        waves += pair if is_resolved and span >= LEAST_TURNS * period else ()
+        waves += pair if is_resolved and span >= LEAST_TURNS * period else []
     return waves

@@ -1,5 +1,6 @@
 """From a table's values to a kernel's inputs: indicators, numbers with little skew, and cycles."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
@@ -15,102 +16,25 @@ from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.parsing.values import filled_rows
 from tutelage.preprocessing.columns import MOST_INDICATORS, OTHER, Column
 from tutelage.preprocessing.dates import POINTS, Span, Wave, waves_of
+from tutelage.preprocessing.scaling import (
+    AS_IT_IS,
+    TWO_VALUE_GAP,
+    Scaling,
+    spaced_values,
+    standard_scores,
+)
 from tutelage.preprocessing.schema import Schema
-from tutelage.preprocessing.weights import spaced_copies
+from tutelage.preprocessing.weights import people
 
-Parameter = float | Array  # of one column, or of each
-
-SAMPLE_ROWS = 2_000
-POWERS = np.linspace(-1.0, 3.0, 21)  # Yeo-Johnson powers to choose among; 1 changes nothing
-# Two values lie as far apart as two categories do, however rare one of them is.
-TWO_VALUE_GAP = np.sqrt(2.0)
-
-# From this many gaps in a measurement, the members learn for themselves what the other cells say
-# of it and how noisy such rows are. From fewer they learn only how far such rows lie from the rest.
-TELLING_GAPS = 50
+# From this many gaps, or rows of unlisted categories, the members learn for themselves what the
+# other cells say of such rows and how noisy they are. From fewer they learn at most their level.
+TELLING_ROWS = 50
 
 # Standard scores stop here. No kernel sees a difference, and single precision stays finite.
 FARTHEST = 50.0
 # Rows are encoded in chunks of about this many inputs, so that temporary arrays stay small.
 CHUNK_CELLS = 2**16
 _GAP = np.inf  # stands for NaN in comparisons; no value that was read is infinite
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """x ↦ (yeo_johnson((x − centre) / spread, power) − mean) / deviation."""
-
-    centre: float
-    spread: float
-    power: float = 1.0
-    mean: float = 0.0
-    deviation: float = 1.0
-
-    def __post_init__(self) -> None:
-        require(self.spread > 0 and self.deviation > 0, "a column's scale is not positive")
-        require(POWERS[0] <= self.power <= POWERS[-1], "a column's power is out of range")
-
-    @classmethod
-    def learn(cls, present: Array, weights: Array) -> "Scaling":
-        """From a column's values, which are not all equal and not missing."""
-        low, high = float(present.min()), float(present.max())
-        if np.all((present == low) | (present == high)):
-            return cls(low / 2 + high / 2, (high - low) / TWO_VALUE_GAP)
-        sample = _spaced_values(present, weights)
-        centre = float(np.median(sample))
-        # The typical distance of those that differ: outliers and many zeros hardly move it.
-        distances = np.abs(sample[sample != centre] - centre)
-        if not distances.size:
-            return cls(centre, high - low)
-        spread = 1.5 * float(np.median(distances))
-        z = _bounded(sample, centre, spread)
-        candidates = yeo_johnson(z, POWERS[:, None])
-        # The normal log likelihood of each candidate, with its Jacobian.
-        jacobian = (POWERS - 1) * np.mean(np.sign(z) * np.log1p(np.abs(z)))
-        best = int(np.argmax(jacobian - np.log(np.std(candidates, axis=1))))
-        chosen = candidates[best]
-        return cls(centre, spread, float(POWERS[best]), float(chosen.mean()), float(chosen.std()))
-
-    def __call__(self, values: Array) -> Array:
-        return standard_scores(values, *astuple(self))
-
-
-def _spaced_values(values: Array, weights: Array) -> Array:
-    if np.ptp(weights) == 0:  # sorting is several times faster than finding the order
-        return np.sort(values)[spaced_copies(weights, SAMPLE_ROWS)]
-    order = np.argsort(values)
-    return values[order[spaced_copies(weights[order], SAMPLE_ROWS)]]
-
-
-def standard_scores(
-    values: Array,
-    centre: Parameter,
-    spread: Parameter,
-    power: Parameter,
-    mean: Parameter,
-    deviation: Parameter,
-) -> Array:
-    """What a `Scaling` with these fields gives."""
-    unskewed = yeo_johnson(_bounded(values, centre, spread), power)
-    return _bounded(unskewed, mean, deviation)
-
-
-def yeo_johnson(z: Array, power: Parameter) -> Array:
-    """±((1 + |z|)^p − 1) / p, where p is the power above zero and 2 − power below."""
-    p = np.where(z >= 0, power, 2 - power)
-    p[np.abs(p) < 1e-9] = 1e-9  # the limit at zero, log(1 + |z|), to nine digits
-    transformed: Array = np.sign(z) * np.expm1(p * np.log1p(np.abs(z))) / p
-    return transformed
-
-
-def _bounded(values: Array, centre: Parameter, spread: Parameter) -> Array:
-    """Standard scores, held where their sixth powers still fit in a float."""
-    with np.errstate(over="ignore"):
-        scores: Array = np.clip((values - centre) / spread, -1e30, 1e30)
-    return scores
-
-
-AS_IT_IS = Scaling(0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -138,7 +62,11 @@ class Input:
     level: int | None = None  # with no scaling either, the input marks a missing cell
     height: float = 1.0  # of an indicator
     derived: Span | Wave | Effects | None = None  # what is scaled, if not the value itself
-    is_rare: bool = False  # of a gap: whether the value that it hides is still averaged over
+    at_gap: float = 0.0  # what an indicator of a level reads there
+    # Whether a gap, and a category that is not listed, leave it unknown and so averaged over.
+    doubts_gap: bool = False
+    doubts_other: bool = False
+    usual_at: tuple[int, ...] = ()  # of a gap: the sources where most rows had one
 
     @property
     def marks_gap(self) -> bool:
@@ -149,7 +77,6 @@ class Input:
 class Encoder:
     inputs: tuple[Input, ...]
     farthest: float = FARTHEST
-    marks_doubt: bool = True  # before format 3, a gap that was new read as a typical value
 
     def __post_init__(self) -> None:
         require(self.inputs, "there are no inputs")
@@ -162,24 +89,29 @@ class Encoder:
 
     @classmethod
     def learn(
-        cls, schema: Schema, values: Array, weights: Array, *, leaves_codes: bool = False
+        cls,
+        schema: Schema,
+        values: Array,
+        weights: Array,
+        tasks: Indices,
+        *,
+        leaves_codes: bool = False,
     ) -> "Encoder":
         """With no labels, a coded column has only indicators of its commonest levels, or none."""
         inputs: list[Input] = []
-        cases = np.maximum(weights, 1.0)
         for position, column in enumerate(schema.columns):
             filled = filled_rows(values[:, position])
-            present = values[filled, position]
-            if (
-                present.size
-                and present.min() < present.max()
-                and not (column.coded and leaves_codes)
-            ):
-                inputs += _inputs_of(column, position, present, weights[filled])
-            gaps = cases.sum() - cases[filled].sum()
-            if present.size and gaps > LEAST_ROWS - 0.5:
-                is_rare = gaps < TELLING_GAPS and (column.kind != "category" or column.ordered)
-                inputs.append(Input(position, height=TWO_VALUE_GAP, is_rare=bool(is_rare)))
+            present, own = values[filled, position], list[Input]()
+            varies = present.size and present.min() < present.max()
+            if varies and not (column.coded and leaves_codes):
+                own = _inputs_of(column, position, present, weights[filled])
+            count, gap = 0.0, list[Input]()
+            if 0 < present.size < len(values):
+                count, gap = _gap_input(position, np.isnan(values[:, position]), weights, tasks)
+            if count >= TELLING_ROWS or not gap:
+                own = [replace(item, at_gap=0.0) for item in own]
+            inputs += [replace(item, doubts_gap=count < TELLING_ROWS) for item in own]
+            inputs += [replace(item, doubts_gap=count < LEAST_ROWS) for item in gap]
         # Where no column varies, one blank input leaves a model of the labels alone.
         return cls(tuple(inputs) or (Input(0, height=0.0),))
 
@@ -187,6 +119,7 @@ class Encoder:
         require(
             0 <= self.columns.min() <= self.columns.max() < len(schema.columns), "no such column"
         )
+        require(all(j < sources for item in self.inputs for j in item.usual_at), "no such source")
         for k, effects in self._effects.items():
             column = schema.columns[self.inputs[k].column]
             shapes = effects.means.shape, effects.shifts.shape
@@ -213,32 +146,37 @@ class Encoder:
         """By input."""
         return {k: i.derived for k, i in enumerate(self.inputs) if isinstance(i.derived, Span)}
 
-    def over_spans(self) -> dict[int, Array]:
-        """Each date's input, at even steps from the first date to the last."""
-        moments = {k: np.linspace(own.first, own.last, POINTS) for k, own in self.spans.items()}
-        scores = {k: (self.inputs[k].scaling or AS_IT_IS)(own) for k, own in moments.items()}
-        return {k: own.clip(-self.farthest, self.farthest) for k, own in scores.items()}
+    def over_spans(self) -> Array:
+        """Each date's input, at even steps from its first date to its last."""
+        scores = [
+            (self.inputs[k].scaling or AS_IT_IS)(np.linspace(own.first, own.last, POINTS))
+            for k, own in self.spans.items()
+        ]
+        return np.clip(scores, -self.farthest, self.farthest)
 
-    def marks(self, values: Array) -> Array | None:
-        """For each input, its mark if it is in doubt, and else zero; or None if no input is.
+    def usual_gaps(self, source: int | None) -> Indices:
+        """The indicators of a gap in the columns where most of this source's rows had one."""
+        return np.array(self._usual_gaps.get(source, ()), dtype=np.intp)
 
-        A gap is unknown, and so is the effect of a code that has none, unless `fit` saw such rows.
-        """
-        by_gap, by_code = self._may_be_unknown
+    def marks(self, values: Array, source: int | None = None) -> Array | None:
+        """For each input, its mark if it is in doubt, and else zero; or None if no input is."""
+        by_gap, by_other = self._doubts
         is_gap = np.isnan(values)
-        if not self.marks_doubt or not (is_gap.any() or by_code.size or self.spans):
+        if not (is_gap.any() or by_other.size or self.spans):
             return None
+        is_gap[:, self.columns[self.usual_gaps(source)]] = False
         unknown = is_gap[:, self.columns] & by_gap
-        unknown[:, by_code] |= values[:, self.columns[by_code]] == OTHER
+        unknown[:, by_other] |= values[:, self.columns[by_other]] == OTHER
         marks: Array = UNKNOWN * unknown
-        for k, span in self.spans.items():
-            ahead = span.ahead(values[:, self.columns[k]])
-            marks[:, k] += np.where(ahead > 0, AHEAD + ahead, 0.0)
+        if self.spans:
+            places = np.array([s.place(values[:, self.columns[k]]) for k, s in self.spans.items()])
+            is_marked = (places > 1).any(axis=0) & ~np.isnan(places)
+            marks[:, list(self.spans)] += np.where(is_marked, AHEAD + places.clip(0), 0.0).T
         return marks if marks.any() else None
 
     def marked(self, values: Array, source: int | None = None) -> Array:
         """The inputs, with its mark in place of each one in doubt."""
-        inputs, marks = self.at_source(self(values), source), self.marks(values)
+        inputs, marks = self.at_source(self(values), source), self.marks(values, source)
         return inputs if marks is None else np.where(marks, marks, inputs)
 
     def at_source(self, inputs: Array, source: int | None) -> Array:
@@ -252,7 +190,10 @@ class Encoder:
 
     def fixed_for(self, source: int | None) -> "Encoder":
         """For one task, and with nothing of any other."""
-        inputs = list(self.inputs)
+        inputs = [replace(item, usual_at=()) for item in self.inputs]
+        usual = self.columns[self.usual_gaps(source)]
+        for k in np.flatnonzero(np.isin(self.columns, usual)).tolist():
+            inputs[k] = replace(inputs[k], doubts_gap=False)
         for k, effects in self._effects.items():
             inputs[k] = replace(inputs[k], derived=effects.fixed_for(source))
         return replace(self, inputs=tuple(inputs))
@@ -275,22 +216,47 @@ class Encoder:
         return {k: i.derived for k, i in enumerate(self.inputs) if isinstance(i.derived, Effects)}
 
     @cached_property
-    def _may_be_unknown(self) -> tuple[Mask, Indices]:
-        """The inputs that a gap leaves unknown, and the effects with no indicator of OTHER."""
-        is_mark = np.array([item.marks_gap or not item.height for item in self.inputs])
-        learned = self.columns[is_mark & [not item.is_rare for item in self.inputs]]
-        others = {item.column for item in self.inputs if item.level == OTHER}
-        effects = [k for k in self._effects if self.inputs[k].column not in others]
-        return ~is_mark & ~np.isin(self.columns, learned), np.array(effects, dtype=np.intp)
+    def _doubts(self) -> tuple[Mask, Indices]:
+        by_gap, by_other = np.array([(i.doubts_gap, i.doubts_other) for i in self.inputs]).T
+        return by_gap, np.flatnonzero(by_other)
+
+    @cached_property
+    def _usual_gaps(self) -> dict[int | None, list[int]]:
+        found = defaultdict[int | None, list[int]](list)
+        for k, item in enumerate(self.inputs):
+            for source in item.usual_at:
+                found[source].append(k)
+        return found
 
 
 def _inputs_of(column: Column, position: int, present: Array, weights: Array) -> list[Input]:
     """Of a column whose values vary."""
     if column.kind == "category" and not column.ordered:
-        return [Input(position, level=k) for k in range(min(len(column.levels), MOST_INDICATORS))]
-    span = Span.learn(_spaced_values(present, weights)) if column.kind == "date" else None
-    waves = (Input(position, AS_IT_IS, derived=wave) for wave in waves_of(column.kind, present))
-    return [Input(position, Scaling.learn(present, weights), derived=span), *waves]
+        levels = min(len(column.levels), MOST_INDICATORS)
+        shares = np.bincount(present.astype(np.intp) - OTHER, weights, levels + 1) / weights.sum()
+        doubts = bool(people(weights) @ (present == OTHER) < TELLING_ROWS)
+        return [
+            Input(position, level=k, at_gap=round(float(shares[k + 1]), 2), doubts_other=doubts)
+            for k in range(levels)
+        ]
+    span = Span.learn(spaced_values(present, weights)) if column.kind == "date" else None
+    waves = waves_of(column.kind, present if span is None else present[~span.is_stray(present)])
+    cycles = (Input(position, AS_IT_IS, derived=wave) for wave in waves)
+    return [Input(position, Scaling.learn(present, weights), derived=span), *cycles]
+
+
+def _gap_input(
+    position: int, is_gap: Mask, weights: Array, tasks: Indices
+) -> tuple[float, list[Input]]:
+    """How many cases show what a gap in this column means; and its indicator, if it has one.
+
+    A task with nothing but gaps is one case, since its rows share whatever else sets it apart.
+    """
+    rows, gaps = (np.bincount(tasks, people(weights) * own) for own in (1, is_gap))
+    usual = tuple(np.flatnonzero((gaps >= LEAST_ROWS) & (2 * gaps > rows)).tolist())
+    count = float(np.where(gaps == rows, np.minimum(gaps, 1), gaps).sum())
+    indicator = Input(position, height=TWO_VALUE_GAP, usual_at=usual)
+    return count, [indicator] if gaps.sum() >= LEAST_ROWS else []
 
 
 class _InputArrays:
@@ -309,6 +275,7 @@ class _InputArrays:
         indicators = [item for item in inputs if item.scaling is None]
         self.levels = np.array([_GAP if item.level is None else item.level for item in indicators])
         self.heights = np.array([item.height for item in indicators])
+        self.at_gaps = np.array([item.at_gap for item in indicators])
 
     def encode(self, values: Array, out: Array) -> None:
         if self.scaled.size:
@@ -321,4 +288,5 @@ class _InputArrays:
             )
         if self.indicators.size:
             codes = np.where(np.isnan(values), _GAP, values)[:, self.indicator_columns]
-            out[:, self.indicators] = self.heights * (codes == self.levels)
+            found = self.heights * (codes == self.levels)
+            out[:, self.indicators] = found + self.at_gaps * (codes == _GAP)

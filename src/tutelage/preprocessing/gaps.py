@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import bdtrc, ndtr, ndtri
 from sklearn.utils.extmath import randomized_svd
 
 from tutelage._words import require
@@ -23,8 +23,8 @@ from tutelage.preprocessing.weights import spaced_copies
 
 SAMPLE_ROWS, MOST_FACTORS, MOST_QUANTILES = 3_000, 32, 64
 LEAST_OWN = 1e-3  # of an input's variance, that the others never explain
-# A task is taken never to measure a column once its run of gaps would be this rare at a source.
-RARE_RUN, RUNS = 0.05, np.unique(np.geomspace(LEAST_ROWS, 1_000, 25).astype(np.intp))
+# A task is taken not to measure a column once its gaps would be this rare at a source with many.
+RARE, MANY = 0.02, 0.9
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,15 @@ class Gaps:
 
     columns: Indices
     heights: Array  # of an indicator, and zero for a measurement
-    runs: Indices  # of the indicator of a gap: how many in a row show that none is measured
+    rates: Array  # of the indicator of a gap: their share at a source with many; and else zero
     quantiles: Array  # (inputs, quantiles): of a measurement, each the mean of five or more rows
     means: Array  # of the scores: a measurement's normal score, or an indicator as 0 or 1
     deviations: Array
     loadings: Array  # (inputs, factors): of the standardised scores
-    outlooks: tuple[Outlook, ...] = ()  # for the dates that lie ahead
+    outlook: Outlook | None = None  # for the dates that lie ahead
 
     def __post_init__(self) -> None:
-        each = self.columns, self.heights, self.runs, self.means, self.deviations
+        each = self.columns, self.heights, self.rates, self.means, self.deviations
         wide = (self.quantiles, "inputs quantiles"), (self.loadings, "inputs factors")
         require_shapes(*((array, "inputs") for array in each), *wide)
         is_sound = np.all(self.deviations > 0) and np.all(self._own > LEAST_OWN / 2)
@@ -52,10 +52,11 @@ class Gaps:
         encoder, rows = training.table.encoder, spaced_copies(training.weights, SAMPLE_ROWS)
         inputs, summaries = training.inputs[rows].astype(float), len(np.unique(rows)) // LEAST_ROWS
         heights = np.array([0.0 if item.scaling else item.height for item in encoder.inputs])
-        runs, is_gap = np.zeros(len(heights), np.intp), np.zeros(inputs.shape, bool)
+        rates, is_gap = np.zeros(len(heights)), np.zeros(inputs.shape, bool)
         for k in np.flatnonzero([item.marks_gap for item in encoder.inputs]):
-            runs[k] = _telling_run(training.inputs[:, k] > 0, training)
+            rates[k] = _high_rate(training.inputs[:, k] > 0, training)
             is_gap[:, encoder.columns == encoder.columns[k]] = inputs[:, [k]] > 0
+            inputs[:, k] *= not encoder.inputs[k].doubts_gap  # then no draw is a gap
         count = int(np.clip(summaries, 1, MOST_QUANTILES))
         quantiles = np.zeros((len(heights), count), np.float32)
         for k in np.flatnonzero(heights == 0):
@@ -68,12 +69,14 @@ class Gaps:
         # The correlations are shrunk as if by one independent row for each factor.
         own = max(factors / (factors + LEAST_ROWS * summaries), LEAST_OWN)
         loadings = (axes.T * sizes * np.sqrt(1 - own)).astype(np.float32)
-        return cls(encoder.columns, heights, runs, quantiles, means, deviations, loadings)
+        return cls(encoder.columns, heights, rates, quantiles, means, deviations, loadings)
 
     def unmeasured(self, rows: Array) -> Indices:
-        """The indicators of a gap in each column that a new task with these rows never measures."""
-        told = np.flatnonzero((self.runs > 0) & (self.runs <= len(rows)))
-        found: Indices = told[(rows[:, told] > 0).all(axis=0)]
+        """The indicators of a gap in each column that a task with these rows hardly measures."""
+        told = np.flatnonzero(self.rates * (len(rows) >= LEAST_ROWS))
+        rates, gaps = self.rates[told], (rows[:, told] > 0).sum(axis=0)
+        is_rare = bdtrc(gaps - 1, len(rows), rates) < RARE
+        found: Indices = told[is_rare & (2 * gaps >= (1 + rates) * len(rows))]
         return found
 
     def draws(self, inputs: Array, unmeasured: Iterable[int] = ()) -> Draws:
@@ -84,12 +87,13 @@ class Gaps:
         return Draws(inputs, self._drawn)
 
     def _drawn(self, inputs: Array, count: int) -> Drawn:
-        drawn, shifts = np.repeat(inputs[:, None], count, axis=1), np.zeros((1, len(inputs), count))
-        for outlook in self.outlooks:
-            marks = inputs[:, outlook.input]
-            is_ahead = (marks >= AHEAD) & (marks < UNKNOWN)
-            dates, moved = outlook.drawn(is_ahead * (marks - AHEAD), count)
-            drawn[is_ahead, :, outlook.input], shifts = dates[is_ahead], shifts + moved
+        drawn = np.repeat(inputs[:, None], count, axis=1)
+        shifts: Array = np.zeros((1, len(inputs), count))
+        if self.outlook is not None:
+            marks = inputs[:, self.outlook.inputs]
+            is_marked = (marks >= AHEAD) & (marks < UNKNOWN)
+            dates, shifts = self.outlook.drawn(np.where(is_marked, marks - AHEAD, np.nan), count)
+            drawn[..., self.outlook.inputs] = np.where(is_marked[:, None], dates, marks[:, None])
         if (unknown := inputs == UNKNOWN).any():
             scores = _scores(drawn[:, 0], self.heights, self.quantiles)
             scores = (scores - self.means) / self.deviations
@@ -122,7 +126,7 @@ class Gaps:
             ends /= np.maximum(ends[:, -1:], 1.0)
             lots = ndtr(-steps[:, choices[0]] / steps[:, choices[0]].std())
             chosen = np.diff(lots[:, None] < ends[:, None], axis=-1, prepend=False)
-            is_gap = chosen[..., self.runs[own[choices]] > 0].any(axis=-1, keepdims=True)
+            is_gap = chosen[..., self.rates[own[choices]] > 0].any(axis=-1, keepdims=True)
             values[..., columns == column] *= ~is_gap
             values[..., choices] = chosen * heights[choices]
         return values
@@ -134,11 +138,13 @@ class Gaps:
         return own
 
 
-def _telling_run(is_gap: Mask, training: Training) -> int:
+def _high_rate(is_gap: Mask, training: Training) -> float:
+    """Sources with nothing but gaps count only if there are enough to learn from."""
     rows, gaps = (np.bincount(training.tasks, training.weights * own) for own in (1, is_gap))
-    rates = ((gaps + 0.5) / (rows + 1))[gaps < rows]
-    is_rare = (rates ** RUNS[:, None]).sum(axis=1) <= RARE_RUN * len(rates)
-    return int(RUNS[np.argmax(is_rare)] if is_rare.any() else RUNS[-1])
+    counted = (gaps < rows) | (np.sum(gaps == rows) >= LEAST_ROWS)
+    rates = (gaps + 0.5) / (rows + 1)
+    high = np.quantile(rates, MANY, weights=rows * counted, method="inverted_cdf")
+    return float(np.ceil(100 * high) / 100)
 
 
 def _quantiles(values: Array, count: int) -> Array:

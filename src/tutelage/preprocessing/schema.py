@@ -1,7 +1,7 @@
 """The columns that a model was fitted on, and how a later frame is matched to them and read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -121,6 +121,11 @@ class Schema:
             message = domain_message(found, [f"row {label!r}" for label in labels])
             notice(message, UnfamiliarValueWarning)
         return values
+
+    def hiding_other_tasks(self, frame: pd.DataFrame) -> "Schema":
+        """For the one task of an aligned frame, where a feature restates which task a row is of."""
+        columns = tuple(column.hiding_other_tasks(frame[column.name]) for column in self.columns)
+        return replace(self, columns=columns)
 
     def out_of_domain(self, frame: pd.DataFrame) -> list[OutOfDomain]:
         """The new categories of an aligned frame, and its numbers far outside those of `fit`."""

@@ -76,8 +76,10 @@ class TableEncoder:
         for task, rows, path in groups:
             own, parent = rows if groups[1:] else slice(None), None if task else path
             source, doubts = self.sources.get(task), None if marks is None else marks[own]
+            if (usual := self.encoder.usual_gaps(source)).size:
+                doubts = self.encoder.marks(values[own], source)
             seen = self.encoder.at_source(inputs[own], source)
-            batches.append((rows, Batch(task, source, seen, offsets[own], parent, doubts)))
+            batches.append((rows, Batch(task, source, seen, offsets[own], parent, doubts, usual)))
         return batches
 
 

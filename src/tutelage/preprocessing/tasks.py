@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from numbers import Integral
 from typing import Any
@@ -57,6 +57,8 @@ class Batch:
     offsets: Array  # added to each row's latent value, as a log exposure is
     parent: str | None = None  # of nested rows with no id: the path of the group that they do name
     marks: Array | None = None  # (rows, inputs): of any that are in doubt, and else zero
+    # The indicators of a gap in the columns that its source seldom measured at `fit`.
+    usual_gaps: Indices = field(default_factory=lambda: np.empty(0, dtype=np.intp))
 
     @property
     def path(self) -> str | None:

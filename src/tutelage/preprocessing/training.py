@@ -128,7 +128,7 @@ def read_training(
     ids = read_sources(frame, levels)
     schema = Schema.learn(frame, weights, named, levels, label, exposure)
     values = schema.read(frame)
-    encoder = Encoder.learn(schema, values, weights, leaves_codes=leaves_codes)
+    encoder = Encoder.learn(schema, values, weights, ids.codes, leaves_codes=leaves_codes)
     table = TableEncoder(schema, encoder, ids.names, outcome)
     by_row = encoder(values, precision), ids.codes, labels, weights, table.offsets(frame)
     return Training(table, frame, np.arange(len(frame)), *by_row, codes_of(schema, values))

@@ -53,6 +53,14 @@ def count_copies(weights: Array) -> int:
     return max(round(float(weights.sum())), len(weights))
 
 
+def people(weights: Array) -> Array:
+    """How many each row stands for, where it counts who could be recognised.
+
+    A whole weight is that many copies. Any other is one person's, as in a survey.
+    """
+    return np.where(weights % 1, 1.0, weights)
+
+
 def rows_of_copies(weights: Array, copies: Indices | Array) -> Indices:
     """The row behind each of these positions in the table that repeats each row by its weight."""
     ends = np.cumsum(weights)

@@ -76,3 +76,31 @@ def test_one_wild_label_is_no_change(sales, labels):
     model, X, y = sales
     adapted = model.adapt(X[:labels], [1e5, *y[1:labels]])
     assert np.abs(adapted.predict_quantiles(X, [0.5]) - model.predict_quantiles(X, [0.5])).max() < 2
+
+
+def shops(seed, count=8, rows=150):
+    rng = np.random.default_rng(seed)
+    return rng, pd.DataFrame(
+        {"shop": np.arange(count).repeat(rows), "x": rng.normal(size=count * rows)}
+    )
+
+
+@pytest.mark.parametrize("shop", [3, "new"])
+def test_labels_overturn_a_slope_that_all_sources_share(shop):
+    rng, X = shops(0)
+    numbers = MetaGPRegressor("shop", random_state=0).fit(X, rng.normal(3 * X["x"]))
+    classes = MetaGPClassifier("shop", random_state=0).fit(X, rng.logistic(2 * X["x"]) > 0)
+    X = X[:200].assign(shop=shop)
+    site = numbers.adapt(X[:60], rng.normal(-3 * X["x"][:60]))
+    assert np.polyfit(X["x"], site.predict(X), 1)[0] == pytest.approx(-3, abs=0.4)
+    site = classes.adapt(X, rng.logistic(-2 * X["x"]) > 0)
+    assert np.abs(site.predict_proba(X)[:, 1] - expit(-2 * X["x"])).mean() < 0.07
+
+
+def test_labels_show_that_a_site_has_become_noisier():
+    rng, X = shops(1)
+    model = MetaGPRegressor("shop", random_state=0).fit(X, rng.normal(X["x"]))
+    X = X.assign(shop=3)
+    y = rng.normal(X["x"], 6)
+    low, high = model.adapt(X[:60], y[:60]).predict_interval(X[60:]).T
+    assert np.mean((low <= y[60:]) & (y[60:] <= high)) == pytest.approx(0.9, abs=0.1)

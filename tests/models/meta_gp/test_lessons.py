@@ -24,7 +24,8 @@ def plain(request, clinics):
     X, y = clinics(list("pqrs"), 50, 2, ("a", "b", "c")[: request.param])
     model = MetaGPClassifier("site", random_state=0).fit(X, y)
     model._engine = replace(model._engine, ensemble=model._engine.ensemble.of_kernel())
-    return model, X[:50], y[:50]
+    whole = X[:50].dropna().reset_index(names="row")  # a lesson takes a gap at its expected value
+    return model, whole, y[whole.pop("row")].reset_index(drop=True)
 
 
 def divergence(target, student, X):
@@ -40,8 +41,7 @@ def test_the_losses_are_those_of_students_really_shown_the_rows(plain, site, sta
     target = model if site == "p" else model.adapt(X, y)
     shown = [lesson.indices[:count] for count in range(1, 5)]
     students = [model.student(X.iloc[rows], y.iloc[rows], start=start) for rows in shown]
-    # A lesson takes a gap at its expected value, where a student averages over its values.
-    assert_allclose(lesson.losses, [divergence(target, s, X) for s in students], atol=1e-3)
+    assert_allclose(lesson.losses, [divergence(target, s, X) for s in students], atol=1e-4)
     assert lesson.loss == lesson.losses[-1]
     assert_allclose(lesson.posterior.predict_proba(X), students[-1].predict_proba(X))
 

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
+from scipy.special import ndtr
+from sklearn.linear_model import LinearRegression
 
-from tutelage import MetaGPClassifier
+from tutelage import MetaGPClassifier, MetaGPRegressor
 
 
 def test_a_weight_is_so_many_copies_in_any_order(clinics, new):
@@ -42,3 +45,21 @@ def test_the_score_is_weighted(model, new):
     kept = weights > 0
     right = model.predict(X[kept]) == y[kept]
     assert model.score(X, y, weights) == np.average(right, weights=weights[kept])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_unequal_survey_weights_are_not_taken_for_signal(seed):
+    """The oracle is weighted least squares with an intercept for each site."""
+    rng, site = np.random.default_rng(seed), np.arange(12).repeat(60)
+    X = pd.DataFrame({"site": site, "x": rng.normal(size=720), "z": rng.normal(size=720)})
+    truth, weights = 0.7 * X["x"] + rng.normal(0, 0.3, 12)[site], rng.lognormal(0, 1.2, 720)
+    y, weights, design = (
+        rng.normal(truth),
+        weights / weights.mean(),
+        np.c_[X[["x", "z"]], np.eye(12)[site]],
+    )
+    line = LinearRegression().fit(design, y, weights).predict(design)
+    model = MetaGPRegressor("site", random_state=0).fit(X, y, weights)
+    assert np.std(model.predict(X) - truth) < 1.3 * np.std(line - truth)
+    model = MetaGPClassifier("site", random_state=0).fit(X, y > 0, weights)
+    assert np.std(model.predict_proba(X)[:, 1] - ndtr(truth)) < 0.13

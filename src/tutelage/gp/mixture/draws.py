@@ -14,8 +14,9 @@ from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.sampling import chunks
 
-# Marks, which no encoded value comes near: of a date past those of `fit`, to which is added how
-# far, and of an unknown input. Unlike NaN they equal themselves, so a row can be recognised.
+# Marks, which no encoded value comes near: of each date of a row that lies past those of `fit`, to
+# which its place is added, and of an unknown input. Unlike NaN they equal themselves, so a row can
+# be recognised.
 AHEAD, UNKNOWN = 100.0, 999.0
 DRAWS, DATE_DRAWS = 32, 8  # for a row with an unknown input, and for one that is only ahead
 

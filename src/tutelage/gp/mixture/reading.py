@@ -12,7 +12,7 @@ from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.conditioning import condition, condition_together
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
 from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.settings import PredictionSettings
@@ -20,6 +20,9 @@ from tutelage.gp.observations import Observations
 from tutelage.gp.sampling import chunks
 
 VAGUE = 1e4  # a latent variance under which a label speaks for itself
+LEAST_PRECISION = 10 / VAGUE
+WILD = -20.0  # a log density, far into the heavy tails
+NOISE_STEP, MOST_NOISE_STEPS = 3.0, 10  # of the dispersions that a changed task may have
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,15 @@ class ActiveExperts:
             (features, observations, settings),
             np.argsort(self.log_weights)[-1:],
         )
-        before = self.gaussians, changed(experts, self.gaussians[likeliest], *given)
-        # The changed copy is far from the rest, and so cannot share their run of EP.
-        found = [conditioned(experts.likelihood, each, *given) for each in before]
+        copies = changed(experts, self.gaussians[likeliest], *given)
+        # Each changed copy is far from the rest, and so cannot share their run of EP.
+        found = [conditioned(experts.likelihood, own, *given) for own in (self.gaussians, *copies)]
         after, log_evidence, log_scores = zip(*found, strict=True)
         chance, total = settings.change_chance, logsumexp(self.log_weights)
-        log_priors = np.append(self.log_weights + np.log1p(-chance), total + np.log(chance))
+        of_copies = total + np.log(chance) - np.log(2) * np.arange(1, len(copies) + 1)
+        log_priors = np.append(self.log_weights + np.log1p(-chance), of_copies)
         log_weights = log_softmax(log_priors + np.concatenate(log_evidence))
-        sources = np.append(self.sources, self.sources[likeliest]) if self.gated else self.sources
+        sources = np.append(self.sources, self.sources[likeliest[: self.gated]].repeat(len(copies)))
         active = replace(
             self, sources=sources, log_weights=log_weights, gaussians=Gaussians.joined(*after)
         ).at(np.flatnonzero(log_weights > np.log(settings.least_weight)))
@@ -237,22 +241,46 @@ def changed(
     features: Features,
     observations: Observations,
     settings: PredictionSettings,
-) -> Gaussians:
-    """One component as it may have become: with a new private part, and at another level.
+) -> list[Gaussians]:
+    """One component as it may have become: at another level, with another function, or noisier.
 
-    Levels change by any amount, so that prior widens to reach where the labels point together.
+    Levels change by any amount, so that prior widens to reach where the labels point together. The
+    others widen to reach how the labels scatter about that.
     """
-    after = replace(before, covariances=before.covariances.astype(float))
-    private = np.array([posterior.prior.private.mean() for posterior in experts.posteriors])
-    add_to_diagonal(after.covariances, private[:, None, None])
     labels = observations.for_components()
-    means = before.at(features)[0] + labels.offsets
-    given = labels.targets, means, np.full(means.shape, VAGUE), before.dispersions[:, None]
-    precisions, shifts = experts.likelihood.first_site(*given)
+    means, doubts = before.at(features)
+    means = means + labels.offsets
+    likelihood, dispersions = experts.likelihood, before.dispersions[:, None]
+    vague = np.full(means.shape, VAGUE)
+    precisions, shifts = likelihood.first_site(labels.targets, means, vague, dispersions)
     jumps = (shifts - precisions * means).sum(axis=-1) / (precisions.sum(axis=-1) + 1 / VAGUE)
-    variances = settings.change_deviation**2 + jumps**2 * (1 - 1 / len(features))
-    after.covariances[..., -1, -1] += variances / experts.basis.intercept_scale**2
-    return after
+    levels = settings.change_deviation**2 + jumps**2 * (1 - 1 / len(features))
+    # A class, or any label that is open on one side, says little of how far off it lies.
+    sharp = precisions > LEAST_PRECISION
+    errors = shifts[sharp] / precisions[sharp] - means[sharp]
+    scatter, is_scattered = 0.0, False
+    if errors.size:
+        scatter = (1.5 * np.median(np.abs(errors - np.median(errors)))) ** 2
+        usual = np.median(1 / precisions[sharp] + doubts[sharp])
+        is_scattered = scatter > usual * (1 + 3 / np.sqrt(errors.size)) ** 2  # past its own error
+    fits = likelihood.log_density(labels.targets, means, doubts, dispersions)
+    is_wild = isinstance(likelihood, NumericLikelihood) and fits.min() < WILD
+
+    def copy(variances: Array, noisier: float = 1.0) -> Gaussians:
+        covariances = before.covariances.astype(float)
+        add_to_diagonal(covariances, variances[:, None, None])
+        covariances[..., -1, -1] += levels / experts.basis.intercept_scale**2
+        return replace(before, covariances=covariances, dispersions=noisier * before.dispersions)
+
+    priors = [posterior.prior for posterior in experts.posteriors]
+    copies = [copy(np.array([prior.private.mean() for prior in priors]))]
+    # Under heavy tails, one wild label would be evidence for whichever account is the vaguest.
+    if settings.change_reach and (is_scattered or not is_wild):
+        whole = np.array([prior.variances.mean() for prior in priors])
+        whole = np.maximum(settings.change_reach * whole, scatter)
+        steps = NOISE_STEP ** np.arange(MOST_NOISE_STEPS if is_scattered else 1)
+        copies += [copy(whole, k) for k in steps if k == 1 or k * before.dispersions[0] < scatter]
+    return copies
 
 
 def conditioned(

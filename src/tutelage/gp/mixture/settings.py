@@ -47,6 +47,8 @@ class PredictionSettings:
     # this deviation in the latent value, or by as far as the labels say.
     change_chance: float = 0.05
     change_deviation: float = 1.0
+    # Or its function does, by this many times its prior variance: as far as a fresh draw would.
+    change_reach: float = 2.0
     # Labels update at most this many experts, and fewer as rows times experts passes the work.
     most_conditioned: int = 32
     least_conditioned: int = 8

@@ -61,12 +61,14 @@ class Sources:
         return distinct < max(LEAST_DISTINCT, DISTINCT_SHARE * len(self.inputs))
 
     def tempered(self) -> "Sources":
-        """With a mean weight of at most one, unless the rows are aggregated.
+        """With no weight above one, unless the rows are aggregated.
 
         Copies of a row agree exactly, so the evidence would take all its noise for signal.
         """
         weights = self.observations.weights
-        lighter = weights if self.is_aggregated else weights / max(weights.mean(), 1.0)
+        if weights.max() <= 1 or self.is_aggregated:
+            return self
+        lighter = np.minimum(weights / max(weights.mean(), 1.0), 1.0)
         return replace(self, observations=replace(self.observations, weights=lighter))
 
     def sample(self, rng: np.random.Generator) -> "Sources":

@@ -5,6 +5,7 @@ case. An unlabelled one with no id may be any case that has its features.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from tutelage.gp.sampling import fingerprints
 from tutelage.models.records import holds
 from tutelage.persistence import schema
 from tutelage.preprocessing.table_encoder import TableEncoder
-from tutelage.preprocessing.tasks import NO_CASE, read_case_ids
+from tutelage.preprocessing.tasks import NO_CASE, Batch, read_case_ids
 
 DECIMALS = 9  # of a fingerprint, so that rounding cannot make one row look like two
 LEAST_REPEAT = 5  # rows
@@ -165,8 +166,12 @@ def taken_in(
     y: Any,
     ids: Any,
     most: int,
+    is_telling: Callable[[Batch], bool],
 ) -> tuple[AdaptationData, ...]:
-    """What is kept of each task after these rows too, with at most `most` unlabelled ones."""
+    """What is kept of each task after these rows too.
+
+    That is at most `most` unlabelled ones, and none unless they are telling.
+    """
     labels = None if y is None else table.outcome.read(y, frame.index)
     batches = table.batches(frame)
     cases = None if ids is None else read_case_ids(ids, frame.index, [rows for rows, _ in batches])
@@ -180,8 +185,7 @@ def taken_in(
             )
         inputs = batch.marked
         data = kept.get(batch.task) or AdaptationData.empty(batch.task, inputs.shape[1])
-        # A known task has nothing to learn from rows alone.
-        room = most if batch.source is None else 0
+        room = most if len(data.unlabelled) or is_telling(batch) else 0
         if labels is not None and cases is not None:
             data = data.with_cases(cases[rows], inputs, labels[rows], batch.offsets)
         elif labels is not None:

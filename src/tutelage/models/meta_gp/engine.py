@@ -27,12 +27,15 @@ from tutelage.models.meta_gp.parents import Parents
 from tutelage.models.records import holds
 from tutelage.outcomes.base import Outcome
 from tutelage.persistence import schema
-from tutelage.preprocessing.dates import Outlook
+from tutelage.preprocessing.dates import POINTS, Outlook, at_places
 from tutelage.preprocessing.gaps import Gaps
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch, Groups
+from tutelage.preprocessing.training import Training
+from tutelage.preprocessing.weights import spaced_copies
 
 LOST_WEIGHT = 1e-9  # at any row of a fixed task, by leaving out experts that labels have ruled out
+OUTLOOK_ROWS = 16
 MOST_KEPT = 128  # readings of sources are kept for later calls until there are this many
 
 
@@ -83,15 +86,15 @@ class MetaEngine:
         require(self.source_sizes.shape in ((0,), (len(table.tasks),)), "a source has no size")
         require(self.source_offsets.shape == self.source_sizes.shape, "a source has no offset")
         require((self.fixed is None) == (table.only_task is None), "the fixed task is incomplete")
-        described = table.encoder.columns if table.encoder.marks_doubt else ()
+        doubts = any(item.doubts_gap or item.doubts_other for item in table.encoder.inputs)
+        described = table.encoder.columns if doubts or len(self.gaps.columns) else ()
         require(np.array_equal(self.gaps.columns, described), "the gaps are of other inputs")
-        outlooks = {outlook.input: len(outlook.drifts) for outlook in self.gaps.outlooks}
-        require(
-            outlooks == dict.fromkeys(table.encoder.spans, outcome.latents), "a date has no outlook"
-        )
+        outlook, dates = self.gaps.outlook, list(table.encoder.spans)
+        found = (outlook.inputs.tolist(), len(outlook.drifts)) if outlook else ([], outcome.latents)
+        require(found == (dates, outcome.latents), "a date has no outlook")
         if self.fixed is not None:
             self.fixed.reading.require_fits(self.ensemble.members)
-            marks = np.flatnonzero(self.gaps.runs)
+            marks = np.flatnonzero(self.gaps.rates)
             require(np.isin(self.fixed.reading.unmeasured, marks).all(), "no such gap")
         if self.parents is not None:
             self.parents.require_fits(table.tasks, len(table.schema.levels), outcome.latents)
@@ -137,7 +140,7 @@ class MetaEngine:
         if self.fixed is not None:
             return self.fixed.served
         data = self.data_of(batch)
-        if together and batch.task is not None and batch.source is None:
+        if together and batch.task is not None and self.learns_from_rows(batch):
             return self._read(outcome, batch, self._beside(data, batch), data, gating)
         key = (batch.task if self.knows(batch) else self._nearest_parent(outcome, batch)), gating
         if (reading := self._readings.get(key)) is None:
@@ -151,22 +154,34 @@ class MetaEngine:
         draws = self.gaps.draws(marked, reading.unmeasured)
         return draws.mixtures(partial(self.ensemble.predict, reading))
 
-    def with_outlooks(self, table: TableEncoder) -> "MetaEngine":
-        """Each date's is learned from what a new task is predicted to do over its span."""
-        outlooks = []
-        for position, scores in table.encoder.over_spans().items():
-            rows = np.repeat(self.reference, len(scores), axis=0)
-            rows[:, position] = np.tile(scores, len(self.reference))
-            reading = self.read(
-                table.outcome, Batch(None, None, rows, np.zeros(len(rows))), "mixture"
-            )
-            means = [
-                sum((part.weights * part.means).sum(axis=1) for part in mixture.parts)
-                for mixture in self.ensemble.predict(reading, rows)
-            ]
-            curves = np.hstack(means).reshape(-1, len(self.reference), len(scores))
-            outlooks.append(Outlook.learn(position, scores, curves.mean(axis=1)))
-        return replace(self, gaps=replace(self.gaps, outlooks=tuple(outlooks)))
+    def with_outlook(self, training: Training) -> "MetaEngine":
+        """From what a new task is predicted to do as all the dates of some rows move together."""
+        encoder = training.table.encoder
+        if not encoder.spans:
+            return self
+        dates, spans, scores = list(encoder.spans), encoder.spans.values(), encoder.over_spans()
+        clock = int(np.argmax([span.last for span in spans]))
+        lengths = np.array([span.length for span in spans])
+        lengths /= lengths[clock]
+        rows = training.inputs[spaced_copies(training.weights, OUTLOOK_ROWS)].astype(float)
+        steps = np.linspace(0, 1, POINTS)
+        places = np.array([np.interp(rows[:, k], scores[j], steps) for j, k in enumerate(dates)]).T
+        moves = (steps - places[:, [clock]])[..., None] / lengths
+        moved = np.repeat(rows, POINTS, axis=0)
+        moved[:, dates] = at_places(scores, places[:, None] + moves).reshape(-1, len(dates))
+        batch = Batch(None, None, moved, np.zeros(len(moved)))
+        reading = self.read(training.table.outcome, batch, "mixture")
+        means = [
+            sum((part.weights * part.means).sum(axis=1) for part in mixture.parts)
+            for mixture in self.ensemble.predict(reading, moved)
+        ]
+        curve = np.hstack(means).reshape(-1, len(rows), POINTS).mean(axis=1)
+        outlook = Outlook.learn(np.array(dates), scores, lengths, curve)
+        return replace(self, gaps=replace(self.gaps, outlook=outlook))
+
+    def learns_from_rows(self, batch: Batch) -> bool:
+        """Unlabelled rows tell of a source only that it has stopped measuring a column."""
+        return batch.source is None or bool(self._unmeasured(batch, batch.marked).size)
 
     def knows(self, batch: Batch) -> bool:
         """Whether the batch's task is a source, or has been read."""
@@ -266,7 +281,7 @@ class MetaEngine:
         may_sample: bool = True,
     ) -> Reading:
         gaps = self.gaps
-        unmeasured = gaps.unmeasured(rows if batch.source is None else rows[:0])
+        unmeasured = self._unmeasured(batch, rows)
         draws = gaps.draws(data.labelled, unmeasured)
         labelled = draws.filled()
         reading = self.ensemble.read(
@@ -280,6 +295,9 @@ class MetaEngine:
             draws=draws,
         )
         return replace(reading, unmeasured=unmeasured)
+
+    def _unmeasured(self, batch: Batch, rows: Array) -> Indices:
+        return np.setdiff1d(self.gaps.unmeasured(rows), batch.usual_gaps)
 
     def _inherited(self, outcome: Outcome, batch: Batch) -> Belief | None:
         if self.parents is None:

@@ -132,7 +132,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
             "came from, and fix that again.",
         )
         most = engine.ensemble.settings.most_unlabelled
-        adapted = adapting.taken_in(self._table, engine.adapted, frame, y, ids, most)
+        given = frame, y, ids, most, engine.learns_from_rows
+        adapted = adapting.taken_in(self._table, engine.adapted, *given)
         return self._with(self._table, replace(engine, adapted=adapted))
 
     def for_task(self, X: Any) -> Self:
@@ -173,7 +174,8 @@ class MetaGP(TaskEstimator[MetaEngine]):
         )
         if self._engine.fixed is not None:
             return copy(self)
-        return self._with(*self._engine.fixed_for(self._table, batch, self.gating))
+        table = replace(self._table, schema=self._table.schema.hiding_other_tasks(frame))
+        return self._with(*self._engine.fixed_for(table, batch, self.gating))
 
     def explain(self, X: Any, *, label: Any = None) -> pd.DataFrame:
         """Why each row is predicted as it is: Shapley values, with its task held fixed.

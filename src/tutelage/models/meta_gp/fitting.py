@@ -17,7 +17,7 @@ from tutelage._threads import Serial, threads
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Basis
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
+from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Context, Member, centre_of
@@ -78,9 +78,8 @@ def fit_engine(
     sources = sources_of(training)
     rows = sources.rows
     measured, settings = np.flatnonzero(training.table.encoder.numeric), _settings(sources)
-    sample = (remote or sources).sample(rng)
+    sample = (remote or sources).sample(rng).tempered()
     likelihood = training.table.outcome.likelihood
-    sample = sample.tempered() if isinstance(likelihood, NumericLikelihood) else sample
     count = options.threads if len(sources.inputs) >= LEAST_THREADED_ROWS else 1
     # Each part draws from a generator of its own, so that threads change no result.
     for_gate, for_novelty, for_context, for_trees = rng.spawn(4)
@@ -164,7 +163,7 @@ def fit_engine(
     sizes = np.round(totals).astype(int)
     offsets = rounded(rows.totals(training.weights * training.offsets) / totals, 0.25)
     fitted = ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets
-    return MetaEngine(*fitted, Gaps.learn(training), parents=parents).with_outlooks(training.table)
+    return MetaEngine(*fitted, Gaps.learn(training), parents=parents).with_outlook(training)
 
 
 def _thinned(sources: Sources, rng: np.random.Generator) -> Sources:
@@ -177,8 +176,7 @@ def _thinned(sources: Sources, rng: np.random.Generator) -> Sources:
 def _parents(
     likelihood: Likelihood, rows: Sources, tasks: tuple[str, ...], basis: Basis
 ) -> Parents:
-    rows = rows.tempered() if isinstance(likelihood, NumericLikelihood) else rows
-    return Parents(tasks, fit_nesting(likelihood, basis, rows, family_tree(tasks)[1]))
+    return Parents(tasks, fit_nesting(likelihood, basis, rows.tempered(), family_tree(tasks)[1]))
 
 
 def _finished(

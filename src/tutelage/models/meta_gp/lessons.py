@@ -66,7 +66,7 @@ def lesson_scorer(
     teacher = replace(engine, ensemble=engine.ensemble.of_kernel(), fixed=None)
     inputs = engine.gaps.draws(batch.marked).filled()
     observations = engine.observations(table.outcome, inputs, labels, batch.offsets)
-    mixtures = teacher.mixtures(teacher.read(table.outcome, batch, gating), batch.marked)
+    mixtures = teacher.ensemble.predict(teacher.read(table.outcome, batch, gating), inputs)
     target: Target
     if isinstance(experts.likelihood, NumericLikelihood):
         dispersions = prior.dispersions * observations.targets[-1, 0]
