@@ -205,3 +205,11 @@ def test_rows_to_predict_need_every_level():
         ValueError, match="fixed for the task '0 / 1', but column 'region' holds '2'"
     ):
         model.for_task(new_stores([0], 1)).predict(new_stores([2], 1))
+
+
+@pytest.mark.parametrize("kind", ["number", "count", "two", "ordered", "time"])
+def test_a_parents_effect_has_the_true_sign_and_lies_within_its_interval(kind):
+    effects = fitted(kind)[0].task_effects_
+    assert ((effects["low"] < effects["effect"]) & (effects["effect"] < effects["high"])).all()
+    assert 0 < effects.attrs["deviations"]["store"] < effects.attrs["deviations"]["region"]
+    assert np.corrcoef(effects.query("level == 'region'")["effect"], stores()[1])[0, 1] > 0.85

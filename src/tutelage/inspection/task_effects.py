@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from tutelage._words import counted
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Noise
@@ -17,6 +18,7 @@ from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.reading import spread_sources
 from tutelage.gp.sampling import chunks
+from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.outcomes.base import Outcome
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import lineage
@@ -63,18 +65,50 @@ def task_effects(
     scale = typical.moved_by(outcome.compared, max(abs(part).max() for part in (*ends, spreads)))
     doubts = np.sqrt(np.maximum(nested.effects[-1].variance - nested.held.variance, 0.0)).T
     deviations = np.hypot(deviations, (scale(doubts) - scale(-doubts)) / 2)
+    # The scale may fall as the latent value rises, as a risk does with a longer time.
+    above = [np.concatenate([own[:1], np.sort(own[1:], axis=0)]) for own in map(scale, ends)]
     parts = []
-    for depth, own in enumerate([*map(scale, ends), effects + REACH * deviations]):
+    for depth, own in enumerate([*above, effects + REACH * deviations]):
         rows = counts.groupby([lineage(task)[depth] for task in table.tasks], sort=False).sum()
         parts.append(_table(outcome, rows, own).assign(level=table.schema.levels[depth]))
     order = dict.fromkeys(path for task in table.tasks for path in lineage(task))
     frame = pd.concat(parts).reindex(outcome.effect_index(_index(order)))
-    between = ((scale(spreads) - scale(-spreads)) / 2).mean(axis=1).tolist()
+    between = (abs(scale(spreads) - scale(-spreads)) / 2).mean(axis=1).tolist()
     frame.attrs = {
         "unit": outcome.unit,
         "deviations": dict(zip(table.schema.levels, between, strict=True)),
     }
     return frame
+
+
+def withheld(effects: pd.DataFrame) -> list[str]:
+    """The tasks and parents whose effects no report shows, as a few rows' outcomes would follow.
+
+    The effects of siblings add up to a known amount, so where the small ones have too few rows
+    between them, the next smallest join them. All that lies in a withheld parent is withheld.
+    """
+    rows = effects["rows"].groupby(level=0, sort=False).first().sort_values(kind="stable")
+    above = [lineage(task)[:-1] if "level" in effects else [] for task in rows.index]
+    siblings = rows.groupby(np.array([paths[-1] if paths else "" for paths in above]))
+    is_needed = (siblings.transform("min") < LEAST_ROWS) & (siblings.cumsum() - rows < LEAST_ROWS)
+    small = set(rows.index[(rows < LEAST_ROWS) | is_needed])
+    return [t for t, paths in zip(rows.index, above, strict=True) if small & {t, *paths}]
+
+
+def for_report(effects: pd.DataFrame) -> pd.DataFrame:
+    """Without the groups that are `withheld`."""
+    return effects[~effects.index.get_level_values(0).isin(withheld(effects))]
+
+
+def withheld_note(effects: pd.DataFrame) -> str:
+    """It is empty if nothing is withheld."""
+    if not (count := len(withheld(effects))):
+        return ""
+    return (
+        f"No effect is shown for {counted(count, 'group' if 'level' in effects else 'task')}, "
+        f"since the outcomes of one of under {LEAST_ROWS} rows would follow from its own effect, "
+        "or by subtraction from the others'."
+    )
 
 
 def _table(outcome: Outcome, rows: pd.Series, ends: Array) -> pd.DataFrame:

@@ -14,7 +14,9 @@ from scipy.spatial.distance import squareform
 
 from tutelage._words import NO_ID_NAME, counted, listed, require
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.inspection.curves import COVERAGE, Curves
+from tutelage.inspection.task_effects import for_report
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.plots import canvas
 
@@ -156,7 +158,8 @@ def effects(
     ----------
     model : fitted MetaGPClassifier or MetaGPRegressor
     X : frame or array of shape (rows, columns), or None
-        Its six largest tasks are drawn. With None, the sources are, on the same reference rows.
+        Its six largest tasks are drawn. With None, the sources of five rows or more are, on the
+        same reference rows.
     column : str or int
         A feature's name, or its position in X.
     label : class, optional
@@ -182,7 +185,11 @@ def effects(
     output = int(model._table.outcome.outputs(label, pd.RangeIndex(1))[0])
     is_position = isinstance(column, int | np.integer) and -len(names) <= column < len(names)
     name = names[int(column)] if is_position else str(column)
-    found = model._curves(frame, name, len(COLOURS))
+    most = len(COLOURS)
+    if frame is None:
+        most = min(most, len(model.tasks_) - len(small_sources(model)))
+        require(most, f"No source has {LEAST_ROWS} rows, so none is drawn. Give X.")
+    found = model._curves(frame, name, most)
 
     ax = canvas.axes(ax)
     places = _lay_out(ax, found)
@@ -209,7 +216,8 @@ def task_effects(
 ) -> Axes:
     """The sources in order of their effect, with 95% intervals.
 
-    Those whose interval leaves out zero are coloured. Up to 60 are named.
+    Those whose interval leaves out zero are coloured. Up to 60 are named. One of under five rows
+    is left out, as is any from which its effect would follow by subtraction.
 
     Parameters
     ----------
@@ -237,12 +245,13 @@ def task_effects(
     unit = f", in {effects.attrs['unit']}".replace("$", r"\$") if "unit" in effects.attrs else ""
     levels = list(effects["level"].unique()) if "level" in effects else []
     require(level in (None, *levels), f"level must be a column of nested tasks, not {level!r}.")
-    typical, groups = "the typical source", "sources"
+    typical, groups, effects = "the typical source", "sources", for_report(effects)
     if levels:
         depth = levels.index(level or levels[-1])
         effects, groups = effects[effects["level"] == levels[depth]], "groups"
         names = [canvas.literal(name) for name in levels]
         typical = f"its {names[depth - 1]}" if depth else f"the typical {names[0]}"
+    require(len(effects), f"No effect is drawn that would give away under {LEAST_ROWS} rows.")
     if effects.index.nlevels > 1:
         label = most_varied_class(effects) if label is None else label
         classes = effects.index.unique(1).tolist()
@@ -267,6 +276,11 @@ def task_effects(
         ax.invert_yaxis()
     ax.set_xlabel(f"distance from {typical}{unit}")
     return ax
+
+
+def small_sources(model: Any) -> list[str]:
+    """Those of so few rows that what is predicted for them would give away their outcomes."""
+    return [model.tasks_[k] for k in np.flatnonzero(model._engine.source_sizes < LEAST_ROWS)]
 
 
 def most_varied_class(effects: pd.DataFrame) -> Any:

@@ -7,9 +7,17 @@ import pandas as pd
 
 from tutelage import plots
 from tutelage._words import NO_ID_NAME, counted, listed, quoted
+from tutelage.inspection.task_effects import for_report, withheld_note
 from tutelage.models.base import TaskEstimator
 from tutelage.models.meta_gp.composition import Composition
-from tutelage.plots.model import MOST_SQUARES, cluster_order, most_varied_class, neighbours
+from tutelage.plots.model import (
+    MOST_SQUARES,
+    cluster_order,
+    most_varied_class,
+    neighbours,
+    small_sources,
+)
+from tutelage.preprocessing.tasks import read_task_ids
 from tutelage.report.page import Table, chart, render
 
 MOST_CURVES = 3
@@ -60,21 +68,33 @@ def _effect_parts(model: Any, X: Any) -> dict[str, Any] | None:
     if (composition := Composition.of(model)) is None:
         return None
     effects, sources = model.task_effects_, len(model.tasks_) > 1
-    label = most_varied_class(effects) if effects.index.nlevels > 1 else None
+    shown, small = for_report(effects), small_sources(model)
+    label = None
+    if effects.index.nlevels > 1:
+        label = most_varied_class(shown) if len(shown) else effects.index[0][1]
+    if X is not None and small and (levels := model.schema_.levels):
+        # The rows of a small source are drawn as those of no task.
+        X = model._align(X)
+        is_small = pd.Index(read_task_ids(X, levels).by_row()).isin(small)
+        X = X.assign(**{level: X[level].astype(object).mask(is_small) for level in levels})
     drawn = {column.name for column in model.schema_.columns if column.levels}
     drawn |= {
         model.schema_.columns[i.column].name for i in model._table.encoder.inputs if i.scaling
     }
     relevance, has_risks = model.feature_relevance_, X is not None and hasattr(model, "causes_")
     leading = relevance[relevance.index.isin(drawn)].nlargest(MOST_CURVES).index
+    if X is None and len(small) == len(model.tasks_):
+        leading = leading[:0]
+    forests = shown["level"].unique() if "level" in shown else [None][: len(shown)]
     return {
         "unit": effects.attrs["unit"] + ("" if label is None else f" of {quoted(str(label))}"),
         "sources": {
             level: chart(plots.task_effects, effects, label=label, level=level)
-            for level in (effects.attrs.get("deviations", [None]) if sources else ())
+            for level in (forests if sources else ())
         },
+        "withheld": withheld_note(effects) if sources else "",
         "deviations": effects.attrs.get("deviations"),
-        "table": Table.of(effects.reset_index().dropna(axis=1)),
+        "table": Table.of(shown.reset_index().dropna(axis=1)),
         "curves": {name: chart(plots.effects, model, X, name, label=label) for name in leading},
         "risks": chart(plots.risk_curves, model, X) if has_risks else None,
         "of_data": X is not None,

@@ -54,3 +54,24 @@ def test_the_commands_say_which_files_hold_rows(run, answer):
     assert "guard the file" in run(f"{fit} --model cmtmc").stderr
     assert "adapt --fixed" in run("adapt sites.tutelage new.csv -o a.tutelage").stderr
     assert answer("inspect a.tutelage")["holds_rows"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "tasks", "shown", "hidden"),
+    [
+        ([47, 47, 2, 2, 2], "--task site", ["0", "1"], 3),
+        ([2] * 50, "--task site", [], 50),
+        ([2] * 50, "--task half --task site", ["0", "1"], 50),
+        ([2] * 50, "--task pair --task site", [], 75),
+    ],
+)
+def test_the_effects_of_small_tasks_are_withheld(run, answer, sources, sizes, tasks, shown, hidden):
+    site = np.arange(len(sizes)).repeat(sizes)
+    sources.assign(site=site, half=site % 2, pair=site // 2).to_csv("small.csv", index=False)
+    run(f"fit small.csv {tasks} --label outcome -o small.tutelage")
+    told = answer("inspect small.tutelage")
+    assert [effect["task"] for effect in told["task_effects"]] == shown
+    assert told["withheld_effects"] == hidden
+    printed = run("inspect small.tutelage --report page.html").stdout
+    for text in (printed, Path("page.html").read_text(encoding="utf-8")):
+        assert f"No effect is shown for {hidden} " in text

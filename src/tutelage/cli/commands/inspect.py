@@ -67,6 +67,8 @@ def inspect(
 
 
 def _record(model: Any, parts: "Composition | None") -> dict[str, Any]:
+    from tutelage.inspection.task_effects import for_report, withheld
+
     record = {
         **outline(model),
         "context_weight": getattr(model, "context_weight_", None),
@@ -75,13 +77,15 @@ def _record(model: Any, parts: "Composition | None") -> dict[str, Any]:
     }
     if parts is None:
         return record
+    effects = model.task_effects_
     return record | {
         "members": parts.members.to_dict("records"),
         "gate_temperature": parts.gate_temperature,
         "gated_share": parts.gated_share,
         "adapted_labels": parts.labels,
         "fixed_task": parts.fixed_task,
-        "task_effects": model.task_effects_.reset_index().to_dict("records"),
+        "task_effects": for_report(effects).reset_index().to_dict("records"),
+        "withheld_effects": len(withheld(effects)),
     }
 
 
@@ -107,9 +111,11 @@ def _show(model: Any, parts: "Composition | None") -> None:
 
 
 def _show_effects(model: Any) -> None:
+    from tutelage.inspection.task_effects import for_report, withheld_note
+
     effects = model.task_effects_
-    unit = effects.attrs["unit"]
-    table = effects.sort_values("effect", key=abs, ascending=False).reset_index().dropna(axis=1)
+    unit, kept = effects.attrs["unit"], for_report(effects)
+    table = kept.sort_values("effect", key=abs, ascending=False).reset_index().dropna(axis=1)
     parts = {"How far each source lies from the typical one": table}
     if deviations := effects.attrs.get("deviations"):
         parts = {
@@ -119,8 +125,13 @@ def _show_effects(model: Any) -> None:
             for level, deviation in deviations.items()
         }
     for title, own in parts.items():
-        say(f"{title}, in {unit}, with 95% intervals:")
-        show_table(own.columns, own.itertuples(index=False), most=MOST_FEATURES)
+        if len(own):
+            say(f"{title}, in {unit}, with 95% intervals:")
+            show_table(own.columns, own.itertuples(index=False), most=MOST_FEATURES)
+        elif deviations:
+            say(f"{title}, in {unit}.")
+    if note := withheld_note(effects):
+        say(note, "")
 
 
 def _show_correlation(correlation: Any) -> None:
