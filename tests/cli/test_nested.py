@@ -51,6 +51,11 @@ def test_files_can_be_the_parents(rooms, run, answer, refusal):
     assert "give --task file --task room" in run(f"{files} --task room {FIT}").stderr
     assert answer(f"{files} --task file --task room {FIT}")["tasks"][-1] == "west / 4"
     assert answer("predict schools.tutelage west.csv -o out.csv")["tasks"][0]["known"]
+    rooms[:9].drop(columns="school").assign(file_size=1).to_csv("south.csv", index=False)
+    for flags in ("", "--task file --task room"):
+        noted = run(f"predict schools.tutelage south.csv -o out.csv {flags}").stderr
+        assert "a file's name as the parent of its rows: here 'south'" in noted
+        assert "no column" not in noted
     assert "give --task file in its place" in refusal(f"{files} --task school --task room {FIT}")
 
 

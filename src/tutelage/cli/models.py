@@ -1,6 +1,6 @@
 """Making the model that the flags ask for, and describing a fitted one."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -124,7 +124,7 @@ def read_rows(
     import numpy as np
 
     from tutelage.io.reading import read_tables
-    from tutelage.io.rows import match_rows
+    from tutelage.io.rows import is_file_level, match_rows
     from tutelage.preprocessing.tasks import split_path
 
     adapted = {
@@ -149,10 +149,12 @@ def read_rows(
         if not any(table.find(name) for table in tables):
             whose = "each file's rows" if tables[1:] else "its rows"
             kind = "task" if name == rows.levels[-1] else "parent"
+            stems = listed(table.stem for table in tables)
             notice(
-                f"{data[0]} has no column {quoted(name)}, so {whose} are one {kind}, "
-                f"{listed(table.stem for table in tables)}. If another column holds the {kind}s, "
-                "name it with --task."
+                f"The model takes a file's name as the {kind} of its rows: here {stems}."
+                if is_file_level(name, rows.levels)
+                else f"{data[0]} has no column {quoted(name)}, so {whose} are one {kind}, {stems}. "
+                f"If another column holds the {kind}s, name it with --task."
             )
     return rows
 
@@ -193,8 +195,10 @@ def outline(model: Any) -> dict[str, Any]:
 def describe(model: Any) -> list[str]:
     """What a fitted model knows, a line each for its tasks, outcome and features."""
     columns = model.schema_.columns
-    kinds = Counter(column.kind for column in columns)
-    mix = ", ".join(f"{count:,} read as {kind}" for kind, count in kinds.items())
+    kinds = defaultdict(list)
+    for column in columns:
+        kinds[column.kind].append(column.name)
+    mix = ", ".join(f"{len(own):,} read as {kind} ({listed(own)})" for kind, own in kinds.items())
     return [
         f"{counted(len(model.tasks_), 'task')}: {listed(model.tasks_)}",
         _describe_outcome(model),

@@ -27,6 +27,7 @@ from tutelage.preprocessing.tasks import case_digest, levels_of, read_task_ids, 
 # A spare column whose name is this like the task's is taken for a misspelling of it.
 MISSPELLING_LIKENESS = 0.7
 
+FILE = "file"  # a level of nested tasks that is each file's name
 UNNAMED_LABEL = "label"  # the column of a model whose labels had no name at fit
 MOST_LETTERS_TRIED = 6  # in every mix of cases; an id with more is tried in the three usual ones
 
@@ -115,7 +116,7 @@ def match_rows(
     features = [column.name for column in schema.columns]
     given = levels_of(task)
     for name in given:
-        if not any(table.find(name) for table in tables):
+        if not (is_file_level(name, given) or any(table.find(name) for table in tables)):
             tables[0].require(name)
     require(
         not (given and schema.levels) or len(given) == len(schema.levels),
@@ -148,7 +149,12 @@ def _check_columns(
     for name in features:
         table.require(name, spare)
     for name in levels:
-        check_spelling(table, name, spare)
+        if not is_file_level(name, levels):
+            check_spelling(table, name, spare)
+
+
+def is_file_level(name: str, levels: Sequence[str]) -> bool:
+    return name == FILE and len(levels) > 1
 
 
 def _warn_outside_domain(tables: Sequence[Table], schema: Schema, frame: pd.DataFrame) -> None:
@@ -243,9 +249,10 @@ def _check_stems(tables: Sequence[Table], name: str) -> None:
     for table in tables:
         first = seen.setdefault(fold(table.stem, table.options.match_case), table)
         if first is not table:
+            fault = "have the same name" if name == FILE else f"have no column {quoted(name)}"
             raise ValueError(
-                f"{first.path} and {table.path} have no column {quoted(name)}, so both would be "
-                f"the task {quoted(table.stem)}. Rename one, or add the column."
+                f"{first.path} and {table.path} {fault}, so both would be the task "
+                f"{quoted(table.stem)}. Rename one{'' if name == FILE else ', or add the column'}."
             )
 
 
@@ -357,6 +364,11 @@ def _owner(table: Table, tasks: list[str], levels: Sequence[str], column: str) -
         return ids[0]
     if named := match([table.stem], ids, table.options.match_case):
         return named[table.stem]
+    require(
+        not is_file_level(column, levels),
+        f"The rows to predict are of {listed(ids)}, by their files' names. Name {table.path} after "
+        "the one that its labels are for.",
+    )
     raise ValueError(
         f"{table.path} has no column {quoted(column)}, and the rows to predict are of "
         f"{listed(tasks) or 'no task'}. Add that column, to say which task its labels are for."

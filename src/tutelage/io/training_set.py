@@ -29,14 +29,13 @@ from tutelage.io.outcomes import (
     learn_measurements,
     read_measurements,
 )
-from tutelage.io.rows import check_spelling, read_tasks
+from tutelage.io.rows import FILE, check_spelling, is_file_level, read_tasks
 from tutelage.io.table import OBJECT, UNNAMED, Parts, Table, by_table
 from tutelage.parsing.values import is_nested
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.tasks import levels_of, read_task_ids
 
 DEFAULT_TASK = "task"
-FILE = "file"  # a level of nested tasks that is each file's name
 
 
 class TrainingSet(NamedTuple):
@@ -202,7 +201,7 @@ def _task_names(
     names = []
     for name in given or [DEFAULT_TASK]:
         columns = [table.find(name) for table in tables]
-        is_optional = not given or (name == FILE and len(given) > 1)
+        is_optional = not given or is_file_level(name, given)
         for table, column in zip(tables, columns, strict=True):
             if column:
                 _check_task_column(table, column, label)

@@ -52,3 +52,9 @@ def test_refusals_name_the_place_and_the_fix(refusal, sources):
     assert "continuous" in refusal(f"fit sources.csv {FIT} --label dose --model cmtmc")
     assert "'mixture'" in refusal(f"fit sources.csv {FIT} --gating joint")
     assert "the default model" in refusal(f"fit three.csv {FIT} --model cmtmc")
+
+
+def test_the_summary_names_the_columns_of_each_kind(run):
+    printed = run("fit sources.csv --task site --label outcome -o m.tutelage").stdout
+    expected = "2 read as number ('age', 'dose'), 1 read as category ('ward')"
+    assert expected in " ".join(printed.split())
