@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage import MetaGPClassifier, MetaGPRegressor
+from tutelage import MetaGPClassifier, MetaGPRegressor, MetaGPSurvival
 
 INTERCEPTS = {f"s{k}": level for k, level in enumerate(np.linspace(-1.5, 1.5, 8))} | {"new": 1.0}
 
@@ -32,10 +32,16 @@ def _study(kind):
         model = MetaGPRegressor(family="count", exposure="years")
     elif kind == "number":
         y, model = 100 + 10 * (latent + rng.normal(size=len(X))), MetaGPRegressor()
+    elif kind == "time":
+        ends = rng.exponential([np.exp(-latent / 2), *np.full((2, len(X)), 3)])
+        y = pd.DataFrame({"time": ends.min(axis=0), "event": 2 - ends.argmin(axis=0)}, X.index)
+        model = MetaGPSurvival()
     else:
         cuts = [0.0] if kind == "two" else [-0.7, 1.3]
         grades = np.digitize(latent + rng.logistic(size=len(X)), cuts)
         y, model = pd.Series(np.array(list("abc"))[grades], X.index), MetaGPClassifier()
+        if kind == "ordered":
+            y = y.astype(pd.CategoricalDtype(list("abc"), ordered=True))
     new = X["site"] == "new"
     model.set_params(task="site", random_state=0).fit(X[~new], y[~new])
     return Study(model, X[new], y[new], pd.Series(INTERCEPTS).drop("new"))

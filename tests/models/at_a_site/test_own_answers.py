@@ -13,23 +13,39 @@ from sklearn.inspection import partial_dependence
 from tutelage import MetaGPRegressor
 
 OF_CLASSES = "predict", "predict_proba", "predict_proba_interval", "explain"
-OF_NUMBERS = "predict", "predict_interval", "explain"
+OF_NUMBERS = "predict", "predict_interval", "predict_quantiles", "explain"
+OF_TIMES = "predict", "predict_risk", "predict_risk_interval", "explain"
+ARGUMENTS = {
+    "predict_quantiles": {"quantiles": [0.1, 0.5, 0.9]},
+    "predict_risk": {"times": [0.2, 1]},
+    "predict_risk_interval": {"times": [0.2, 1], "cause": 2},
+}
 SITES = ["s1", "s2", "unread", "other", "read", "labelled", None]
+
+
+def at_every_site(study):
+    """A model, and rows of sites that are known, new, read, labelled, and known and labelled."""
+    model, X, y, _ = study
+    model = model.adapt(X.assign(site="read")).adapt(X[:8].assign(site="labelled"), y[:8])
+    return model.adapt(X[8:12].assign(site="s2"), y[8:12]), X[:21].assign(site=np.resize(SITES, 21))
 
 
 @pytest.mark.parametrize(
     ("kind", "method"),
-    [*product(["two", "three"], OF_CLASSES), *product(["number", "count"], OF_NUMBERS)],
+    [
+        *product(["two", "three", "ordered"], OF_CLASSES),
+        *product(["number", "count"], OF_NUMBERS),
+        *product(["time"], OF_TIMES),
+    ],
 )
 def test_no_answer_changes_with_the_other_rows(study_of, kind, method):
-    model, X, y, _ = study_of(kind)
-    model = model.adapt(X.assign(site="read")).adapt(X[:8].assign(site="labelled"), y[:8])
-    model, rng = model.adapt(X[8:12].assign(site="s2"), y[8:12]), np.random.default_rng(0)
-    rows = X[:21].assign(site=np.resize(SITES, 21))
-    label = {"label": y.iloc[0]} if method == "explain" and hasattr(model, "classes_") else {}
+    (model, rows), rng = at_every_site(study_of(kind)), np.random.default_rng(0)
+    options = ARGUMENTS.get(method, {})
+    if method == "explain" and hasattr(model, "classes_"):
+        options = {"label": "b"}
 
     def answers(positions):
-        return np.asarray(getattr(model, method)(rows.iloc[positions], **label))
+        return np.asarray(getattr(model, method)(rows.iloc[positions], **options))
 
     whole = answers(np.arange(21))
     for positions in [*np.arange(7)[:, None], *(rng.choice(21, size) for size in (2, 9))]:
@@ -37,6 +53,22 @@ def test_no_answer_changes_with_the_other_rows(study_of, kind, method):
             assert_allclose(answers(positions), whole[positions], atol=1e-7)
         else:
             assert_array_equal(answers(positions), whole[positions])
+
+
+@pytest.mark.parametrize("kind", ["two", "three", "ordered", "number", "count", "time"])
+def test_scikit_learns_invariances_of_subset_and_order_hold_with_a_task_column(study_of, kind):
+    """Its own checks make their data, which has no tasks. These are their steps and tolerances."""
+    model, rows = at_every_site(study_of(kind))
+    order = np.random.default_rng(0).permutation(len(rows))
+    for name in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+        if method := getattr(model, name, None):
+            whole = method(rows)
+            alone = np.concatenate([method(rows.iloc[[row]]) for row in range(len(rows))])
+            if whole.dtype.kind == "f":
+                assert_allclose(alone, whole, atol=1e-7)
+                assert_allclose(method(rows.iloc[order]), whole[order], atol=1e-9)
+            else:
+                assert_array_equal([alone[order], method(rows.iloc[order])], [whole[order]] * 2)
 
 
 def test_one_adapted_model_serves_its_sites_from_many_threads(study_of):
