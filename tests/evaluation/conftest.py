@@ -26,7 +26,7 @@ def study_of(rows_of):
         tallies = tally(outcome, {"own": outcome.tabulate(distribution, targets)}, rows)
         groups = rows.by_task()
         sizes = pd.DataFrame({"rows": np.bincount(groups.codes), "weight": groups.size})
-        tasks = sizes.assign(group=sizes.index, seen=False, inherits=False).rename("t{}".format)
+        tasks = sizes.assign(group=sizes.index, seen=False, known_parents=0).rename("t{}".format)
         return Study(outcome, (Method("own", "model", ""),), tasks, tallies, {}, (), 2, None)
 
     return study

@@ -113,3 +113,18 @@ def test_a_task_that_is_not_followed_to_the_horizon_is_not_scored(study):
     pd.testing.assert_frame_equal(result.by_task[columns], whole.by_task[columns].drop("0"))
     with pytest.raises(ValueError, match="past the last follow-up"):
         evaluate(model, X, y, horizon=500)
+
+
+def test_a_site_where_all_had_the_event_before_the_horizon_is_scored(study):
+    X, _, model = study
+    X, y = (
+        X[X["site"] == 0],
+        pd.DataFrame({"time": np.linspace(0.1, 3, 120), "event": 1}, X.index[::4]),
+    )
+    own = validate(model, X, y, horizon=5).by_task.loc[("0", "mixture")]
+    assert own["observed"] == 120
+    assert own["brier"] == pytest.approx(np.mean((1 - model.predict_risk(X, [5])) ** 2))
+    with pytest.raises(ValueError, match="follow-up ends before the horizon"):
+        validate(model, X, y.assign(event=y.index % 8 // 4 ^ 1), horizon=5)
+    with pytest.raises(ValueError, match="past the last follow-up"):
+        validate(model, X, y, horizon=2 * model.last_time_)

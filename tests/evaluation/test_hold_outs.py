@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.special import expit
+from scipy.stats import ttest_1samp
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
@@ -135,7 +136,99 @@ def test_hospitals_validate_apart_and_combine_into_their_countries(tmp_path):
     auc = roc_auc_score(CLASS[~old][own], risks[own])
     assert joined.by_task.loc[("C / 2", model.gating), "auc"] == pytest.approx(auc)
     abroad = validate(model, X[~old].assign(country=X["country"] + "2"), CLASS[~old])
-    assert abroad.findings[2].startswith("At a new hospital in a new country")
+    assert abroad.findings[2].startswith("At a new country, expect")
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return MetaGPRegressor(LEVELS, **QUICK).fit(X, NUMBER)
+
+
+def test_hospitals_of_new_countries_are_pooled_as_their_countries(fitted, tmp_path):
+    """With countries of one size, the oracle is Student's interval of their mean errors."""
+    own = X["country"].isin([*"ABF"])
+    rows, y = X[own].assign(country=X["country"] + "2"), pd.Series(NUMBER)[own]
+    result = validate(fitted, rows, y)
+    errors = result.labels - result.predictions[result.gating]["prediction"]
+    means = errors.groupby(rows["country"].to_numpy()).mean()
+    pooled = result.heterogeneity.loc[(result.gating, "mean_error")]
+    np.testing.assert_allclose(
+        pooled[["low", "high"]], ttest_1samp(means, 0).confidence_interval(), rtol=0.01
+    )
+    assert (pooled["tasks"], pooled["missing"]) == (3, 0)
+    np.testing.assert_allclose(
+        result.by_task["mean_error"][:, result.gating], errors.groupby("task").mean()
+    )
+    assert "not clearly too high or too low on average: in the average parent" in result.findings[1]
+    assert any("statistics are by country, of which there are 3" in note for note in result.notes)
+    for number, (_, here) in enumerate(rows.groupby(LEVELS)):
+        validate(fitted, here, y[here.index]).save_summary(tmp_path / f"{number}.json")
+    joined = combine(sorted(tmp_path.iterdir()))
+    assert (joined.findings, joined.notes) == (result.findings, result.notes)
+    pd.testing.assert_frame_equal(joined.heterogeneity, result.heterogeneity, atol=1e-6)
+    for level, another in zip(LEVELS, ["a new country", ""], strict=True):
+        ax = plots.forest(joined, level=level, ax=Figure().add_subplot())
+        assert ax.get_yticklabels()[-1].get_text() == another
+
+
+@pytest.mark.parametrize("kind", ["classes", "amount", "count", "time"])
+def test_two_new_countries_are_not_taken_for_eight_hospitals(kind):
+    model, y = OUTCOMES[kind]
+    model, own = model.set_params(task=LEVELS).fit(X, y), X["country"].isin([*"CF"])
+    result = validate(model, X[own].assign(country=X["country"] + "2"), y[own])
+    assert result.heterogeneity["tasks"].max() == 2
+    assert "not clearly too high or too low" in result.findings[1]
+    assert result.findings[2].startswith("No range can be given for a new parent")
+
+
+@pytest.mark.parametrize(
+    ("known", "new", "place"),
+    [
+        ("ABC", "", "a known hospital"),
+        ("", "A", "another hospital in this country"),
+        ("AB", "C", "a country like these"),
+    ],
+)
+def test_a_validations_range_is_for_what_it_was_made_from(fitted, known, new, place):
+    rows = X.assign(country=X["country"].mask(X["country"].isin([*new]), "Z"))
+    own = X["country"].isin([*known, *new])
+    assert validate(fitted, rows[own], NUMBER[own]).findings[2].startswith(f"At {place}, expect")
+
+
+def test_later_rows_of_new_tasks_are_not_called_known():
+    order = X.index[::6] + 200 * (X["hospital"][::6] == 0)
+    result = evaluate(
+        CMTMCClassifier("country"),
+        X[["country", "x"]][::6],
+        CLASS[::6],
+        hold_out="future",
+        order_by=order,
+        cv=1,
+    )
+    held_out = result.labels.index.unique("task")
+    new = held_out.difference(X["country"][::6][order <= np.median(order)])
+    assert f"{len(held_out)} tasks, {len(new)} of them new when held out" in result.verdict
+    assert "known" not in result.findings[2]
+
+
+@pytest.mark.parametrize("as_dates", [False, True])
+def test_no_label_within_the_gap_is_learned_from(as_dates):
+    rows, days, y = X[["country", "x"]][::6], X["day"][::6], CLASS[::6]
+    order = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D") if as_dates else days
+    start = days[days > days.quantile(interpolation="lower")].min()
+    options = {"hold_out": "future", "order_by": order, "gap": 10, "cv": 1}
+    plain, within, beyond = (
+        evaluate(
+            CMTMCClassifier("country", random_state=0),
+            rows,
+            y ^ days.between(start - k, start - 1).to_numpy(),
+            **options,
+        )
+        for k in (0, 10, start - days[days < start - 10].max())
+    )
+    for method, table in plain.probabilities.items():
+        pd.testing.assert_frame_equal(table, within.probabilities[method])
+        assert not table.equals(beyond.probabilities[method])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -187,6 +280,9 @@ def test_a_column_that_holds_the_tasks_is_pointed_out():
         ("country", {"hold_out": "parents"}, "needs nested tasks"),
         (LEVELS, {"hold_out": "sites"}, "must be one of 'tasks', 'parents', 'rows', 'future'"),
         (LEVELS, {"order_by": "day"}, "Add hold_out='future'"),
+        (LEVELS, {"gap": 3}, "gap is for holding out the future"),
+        (LEVELS, {"hold_out": "future", "order_by": "day", "gap": -1}, "from 0 up"),
+        (LEVELS, {"hold_out": "future", "order_by": "day", "gap": 99}, "leaves no rows to learn"),
         (LEVELS, {"hold_out": "rows", "labels": 5}, "labels are for new tasks"),
         (LEVELS, {"hold_out": "parents", "cv": 7}, "With 6 parents"),
         (LEVELS, {"hold_out": "future", "order_by": "dya"}, "no order_by column 'dya'"),

@@ -103,3 +103,21 @@ def test_a_small_task_is_always_in_a_group_of_enough_rows_that_differ(seed, task
     small = groups[sizes < 5]
     assert rows.min() >= 5
     assert ((totals[small] > 0) & (totals[small] < rows[small])).all()
+
+
+def test_nothing_that_leaves_shows_a_merged_tasks_weight(model, tmp_path):
+    """The same total is shared out in two ways, among rows that are alike."""
+    sizes = [1] * 8 + [20]
+    X = pd.DataFrame({"task": np.arange(10, 19).repeat(sizes), "x1": 1.0, "x2": 1.0})
+    y, weights = X.index % 2, np.append([0.625, 0.75, 1.125, 1.375, 1.25, 0.5, 1.5, 2], [2] * 20)
+    found = []
+    for own in (weights, np.append(np.roll(weights[:8], 2), weights[8:])):
+        result = validate(model, X, y, sample_weight=own, pos_label=1)
+        result.save_summary(tmp_path / "s.json")
+        groups = json.loads((tmp_path / "s.json").read_text())["groups"]
+        found.append([(group["tasks"], group["weight"]) for group in groups])
+        for each in (result, combine(tmp_path / "s.json")):
+            np.testing.assert_array_equal(each.by_task["weight"][:, "mixture"], [np.nan] * 8 + [40])
+            assert each.study.tasks["weight"][:8].nunique() == 1
+    assert found[0] == found[1]
+    assert [weight for _, weight in found[0]] == [40, weights[:8].sum()]

@@ -180,8 +180,8 @@ def _show_tables(result: Evaluation) -> None:
     _show_figures(summary)
     loss, unit = result.study.outcome.scores[0].name, result.study.design.unit
     difference = (
-        f"The difference is a method's {loss} minus the model's, with each {unit} weighted by "
-        "its precision. "
+        f"The difference is a method's {loss} minus the model's, with each "
+        f"{result.study.pooled_unit} weighted by its precision. "
     )
     say(
         (difference if "difference" in summary else "")

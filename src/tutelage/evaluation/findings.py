@@ -75,11 +75,11 @@ class Findings:
         """The prediction intervals of the model's statistics."""
         if not (ranges := self._ranges()):
             return (
-                f"No range can be given for {self.study.design.another}: that takes three "
-                f"{self._unit}s in which the statistics can be measured."
+                f"No range can be given for {self.study.another()}: that takes three "
+                f"{self.study.pooled_unit}s in which the statistics can be measured."
             )
-        most = self._pooled["tasks"].max()
-        rough = f", which {most} {self._unit}s leave wide" if most < FEWEST_TASKS else ""
+        most, unit = self._pooled["tasks"].max(), self.study.pooled_unit
+        rough = f", which {most} {unit}s leave wide" if most < FEWEST_TASKS else ""
         intervals = f"{CONFIDENCE:.0%} prediction interval{'s' if ranges[1:] else ''}"
         sentence = f"{self._where}, expect {_joined(ranges)} ({intervals}{rough})."
         if self.study.inner and (ranges := Findings(self.study.inner)._ranges()):
@@ -94,7 +94,7 @@ class Findings:
         yield from study.outcome.notes(self._own)
         yield from study.remarks
         yield from self._parents()
-        if len(seen := tasks.index[tasks["seen"]]):
+        if not study.design.keeps_tasks and len(seen := tasks.index[tasks["seen"]]):
             yield (
                 f"The model has learned from labelled rows of {listed(seen)}, so it is not new "
                 "there. If those rows are among these, its figures are too good."
@@ -107,11 +107,11 @@ class Findings:
                 "of one."
             )
         missing = {s.name: self._pooled.loc[s.key, "missing"] for s in study.outcome.statistics}
-        unscored = (tasks["group"] < 0).sum()
+        unit, unscored = study.pooled_unit, (tasks["group"] < 0).sum() * (study.parents is None)
         if counts := ", ".join(f"{n:,} for {name}" for name, n in missing.items() if n > unscored):
             yield (
-                f"Of {counted(len(tasks), self._unit)}, the pooled statistics leave out "
-                f"{counts}. Such a {self._unit} has {study.outcome.why_missing}."
+                f"Of {counted(study.pooled_count, unit)}, the pooled statistics leave out "
+                f"{counts}. Such a {unit} has {study.outcome.why_missing}."
             )
         yield from self._miscalibrated()
         if self._enough_tasks and (rules := study.named("gating")):
@@ -136,18 +136,24 @@ class Findings:
         return self.study.design.unit
 
     @property
+    def _have_known_parent(self) -> pd.Series:
+        return self.study.tasks["known_parents"] >= self.study.design.depth
+
+    @property
     def _inherits(self) -> bool:
         """Whether most of the tasks have a parent that was learned from."""
-        return bool(self.study.tasks["inherits"].mean() >= 0.5)
+        return bool(self._have_known_parent.mean() >= 0.5)
 
     @property
     def _place(self) -> str:
         """The kind of group that the rows stand for, in the words of its columns if nested."""
-        levels = (design := self.study.design).levels
-        if design.keeps_tasks or not levels[1:]:
-            return design.another
-        if design.hold_out == "parents":
-            return f"a new {levels[0]}"
+        study, levels = self.study, self.study.design.levels
+        if study.design.keeps_tasks or not levels[1:]:
+            return study.another()
+        if study.pooled_depth < len(levels) - 1 or study.tasks["seen"].any():
+            return study.another(levels[study.pooled_depth])
+        if study.new_level is not None:
+            return f"another {levels[-1]} in this {levels[study.new_level]}"
         return f"a new {levels[-1]} in a {'known' if self._inherits else 'new'} {levels[-2]}"
 
     @property
@@ -160,6 +166,10 @@ class Findings:
         design, count = self.study.design, len(self.study.tasks)
         if design.keeps_tasks:
             which = "later" if design.order_by else "held-out"
+            if new := np.count_nonzero(~self.study.tasks["seen"]):
+                return (
+                    f"{which} rows of {counted(count, 'task')}, {new:,} of them new when held out"
+                )
             return f"{which} rows of {counted(count, 'known task')}"
         each = f", each {self._place}" if design.levels[1:] else ""
         return f"{counted(count, f'held-out {self._unit}')}{each}"
@@ -178,7 +188,7 @@ class Findings:
 
     @property
     def _average(self) -> str:
-        return f"in the average {self._unit}, " if len(self._own["weight"]) > 1 else ""
+        return f"in the average {self.study.pooled_unit}, " if len(self._own["weight"]) > 1 else ""
 
     @property
     def _totals(self) -> str:
@@ -187,8 +197,11 @@ class Findings:
 
     @property
     def _far_off(self) -> str:
-        """The finding, if the model's total is far off."""
+        """The finding, if the model's total is far off, and not by the chance of a few parents."""
         outcome, own = self.study.outcome, self._own
+        low, high = self._pooled.loc[outcome.bias.key, ["low", "high"]]
+        if self.study.parents is not None and low <= outcome.bias.ideal <= high:
+            return ""
         way = "low" if own["observed"].sum() > own["expected"].sum() else "high"
         return f"{outcome.subject} are far too {way} on average" if outcome.is_far_off(own) else ""
 
@@ -238,9 +251,18 @@ class Findings:
 
     def _parents(self) -> Iterator[str]:
         """Where nested tasks are new, say what their figures are not of."""
-        design, inherits = self.study.design, self.study.tasks["inherits"]
+        study, design, inherits = self.study, self.study.design, self._have_known_parent
         if design.keeps_tasks or not design.depth:
             return
+        if study.new_level is not None:
+            level = design.levels[study.new_level]
+            shared = f"Tasks in one {level} that is new to the model share its error, so"
+            yield (
+                f"{shared} the pooled statistics are by {level}, of which there are "
+                f"{study.pooled_count:,}."
+                if study.parents is not None
+                else f"{shared} these figures are of this {level} alone, and not of the next."
+            )
         if others := int((inherits != self._inherits).sum()):
             yield (
                 f"Unlike the rest, {counted(others, 'task')} had {'no' if self._inherits else 'a'} "

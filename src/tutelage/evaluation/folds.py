@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
-from tutelage._words import counted, require
+from tutelage._words import counted, quoted, require
 from tutelage.evaluation.statistics.groups import Groups, quantiles
 from tutelage.gp.arrays import Array, Indices
 from tutelage.preprocessing.tasks import NO_ID, TaskIds, lineage
@@ -28,6 +28,7 @@ class Design:
     hold_out: str | None = "tasks"  # None where one fitted model is validated
     levels: tuple[str, ...] = ()  # the task's columns, outermost first
     order_by: str | None = None
+    gap: float = 0.0  # before the held-out future, in which nothing is learned from
 
     @property
     def keeps_tasks(self) -> bool:
@@ -51,11 +52,6 @@ class Design:
         """What a group of that level is called."""
         return "parent" if self.hold_out == "parents" else "task"
 
-    @property
-    def another(self) -> str:
-        """What a prediction interval is for."""
-        return f"a {'known' if self.keeps_tasks else 'new'} {self.unit}"
-
     def path_at(self, depth: int, task: str) -> str:
         return lineage(task)[: depth + 1][-1] if depth < len(self.levels) - 1 else task
 
@@ -76,7 +72,7 @@ class Rows:
     weights: Array
     exposure: Array  # ones, unless the model has an exposure
     design: Design = Design()
-    moments: Array | None = None  # the order in time, if the future is held out
+    moments: Array | None = None  # the order in time, in days if dates, if the future is held out
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -154,6 +150,8 @@ def make_folds(
     require(folds, "cv gave no folds. If it is a generator, it may have been used up.")
     for number, fold in enumerate(folds):
         _check(fold, number, own, names)
+    if design.gap and own.moments is not None:
+        folds = [_with_gap(fold, own.moments, design) for fold in folds]
     return [Fold(named[fold.train], named[fold.test]) for fold in folds]
 
 
@@ -276,6 +274,17 @@ def _forward(moments: Array, weights: Array, count: int) -> list[Fold]:
         Fold(np.flatnonzero(periods <= k), np.flatnonzero(periods == k + 1))
         for k in range(len(ends))
     ]
+
+
+def _with_gap(fold: Fold, moments: Array, design: Design) -> Fold:
+    before = moments[fold.test].min() - moments[fold.train]
+    require(
+        before.max() > design.gap,
+        f"A gap of {design.gap:g} leaves no rows to learn from: by {quoted(design.order_by)}, the "
+        f"earliest is {before.max():g} before those held out. Give a shorter one, in that "
+        "column's unit, or in days for dates.",
+    )
+    return fold._replace(train=fold.train[before > design.gap])
 
 
 def _check(fold: Fold, number: int, rows: Rows, names: Sequence[str]) -> None:

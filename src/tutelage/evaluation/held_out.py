@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ def evaluate(
     *,
     hold_out: str = "tasks",
     order_by: Any = None,
+    gap: float = 0,
     cv: Any = None,
     pos_label: Any = None,
     horizon: float | None = None,
@@ -59,6 +60,9 @@ def evaluate(
         rows of every task; or the later rows, with nothing later learned from.
     order_by : str, int or array-like of shape (rows,), optional
         For "future": a column of X, which stays a feature, or else each row's date or number.
+    gap : float, default=0
+        For "future", where outcomes take time to come: only rows more than this before a held-out
+        period are learned from. It is in the unit of `order_by`, or in days for dates and times.
     cv : int, splitter or iterable of (train, test) positions, optional
         By default four folds, or as many as there are tasks. For "future" they share the later
         half of the rows. A splitter gets the held-out tasks or parents as its groups; for "future"
@@ -108,7 +112,7 @@ def evaluate(
     """
     labels = 0 if labels is None else labels
     _check_options(model, reading, labels)
-    _check_hold_out(model, hold_out, order_by, labels)
+    _check_hold_out(model, hold_out, order_by, gap, labels)
     rows, plan = read_plan(
         model,
         X,
@@ -118,6 +122,7 @@ def evaluate(
         horizon=horizon,
         hold_out=hold_out,
         order_by=order_by,
+        gap=float(gap),
         reading=reading,
         baselines=baselines,
     )
@@ -143,8 +148,12 @@ def evaluate(
         *(_known_task_notes(plan, rows, folds) if design.keeps_tasks else ()),
         *(() if design.keeps_tasks else _new_task_notes(plan, rows, labels, before - after)),
     ]
-    inherits = np.zeros(len(rows), dtype=bool) if parents is None else _is_known(parents, folds)
-    return score_rows(plan, rows, [fold.test for fold in folds], tables, remarks, inherits)
+    known = np.zeros(len(rows), dtype=np.intp)
+    for depth in range(design.depth):
+        known += _is_known(design.groups_at(depth, plan.tasks).codes, folds)
+    new = set(rows.tasks[_new_rows(rows, folds)])
+    seen = [name for task, name in enumerate(names) if design.keeps_tasks and task not in new]
+    return score_rows(plan, rows, [fold.test for fold in folds], tables, remarks, known, seen)
 
 
 def _check_options(model: Any, reading: Any, labels: Any) -> None:
@@ -171,7 +180,7 @@ def _check_options(model: Any, reading: Any, labels: Any) -> None:
     )
 
 
-def _check_hold_out(model: Any, hold_out: Any, order_by: Any, labels: int) -> None:
+def _check_hold_out(model: Any, hold_out: Any, order_by: Any, gap: Any, labels: int) -> None:
     require(
         isinstance(hold_out, str) and hold_out in HOLD_OUTS,
         f"hold_out must be one of {listed(HOLD_OUTS)}, not {hold_out!r}.",
@@ -187,8 +196,13 @@ def _check_hold_out(model: Any, hold_out: Any, order_by: Any, labels: int) -> No
         "with order_by or --order-by.",
     )
     require(
-        hold_out == "future" or order_by is None,
-        "order_by is for holding out the future. Add hold_out='future' or --hold-out future.",
+        isinstance(gap, Real) and not isinstance(gap, np.timedelta64) and float(gap) >= 0,
+        f"gap must be a number from 0 up, in the unit of order_by or in days, not {gap!r}.",
+    )
+    require(
+        hold_out == "future" or (order_by is None and not gap),
+        f"{'gap' if order_by is None else 'order_by'} is for holding out the future. Add "
+        "hold_out='future' or --hold-out future.",
     )
     require(
         not labels or hold_out in ("tasks", "parents"),
@@ -224,16 +238,27 @@ def _is_known(groups: Indices, folds: Sequence[Fold]) -> Mask:
     return known
 
 
+def _new_rows(rows: Rows, folds: Sequence[Fold]) -> Indices:
+    """The held-out rows whose fold learns from none of their task."""
+    held_out = _held_out(folds)
+    return held_out[~_is_known(rows.tasks, folds)[held_out]]
+
+
 def _known_task_notes(plan: Plan, rows: Rows, folds: Sequence[Fold]) -> Iterator[str]:
     if plan.order is not None and rows.moments is not None:
         firsts = (fold.test[rows.moments[fold.test].argmin()] for fold in folds)
         starts = (as_text(plan.order.iloc[row]).removesuffix(" 00:00:00") for row in firsts)
+        gap = rows.design.gap
+        earlier = f"rows more than the gap of {gap:g} earlier" if gap else "earlier rows alone"
+        advice = (
+            " If outcomes come late, leave out the rows just before each start with gap or --gap, "
+            f"in the unit of {quoted(plan.order.name)}, or in days for dates."
+        )
         yield (
             f"By {quoted(plan.order.name)}, the held-out periods start at {listed(starts)}. Each "
-            "was predicted from earlier rows alone, whose outcomes were taken as known by then. "
-            "If outcomes come late, leave a gap with cv=TimeSeriesSplit(gap=...)."
+            f"was predicted from {earlier}, {plan.outcome.late_outcomes}.{'' if gap else advice}"
         )
-    if new := len(_held_out(folds)) - np.count_nonzero(_is_known(rows.tasks, folds)):
+    if new := len(_new_rows(rows, folds)):
         yield f"Some held-out rows were of a task that had none to learn from: {new:,} here."
 
 

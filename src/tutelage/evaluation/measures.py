@@ -66,6 +66,13 @@ class Statistic(Measure):
             pooled = pooled._replace(low=estimates.low[used][0], high=estimates.high[used][0])
         return pooled, used
 
+    def pool_parents(self, tallies: Tallies, parents: Groups) -> tuple[Pooled, Mask]:
+        """The pool of the parents, and those that are in it. A lone parent keeps its tasks'."""
+        pooled, used = self._pool_parents(tallies, parents)
+        if used.sum() < 2:
+            pooled = Pooled(*self.pool(tallies)[0][:3])
+        return pooled, used
+
     def together(self, tallies: Tallies, parents: Groups) -> Estimates:
         """In each parent: the mean of its tasks' values, each weighed by its precision."""
         value, _, _, variance = self.estimate(tallies)
@@ -81,6 +88,9 @@ class Statistic(Measure):
         used = np.isfinite(value) & np.isfinite(variance)
         return pool(value[used], variance[used], self.scale, tallies["share"][used]), used
 
+    def _pool_parents(self, tallies: Tallies, parents: Groups) -> tuple[Pooled, Mask]:
+        return self._pool({"share": np.ones(len(parents))}, self.together(tallies, parents))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Ratio(Statistic):
@@ -90,19 +100,25 @@ class Ratio(Statistic):
     dispersions: Callable[[Tallies], Array]
 
     def together(self, tallies: Tallies, parents: Groups) -> Estimates:
-        totals = {key: parents.sum(tallies[key]) for key in ("observed", "expected")}
-        variances = parents.sum(np.nan_to_num(self.dispersions(tallies)) * tallies["expected"])
-        return ratio_estimates(totals, ratio(variances, totals["expected"]))
+        return ratio_estimates(*self._totals(tallies, parents))
 
     def _pool(self, tallies: Tallies, estimates: Estimates) -> tuple[Pooled, Mask]:
-        parts = (
-            tallies["observed"],
-            tallies["expected"],
-            self.dispersions(tallies),
-            tallies["share"],
-        )
-        used = (parts[1] > 0) & (parts[2] > 0)
-        return pool_totals(*(part[used] for part in parts)), used
+        return _pool_ratios(tallies, self.dispersions(tallies), tallies["share"])
+
+    def _pool_parents(self, tallies: Tallies, parents: Groups) -> tuple[Pooled, Mask]:
+        return _pool_ratios(*self._totals(tallies, parents), np.ones(len(parents)))
+
+    def _totals(self, tallies: Tallies, parents: Groups) -> tuple[Tallies, Array]:
+        """Of each parent, with their dispersions."""
+        totals = {key: parents.sum(tallies[key]) for key in ("observed", "expected")}
+        variances = parents.sum(np.nan_to_num(self.dispersions(tallies)) * tallies["expected"])
+        return totals, ratio(variances, totals["expected"])
+
+
+def _pool_ratios(totals: Tallies, dispersions: Array, shares: Array) -> tuple[Pooled, Mask]:
+    parts = totals["observed"], totals["expected"], dispersions, shares
+    used = (totals["expected"] > 0) & (dispersions > 0)
+    return pool_totals(*(part[used] for part in parts)), used
 
 
 def ratio_estimates(tallies: Tallies, dispersions: Array) -> Estimates:

@@ -21,6 +21,7 @@ from tutelage.evaluation.baselines import (
 from tutelage.evaluation.folds import Design, Rows, origins
 from tutelage.evaluation.outcomes import Outcome, read_outcome
 from tutelage.gp.arrays import Array
+from tutelage.parsing.dates import DAY
 from tutelage.parsing.values import refuse_cells
 from tutelage.preprocessing.columns import Column
 from tutelage.preprocessing.frames import as_frame, is_frame, require_aligned
@@ -94,6 +95,7 @@ def read_plan(
     horizon: Any = None,
     hold_out: str = "tasks",
     order_by: Any = None,
+    gap: float = 0.0,
     reading: str = "batch",
     baselines: Any = None,
 ) -> tuple[Rows, Plan]:
@@ -106,7 +108,7 @@ def read_plan(
     if (exposure := getattr(model, "exposure", None)) is not None:
         model.set_params(exposure=(exposure := find_exposure_column(frame, exposure)))
     order = None if order_by is None else _order_column(frame, X, order_by)
-    design = Design(hold_out, levels, None if order is None else str(order.name))
+    design = Design(hold_out, levels, None if order is None else str(order.name), gap)
     rows, outcome, tasks = read_rows(
         model, frame, y, sample_weight, pos_label, horizon, design, exposure, order
     )
@@ -159,7 +161,8 @@ def read_rows(
     if order is not None:
         moments = np.zeros(len(frame))
         moments[present] = own = _read_moments(order[present], weights[present])
-        early = own <= origins(own, weights[present], 1)[0]
+        start = own[own > origins(own, weights[present], 1)[0]].min()
+        early = (start - own > design.gap) | (own == own.min())
     outcome, known = read_outcome(model, y, frame.index, weights, early, pos_label, horizon)
     codes, exposures = np.full(len(frame), NO_ID), np.ones(len(frame))
     targets = np.zeros((len(frame), *known.shape[1:]), dtype=known.dtype)
@@ -186,7 +189,7 @@ def _order_column(frame: pd.DataFrame, X: Any, order_by: Any) -> pd.Series:
 
 
 def _read_moments(cells: pd.Series, weights: Array) -> Array:
-    """Numbers that are in the order of the cells, however a date is written."""
+    """Numbers that are in the order of the cells, however a date is written. Time is in days."""
     column = Column.learn(cells, np.zeros(len(cells), dtype=np.intp), weights)
     require(
         column.kind != "category" or column.ordered or cells.isna().all(),
@@ -196,7 +199,8 @@ def _read_moments(cells: pd.Series, weights: Array) -> Array:
     moments = column.read(cells)[0]
     refuse_cells(cells, np.isnan(moments), "but every row needs its place in time")
     require(np.ptp(moments), f"Every row has the same {quoted(cells.name)}, so none is later.")
-    return moments
+    is_time = column.kind in ("date", "time") or cells.dtype.kind == "m"
+    return moments / DAY if is_time else moments
 
 
 def has_readings(model: Any) -> bool:

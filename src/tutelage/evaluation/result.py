@@ -15,8 +15,8 @@ from tutelage.evaluation.methods import Plan
 from tutelage.evaluation.statistics.groups import Groups
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.evaluation.summaries import write_summary
-from tutelage.evaluation.tables import Study, merge_within_parents, tally
-from tutelage.gp.arrays import Indices, Mask
+from tutelage.evaluation.tables import Study, merge_within_parents, shared_weights, tally
+from tutelage.gp.arrays import Indices
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -24,8 +24,8 @@ class Evaluation:
     """How a model and its baselines did on rows that they had not seen.
 
     Every interval is a 95% one. What a task cannot give, such as the AUC of one class, is NaN.
-    So are the figures of a task of under five rows, which count only in the pooled ones. A result
-    of `combine` has no rows, so its last four attributes are empty.
+    So are the weight and figures of a task of under five rows, which count only in the pooled ones.
+    A result of `combine` has no rows, so its last four attributes are empty.
 
     Attributes
     ----------
@@ -61,7 +61,8 @@ class Evaluation:
         ``observed_expected`` and ``coverage``. The columns are the pooled ``estimate`` with
         ``low`` and ``high``; the prediction interval for a new task, ``new_low`` and ``new_high``;
         ``tau``, the standard deviation between tasks (of the logit of AUC, and the log of
-        observed over expected); and the number of ``tasks`` pooled and ``missing``.
+        observed over expected); and the number of ``tasks`` pooled and ``missing``. These are
+        parents where parents are held out, or where validated tasks share new ones.
     hold_out : {"tasks", "parents", "rows", "future"} or None
         None from `validate` and `combine`.
     outcome : {"classes", "number", "count", "time"}
@@ -133,14 +134,14 @@ def score_rows(
     tests: Sequence[Indices],
     tables: Mapping[str, pd.DataFrame],
     remarks: Sequence[str],
-    inherits: Mask,
+    known_parents: Indices,
     seen: Sequence[str] = (),
     fingerprint: str | None = None,
 ) -> Evaluation:
     """Each method's table holds the rows of one test after another.
 
-    `inherits` marks the rows whose parent was learned from. A fitted model has a `fingerprint`,
-    and has `seen` some tasks.
+    `known_parents` counts the levels above each row's task that were learned from, and `seen` names
+    the tasks that were. A fitted model has a `fingerprint`.
     """
     outcome, test = plan.outcome, rows.take(np.concatenate(tests))
     pairs = {method: outcome.pairs(table, test.targets) for method, table in tables.items()}
@@ -158,8 +159,12 @@ def score_rows(
         groups = merge_within_parents([each.codes[first] for each in levels], sizes, *outcomes)
         names = pd.Index([levels[-1].names[code] for code in scored.keys])
         weights = np.bincount(scored.codes[once], test.weights[once])
-        tasks = pd.DataFrame({"rows": sizes, "weight": weights}, names)
-        tasks = tasks.assign(group=groups, seen=names.isin(seen), inherits=inherits[first])
+        totals = pd.Series(weights).groupby(groups).transform("sum").to_numpy()
+        tasks = pd.DataFrame(
+            {"rows": sizes, "weight": shared_weights(groups, sizes, totals)}, names
+        )
+        tasks = tasks.assign(group=groups, seen=names.isin(seen))
+        tasks = tasks.assign(known_parents=known_parents[first])
         merged = replace(shared, tasks=groups[scored.codes])
         tallies = tally(outcome, tables, merged)
         points = {m: Points.of_rows(*p, merged.weights, merged.tasks) for m, p in pairs.items()}

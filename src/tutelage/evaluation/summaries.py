@@ -17,7 +17,7 @@ from tutelage.evaluation.folds import Design
 from tutelage.evaluation.methods import Method, Role
 from tutelage.evaluation.outcomes import KINDS
 from tutelage.evaluation.statistics.regression import Points
-from tutelage.evaluation.tables import FEWEST_ROWS, Study
+from tutelage.evaluation.tables import FEWEST_ROWS, Study, shared_weights
 
 FORMAT, VERSION = "tutelage summary", 1
 MOST_BYTES = 256 * 2**20
@@ -36,14 +36,14 @@ class _Record(BaseModel):
 class _Task(_Record):
     name: str
     rows: int = Field(gt=0)
-    weight: float = Field(gt=0)
     seen: bool
-    inherits: bool
+    known_parents: int = Field(ge=0)
 
 
 class _Group(_Record):
     tasks: list[_Task] = Field(min_length=1)
-    figures: dict[str, dict[str, float | None]]  # by method; none if the rows are too few
+    weight: float | None = Field(gt=0)  # of them all; none if the rows are too few
+    figures: dict[str, dict[str, float | None]]  # by method; likewise
 
 
 class _Bin(_Record):
@@ -82,7 +82,8 @@ def write_summary(study: Study, findings: Sequence[str], path: str | os.PathLike
     )
     groups = [
         {
-            "tasks": tasks.drop(columns="group").reset_index(names="name").to_dict("records"),
+            "tasks": tasks.reset_index(names="name")[[*_Task.model_fields]].to_dict("records"),
+            "weight": tasks["weight"].sum() if group >= 0 else None,
             "figures": {
                 method: {key: _number(values[group]) for key, values in tallies.items()}
                 for method, tallies in study.tallies.items()
@@ -135,11 +136,13 @@ def _study(summary: _Summary, stem: str) -> Study:
     scored = [group for group in summary.groups if group.figures]
     unscored = ((-1, group) for group in summary.groups if not group.figures)
     records = [
-        task.model_dump() | {"group": number}
+        task.model_dump() | {"group": number, "weight": group.weight}
         for number, group in (*enumerate(scored), *unscored)
         for task in group.tasks
     ]
     tasks = pd.DataFrame(records).set_index("name").rename({NO_ID_NAME: stem}).rename_axis(None)
+    sizes = tasks["group"].to_numpy(), tasks["rows"].to_numpy(), tasks["weight"].to_numpy(float)
+    tasks["weight"] = shared_weights(*sizes)
     methods, tallies, points = [], {}, {}
     for method in summary.methods:
         methods.append(Method(method.name, method.role, method.description))

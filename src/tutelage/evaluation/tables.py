@@ -68,6 +68,16 @@ def merge_within_parents(
     return groups
 
 
+def shared_weights(groups: Indices, rows: Indices, totals: Array) -> Array:
+    """Each task's part of its group's total weight, in proportion to its rows.
+
+    A merged task's own weight is never kept: beside the group's weighted total of outcomes, such
+    weights would show which tasks had the events. A task of no group has its rows alone.
+    """
+    in_group = pd.Series(rows).groupby(groups).transform("sum").to_numpy()
+    return np.where(groups < 0, rows, totals * (rows / in_group))
+
+
 def tally(outcome: Outcome, tables: Mapping[str, pd.DataFrame], rows: Rows) -> dict[str, Tallies]:
     """Each method's tallies, from its table of the rows. The first method is the model."""
     tasks = rows.by_task()
@@ -95,8 +105,8 @@ class Study:
 
     outcome: Outcome
     methods: tuple[Method, ...]  # the model first
-    # By name: their `rows`, `weight` and `group`; whether the model has `seen` them; and whether
-    # it has seen a sibling, from which a task `inherits`. Under "parents" these are the parents.
+    # By name: their `rows`, `group` and part of its `weight`; whether the model has `seen` them;
+    # and how many `known_parents` they have, outermost first. Under "parents" these are parents.
     tasks: pd.DataFrame
     tallies: Mapping[str, Tallies]  # by method, with an entry for each group
     points: Mapping[str, Points]  # by method
@@ -120,6 +130,50 @@ class Study:
     def tallies_of(self, method: str) -> Tallies:
         return {**self.tallies[method], **self._sizes}
 
+    @cached_property
+    def new_level(self) -> int | None:
+        """Of a validation, the outermost level at which a new parent holds several of the tasks.
+
+        They all share its error, so they are not independent.
+        """
+        tasks = self.tasks[self.tasks["group"] >= 0]
+        for depth in range(self.design.depth if self.design.hold_out is None else 0):
+            new = tasks.index[tasks["known_parents"] <= depth]
+            if len({self.design.path_at(depth, task) for task in new}) < len(new):
+                return depth
+        return None
+
+    @cached_property
+    def parents(self) -> Groups | None:
+        """The groups' parents at that level, which the statistics pool, if there are several."""
+        if self.new_level is None:
+            return None
+        firsts = self.tasks.query("group >= 0").drop_duplicates("group").sort_values("group").index
+        paths = np.array([self.design.path_at(self.new_level, task) for task in firsts])
+        return Groups(paths, np.ones(len(paths))) if len(set(paths)) > 1 else None
+
+    @property
+    def pooled_depth(self) -> int:
+        """The level whose groups the statistics pool."""
+        return self.design.depth if self.parents is None else self.new_level or 0
+
+    @property
+    def pooled_unit(self) -> str:
+        return self.design.unit if self.parents is None else "parent"
+
+    @property
+    def pooled_count(self) -> int:
+        return len(self.tasks if self.parents is None else self.parents)
+
+    def another(self, unit: str = "") -> str:
+        """What a prediction interval is for."""
+        unit, known = unit or self.pooled_unit, self.tasks["seen"]
+        if self.parents is not None:
+            known = self.tasks["known_parents"] > self.pooled_depth
+        if known.all():
+            return f"a known {unit}"
+        return f"a {unit} like these" if known.any() or self.design.keeps_tasks else f"a new {unit}"
+
     def spec(self, measure: Measure) -> str:
         return measure.spec(self.summary.iloc[0, 0])
 
@@ -134,12 +188,13 @@ class Study:
         frames, own = {}, self.tasks["group"].mask(self.withheld, -1)
         for method in self.tallies:
             tallies = self.tallies_of(method)
-            shown = [*(score.key for score in self.outcome.scores), "observed", "expected"]
+            scores = (score.key for score in self.outcome.scores)
+            shown = ["weight", *scores, "observed", "expected"]
             columns = {key: tallies[key] for key in shown}
             for statistic in (*self.outcome.statistics, DIFFERENCE):
                 columns |= _with_ends(statistic.key, statistic.estimate(tallies))
             figures = pd.DataFrame(columns).reindex(own).set_axis(own.index)
-            frames[method] = self.tasks[["rows", "weight"]].join(figures)
+            frames[method] = self.tasks[["rows"]].join(figures)
         index = pd.MultiIndex.from_product([self.tasks.index, [*frames]], names=["task", "method"])
         return pd.concat(frames).swaplevel().reindex(index)
 
@@ -160,11 +215,11 @@ class Study:
         of_task = pd.Series(ids.codes, tasks.index)
         of_group = of_task.groupby(tasks["group"])
         mixed = of_task[of_group.transform("nunique") > 1].to_numpy()
-        sizes, frames = tasks[["rows", "weight"]].groupby(of_task).sum(), {}
+        sizes, frames = tasks[["rows"]].groupby(of_task).sum(), {}
         for method in self.tallies if len(tasks) else ():
             parents = Groups(of_group.first().to_numpy(), np.ones(of_group.ngroups))
             tallies = self.tallies_of(method)
-            columns = {key: parents.sum(tallies[key]) for key in ("observed", "expected")}
+            columns = {key: parents.sum(tallies[key]) for key in ("weight", "observed", "expected")}
             for statistic in (*self.outcome.statistics, DIFFERENCE):
                 columns |= _with_ends(statistic.key, statistic.together(tallies, parents))
             figures = pd.DataFrame(columns, parents.keys).drop(index=mixed, errors="ignore")
@@ -178,9 +233,13 @@ class Study:
         for method in self.tallies:
             difference = [] if method == self.model else [DIFFERENCE]
             for statistic in (*self.outcome.statistics, *difference):
-                pooled, used = statistic.pool(self.tallies_of(method))
-                tasks = int(self._sizes["tasks"][used].sum())
-                counts = {"tasks": tasks, "missing": len(self.tasks) - tasks}
+                if self.parents is None:
+                    pooled, used = statistic.pool(self.tallies_of(method))
+                    count = int(self._sizes["tasks"][used].sum())
+                else:
+                    pooled, used = statistic.pool_parents(self.tallies_of(method), self.parents)
+                    count = int(used.sum())
+                counts = {"tasks": count, "missing": self.pooled_count - count}
                 rows[method, statistic.key] = pooled._asdict() | counts
         index = pd.MultiIndex.from_tuples(rows, names=["method", "statistic"])
         return pd.DataFrame(rows.values(), index)
@@ -243,9 +302,9 @@ def pooled_table(study: Study, methods: list[str]) -> pd.DataFrame:
             "method": rows.index.map(method_names(study)),
             "pooled": _figures(rows["estimate"], spec),
             INTERVAL: _spans(rows["low"], rows["high"], spec),
-            f"at {study.design.another}": _spans(rows["new_low"], rows["new_high"], spec),
+            f"at {study.another()}": _spans(rows["new_low"], rows["new_high"], spec),
             "τ": _figures(rows["tau"], spec.lstrip("+")),
-            f"{study.design.unit}s": _figures(rows["tasks"], ","),
+            f"{study.pooled_unit}s": _figures(rows["tasks"], ","),
             "missing": _figures(rows["missing"], ","),
         }
         parts.append(pd.DataFrame(columns))
@@ -255,9 +314,9 @@ def pooled_table(study: Study, methods: list[str]) -> pd.DataFrame:
 def task_table(study: Study, table: pd.DataFrame, name: str) -> pd.DataFrame:
     """The model's figures in `by_task` or a level's table, the largest first, under that `name`."""
     own, loss = table.xs(study.model, level="method"), study.outcome.scores[0]
-    own = own.sort_values("weight", ascending=False, kind="stable")
+    own = own.sort_values(["weight", "rows"], ascending=False, kind="stable")
     columns = {"rows": _figures(own["rows"], ",")}
-    if (own["weight"] != own["rows"]).any():
+    if not np.allclose(own["weight"].fillna(own["rows"]), own["rows"]):
         columns["weight"] = _figures(own["weight"], ",.1f")
     if study.outcome.totals_meaning:
         is_whole = (own["observed"].dropna() % 1 == 0).all()

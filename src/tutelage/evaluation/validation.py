@@ -8,6 +8,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from hashlib import file_digest
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,9 @@ from tutelage.evaluation.result import Evaluation, conclude, score_rows
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.evaluation.summaries import read_summary
 from tutelage.evaluation.tables import Study
+from tutelage.gp.arrays import Indices
 from tutelage.preprocessing.frames import is_frame, require_aligned
-from tutelage.preprocessing.tasks import NO_ID, read_task_ids
+from tutelage.preprocessing.tasks import NO_ID, TaskIds, read_task_ids
 
 # Parameters that say how a model is run, and not which model it is.
 _INCIDENTAL = {"n_jobs": None, "verbose": False}
@@ -127,12 +129,19 @@ def validate(
             raise ValueError(f"validate fits nothing, so fit {quoted(name)} first.") from error
     tables = {name: outcome.tabulate(each, test.targets) for name, each in distributions.items()}
     plan, seen = Plan(model, outcome, "batch", supplied, tasks, methods), _seen(model, test)
-    inherits = np.zeros(len(rows), dtype=bool)
-    if design.depth:
-        parents = design.groups_at(design.depth - 1, tasks)
-        known = [design.path_at(design.depth - 1, task) for task in (*model.tasks_, *seen)]
-        inherits = np.isin(parents.names, known)[parents.codes]
-    return score_rows(plan, rows, [test.positions], tables, [], inherits, seen, fingerprint(model))
+    known = _known_parents(model, design, tasks, seen)
+    return score_rows(plan, rows, [test.positions], tables, [], known, seen, fingerprint(model))
+
+
+def _known_parents(model: Any, design: Design, tasks: TaskIds, seen: Sequence[str]) -> Indices:
+    """For each row, how many of the levels above its task the model has had labels of."""
+    adapted = getattr(model._engine, "adapted", ())
+    learned = [*model.tasks_, *seen, *(t.task for t in adapted if t.task and len(t.labelled_ids))]
+    count = np.zeros(len(tasks.codes), dtype=np.intp)
+    for depth in range(design.depth):
+        parents = design.groups_at(depth, tasks)
+        count += np.isin(parents.names, [design.path_at(depth, t) for t in learned])[parents.codes]
+    return count
 
 
 def _has_read(model: Any) -> bool:
@@ -162,7 +171,9 @@ def fingerprint(model: Any) -> str:
     return ""
 
 
-def combine(summaries: Iterable[File], *, pos_label: Any = None) -> Evaluation:
+def combine(
+    summaries: Iterable[File], *, pos_label: Any = None, horizon: float | None = None
+) -> Evaluation:
     """Pool the summaries of one model, as if `validate` had been given all their tasks.
 
     Parameters
@@ -171,6 +182,8 @@ def combine(summaries: Iterable[File], *, pos_label: Any = None) -> Evaluation:
         Files from `Evaluation.save_summary`, with no task in two of them.
     pos_label : class, optional
         By default the class that the summaries name or, of two, the rarer over all their rows.
+    horizon : float, optional
+        Of the time to an event: a check that every summary is of the risk by this time.
 
     Returns
     -------
@@ -194,6 +207,8 @@ def combine(summaries: Iterable[File], *, pos_label: Any = None) -> Evaluation:
     require(paths, "combine needs at least one summary.")
     studies = [(os.fspath(path), read_summary(path)) for path in paths]
     _check_alike(studies)
+    if horizon is not None:
+        _check_horizon(studies, horizon)
     scored = [(path, study) for path, study in studies if study.is_scored]
     require(scored, "Every summary is of too few rows to have any figures.")
     first = scored[0][1]
@@ -247,6 +262,18 @@ def _check_alike(studies: Sequence[tuple[str, Study]]) -> None:
                 "twice. Give it once or, if they are different sites, give each its own id.",
             )
             homes[task] = path
+
+
+def _check_horizon(studies: Sequence[tuple[str, Study]], horizon: Any) -> None:
+    require(isinstance(horizon, Real), f"horizon is one time, not {horizon!r}.")
+    for path, study in studies:
+        if (own := study.outcome.record().get("horizon")) is None:
+            raise ValueError(f"A horizon is for the time to an event, and {path} is not of one.")
+        require(
+            own == horizon,
+            f"{path} is of the risk by {own:.15g}, not by {horizon:.15g}. A summary has one "
+            "horizon, so for another the site must validate again, with horizon or --at.",
+        )
 
 
 def _tasks(studies: Sequence[tuple[str, Study]]) -> pd.DataFrame:

@@ -102,11 +102,11 @@ def forest(
 def _at_level(study: Study, level: str | None) -> tuple[pd.DataFrame, pd.DataFrame, str, str]:
     """Its groups' figures, the pooled ones, what a group is called, and what the range is for.
 
-    A level that was not held out has no range, since its groups were not new.
+    Only a level whose groups were pooled has a range.
     """
     design = study.design
     if level is None and not study.by_level:
-        return study.by_task, study.heterogeneity, design.unit, design.another
+        return study.by_task, study.heterogeneity, design.unit, study.another()
     level = design.levels[design.depth] if level is None else level
     require(
         level in study.by_level,
@@ -116,9 +116,9 @@ def _at_level(study: Study, level: str | None) -> tuple[pd.DataFrame, pd.DataFra
     )
     depth, table, unit = design.levels.index(level), study.by_level[level], canvas.literal(level)
     own = study.inner if study.inner and depth else study
-    if depth != own.design.depth:
+    if depth != own.pooled_depth:
         return table, own.heterogeneity.assign(new_low=np.nan, new_high=np.nan), unit, ""
-    return table, own.heterogeneity, unit, f"a {'known' if design.keeps_tasks else 'new'} {unit}"
+    return table, own.heterogeneity, unit, own.another(unit)
 
 
 def _subject(

@@ -30,6 +30,8 @@ def comparison_parts(evaluation: Evaluation) -> dict[str, Any]:
         "outcome": study.outcome,
         "sizes": {"folds": study.folds, "tasks": tasks, "rows": study.tasks["rows"].sum()},
         "design": study.design,
+        "pooled_unit": study.pooled_unit,
+        "another": study.another(),
         "combined": not evaluation.predictions,
         "loss": study.outcome.scores[0].name,
         "summary": Table.of_figures(tables.summary_table(study)),
@@ -63,10 +65,12 @@ def _level_parts(evaluation: Evaluation, level: str | None) -> dict[str, Any]:
     study, statistics = evaluation.study, evaluation.study.outcome.statistics
     table, name = (evaluation.by_task, "task") if level is None else (study.by_level[level], level)
     shown = table["expected"].xs(study.model, level="method").count()
+    depths = [each.pooled_depth for each in (study, study.inner) if each]
     drawn = (*statistics, DIFFERENCE) if evaluation.baselines else statistics
     return {
         "name": name,
         "from_tasks": study.outcome.scores[0].key not in table,
+        "has_range": level is None or study.design.levels.index(level) in depths,
         "forests": [
             (each, chart(plots.forest, evaluation, each.key, level=level))
             for each in (drawn if shown > 1 else ())

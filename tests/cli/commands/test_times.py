@@ -21,7 +21,7 @@ def table(run):
     return table
 
 
-def test_the_commands_give_what_python_does(table, run, read, answer):
+def test_the_commands_give_what_python_does(table, run, read, answer, refusal):
     events = (table["status"] != "Alive").sum()
     assert f"{events} events" in run(f"{FIT} --censored alive").stdout
     run("predict times.tutelage times.csv --at 10 --at 30 --intervals --explain -o out.csv")
@@ -35,6 +35,8 @@ def test_the_commands_give_what_python_does(table, run, read, answer):
     brier = tutelage.validate(model, X, y, horizon=30, pos_label="stroke").summary["brier"].iloc[0]
     assert found["summary"][0]["brier"] == pytest.approx(brier, abs=1e-4)
     assert answer("combine s.json")["summary"] == found["summary"]
+    assert answer("combine s.json --at 30")["summary"] == found["summary"]
+    assert "s.json is of the risk by 30, not by 20" in refusal("combine s.json --at 20")
 
     table[:50].assign(site="new", case=range(50)).to_csv("site.csv", index=False)
     run("suggest times.tutelage site.csv --id case --size 4 -o ask.csv")
@@ -53,6 +55,18 @@ def test_evaluate_writes_each_rows_time_and_event(table, run, read):
     assert (
         rows[["time", "event"]].to_numpy().tolist() == table[["days", "status"]].to_numpy().tolist()
     )
+
+
+def test_the_future_notes_follow_up_that_runs_on_and_takes_a_gap(table, run, answer, refusal):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(table.index % 50, "D")
+    table.assign(seen=days).to_csv("times.csv", index=False)
+    line = (
+        "evaluate times.csv --task site --time days --event status --censored Alive --at 20 "
+        "--folds 1 --hold-out future --order-by seen --ignore seen"
+    )
+    (note,) = (note for note in answer(line)["notes"] if "cannot be censored" in note)
+    assert "--gap" in note
+    assert "the earliest is 25 before" in refusal(f"{line} --gap 30")
 
 
 def test_bad_follow_up_is_refused(table, refusal):

@@ -40,6 +40,7 @@ def test_refusals(run, refusal):
     assert "different models" in refusal("combine a.json b.json")
     assert "would count twice" in refusal("combine a.json a.json")
     assert "new.csv is damaged" in refusal("combine a.json new.csv")
+    assert "for the time to an event" in refusal("combine a.json --at 3")
     assert "absent.json" in refusal("combine absent.json")
     assert "Did you mean 'ill'" in refusal("combine a.json --positive il")
     assert "must end in .json" in refusal("validate sites.tutelage new.csv --summary new.csv")

@@ -34,6 +34,14 @@ HeldOut = Annotated[
 OrderBy = Annotated[
     str | None, Option(metavar="COL", help="With --hold-out future: the rows' dates or order.")
 ]
+Gap = Annotated[
+    float,
+    Option(
+        min=0,
+        metavar="N",
+        help="Learn nothing from this long before the future: days, or the unit of --order-by.",
+    ),
+]
 Positive = Annotated[
     str | None,
     Option(metavar="CLASS", help="The positive class, or a cause; by default the rarer of two."),
@@ -76,6 +84,7 @@ def evaluate(
     positive: Positive = None,
     hold_out: HeldOut = HoldOut.TASKS,
     order_by: OrderBy = None,
+    gap: Gap = 0,
     folds: Folds = None,
     task_reading: TaskReading = Reading.BATCH,
     labels: Labels = 0,
@@ -118,6 +127,7 @@ def evaluate(
             training.y,
             hold_out=hold_out.value,
             order_by=validation.read_order(training, order_by),
+            gap=gap,
             cv=folds,
             pos_label=column.read_positive(positive),
             horizon=at,

@@ -74,6 +74,9 @@ def combine(
     *,
     report: options.Report = None,
     positive: Positive = None,
+    at: Annotated[
+        float | None, Option(metavar="T", help="Check that the risks are those by this time.")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Pool the summaries that sites wrote with validate."""
@@ -84,5 +87,5 @@ def combine(
     check_outputs(summaries, report=report)
     classes = read_summary(summaries[0]).outcome.record().get("classes") if positive else None
     pos_label = find_class(positive, classes) if positive and classes else positive
-    result = tutelage.combine(summaries, pos_label=pos_label)
+    result = tutelage.combine(summaries, pos_label=pos_label, horizon=at)
     validation.present(result, title(summaries), report, None, as_json=as_json)

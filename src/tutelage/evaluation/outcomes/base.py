@@ -59,6 +59,8 @@ class Outcome(ABC):
     family: ClassVar[Family]  # of the calibration curve
     why_missing: ClassVar[str]  # what a task has that gives no statistic
     why_unscored: ClassVar[str] = ""  # of rows for which `can_score` is false
+    # What holding out the future takes for granted of the earlier rows.
+    late_outcomes: ClassVar[str] = "whose outcomes were taken as known by then"
     totals_meaning: ClassVar[str] = ""  # if observed and expected are worth showing by task
     baseline_method: ClassVar[str] = ""  # how a baseline's means become a distribution
 

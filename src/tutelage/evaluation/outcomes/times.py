@@ -111,6 +111,11 @@ class Times(Outcome):
     headline = AUC
     why_missing = "too few rows with the event by the horizon, or too few without"
     why_unscored = "their task's follow-up ends before the horizon"
+    late_outcomes = (
+        "whose whole follow-up was used, even where it ran on past that start. It cannot be "
+        "censored there, as the unit of the times is not known, so the figures may be too good "
+        "unless the gap is as long as the follow-up"
+    )
     totals_meaning = (
         "Observed is how many had the event by the horizon, allowing for censoring, and expected "
         "is the sum of their risks."
@@ -131,7 +136,7 @@ class Times(Outcome):
             events = times[(codes > 0) & (early if codes[early].any() else True)]
             horizon = float(f"{np.median(events):.2g}") if usual is None else usual
         require(np.ndim(horizon) == 0, f"horizon is one time, not {horizon!r}.")
-        last = min(times.max(), model.last_time_) if fitted else times.max()
+        last = model.last_time_ if fitted else times.max()
         horizon = float(labels.read_times(horizon, last, "horizon")[0])
         cause = None if cause is None else labels.event_text(cause)
         require(
