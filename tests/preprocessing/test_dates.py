@@ -130,3 +130,13 @@ def test_a_time_of_day_is_ignored_where_fit_saw_none():
     days = X.assign(when=X["when"].dt.floor("D"))
     model = fitted(days, calendar)
     assert model.predict(X) == pytest.approx(model.predict(days), abs=0.1)
+
+
+@pytest.mark.parametrize("rows", [1, 50])
+def test_times_that_gain_or_lose_a_zone_draw_a_warning(model, rows):
+    X = stores((0, 300), 300)
+    zoned = X.assign(when=X["when"].dt.tz_localize("Etc/GMT+6"))
+    with pytest.warns(UserWarning, match="had no time zone at fit, and now have one"):
+        model.predict(zoned[:rows])
+    with pytest.warns(UserWarning, match="had a time zone at fit, and now have none"):
+        fitted(zoned, lambda when: 0).predict(X[:rows].astype({"when": str}))

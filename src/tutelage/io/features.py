@@ -5,6 +5,7 @@ Its kind is what it is meant to hold, so that a typo is refused and does not mak
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import compress
 from typing import Any, Literal, NamedTuple
@@ -52,7 +53,7 @@ from tutelage.parsing.text import (
     matching,
     one_spelling,
 )
-from tutelage.parsing.values import Kind, Notation, declared_order
+from tutelage.parsing.values import Kind, Notation, declared_order, has_zone
 from tutelage.preprocessing.columns import Column
 
 Values = Any  # an array of NumPy's or of pandas'
@@ -104,7 +105,8 @@ def read_column(parts: Parts, column: Column) -> Values:
     if column.kind == "number":
         for (table, name), part in zip(parts, parsed, strict=True):
             check_unit(table, name, part, column, "at fit")
-    return _typed(joined(parsed).values, column)
+    values, notation = joined(parsed)
+    return _typed(values, replace(column, notation=replace(column.notation, zoned=notation.zoned)))
 
 
 def _parse(table: Table, name: str, column: Column, advice: str) -> Parsed:
@@ -130,7 +132,7 @@ def _typed(values: Array, column: Column) -> Values:
     """Seconds get the type by which a model knows them from other numbers."""
     if column.kind == "time" or _is_duration(column.notation):
         return np.round(values * 1e6).astype("timedelta64[us]")
-    return values
+    return pd.DatetimeIndex(values, tz="UTC").array if column.notation.zoned else values
 
 
 def _read_categories(parts: Parts, levels: Collection[str] = ()) -> tuple[Indices, list[Any]]:
@@ -292,14 +294,16 @@ def read_dates(table: Table, name: str, advice: str = "", learned: str | None = 
     if isinstance(dtype := table.dtypes[name], pd.PeriodDtype):
         return Parsed(table.cells[name].dt.to_timestamp().to_numpy("datetime64[us]"), Notation())
     plain = _stored_dates(table, name) if dtype.kind == "M" else plain_dates(table, name)
+    zoned = has_zone(table.cells[name])
     if plain is not None:
         given = table.options.dates
-        return Parsed(plain, Notation(date_order=given and str(given)))
+        return Parsed(plain, Notation(date_order=given and str(given), zoned=zoned))
     text, fault = present_text(table, name), partial(table.fault, name)
     moments, order = dates.settle_dates(
         text, table.options.dates, learned, table.place(name), fault, advice
     )
-    return Parsed(moments.reindex(table.cells.index).to_numpy(), Notation(date_order=order))
+    notation = Notation(date_order=order, zoned=zoned)
+    return Parsed(moments.reindex(table.cells.index).to_numpy(), notation)
 
 
 def plain_dates(table: Table, name: str) -> Moments | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain, pairwise
@@ -32,6 +32,7 @@ MOST_NUMBERED_LEVELS = 20
 # Between these magnitudes, differences and their reciprocals stay finite. Smaller counts as zero.
 SMALLEST, LARGEST = 1e-200, 1e300
 
+_TIME_AND_ZONE = r"(?i)\d:\d\d[:\d.]* ?(?:[ap]m)? ?(?P<zone>z|utc|gmt|[+-]\d)?"
 _EPOCH = np.datetime64(0, "s")
 _SECOND = np.timedelta64(1, "s")
 
@@ -43,6 +44,7 @@ class Notation:
     unit: str | None = None  # "%", a currency sign, or one of DURATION_UNITS
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "day-first" or "month-first"
+    zoned: bool | None = None  # whether its times had a zone
 
 
 def kind_of(cells: pd.Series) -> Kind:
@@ -164,6 +166,15 @@ def seconds_since_1970(cells: pd.Series) -> pd.Series:
         return pd.Series(np.nan, cells.index)
     moments = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
     return (moments - pd.Timestamp(0, unit="s", tz="UTC").as_unit("s")).dt.total_seconds()
+
+
+def has_zone(cells: pd.Series) -> bool | None:
+    """Whether the first date of the cells has a time zone, or None if it has no time of day."""
+    first = next(iter(cells.dropna()), None)
+    if isinstance(first, datetime):
+        return first.tzinfo is not None if first.tzinfo or first.time() != time() else None
+    found = re.search(_TIME_AND_ZONE, first) if isinstance(first, str) else None
+    return bool(found["zone"]) if found else None
 
 
 def seconds_of(moments: Any) -> Array:

@@ -244,6 +244,7 @@ def _table_2(table: Tree) -> Tree:
 def _column_2(column: Tree) -> Tree:
     """The levels that had no indicator were listed apart."""
     column = {**column, "coded": False, "names_tasks": False}
+    column["notation"] = {**column["notation"], "zoned": None}
     column["levels"] = [*column["levels"], *column.pop("rare_levels")]
     return column
 

@@ -38,6 +38,7 @@ class Notation(Record):
     unit: str | None
     decimal: Literal[".", ","] | None
     date_order: Literal["day-first", "month-first"] | None
+    zoned: bool | None
 
 
 class Column(Record):

@@ -21,6 +21,7 @@ from tutelage.parsing.values import (
     Notation,
     as_numbers,
     as_text,
+    has_zone,
     is_converted,
     is_nested,
     kind_of,
@@ -72,6 +73,7 @@ class Column:
             if (found := _ordered_values(cells, texts)) is None:
                 return cls._learn_levels(cells, codes, texts, tasks, weights)
             kind, notation = found
+        notation = Notation(zoned=has_zone(cells)) if kind == "date" else notation
         margin = DATE_MARGIN if kind == "date" else 0.0
         seen = Range.learn(as_numbers(cells, kind, notation), tasks, margin)
         return cls(cells.name, kind, range=seen, notation=notation)
@@ -123,6 +125,13 @@ class Column:
 
         A new category of an ordered column has no rank, and so reads as missing.
         """
+        if self.kind == "date" and {self.notation.zoned, has_zone(cells)} == {True, False}:
+            then, now = ("a", "none") if self.notation.zoned else ("no", "one")
+            notice(
+                f"The times in column {self.name!r} had {then} time zone at fit, and now have "
+                f"{now}. One with a zone is read in UTC, and one without as it stands, so they may "
+                "be hours off. Give them as they were at fit."
+            )
         if self.kind != "category":
             return as_numbers(cells, self.kind, self.notation), None
         codes, texts = text_codes(cells)
@@ -149,7 +158,8 @@ class Column:
             is_exact = isinstance(cell, str) or (is_number and abs(float(cell)) < 2**53)
             return self.positions.get(as_text(cell)) if is_exact else None
         if self.kind == "date" and isinstance(cell, pd.Timestamp):
-            return float(seconds_of(cell.to_datetime64()))
+            is_alike = self.notation.zoned in (None, cell.tzinfo is not None)
+            return float(seconds_of(cell.to_datetime64())) if is_alike else None
         if self.kind == "number" and is_number and abs(float(cell)) <= LARGEST:
             return float(cell) if abs(float(cell)) >= SMALLEST else 0.0
         return None

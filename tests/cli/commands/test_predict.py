@@ -220,3 +220,12 @@ def test_two_decimal_marks_in_one_output_are_announced(run, new):
 def test_labels_that_are_named_twice_count_once(answer, new):
     result = answer(f"{PREDICT} new.csv --labelled new.csv --labelled new.csv -o out.csv")
     assert [task["labels"] for task in result["tasks"]] == [len(new)]
+
+
+def test_times_that_lose_their_zone_get_a_note(run, sources):
+    times = pd.date_range("2024-01-01 09:30", periods=len(sources), freq="7h")
+    sources.assign(at=times.strftime("%Y-%m-%dT%H:%M-06:00")).to_csv("zoned.csv", index=False)
+    sources.assign(at=times.strftime("%Y-%m-%d %H:%M")).to_csv("local.csv", index=False)
+    run("fit zoned.csv --task site --label outcome -o m.tutelage")
+    assert "time zone" not in run("predict m.tutelage zoned.csv -o out.csv").stderr
+    assert "had a time zone at fit" in run("predict m.tutelage local.csv -o out.csv").stderr

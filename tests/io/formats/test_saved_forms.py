@@ -103,7 +103,7 @@ def cells(frame):
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_gives_the_clean_rows(table, name):
     read = Roles("site", "outcome").training_set([table(FORMS[name], name)])
-    assert cells(read.X) == cells(X)
+    assert cells(read.X.assign(seen=read.X["seen"].dt.tz_localize(None))) == cells(X)
     assert read.y.tolist() == Y
 
 
