@@ -25,7 +25,6 @@ from tutelage.distributed.shards import DaskShards
 
 WORKERS, MEMORY = 2, "2GiB"
 TASKS_IN_A_FILE = 250
-MANY_WORKERS, BYTES_A_SECOND = 100, 1e9 / 8
 MIB = 2**20
 
 
@@ -118,23 +117,12 @@ def measure(problem):
         "Sweeps": len(run.sweeps) + 1,
         "MB sent in the median sweep": np.median(run.sweeps) / 1e6,
         "MB sent in all": run.sent / 1e6,
-        f"Estimated seconds on {MANY_WORKERS} workers": estimate(run, working, scheduling),
     }
 
 
 def loss_at_new_tasks(problem, path):
     X, y = problem.draw(range(problem.tasks, problem.tasks + problem.new_tasks))
     return log_loss(y, tutelage.load(path).predict_proba(X))
-
-
-def estimate(run, working, scheduling):
-    """The workers' time is shared out, and nothing overlaps.
-
-    A sweep's bytes grow with the runs, one to a worker, and every byte crosses one link.
-    """
-    growth = max(MANY_WORKERS / run.runs, 1)
-    sent = run.sent + (growth - 1) * np.median(run.sweeps) * (len(run.sweeps) + 1)
-    return run.processor + working / MANY_WORKERS + scheduling + sent / BYTES_A_SECOND
 
 
 def main():
