@@ -62,7 +62,7 @@ def usage():
 
 def load_libraries():
     """So that start-up, which would flatter the ratio, is not timed."""
-    for name in ("tables.on_cluster.training", "models.meta_gp.on_cluster", "models.loading"):
+    for name in ("distributed.files", "models.meta_gp.on_cluster", "models.loading"):
         import_module(f"tutelage.{name}")
 
 

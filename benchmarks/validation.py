@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.folds import print_table
 from tutelage import MetaGPClassifier, evaluate
-from tutelage.evaluation import held_out, methods
+from tutelage.evaluation import held_out
 
 PARTS = {
     "our fits": (MetaGPClassifier, "fit"),  # the model's, and the pooled GP's
-    "peers": (methods, "_by_peers"),
+    "peers": (held_out, "_by_peers"),
     "statistics": (held_out, "score_rows"),
 }
 
