@@ -112,7 +112,7 @@ def measure(problem):
         "... of the scheduler": scheduling,
         "Peak MiB of the command": run.peak,
         "Peak MiB of a worker": max(peak for _, peak in after.values()),
-        "Log loss at new tasks": loss,
+        "Log loss at new tasks, with each row alone": loss,
         "Runs of tasks": run.runs,
         "Sweeps": len(run.sweeps) + 1,
         "MB sent in the median sweep": np.median(run.sweeps) / 1e6,
