@@ -36,7 +36,9 @@ def test_every_kind_of_column_is_drawn_for_every_task(study, column, with_rows):
     ax = plots.effects(study[0], study[1] if with_rows else None, column, ax=axes())
     assert len(ax.lines) == len(ax.get_legend().get_texts()) == 3
     if column == "age":
-        assert_allclose(ax.lines[0].get_xdata()[[0, -1]], [20, 80], atol=10)
+        (first, last), ages = ax.lines[0].get_xdata()[[0, -1]], study[1]["age"]
+        assert 20 < first < last < 80
+        assert ages.between(first, last).mean() > (0.9 if with_rows else 0.7)
 
 
 def test_an_unknown_column_gets_the_nearest(study):

@@ -16,6 +16,7 @@ from tutelage.gp.bases.trees import TreeBasis, Trees
 from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.training import blending
 from tutelage.gp.training.boosting import fit_trees
 from tutelage.gp.training.sources import Sources
 
@@ -167,3 +168,19 @@ def test_the_trees_keep_a_say_where_the_kernel_has_fitted_its_scales_to_few_rows
         model = fit(X, rng.random(len(X)) < expit(above @ [1.5, -1.5, 1.5, -1.5]), context=False)
         weights.append(model._engine.ensemble.weights.known[-1])
     assert np.mean(weights) > 0.17
+
+
+def test_many_classes_are_less_underconfident_once_calibrated(monkeypatch, loss):
+    """Each class has two blobs, so only the kernel can part them."""
+    rng = np.random.default_rng(0)
+    centres, blob = rng.normal(0, 1.3, (16, 5)), rng.integers(16, size=2400)
+    X = pd.DataFrame(rng.normal(centres[blob], 0.7)).assign(task=np.arange(2400) // 100)
+    y, seen = pd.Series(blob % 8), X["task"] < 6
+
+    def held_out_loss():
+        model = MetaGPClassifier("task", random_state=0).fit(X[seen], y[seen])
+        return loss(model, X[~seen], y[~seen])
+
+    calibrated = held_out_loss()
+    monkeypatch.setattr(blending, "_calibrated", lambda fit, *_: fit.calibrations[0])
+    assert calibrated < 0.995 * held_out_loss()
