@@ -32,6 +32,7 @@ _ORDINAL = "(?:st|nd|rd|th)?"
 _DAY = f"[0-9]{{1,2}}{_ORDINAL}"
 _ANY_YEAR = f"(?:{FULL_YEAR}|[0-9]{{2}})"
 _TIME = "[0-9]{1,2}:[0-9:.]+ ?(?:[ap]m)? ?(?:z|utc|gmt|[+-][0-9:]{2,5})?"
+TIME_AND_ZONE = r"(?i)\d:\d\d[:\d.]* ?(?:[ap]m)? ?(?P<zone>z|utc|gmt|[+-]\d)?"
 _WHOLE_SPELLINGS = (
     f"{FULL_YEAR}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,2}}",  # 2024-01-31
     f"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_ANY_YEAR}",  # 31/01/2024, 1/31/24

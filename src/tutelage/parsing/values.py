@@ -15,7 +15,7 @@ import pandas as pd
 
 from tutelage._words import quoted
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.parsing.dates import DURATION_UNITS, parse_dates, parse_seconds
+from tutelage.parsing.dates import DURATION_UNITS, TIME_AND_ZONE, parse_dates, parse_seconds
 from tutelage.parsing.text import fold, looks_like_number, number_of, parse_numbers, units_of
 
 Kind = Literal["number", "category", "date", "time"]
@@ -32,7 +32,6 @@ MOST_NUMBERED_LEVELS = 20
 # Between these magnitudes, differences and their reciprocals stay finite. Smaller counts as zero.
 SMALLEST, LARGEST = 1e-200, 1e300
 
-_TIME_AND_ZONE = r"(?i)\d:\d\d[:\d.]* ?(?:[ap]m)? ?(?P<zone>z|utc|gmt|[+-]\d)?"
 _EPOCH = np.datetime64(0, "s")
 _SECOND = np.timedelta64(1, "s")
 
@@ -173,7 +172,7 @@ def has_zone(cells: pd.Series) -> bool | None:
     first = next(iter(cells.dropna()), None)
     if isinstance(first, datetime):
         return first.tzinfo is not None if first.tzinfo or first.time() != time() else None
-    found = re.search(_TIME_AND_ZONE, first) if isinstance(first, str) else None
+    found = re.search(TIME_AND_ZONE, first) if isinstance(first, str) else None
     return bool(found["zone"]) if found else None
 
 

@@ -252,7 +252,8 @@ def _gap_input(
 
     A task with nothing but gaps is one case, since its rows share whatever else sets it apart.
     """
-    rows, gaps = (np.bincount(tasks, people(weights) * own) for own in (1, is_gap))
+    cases = people(weights)
+    rows, gaps = np.bincount(tasks, cases), np.bincount(tasks, cases * is_gap)
     usual = tuple(np.flatnonzero((gaps >= LEAST_ROWS) & (2 * gaps > rows)).tolist())
     count = float(np.where(gaps == rows, np.minimum(gaps, 1), gaps).sum())
     indicator = Input(position, height=TWO_VALUE_GAP, usual_at=usual)

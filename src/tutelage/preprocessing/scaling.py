@@ -35,8 +35,9 @@ class Scaling:
     def learn(cls, present: Array, weights: Array) -> "Scaling":
         """From a column's values, which are not all equal and not missing."""
         low, high = float(present.min()), float(present.max())
-        ends = np.array([people(weights) @ (present != end) for end in (low, high)])
-        if ends.min() < LEAST_ROWS:  # then exact figures would give the few other cells away
+        cases = people(weights)
+        if min(cases @ (present != low), cases @ (present != high)) < LEAST_ROWS:
+            # Exact figures would give the few other cells away.
             gap = 2.0 ** np.round(np.log2(high - low))
             return cls(
                 float(np.round(2 * (low + high) / gap) * gap / 4), float(gap / TWO_VALUE_GAP)

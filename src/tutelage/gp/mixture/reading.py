@@ -63,7 +63,8 @@ class ActiveExperts:
         of_copies = total + np.log(chance) - np.log(2) * np.arange(1, len(copies) + 1)
         log_priors = np.append(self.log_weights + np.log1p(-chance), of_copies)
         log_weights = log_softmax(log_priors + np.concatenate(log_evidence))
-        sources = np.append(self.sources, self.sources[likeliest[: self.gated]].repeat(len(copies)))
+        copied = self.sources[likeliest] if self.gated else self.sources
+        sources = np.append(self.sources, copied.repeat(len(copies)))
         active = replace(
             self, sources=sources, log_weights=log_weights, gaussians=Gaussians.joined(*after)
         ).at(np.flatnonzero(log_weights > np.log(settings.least_weight)))
