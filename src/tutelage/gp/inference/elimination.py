@@ -19,6 +19,7 @@ SMALL_SHARE = 0.7  # of the basis; a task with no more rows is solved in terms o
 # Single precision does not do where the data is surer than the prior by these factors: a task's
 # rows together, or one of them.
 SHARP_TASK, SHARP_ROW = 3e5, 300.0
+LEAST_PRECISION = 1e-12  # of a site or of padding, so that its root can be divided by
 
 Products = Iterator[tuple[Piece, Array, Array]]  # φ and V φ, each of shape (tasks, rows, basis)
 
@@ -116,7 +117,10 @@ class LargeTasks(Eliminated):
 
 @dataclass(frozen=True)
 class SmallTasks(Eliminated):
-    """With Ψ = diag(√τ) Φ, Ã = Ψᵀ (I + d Ψ Ψᵀ)⁻¹ Ψ. A task of n rows costs n m², and no m³."""
+    """With Ψ = diag(√τ) Φ, S Ψᵀ = Ψᵀ (I + d Ψ Ψᵀ)⁻¹. A task of n rows costs n m², and no m³.
+
+    S b and S φ are taken from that product. As differences they would cancel for precise labels.
+    """
 
     roots: Array  # √τ, of shape (tasks, rows, 1)
     inverses: Array  # (I + d Ψ Ψᵀ)⁻¹
@@ -124,16 +128,15 @@ class SmallTasks(Eliminated):
     @classmethod
     def of(cls, group: TaskGroup, phi: Array, sites: Sites, private: Array) -> "SmallTasks":
         (piece,), dtype = group.pieces, private.dtype
-        own = piece.take(phi)
-        roots = np.sqrt(piece.take_masked(sites.precision), dtype=dtype)[..., None]
-        psi = own * roots
+        precisions = np.maximum(piece.take_masked(sites.precision), LEAST_PRECISION)
+        roots = np.sqrt(precisions, dtype=dtype)[..., None]
+        psi = piece.take(phi) * roots
         inverses = (private * (psi @ psi.mT)).astype(float)
         add_to_diagonal(inverses, 1.0)
         log_determinants = invert_in_place(inverses)
-        inverses = inverses.astype(dtype)
-        b = times(own.mT, piece.take_masked(sites.shift).astype(dtype))
-        shifts = b - private[..., 0] * times(psi.mT, times(inverses, times(psi, b)))
-        return cls(group, private, shifts.astype(float), log_determinants, roots, inverses)
+        solved = times(inverses, piece.take_masked(sites.shift) / roots[..., 0])
+        shifts = times(psi.mT, solved.astype(dtype)).astype(float)
+        return cls(group, private, shifts, log_determinants, roots, inverses.astype(dtype))
 
     def factors(self, phi: Array) -> Array:
         """Ψ."""
@@ -162,10 +165,9 @@ class SmallTasks(Eliminated):
         own = piece.take(phi)
         psi = own * self.roots
         solved = self.inverses @ psi
-        pulled = (own @ psi.mT) @ solved  # Φ Ã
-        shrunk = own - d * pulled  # Φ S
+        shrunk = solved / self.roots  # Φ S, which is Φ − d Φ Ã
         spread = shrunk @ common
-        traces = row_dots(self.roots[..., 0] ** 2, row_dots(spread, pulled))
+        traces = row_dots(self.roots[..., 0] ** 2, row_dots(spread, own - shrunk)) / d[:, 0, 0]
         return iter([(piece, own, spread + d * (shrunk - (spread @ psi.mT) @ solved))]), traces
 
 

@@ -205,7 +205,8 @@ class Shard:
         else:
             precision = old.precision
             changes = ((at.mean - self.means) * self.likelihood.damping / sweep.step) ** 2
-        excesses = precision * (changes - in_variance * at.variance) - in_noise
+        # The old precision, since one row whose site leaps must not excuse all the others.
+        excesses = precision * changes - in_variance * old.precision * at.variance - in_noise
         return float(excesses.mean(axis=0) @ sweep.observations.weights)
 
 
