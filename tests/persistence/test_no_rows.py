@@ -7,9 +7,11 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import orthogonal_mp
 from sklearn.metrics import roc_auc_score
 
 from tutelage import CMTMCClassifier, MetaGPClassifier, MetaGPRegressor, load
+from tutelage.gp.students import blank_start
 
 FILES = Path(__file__).parent / "files"
 OLD = FILES / "many-small-tasks-v2.tutelage"
@@ -95,6 +97,50 @@ def test_no_task_spans_its_rows_or_points_at_them(files, name):
     assert found_by_inverting(files[name]) < 0.03
 
 
+def shown_rows_found(path, kind, labels):
+    """The share of later labels' rows that lie in the span of what the covariance lost.
+
+    Also the share that a sparse fit to the mean's move picks out from among all the rows.
+    """
+    model = load(path)
+    experts, found = model._engine.experts, []
+    phi, source = experts.basis.features(inputs_of(model)).phi, list(model.tasks_).index("s7")
+    for rows in np.random.default_rng(0).permutation(len(X))[: 6 * labels].reshape(6, -1):
+        shown = X.iloc[rows].assign(site="s7"), Y.iloc[rows]
+        if kind == "student":
+            before = blank_start(experts)
+            after = model.student(*shown)._engine.experts.exactly(np.arange(1))
+        else:
+            before, site = experts.exactly(np.array([source])), model.adapt(*shown)
+            after = site.for_task(shown[0])._engine.fixed.reading.active[0].gaussians
+        V = before.covariances[0, 0]
+        links = phi @ V / np.linalg.norm(phi @ V, axis=1, keepdims=True)
+        span = np.linalg.eigh(V - after.covariances[0, after.groups[0]])[1][:, -labels - 1 :]
+        off = np.linalg.norm(links - links @ span @ span.T, axis=1)
+        move = np.linalg.solve(V, after.means[0, 0] - before.means[0, 0])
+        units = phi / np.linalg.norm(phi, axis=1, keepdims=True)
+        picked = orthogonal_mp(units.T, move, n_nonzero_coefs=labels) != 0
+        found.append([np.mean(off[rows] < 1e-4), np.mean(picked[rows])])
+    return np.mean(found, axis=0)
+
+
+@pytest.mark.filterwarnings("ignore:Orthogonal matching pursuit ended")
+@pytest.mark.parametrize("kind", ["student", "fixed"])
+def test_later_labels_give_their_rows_back_in_format_2_and_not_now(files, kind):
+    assert shown_rows_found(OLD, kind, 1).min() > 0.8
+    assert shown_rows_found(OLD, kind, 10)[0] > 0.9
+    for labels in (1, 10):
+        in_span, picked = shown_rows_found(files["fitted"], kind, labels)
+        assert in_span == 0
+        assert picked < 0.1
+
+
+def test_a_site_fixed_on_under_five_rows_keeps_nothing_of_them(files, tmp_path):
+    model, rows = load(files["fitted"]), X.assign(site="new")
+    sites = [model.for_task(rows[first : first + 4]) for first in (0, 4)]
+    assert (sites[0].predict_proba(rows) == sites[1].predict_proba(rows)).all()
+
+
 def header(path):
     with ZipFile(path) as archive:
         return archive.read("model.json").decode()
@@ -118,10 +164,9 @@ def test_no_rare_text_or_extreme_cell_is_kept(tmp_path):
 
 def test_a_model_says_when_it_holds_rows(files):
     fitted, few = load(files["fitted"]), X[:6].assign(site="new")
-    assert fitted._rows_held() is fitted.adapt(few).for_task(few)._rows_held() is None
+    assert fitted._rows_held() is fitted.adapt(few, Y[:6]).for_task(few)._rows_held() is None
     assert "6 rows" in fitted.adapt(few)._rows_held()
-    assert "6 own cases" in fitted.adapt(few, Y[:6]).for_task(few)._rows_held()
-    assert "can be recognised" in load(files["student"])._rows_held()
+    assert load(files["student"])._rows_held() is None
     assert "fit again" in load(OLD).for_task(few)._rows_held()
     assert "every training row" in CMTMCClassifier().fit(few[["dose"]], [0, 1] * 3)._rows_held()
 

@@ -1,6 +1,6 @@
 """A Gaussian process as the student of a lesson, scored for the search over a pool of rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Protocol, Self
@@ -161,9 +161,13 @@ class StudentRows:
 
 @dataclass(frozen=True)
 class LessonScorer:
-    """The loss is the mean KL divergence from the target to the student over the scored rows."""
+    """The loss is the mean KL divergence from the target to the student over the scored rows.
+
+    Rows are shortlisted by the exact posterior, and scored by the student as it is kept.
+    """
 
     likelihood: Likelihood
+    kept: Callable[[Update, list[int]], Gaussians]  # the student who was shown these rows
     pool: StudentRows
     observations: Observations  # of the pool
     scored: StudentRows
@@ -181,7 +185,8 @@ class LessonScorer:
         return np.array([self.objective(chosen[: shown + 1]) for shown in range(len(chosen))])
 
     def objective(self, chosen: Sequence[int]) -> float:
-        return float(self._loss(*self.scored.marginals(self._taught(chosen))))
+        means, variances = self.kept(self._taught(chosen), list(chosen)).at(self.scored.features)
+        return float(self._loss(means[:, 0], variances[:, 0]))
 
     def after_adding(self, chosen: Sequence[int]) -> Array:
         """A row moves the mean by g1 V φ and the covariance by −g2 V φ φᵀV."""

@@ -10,6 +10,7 @@ from tutelage.gp.linalg import row_dots
 
 LEAST_ROWS = 5
 NEIGHBOURS = 2 * LEAST_ROWS
+COARSENESS = 0.25  # a task's numbers are rounded to this share of their error, or of a nat
 
 
 def principal_axes(features: Array) -> tuple[Array, Array, Array]:

@@ -179,7 +179,7 @@ def _basis_1(basis: Tree, steps: Tree) -> Tree:
 
 # Format 2 took a task never to change. So slight a chance moves only an answer that was far wrong.
 _SETTINGS_2 = {
-    "coarse_centres": False,
+    "hides_rows": False,
     "copy_level": 1.0,
     "change_chance": 1e-9,
     "change_deviation": 1.0,
@@ -224,7 +224,6 @@ def _from_2_to_3(model: Tree) -> Tree:
             **engine,
             "ensemble": _ensemble_2(engine["ensemble"]),
             "adapted": adapted,
-            "holds_rows": True,
             "gaps": _GAPS_2,
             "novelty": {**engine["novelty"], "summary": summary},
             "parents": None,

@@ -322,13 +322,13 @@ class Gate(Record):
 
 
 class PredictionSettings(Record):
+    hides_rows: bool
     most_read: Count
     least_read: Count
     read_cells: Count
     em_tolerance: Share
     em_steps: Steps
     median_prior_rows: Positive
-    coarse_centres: bool
     fading_rows: Positive
     least_part: Annotated[float, Field(ge=0, le=0.005)]
     few_sources: Count
@@ -467,7 +467,6 @@ class MetaEngine(Record):
     source_sizes: Integers
     source_offsets: Floats
     gaps: Gaps
-    holds_rows: bool
     adapted: list[AdaptationData]
     fixed: FixedTask | None
     parents: Parents | None

@@ -170,12 +170,12 @@ def test_with_a_shortlist_labels_overrule_a_mistaken_gate_as_if_every_expert_saw
     )
 
     def loss(sources):
-        after, log_evidence, _ = reading.conditioned(
+        (update,), log_evidence, _ = reading.conditioned(
             Probit(), reading.perturbed(experts, sources, SETTINGS), *given
         )
         weights = np.tile(softmax(log_weights[sources] + log_evidence), (300, 1))
         return -np.log(
-            blend(experts, after, weights, inputs[labels:])[np.arange(300), truth[labels:]]
+            blend(experts, update.after, weights, inputs[labels:])[np.arange(300), truth[labels:]]
         ).mean()
 
     shortlist = reading.shortlist(experts, log_weights, *given)

@@ -14,10 +14,9 @@ from tutelage.gp.inference.multi_task import TaskSystem
 from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import OWN_SD, TaskParameters
 from tutelage.gp.linalg import add_to_diagonal
-from tutelage.gp.summaries import LEAST_ROWS, rounded
+from tutelage.gp.summaries import COARSENESS, LEAST_ROWS, rounded
 
 LEAST_INFORMATION = 0.02  # over the prior's, below which a direction is left as the prior has it
-COARSENESS = 0.25  # a task's numbers are rounded to this share of their error
 
 
 def condensed(shared: SharedWeights, rows: float) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
@@ -15,6 +15,7 @@ from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.nesting import Belief
+from tutelage.gp.inference.pseudo_labels import Typical
 from tutelage.gp.mixture.draws import Draws
 from tutelage.gp.mixture.gate import Gate
 from tutelage.gp.mixture.gating import BATCH_RULES, read_batch, weigh_rows
@@ -33,6 +34,7 @@ from tutelage.gp.mixture.reading import (
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.observations import Observations
 from tutelage.gp.sampling import chunks, spread_sample
+from tutelage.gp.summaries import COARSENESS, LEAST_ROWS, rounded
 
 LEAST_CHUNK = 256
 
@@ -119,10 +121,13 @@ class Ensemble:
     ) -> Reading:
         """Read a task from a sample of its rows, and any labels. A new one has no `source`.
 
-        With one row or none, each row that is predicted later is weighed by itself. A nested
+        With too few rows, each row that is predicted later is weighed by itself. A nested
         task has a level `inherited` from its parents. `draws` stand for labelled rows with gaps.
         """
         settings = self.settings
+        coarse = settings.hides_rows and gating == "mixture"  # the other rules are exact formulas
+        if coarse and len(inputs) < LEAST_ROWS:
+            inputs = inputs[:0]
         rule = "pointwise" if len(inputs) < 2 and gating in BATCH_RULES else gating
         sample = spread_sample(inputs, settings.most_read)
         plain = may_sample and not len(labelled)
@@ -137,8 +142,14 @@ class Ensemble:
             share = min(twin / weights[:, GATED].sum(), 1.0)
             with np.errstate(divide="ignore"):
                 log_weights = np.logaddexp(log_weights + np.log1p(-share), whose + np.log(share))
+        if coarse:
+            log_weights = log_softmax(rounded(log_weights - log_weights.max(), COARSENESS))
         if plain and not small and rule in BATCH_RULES:
             log_weights = sample_sources(self.members[0].experts, log_weights, settings)
+
+        typical = None
+        if settings.hides_rows and len(labelled):
+            typical = Typical.of(sample, self.members[0].experts.basis)
 
         unlabelled, scored = [], []
         for index in np.flatnonzero(weights.any(axis=1)).tolist():
@@ -170,7 +181,10 @@ class Ensemble:
             if features is None:
                 unlabelled += parts
             else:
-                given = experts, features, observations, settings
+                at = typical and typical._replace(
+                    points=member.features(typical.points, centre).phi
+                )
+                given = experts, features, observations, settings, at
                 scored += [part.conditioned(*given) for part in parts]
         active = tuple(unlabelled) or reweighed(scored, len(labelled), settings)
         return Reading(rule, active, twin)

@@ -36,13 +36,13 @@ def centre_of(
 ) -> Array:
     """The median, shrunk toward zero."""
     rows = len(measurements) if weights is None else weights.sum()
-    if len(measurements) < (LEAST_ROWS if settings.coarse_centres else 1):
+    if len(measurements) < (LEAST_ROWS if settings.hides_rows else 1):
         return np.zeros(measurements.shape[1:])
     if weights is None or np.ptp(weights) == 0:
         median = np.median(measurements, axis=0)
     else:
         median = np.quantile(measurements, 0.5, axis=0, weights=weights, method="inverted_cdf")
-    if settings.coarse_centres:
+    if settings.hides_rows:
         variances = np.average((measurements - median) ** 2, axis=0, weights=weights)
         median = rounded(median, np.sqrt(variances / rows) / 2)
     centre: Array = median * rows / (rows + settings.median_prior_rows)

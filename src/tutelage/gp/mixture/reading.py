@@ -9,15 +9,17 @@ from scipy.special import log_softmax, logsumexp, softmax
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Features
-from tutelage.gp.inference.conditioning import condition, condition_together
+from tutelage.gp.inference.conditioning import Update, condition, condition_together
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.pseudo_labels import Typical, under_pseudo_labels
 from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
 from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.observations import Observations
 from tutelage.gp.sampling import chunks
+from tutelage.gp.summaries import COARSENESS, rounded
 
 VAGUE = 1e4  # a latent variance under which a label speaks for itself
 LEAST_PRECISION = 10 / VAGUE
@@ -46,30 +48,38 @@ class ActiveExperts:
         features: Features,
         observations: Observations,
         settings: PredictionSettings,
+        typical: Typical | None,
     ) -> tuple["ActiveExperts", float]:
         """After these labels, and the log evidence that weighs it against the other members.
 
-        The task is either as was thought, or a changed copy of the likeliest component.
+        The task is either as was thought, or a changed copy of the likeliest component. Given
+        `typical` features, along which pseudo-labels then lie, the result gives no row back.
         """
-        given, likeliest = (
-            (features, observations, settings),
-            np.argsort(self.log_weights)[-1:],
-        )
+        given, likeliest = (features, observations, settings), np.argsort(self.log_weights)[-1:]
         copies = changed(experts, self.gaussians[likeliest], *given)
         # Each changed copy is far from the rest, and so cannot share their run of EP.
         found = [conditioned(experts.likelihood, own, *given) for own in (self.gaussians, *copies)]
-        after, log_evidence, log_scores = zip(*found, strict=True)
+        updates, log_evidence, log_scores = zip(*found, strict=True)
         chance, total = settings.change_chance, logsumexp(self.log_weights)
         of_copies = total + np.log(chance) - np.log(2) * np.arange(1, len(copies) + 1)
         log_priors = np.append(self.log_weights + np.log1p(-chance), of_copies)
-        log_weights = log_softmax(log_priors + np.concatenate(log_evidence))
+        log_ratios = np.concatenate(log_evidence)
+        score = logsumexp(log_priors + np.concatenate(log_scores))
+        if typical is None:
+            after = Gaussians.joined(*map(_after, updates))
+        else:
+            log_ratios = rounded(log_ratios - log_ratios.max(), COARSENESS)
+            score, shares = rounded(score, COARSENESS), softmax(log_priors + log_ratios)
+            means = np.hstack([np.vstack([u.means for u in own]) for own in updates])
+            taus = np.hstack([np.vstack([u.sites.precision for u in own]) for own in updates])
+            before = Gaussians.joined(self.gaussians, *copies)
+            after = under_pseudo_labels(before, means, shares, features.phi, shares @ taus, typical)
+        log_weights = log_softmax(log_priors + log_ratios)
         copied = self.sources[likeliest] if self.gated else self.sources
         sources = np.append(self.sources, copied.repeat(len(copies)))
-        active = replace(
-            self, sources=sources, log_weights=log_weights, gaussians=Gaussians.joined(*after)
-        ).at(np.flatnonzero(log_weights > np.log(settings.least_weight)))
-        score = float(logsumexp(log_priors + np.concatenate(log_scores)))
-        return active.pooled(settings.pooled_weight), score
+        active = replace(self, sources=sources, log_weights=log_weights, gaussians=after)
+        active = active.at(np.flatnonzero(log_weights > np.log(settings.least_weight)))
+        return active.pooled(settings.pooled_weight), float(score)
 
     def at(self, components: Indices) -> "ActiveExperts":
         return replace(
@@ -256,12 +266,14 @@ def changed(
     precisions, shifts = likelihood.first_site(labels.targets, means, vague, dispersions)
     jumps = (shifts - precisions * means).sum(axis=-1) / (precisions.sum(axis=-1) + 1 / VAGUE)
     levels = settings.change_deviation**2 + jumps**2 * (1 - 1 / len(features))
+    levels = rounded(levels, COARSENESS * levels)
     # A class, or any label that is open on one side, says little of how far off it lies.
     sharp = precisions > LEAST_PRECISION
     errors = shifts[sharp] / precisions[sharp] - means[sharp]
     scatter, is_scattered = 0.0, False
     if errors.size:
         scatter = (1.5 * np.median(np.abs(errors - np.median(errors)))) ** 2
+        scatter = float(rounded(np.array(scatter), COARSENESS * scatter))
         usual = np.median(1 / precisions[sharp] + doubts[sharp])
         is_scattered = scatter > usual * (1 + 3 / np.sqrt(errors.size)) ** 2  # past its own error
     fits = likelihood.log_density(labels.targets, means, doubts, dispersions)
@@ -290,8 +302,8 @@ def conditioned(
     features: Features,
     observations: Observations,
     settings: PredictionSettings,
-) -> tuple[Gaussians, Array, Array]:
-    """The components once they have seen the labels, and two log scores of each.
+) -> tuple[list[Update], Array, Array]:
+    """What the labels do to each block of latents, and two log scores of each component.
 
     The first is its evidence. The second can be compared between likelihoods: one class against the
     rest counts a label many times, so with many classes it is the labels' leave-one-out density.
@@ -308,17 +320,20 @@ def conditioned(
         )
         for block in likelihood.blocks(len(gaussians.means))
     ]
-    blocks = [update.after for update in updates]
-    after = replace(
-        gaussians,
-        means=np.concatenate([block.means for block in blocks]),
-        covariances=np.concatenate([block.covariances for block in blocks]),
-        groups=blocks[0].groups,
-    )
     log_evidence = np.sum([update.log_evidence for update in updates], axis=0)
     if not likelihood.splits_classes(len(gaussians.means)):
-        return after, log_evidence, log_evidence
+        return updates, log_evidence, log_evidence
     means, variances = np.concatenate([update.cavities for update in updates], axis=1)
     targets, dispersions = observations.for_components().targets, gaussians.dispersions[:, None]
     left_out = likelihood.log_density(targets, means, variances, dispersions)
-    return after, log_evidence, left_out @ observations.weights
+    return updates, log_evidence, left_out @ observations.weights
+
+
+def _after(updates: list[Update]) -> Gaussians:
+    blocks = [update.after for update in updates]
+    return replace(
+        blocks[0],
+        means=np.concatenate([block.means for block in blocks]),
+        covariances=np.concatenate([block.covariances for block in blocks]),
+        amplitudes=np.concatenate([block.amplitudes for block in blocks]),
+    )

@@ -10,6 +10,10 @@ from tutelage.gp.inference import conditioning
 
 @dataclass(frozen=True)
 class PredictionSettings:
+    # Whether a task is read coarsely, so that a reading gives no row back. A fit before format 3
+    # is exact, and holds rows anyway.
+    hides_rows: bool = True
+
     # A batch is read through a sample of its rows, the smaller the more sources there are.
     most_read: int = 4_096
     least_read: int = 256
@@ -20,8 +24,6 @@ class PredictionSettings:
 
     # A task's median is shrunk toward the population's, zero, by this many rows.
     median_prior_rows: float = 5.0
-    # It is also rounded to its own error, and is zero for a few rows, so that it is nobody's cell.
-    coarse_centres: bool = True
     # A batch with this many other rows gets half of the context's weight.
     fading_rows: float = 10.0
     # A member's experts, or its population, are left out below this weight.

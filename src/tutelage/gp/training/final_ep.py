@@ -14,7 +14,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Features
-from tutelage.gp.inference.condensing import COARSENESS, Information, Shape, coarse, condensed
+from tutelage.gp.inference.condensing import Information, Shape, coarse, condensed
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, Sweep
 from tutelage.gp.inference.experts import Covariances, Posterior
@@ -24,7 +24,7 @@ from tutelage.gp.inference.shared import SharedSums, SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
-from tutelage.gp.summaries import rounded
+from tutelage.gp.summaries import COARSENESS, rounded
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.sources import Shards, Sources
 

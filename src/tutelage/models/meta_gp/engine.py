@@ -64,7 +64,6 @@ class MetaEngine:
     source_sizes: Indices  # (sources,): the rows of each. Format 1 has none
     source_offsets: Array  # likewise: the offset of a typical row of each
     gaps: Gaps
-    holds_rows: bool = False  # whether its fitted numbers can give rows back, as before format 3
     adapted: tuple[AdaptationData, ...] = ()
     fixed: FixedTask | None = None
     parents: Parents | None = None  # of nested tasks. A fixed model has their part in its experts
@@ -103,6 +102,12 @@ class MetaEngine:
     def experts(self) -> Experts:
         """Those of the kernel, without context."""
         return self.ensemble.members[0].experts
+
+    @cached_property
+    def exact(self) -> "MetaEngine":
+        """Its readings know just which rows have labels, so they are never to be saved."""
+        settings = replace(self.ensemble.settings, hides_rows=False)
+        return replace(self, ensemble=replace(self.ensemble, settings=settings))
 
     @cached_property
     def reference(self) -> Array:

@@ -243,7 +243,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
                 frame,
                 size,
                 ids,
-                read=lambda batch: engine.read(self._table.outcome, batch, self.gating),
+                read=lambda batch: engine.exact.read(self._table.outcome, batch, self.gating),
                 labelled=lambda batch, cases: engine.data_of(batch).has_labels(batch.marked, cases),
             )
 
@@ -333,7 +333,7 @@ class MetaGP(TaskEstimator[MetaEngine]):
 
     def _rows_held(self) -> str | None:
         engine = self._engine
-        if engine.holds_rows:
+        if not engine.ensemble.settings.hides_rows:
             return (
                 "This model was fitted before format 3, and holds training rows. For a file that "
                 "holds none, fit again."
@@ -342,17 +342,6 @@ class MetaGP(TaskEstimator[MetaEngine]):
             return (
                 f"This model holds {counted(cases, 'row')} that it was adapted to. For a file that "
                 "keeps none, fix it for one task: adapt --fixed, or for_task."
-            )
-        if engine.fixed is not None and engine.fixed.labels:
-            return (
-                f"This model keeps no rows, but its {counted(engine.fixed.labels, 'own case')} "
-                "can be recognised from how they moved it. To hand it beyond their own site, fit "
-                "again with that site among the sources."
-            )
-        if self._table.ignores_task:
-            return (
-                "This student keeps no rows, but those that it was shown can be recognised from "
-                "how they moved it. For a file that hides them, fit a model to them."
             )
         return None
 

@@ -10,10 +10,11 @@ from tutelage import _limits as limits
 from tutelage._progress import track
 from tutelage._words import listed, require
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.inference.conditioning import condition
+from tutelage.gp.inference.conditioning import Update, condition
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Covariances, Experts, Posterior
 from tutelage.gp.inference.gaussians import Gaussians
+from tutelage.gp.inference.pseudo_labels import Typical, under_pseudo_labels
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.base import NumericLikelihood
 from tutelage.gp.students import (
@@ -75,7 +76,11 @@ def lesson_scorer(
         chances = np.concatenate([mixture.expectation() for mixture in mixtures])
         target = ClassTarget(experts.likelihood, chances.T)
     pool = StudentRows(prior, experts.basis.features(inputs))
-    return LessonScorer(experts.likelihood, pool, observations, pool, target)
+
+    def kept(update: Update, shown: list[int]) -> Gaussians:
+        return _kept(engine, update, inputs[shown])
+
+    return LessonScorer(experts.likelihood, kept, pool, observations, pool, target)
 
 
 def best_rows(scorer: LessonScorer, size: int) -> Indices:
@@ -109,7 +114,8 @@ def student(
     inputs = engine.gaps.draws(table.encoder.marked(values)).filled()
     observations = engine.observations(table.outcome, inputs, labels, table.offsets(frame))
     features = experts.basis.features(inputs)
-    taught = condition(experts.likelihood, _start(experts, start), features, observations).after
+    update = condition(experts.likelihood, _start(experts, start), features, observations)
+    taught = _kept(engine, update, inputs)
     posteriors = tuple(
         Posterior(
             TaskCovariance.certain(np.zeros((1, 1)), amplitude),
@@ -142,6 +148,17 @@ def rows_at(rows: Any, positions: Indices) -> Any:
     if isinstance(rows, pd.DataFrame | pd.Series):
         return rows.iloc[positions]
     return rows[positions] if hasattr(rows, "__getitem__") else np.asarray(rows)[positions]
+
+
+def _kept(engine: MetaEngine, update: Update, shown: Array) -> Gaussians:
+    """The student in a form that gives back none of the rows that it was shown."""
+    if not engine.ensemble.settings.hides_rows:
+        return update.after
+    basis = engine.experts.basis
+    points, shares = Typical.of(shown, basis)
+    labels = basis.features(shown).phi, update.sites.precision[:, 0]
+    typical = Typical(basis.features(points).phi, shares)
+    return under_pseudo_labels(update.before, update.means, np.ones(1), *labels, typical)
 
 
 def _start(experts: Experts, start: str) -> Gaussians:
