@@ -16,7 +16,7 @@ from tutelage._words import counted
 from tutelage.models.meta_gp.lessons import rows_at
 from tutelage.models.typical_rows import RANDOM_DRAWS, Baselines
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.solvers.search import Rows, Search
+from tutelage.teaching.solvers.pool import Rows, Search
 
 _SHORTLIST, _FITS_PER_JOB = 8, 4
 _RESTART_LESSONS = 20_000  # with no gain, after which the search ends

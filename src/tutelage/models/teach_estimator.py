@@ -23,9 +23,9 @@ from tutelage.models.meta_gp.lessons import rows_at
 from tutelage.models.typical_rows import Baselines, coordinates, strata_of, stratified_order
 from tutelage.preprocessing.frames import require_aligned
 from tutelage.teaching import Lesson, checks
-from tutelage.teaching.arguments import seconds_of, seed_of
+from tutelage.teaching.api import seconds_of, seed_of
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.solvers.search import Rows
+from tutelage.teaching.solvers.pool import Rows
 
 MOST_ROWS = 3_000  # searched, and held out: a larger table is sampled
 CURVE_POINTS = 20

@@ -14,7 +14,7 @@ from tutelage._words import listed, require
 from tutelage.gp.arrays import Array
 from tutelage.plots import canvas
 from tutelage.teaching import Classroom, Lesson
-from tutelage.teaching.learners.base import PointBelief
+from tutelage.teaching.learners import PointBelief
 from tutelage.teaching.problem import has_solver
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ After X. Zhu, "Machine Teaching for Bayesian Learners in the Exponential Family"
 from tutelage.teaching.api import impedance, random_impedances, teach, teach_in_groups
 from tutelage.teaching.class_lessons import ClassLesson, GroupLessons
 from tutelage.teaching.domain import Domain
-from tutelage.teaching.learners.base import Learner
+from tutelage.teaching.learners import Learner
 from tutelage.teaching.learners.categorical import DirichletCategorical
 from tutelage.teaching.learners.classroom import Classroom
 from tutelage.teaching.learners.concepts import ConceptClass, teaching_dimension

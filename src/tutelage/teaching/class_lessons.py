@@ -283,10 +283,7 @@ class _Teacher:
 
 def _best_split(teacher: _Teacher, most: int) -> tuple[Split, float]:
     """Up to `most` groups, and a lower bound on the goal of any such split."""
-    search, pupils = (
-        _Search(teacher.problem, teacher, teacher.goal, most),
-        len(teacher.goal.weights),
-    )
+    search, pupils = _Search(teacher, most), len(teacher.goal.weights)
     everyone = frozenset(range(pupils))
     best: Split = (everyone,)
     if most == 1 or pupils == 1:
@@ -304,12 +301,10 @@ def _best_split(teacher: _Teacher, most: int) -> tuple[Split, float]:
     return best, bound
 
 
-@dataclass(frozen=True)
 class _Search:
-    problem: Problem
-    teacher: _Teacher
-    goal: Goal
-    most: int
+    def __init__(self, teacher: _Teacher, most: int) -> None:
+        self.teacher, self.most = teacher, most
+        self.problem, self.goal = teacher.problem, teacher.goal
 
     def total(self, split: Split, figure: str = "value") -> float:
         values, shares = self._figures(split, figure)

@@ -41,7 +41,7 @@ from tutelage.teaching import (
 )
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import NoRandomExamples
-from tutelage.teaching.learners.base import PointBelief
+from tutelage.teaching.learners import PointBelief
 from tutelage.teaching.learners.linear import LinearLearner
 
 FEWEST_DRAWS, MOST_DRAWS = 5, 1_000

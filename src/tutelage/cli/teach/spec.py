@@ -21,7 +21,7 @@ from tutelage._words import counted, listed, nearest, quoted, suggestion
 from tutelage.cli.teach.columns import Column, ExampleColumns, checked_names
 from tutelage.parsing.text import match
 from tutelage.teaching import Classroom, checks
-from tutelage.teaching.learners.base import Teachable
+from tutelage.teaching.learners import Teachable
 from tutelage.teaching.learners.model_choice import FiniteLearner
 
 MOST_BYTES = 50 * 2**20

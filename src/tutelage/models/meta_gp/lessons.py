@@ -85,7 +85,7 @@ def lesson_scorer(
 
 def best_rows(scorer: LessonScorer, size: int) -> Indices:
     """Positions in the pool, in teaching order."""
-    from tutelage.teaching.solvers.search import Search
+    from tutelage.teaching.solvers.pool import Search
 
     scored = np.random.default_rng(0).permutation(len(scorer.observations))[:SCORED_ROWS]
     scorer = scorer.scored_on(scored)

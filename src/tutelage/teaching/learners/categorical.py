@@ -12,7 +12,7 @@ from scipy.special import gammainc, gammaln, xlogy
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks, earlier_totals, interleaved
 from tutelage.teaching.domain import Domain
-from tutelage.teaching.learners.base import Marginal
+from tutelage.teaching.learners import Marginal
 from tutelage.teaching.learners.conjugate import Conjugate
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.counts import (
@@ -316,15 +316,11 @@ class _CountSearch:
         return beta_loss(a, b, target - self.within, target + self.within)
 
 
-def marginal_losses(alpha: Array, target: Array, within: float) -> Array:
-    """Of each category of a Dirichlet alone. None is above the loss of the whole box."""
-    rest = alpha.sum(axis=-1, keepdims=True) - alpha
-    return beta_loss(alpha, rest, target - within, target + within)
-
-
 def dirichlet_box_loss(alpha: Array, target: Array, within: float) -> Array:
     """Of the probabilities that are all `within` of the target, along the last axis."""
-    marginal = marginal_losses(alpha, target, within)
+    # The loss of each category alone is never above that of the whole box.
+    rest = alpha.sum(axis=-1, keepdims=True) - alpha
+    marginal = beta_loss(alpha, rest, target - within, target + within)
     least = marginal.max(axis=-1)
     if len(target) == 2:
         return np.asarray(least)

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.learners.base import Teachable
+from tutelage.teaching.learners import Teachable
 from tutelage.teaching.learners.conjugate import Conjugate
 from tutelage.teaching.learners.pupils import Pupils, fastest_form
 from tutelage.teaching.problem import has_solver, is_exchangeable, updated

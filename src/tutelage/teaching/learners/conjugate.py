@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.domain import Domain, by_rejection
-from tutelage.teaching.learners.base import Teachable
+from tutelage.teaching.learners import Teachable
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers import two_step
 from tutelage.teaching.solvers.numerics import gradient_by_differences

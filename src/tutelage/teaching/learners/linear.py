@@ -13,7 +13,7 @@ from scipy.special import expit, lambertw, logit
 
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks
-from tutelage.teaching.learners.base import Marginal, PointBelief, Teachable
+from tutelage.teaching.learners import Marginal, PointBelief, Teachable
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers.numerics import bisect, minimise_unimodal
 

@@ -20,7 +20,7 @@ from scipy.stats import norm, qmc
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks, count, take
 from tutelage.teaching.domain import Domain, draws_within
-from tutelage.teaching.learners.base import Marginal, PointBelief, Teachable
+from tutelage.teaching.learners import Marginal, PointBelief, Teachable
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.numerics import DRAWS, Goal, descend_examples
 from tutelage.teaching.solvers.pool import best_rows, longest

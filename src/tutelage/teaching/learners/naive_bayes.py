@@ -15,7 +15,7 @@ from scipy.special import gammaln
 
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks, earlier_totals, interleaved
-from tutelage.teaching.learners.base import Marginal, Teachable
+from tutelage.teaching.learners import Marginal, Teachable
 from tutelage.teaching.learners.categorical import dirichlet_marginal
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.counts import Allocation, Moves, dirichlet_gradient, dirichlet_loss

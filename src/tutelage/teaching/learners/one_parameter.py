@@ -10,7 +10,7 @@ from scipy.special import betaln, digamma, gammaln, logit
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
 from tutelage.teaching.domain import Domain
-from tutelage.teaching.learners.base import Marginal
+from tutelage.teaching.learners import Marginal
 from tutelage.teaching.learners.conjugate import ExponentialFamily
 from tutelage.teaching.problem import Problem, SolverResult
 from tutelage.teaching.solvers import two_step

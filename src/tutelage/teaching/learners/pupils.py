@@ -12,18 +12,23 @@ from typing import Any, Self
 import numpy as np
 
 from tutelage.teaching.arrays import Array, blocks, earlier_totals, take
-from tutelage.teaching.learners.base import Teachable
+from tutelage.teaching.learners import Teachable
 from tutelage.teaching.learners.categorical import (
     DirichletCategorical,
     dirichlet_box_loss,
     fewest_counts,
 )
 from tutelage.teaching.learners.conjugate import Conjugate
-from tutelage.teaching.learners.normal import NormalInverseWishart, NormalMean
+from tutelage.teaching.learners.normal import (
+    ClassAtSize,
+    NormalInverseWishart,
+    NormalMean,
+    best_sum_for_class,
+)
 from tutelage.teaching.learners.one_parameter import BetaBernoulli, ScalarFamily
 from tutelage.teaching.learners.threshold import Threshold
 from tutelage.teaching.problem import Problem, Separation, SolverResult, beats, has_solver
-from tutelage.teaching.solvers import gaussians, two_step
+from tutelage.teaching.solvers import two_step
 from tutelage.teaching.solvers.counts import best_counts, dirichlet_loss, real_class_counts
 from tutelage.teaching.solvers.numerics import Goal, minimise_unimodal
 from tutelage.teaching.solvers.pool import relax_for_worst
@@ -290,7 +295,7 @@ class CategoricalClass(ConjugateClass):
 
 class NormalMeanClass(ConjugateClass):
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
-        return gaussians.best_sum_for_class(problem, n)
+        return best_sum_for_class(problem, n)
 
     def attain(self, problem: Problem, n: int) -> SizeResult:
         return two_step.unpacked(problem, n, *self.relax(problem, n))
@@ -298,12 +303,12 @@ class NormalMeanClass(ConjugateClass):
 
 class GaussianClass(ConjugateClass):
     def relax(self, problem: Problem, n: float) -> tuple[Array, float]:
-        return gaussians.ClassAtSize(problem, n, rank=self.domain.width).best()
+        return ClassAtSize(problem, n, rank=self.domain.width).best()
 
     def attain(self, problem: Problem, n: int) -> SizeResult:
         s, bound = self.relax(problem, n)
         if n <= self.domain.width:
-            s, _ = gaussians.ClassAtSize(problem, n, rank=n - 1).best()
+            s, _ = ClassAtSize(problem, n, rank=n - 1).best()
         return two_step.unpacked(problem, n, s, bound)
 
 

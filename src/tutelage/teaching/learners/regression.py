@@ -16,7 +16,7 @@ from scipy import stats
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array, blocks
 from tutelage.teaching.domain import truncated_normal
-from tutelage.teaching.learners.base import Marginal, Teachable
+from tutelage.teaching.learners import Marginal, Teachable
 from tutelage.teaching.problem import Problem, SolverResult, beats
 from tutelage.teaching.solvers.numerics import EVERYONE, Among, Goal, bisect
 from tutelage.teaching.solvers.regions import Ball, Box

@@ -10,7 +10,7 @@ from scipy import stats
 
 from tutelage.teaching import checks
 from tutelage.teaching.arrays import Array
-from tutelage.teaching.learners.base import Marginal, Teachable
+from tutelage.teaching.learners import Marginal, Teachable
 from tutelage.teaching.problem import Problem, Separation, SolverResult
 from tutelage.teaching.solvers.within import not_enough, required_loss, with_caution
 

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from tutelage.teaching.solvers.search import Search
+from tutelage.teaching.solvers.pool import Search
 
 
 class SubsetSum:
