@@ -15,8 +15,7 @@ from tutelage.evaluation.findings import Findings
 from tutelage.evaluation.folds import Split
 from tutelage.evaluation.methods import Method
 from tutelage.evaluation.outcomes.base import Score
-from tutelage.evaluation.outcomes.counts import Counts
-from tutelage.evaluation.outcomes.numbers import LEVELS, Amounts, Numbers
+from tutelage.evaluation.outcomes.numbers import LEVELS, Amounts, Counts, Numbers
 from tutelage.evaluation.peers import ProportionalOdds
 
 OPTIONS = {"task": "site", "n_basis": 12, "context": False, "random_state": 0}

@@ -18,7 +18,7 @@ from tutelage import (
     validate,
 )
 from tutelage.evaluation.folds import Design, Rows
-from tutelage.evaluation.peer_inputs import learn_inputs
+from tutelage.evaluation.peers import learn_inputs
 from tutelage.evaluation.tables import merge_within_parents
 from tutelage.report import evaluation_page
 

@@ -9,8 +9,7 @@ from tutelage.evaluation.baselines import SuppliedScore, predict_split
 from tutelage.evaluation.folds import Split
 from tutelage.evaluation.outcomes.base import Score
 from tutelage.evaluation.outcomes.classes import Classes
-from tutelage.evaluation.outcomes.counts import Counts
-from tutelage.evaluation.outcomes.numbers import Numbers
+from tutelage.evaluation.outcomes.numbers import Counts, Numbers
 
 TASKS, ROWS, TAU = 400, 40, 0.8
 GRID = TAU * stats.norm.ppf((np.arange(200) + 0.5) / 200)  # equally likely intercepts

@@ -7,8 +7,7 @@ from sklearn.metrics import log_loss
 from tutelage.evaluation.baselines import TunedPeer, tune
 from tutelage.evaluation.folds import inner_folds
 from tutelage.evaluation.outcomes.classes import Classes
-from tutelage.evaluation.outcomes.counts import Counts
-from tutelage.evaluation.outcomes.numbers import Numbers
+from tutelage.evaluation.outcomes.numbers import Counts, Numbers
 from tutelage.evaluation.peers import BOOSTED_CLASSES, BOOSTING, LOGISTIC, Sample
 
 TWO, EIGHT, COUNT = Classes(np.arange(2)), Classes(np.arange(8)), Counts()

@@ -19,7 +19,7 @@ from tutelage._words import counted, listed, quoted, require
 from tutelage.evaluation.folds import Fold, Rows, Split, inner_folds
 from tutelage.evaluation.outcomes.base import Means, Outcome, Score
 from tutelage.evaluation.peers import Peer, Sample
-from tutelage.evaluation.statistics.groups import quantiles
+from tutelage.evaluation.statistics import quantiles
 from tutelage.gp.arrays import Array, Mask
 
 BINS = 255

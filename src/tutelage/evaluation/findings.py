@@ -9,7 +9,7 @@ import pandas as pd
 from tutelage._words import counted, listed, quoted
 from tutelage.evaluation.measures import INTERVAL, Statistic, Tallies, span
 from tutelage.evaluation.outcomes.base import CLOSE
-from tutelage.evaluation.statistics.groups import Groups, ratio
+from tutelage.evaluation.statistics import Groups, ratio
 from tutelage.evaluation.statistics.pooling import CONFIDENCE
 from tutelage.evaluation.tables import FEWEST_ROWS, Study
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from tutelage._words import counted, quoted, require
-from tutelage.evaluation.statistics.groups import Groups, quantiles
+from tutelage.evaluation.statistics import Groups, quantiles
 from tutelage.gp.arrays import Array, Indices
 from tutelage.preprocessing.tasks import NO_ID, TaskIds, lineage
 

@@ -20,7 +20,7 @@ from tutelage.evaluation.baselines import Fitted, Predictor, TunedPeer, cross_fi
 from tutelage.evaluation.folds import HOLD_OUTS, Fold, Rows, Split, make_folds, with_labels
 from tutelage.evaluation.methods import POOLED_GP, Plan, predict_as, read_plan
 from tutelage.evaluation.outcomes import Outcome
-from tutelage.evaluation.peer_inputs import learn_inputs, with_known_levels
+from tutelage.evaluation.peers import learn_inputs, with_known_levels
 from tutelage.evaluation.result import Evaluation, score_rows
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.parsing.values import as_text, kind_of, text_codes

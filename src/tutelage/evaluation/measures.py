@@ -7,7 +7,7 @@ from math import floor, isfinite, log10
 
 import numpy as np
 
-from tutelage.evaluation.statistics.groups import Groups, ratio, shared_variance
+from tutelage.evaluation.statistics import Groups, ratio, shared_variance
 from tutelage.evaluation.statistics.pooling import (
     CONFIDENCE,
     IDENTITY,

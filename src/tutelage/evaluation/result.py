@@ -12,7 +12,7 @@ from tutelage.evaluation.findings import Findings
 from tutelage.evaluation.folds import Design, Rows
 from tutelage.evaluation.measures import DIFFERENCE
 from tutelage.evaluation.methods import Plan
-from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.statistics import Groups
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.evaluation.summaries import write_summary
 from tutelage.evaluation.tables import Study, merge_within_parents, shared_weights, tally

@@ -11,7 +11,7 @@ from tutelage.evaluation.folds import Design, Rows
 from tutelage.evaluation.measures import DIFFERENCE, INTERVAL, Measure, Tallies, span
 from tutelage.evaluation.methods import Method, Role
 from tutelage.evaluation.outcomes import Outcome
-from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.statistics import Groups
 from tutelage.evaluation.statistics.regression import Points
 from tutelage.gp.arrays import Array, Indices
 from tutelage.preprocessing.tasks import TaskIds

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from tutelage._words import listed, require
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.measures import INTERVAL
-from tutelage.evaluation.statistics.groups import quantiles
+from tutelage.evaluation.statistics import quantiles
 from tutelage.evaluation.statistics.ranking import net_benefit
 from tutelage.evaluation.statistics.regression import Points, calibration_curve
 from tutelage.evaluation.tables import FEWEST_ROWS

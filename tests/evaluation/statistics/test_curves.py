@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from tutelage.evaluation.statistics import regression
-from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.statistics import Groups, regression
 from tutelage.evaluation.statistics.ranking import net_benefit
 from tutelage.evaluation.statistics.regression import BINOMIAL, NORMAL, POISSON, Points
 

@@ -11,10 +11,9 @@ from scipy.special import expit, logit
 from statsmodels.stats.proportion import proportion_confint
 
 from tutelage.evaluation.folds import Rows
-from tutelage.evaluation.outcomes import counts
 from tutelage.evaluation.outcomes.classes import Classes
-from tutelage.evaluation.outcomes.numbers import Numbers
-from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.outcomes.numbers import Counts, Numbers, dispersion, tally_dispersion
+from tutelage.evaluation.statistics import Groups
 from tutelage.evaluation.statistics.pooling import LOG, LOGIT, pool
 from tutelage.evaluation.statistics.ranking import discrimination
 from tutelage.evaluation.tables import tally
@@ -49,8 +48,8 @@ event_slope = partial(of_classes, "calibration_slope")
 mean_error = partial(of_numbers, Numbers(), "mean_error")
 linear_slope = partial(of_numbers, Numbers(), "calibration_slope")
 coverage = partial(of_numbers, Numbers(), "coverage")
-count_ratio = partial(of_numbers, counts.Counts(), "observed_expected")
-count_slope = partial(of_numbers, counts.Counts(), "calibration_slope")
+count_ratio = partial(of_numbers, Counts(), "observed_expected")
+count_slope = partial(of_numbers, Counts(), "calibration_slope")
 
 
 def draw(tasks, seed=0, slope=0.7):
@@ -207,13 +206,13 @@ def test_counts_with_no_events_or_with_all_at_one_end_give_no_slope():
     assert list(np.isnan(count_slope(y, means, tasks).value)) == [1, 1, 0]
 
 
-@pytest.mark.parametrize("dispersion", [1e-6, 0.8])
-def test_intervals_for_counts_cover_with_overdispersion(dispersion):
+@pytest.mark.parametrize("alpha", [1e-6, 0.8])
+def test_intervals_for_counts_cover_with_overdispersion(alpha):
     rng, tasks = np.random.default_rng(0), grouped(np.arange(1000).repeat(80))
     means = np.exp(rng.normal(1.5, 0.6, 80_000))
-    y = rng.poisson(means * rng.gamma(1 / dispersion, dispersion, 80_000)) * 1.0
-    found = counts.dispersion(counts.tally_dispersion(y, means, tasks))
-    assert found == pytest.approx(dispersion, abs=0.04)
+    y = rng.poisson(means * rng.gamma(1 / alpha, alpha, 80_000)) * 1.0
+    found = dispersion(tally_dispersion(y, means, tasks))
+    assert found == pytest.approx(alpha, abs=0.04)
     assert 0.92 <= covered(count_ratio(y, means, tasks), 1) <= 0.98
     assert 0.92 <= covered(count_slope(y, means, tasks), 1) <= 0.98
 

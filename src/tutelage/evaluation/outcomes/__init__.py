@@ -10,8 +10,7 @@ from sklearn.base import is_regressor
 from tutelage._words import listed, require
 from tutelage.evaluation.outcomes.base import Outcome
 from tutelage.evaluation.outcomes.classes import Classes, OrderedClasses
-from tutelage.evaluation.outcomes.counts import Counts
-from tutelage.evaluation.outcomes.numbers import Amounts, Numbers, numbers_or_amounts
+from tutelage.evaluation.outcomes.numbers import Amounts, Counts, Numbers, numbers_or_amounts
 from tutelage.evaluation.outcomes.times import Times
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.outcomes import classes as labels

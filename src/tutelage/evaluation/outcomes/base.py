@@ -13,7 +13,7 @@ from tutelage._words import require
 from tutelage.evaluation.folds import Rows, Split
 from tutelage.evaluation.measures import Measure, Statistic, Tallies
 from tutelage.evaluation.peers import Peer
-from tutelage.evaluation.statistics.groups import Groups, ratio
+from tutelage.evaluation.statistics import Groups, ratio
 from tutelage.evaluation.statistics.regression import Family, Fit, Points, Terms, fit_glm
 from tutelage.gp.arrays import Array, Mask
 
@@ -121,13 +121,16 @@ class Outcome(ABC):
     @abstractmethod
     def distribution(self, model: Any, X: Any) -> Array: ...
 
-    @abstractmethod
     def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
-        """A baseline's distribution, from its means and, if need be, its held-out errors."""
+        """A baseline's distribution, from its means and, if need be, its held-out errors.
 
-    @abstractmethod
+        Probabilities and risks are a distribution already.
+        """
+        return means
+
     def spread_like(self, means: Array, model: Array) -> Array:
         """The same with no rows to learn errors from, given the model's own distribution."""
+        return means
 
     @abstractmethod
     def update(self, split: Split, means: Means) -> Array:

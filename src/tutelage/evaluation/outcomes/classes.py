@@ -1,6 +1,6 @@
 """Classes. The targets are positions among them, and every prediction is their probabilities."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -22,10 +22,10 @@ from tutelage.evaluation.measures import (
 )
 from tutelage.evaluation.outcomes.base import Means, Outcome, Refuse, Score, random_intercepts
 from tutelage.evaluation.peers import Peer
-from tutelage.evaluation.statistics.groups import Groups, ratio
+from tutelage.evaluation.statistics import Groups, ratio
 from tutelage.evaluation.statistics.pooling import LOGIT, Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
-from tutelage.evaluation.statistics.regression import BINOMIAL, SAME, Points, fit_slopes, overlap
+from tutelage.evaluation.statistics.regression import BINOMIAL, SAME, Points, logistic_slopes
 from tutelage.gp.arrays import Array, Mask
 
 # Without a floor, one confident mistake, or a class absent from training, decides the comparison.
@@ -196,12 +196,6 @@ class Classes(Outcome):
     def distribution(self, model: Any, X: Any) -> Array:
         return self.means(model, X)
 
-    def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
-        return means
-
-    def spread_like(self, means: Array, model: Array) -> Array:
-        return means
-
     def update(self, split: Split, means: Means) -> Array:
         """An intercept in the log odds of each class against the rest."""
 
@@ -236,10 +230,7 @@ class Classes(Outcome):
         p, labels = table.to_numpy(), rows.targets
         ranked = range(p.shape[1]) if self.positive is None else [self.positive]
         auc, auc_variance, average_precision = discrimination(p, labels, tasks, ranked)
-        events, risks = self.pairs(table, labels)
-        x = BINOMIAL.link(risks)
-        possible = overlap(tasks.range(x, events > 0), tasks.range(x, events == 0))
-        slope, variance, _ = fit_slopes(BINOMIAL, events, x, np.zeros(len(x)), tasks, possible)
+        slope, variance = logistic_slopes(*self.pairs(table, labels), tasks)
         tallies = {
             "brier": tasks.mean(np.mean((p - self._indicators(labels)) ** 2, axis=1)),
             "accuracy": tasks.mean(p.argmax(axis=1) == labels),

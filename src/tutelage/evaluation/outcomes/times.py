@@ -5,7 +5,7 @@ over its chance of still being followed, from the Kaplan-Meier curve of its own 
 At equal times, events come before censoring.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -26,10 +26,10 @@ from tutelage.evaluation.measures import (
 from tutelage.evaluation.outcomes import classes
 from tutelage.evaluation.outcomes.base import Means, Outcome, Refuse, Score
 from tutelage.evaluation.peers import Peer
-from tutelage.evaluation.statistics.groups import Groups
+from tutelage.evaluation.statistics import Groups
 from tutelage.evaluation.statistics.pooling import Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
-from tutelage.evaluation.statistics.regression import BINOMIAL, fit_slopes, overlap
+from tutelage.evaluation.statistics.regression import BINOMIAL, logistic_slopes
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.outcomes import follow_up as labels
 
@@ -214,12 +214,6 @@ class Times(Outcome):
             return np.zeros((len(X), len(TENTHS)))
         return np.asarray(model.predict_risk(X, self._times, cause=self.cause))
 
-    def spread(self, means: Array, train: Rows, held_out: Callable[[], Array]) -> Array:
-        return means
-
-    def spread_like(self, means: Array, model: Array) -> Array:
-        return means
-
     def update(self, split: Split, means: Means) -> Array:
         """As for two classes, of the rows that were followed."""
         train, labelled = (
@@ -255,9 +249,7 @@ class Times(Outcome):
             own = Groups(tasks.codes[seen], tasks.weights[seen] * standing)
             loss, both = own.mean(standing), np.column_stack([1 - risks, risks])
             auc, auc_variance, _ = discrimination(both, had.astype(np.intp), own, [1])
-            x = BINOMIAL.link(risks)
-            possible = overlap(own.range(x, had > 0), own.range(x, had == 0))
-            slope, variance, _ = fit_slopes(BINOMIAL, had, x, np.zeros(len(x)), own, possible)
+            slope, variance = logistic_slopes(had, risks, own)
             found[:, own.keys] = auc, auc_variance * loss, slope, variance * loss, loss
         keys = "auc", "auc_logit_variance", "calibration_slope", "slope_variance", "censoring_loss"
         tallies = dict(zip(keys, found, strict=True))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tutelage.evaluation.statistics.groups import Groups, ratio
+from tutelage.evaluation.statistics import Groups, ratio
 from tutelage.gp.arrays import Array, Indices, Mask
 
 DECIMALS = 12  # of an AUC, so that rounding in sums of weights cannot hide a perfect one

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import expit, logit
 
-from tutelage.evaluation.statistics.groups import Groups, quantiles
+from tutelage.evaluation.statistics import Groups, quantiles
 from tutelage.evaluation.statistics.pooling import NORMAL_QUANTILE, student_quantile
 from tutelage.gp.arrays import Array, Indices, Mask
 
@@ -126,6 +126,13 @@ def fit_slopes(
         variances[possible] = fit.covariance[:, 1, 1] / unit**2
         fitted[rows] = family.mean(fit.predictor)
     return slopes, variances, fitted
+
+
+def logistic_slopes(events: Array, risks: Array, tasks: Groups) -> tuple[Array, Array]:
+    """Each task's slope of its events on the log odds of their risks, and its variance."""
+    x = BINOMIAL.link(risks)
+    possible = overlap(tasks.range(x, events > 0), tasks.range(x, events == 0))
+    return fit_slopes(BINOMIAL, events, x, np.zeros(len(x)), tasks, possible)[:2]
 
 
 def overlap(one: tuple[Array, Array], other: tuple[Array, Array]) -> Mask:
