@@ -4,7 +4,7 @@ import warnings
 import openpyxl
 import pytest
 
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 from tutelage.io.reading import read_table
 from tutelage.io.training_set import Roles
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tutelage.io import DecimalMark, ReadOptions
 from tutelage.io.numbers import read_numbers
-from tutelage.io.options import DecimalMark, ReadOptions
 from tutelage.io.outcomes import learn_labels
 from tutelage.io.table import Table
 from tutelage.io.training_set import Roles

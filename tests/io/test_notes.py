@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage.io.notes import looks_like_id
-from tutelage.io.training_set import Roles
+from tutelage.io.training_set import Roles, looks_like_id
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import tutelage
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.cli.options import ModelName
-from tutelage.io.options import OutcomeKind, ReadOptions
+from tutelage.io import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:
     from tutelage.io.outcomes import Labels

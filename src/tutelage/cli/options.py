@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from tutelage.io.options import DateOrder, DecimalMark, OutcomeKind, ReadOptions
+from tutelage.io import DateOrder, DecimalMark, OutcomeKind, ReadOptions
 
 
 class ModelName(StrEnum):

@@ -11,12 +11,12 @@ from tutelage.cli.models import outcome_of
 from tutelage.cli.output import say, show_json, show_table, write_page
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.tables import pooled_table, summary_table
+from tutelage.io import OutcomeKind
 from tutelage.io.features import learn_column
 from tutelage.io.numbers import check_unit
-from tutelage.io.options import OutcomeKind
 from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, learn_measurements
 from tutelage.io.rows import refuse_rows
-from tutelage.io.table import Parsed, Table
+from tutelage.io.table import Parsed, Table, parts_of
 from tutelage.io.training_set import TrainingSet
 from tutelage.io.writing import check_format, with_columns
 from tutelage.preprocessing.columns import Column
@@ -88,8 +88,7 @@ def read_order(training: TrainingSet, name: str | None) -> pd.Series | None:
     """The column that --order-by names, which may also be a feature, a task's or ignored."""
     if name is None:
         return None
-    parts = [(table, table.require(name)) for table in training.tables]
-    values, column = learn_column(parts)
+    values, column = learn_column(parts_of(training.tables, name))
     cells = pd.Series(values, name=column.name)
     refuse_rows(
         training.tables, name, cells.isna(), "is empty, but every row needs its place in time."

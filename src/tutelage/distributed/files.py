@@ -16,10 +16,10 @@ import pandas as pd
 
 from tutelage.distributed.parts import Part, Sample, Sampler, in_a_tree
 from tutelage.distributed.shards import Delayed, computed, later
+from tutelage.io import ReadOptions
 from tutelage.io.features import read_column
 from tutelage.io.formats import check_alike, is_parquet, keys_of, parquet_files
 from tutelage.io.formats.parquet import group_sizes
-from tutelage.io.options import ReadOptions
 from tutelage.io.outcomes import EXPOSURE, WEIGHT, read_measurements
 from tutelage.io.reading import check_distinct, read_parquet_table
 from tutelage.io.rows import read_tasks

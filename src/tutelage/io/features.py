@@ -18,13 +18,6 @@ from numpy.typing import NDArray
 
 from tutelage._words import notice, quoted
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.io.missing import (
-    cast_cells,
-    is_missing_value,
-    missing_categories,
-    missing_values,
-    present_text,
-)
 from tutelage.io.numbers import (
     PADDED,
     check_unit,
@@ -39,10 +32,15 @@ from tutelage.io.table import (
     Parsed,
     Parts,
     Table,
+    cast_cells,
     column_text,
     factorized,
+    is_missing_value,
     joined,
     joined_text,
+    missing_categories,
+    missing_values,
+    present_text,
 )
 from tutelage.parsing import dates
 from tutelage.parsing.text import (

@@ -10,9 +10,18 @@ import pyarrow.compute as pc
 
 from tutelage._words import notice, quoted
 from tutelage.gp.arrays import Array
-from tutelage.io.missing import cast_cells, is_missing_value, present_text, starts_with_word
-from tutelage.io.options import DecimalMark
-from tutelage.io.table import OBJECT, Parsed, Parts, Table, column_text
+from tutelage.io import DecimalMark
+from tutelage.io.table import (
+    OBJECT,
+    Parsed,
+    Parts,
+    Table,
+    cast_cells,
+    column_text,
+    is_missing_value,
+    present_text,
+    starts_with_word,
+)
 from tutelage.parsing.dates import DURATION_UNITS, HOURS_MINUTES, MINUTE, parse_seconds
 from tutelage.parsing.text import looks_like_number, parse_numbers, to_floats, units_of
 from tutelage.parsing.values import LARGEST, Notation, are_markers, marked_numbers
@@ -70,6 +79,17 @@ def parse_number_column(
         problem = f"is past {LARGEST:g}. Correct it, or use --missing if it marks a gap."
         raise table.fault(name, too_large, problem)
     return Parsed(numbers, notation)
+
+
+def note_value_labels(table: Table, name: str) -> None:
+    """In a measurement, a labelled value is often a code for missing that was not declared so."""
+    if pairs := [
+        f"{code:.15g} is {quoted(label)}" for code, label in table.labelled_codes(name).items()
+    ]:
+        notice(
+            f"Column {quoted(name)} is read as numbers, though {' and '.join(pairs[:3])}. If a "
+            "code marks a missing value, give it with --missing."
+        )
 
 
 def plain_numbers(table: Table, name: str) -> Array | None:

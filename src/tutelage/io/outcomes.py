@@ -12,11 +12,27 @@ import pandas as pd
 
 from tutelage import _limits as limits
 from tutelage._words import counted, listed, notice, quoted, suggestion
-from tutelage.io.missing import DOUBTFUL, NO_ANSWER, is_literal, is_missing_name, is_missing_value
-from tutelage.io.notes import note_value_labels
-from tutelage.io.numbers import check_unit, check_units_agree, number_column, parse_number_column
-from tutelage.io.options import OutcomeKind, ReadOptions
-from tutelage.io.table import Parsed, Parts, Table, joined, joined_text
+from tutelage.io import OutcomeKind, ReadOptions
+from tutelage.io.numbers import (
+    check_unit,
+    check_units_agree,
+    note_value_labels,
+    number_column,
+    parse_number_column,
+)
+from tutelage.io.table import (
+    DOUBTFUL,
+    NO_ANSWER,
+    Parsed,
+    Parts,
+    Table,
+    is_literal,
+    is_missing_name,
+    is_missing_value,
+    joined,
+    joined_text,
+    parts_of,
+)
 from tutelage.outcomes.classes import MOST_FRACTIONAL_CLASSES
 from tutelage.outcomes.counts import LARGEST_COUNT
 from tutelage.outcomes.follow_up import NO_EVENT, FollowUp, event_text
@@ -66,9 +82,7 @@ class Labels(NamedTuple):
     outcome: OutcomeKind
     classes: Any = None
     measurements: tuple[Column, ...] = ()  # how it was written, if it is a number
-    event: str | None = (
-        None  # beside a time: the column of what ended it, whose causes are `classes`
-    )
+    event: str | None = None  # the column of what ended a time, whose causes are `classes`
     censored: str = NO_EVENT
 
     def read(self, tables: Sequence[Table], column: str) -> pd.Series:
@@ -107,7 +121,7 @@ def learn_follow_up(
     tables: Sequence[Table], time: str, event: str, censored: str | None
 ) -> tuple[pd.Series, Labels]:
     """As `learn_labels`, for the time to an event."""
-    parts, options = [(table, table.require(event)) for table in tables], tables[0].options
+    parts, options = parts_of(tables, event), tables[0].options
     text = joined_text(parts)
     is_named = text.map(event_text).str.lower() == event_text(censored).lower()
     text = text[~_is_no_value(text, options) | (is_named & bool(censored))]
@@ -142,7 +156,7 @@ def learn_labels(
         raise ValueError(
             "--exposure multiplies a count or an amount, so it cannot go with classes."
         )
-    parts = [(table, table.require(column)) for table in tables]
+    parts = parts_of(tables, column)
     if has_exposure and outcome is None:
         is_count = COUNT.allows(read_measurements(tables, column, NUMBER, gaps=True).dropna()).all()
         outcome = OutcomeKind.COUNT if is_count else OutcomeKind.NUMBER
@@ -167,7 +181,7 @@ def learn_measurements(
     tables: Sequence[Table], column: str, role: Role, *, gaps: bool = False
 ) -> tuple[pd.Series, Column]:
     """As `read_measurements`, with how they were written."""
-    parts = [(table, table.require(column)) for table in tables]
+    parts = parts_of(tables, column)
     parsed = [_parse(table, name, role, gaps) for table, name in parts]
     check_units_agree(parts, parsed)
     name, whole = parts[0][1], joined(parsed)

@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from tutelage._progress import track
+from tutelage.io import ReadOptions
 from tutelage.io.formats import check_alike, files_of, is_parquet, keys_of
 from tutelage.io.formats.header import distinct_names, under_header
-from tutelage.io.options import ReadOptions
 from tutelage.io.table import Table, uncompressed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -14,10 +14,9 @@ import pandas as pd
 from tutelage._progress import track
 from tutelage._words import counted, listed, nearest, notice, quoted, require
 from tutelage.io.features import read_column
-from tutelage.io.missing import is_missing_name
 from tutelage.io.numbers import decimal_mark, exact_numbers, has_codes, holds_durations
 from tutelage.io.outcomes import EXPOSURE, Labels, read_measurements
-from tutelage.io.table import TEXT, Table, by_table, joined_text
+from tutelage.io.table import TEXT, Table, by_table, is_missing_name, joined_text, parts_of
 from tutelage.parsing.text import FORMULA_START, fold, match, unify
 from tutelage.parsing.values import as_text
 from tutelage.preprocessing.domain import domain_message
@@ -131,8 +130,7 @@ def match_rows(
         _check_columns(table, features, levels, others)
     X = dict(zip(schema.levels, read_tasks(tables, levels, known_tasks), strict=True))
     for column in track(schema.columns, "Reading columns"):
-        parts = [(table, table.require(column.name)) for table in tables]
-        X[column.name] = read_column(parts, column)
+        X[column.name] = read_column(parts_of(tables, column.name), column)
     if schema.exposure is not None:
         role = EXPOSURE.as_at_fit(schema.exposure, schema.measurements)
         X[schema.exposure] = read_measurements(tables, schema.exposure, role)
@@ -284,7 +282,7 @@ def require_tasks(rows: Rows) -> None:
 
 def read_cases(rows: Rows, column: str) -> pd.Series:
     """Each row's id, which no other row of its task may have."""
-    ids = joined_text([(table, table.require(column)) for table in rows.tables])
+    ids = joined_text(parts_of(rows.tables, column))
     blank = is_missing_name(ids, rows.tables[0].options)
     refuse_rows(rows.tables, column, blank, "is an empty id. Give every case its own.")
     # A sheet that we wrote has an apostrophe before an id that looks like a formula.

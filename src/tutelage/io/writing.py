@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from tutelage._files import replacing
 from tutelage._words import counted, listed, notice, quoted
+from tutelage.io import DecimalMark
 from tutelage.io.formats import SHEET_ROWS
 from tutelage.io.numbers import decimal_mark
-from tutelage.io.options import DecimalMark
 from tutelage.io.table import TEXT, Dialect, Table, column_text, uncompressed
 from tutelage.parsing.text import FORMULA_START, looks_like_number
 

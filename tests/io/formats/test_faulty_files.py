@@ -7,7 +7,7 @@ import io
 import pandas as pd
 import pytest
 
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 from tutelage.io.reading import read_tables
 
 

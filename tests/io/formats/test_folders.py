@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from tutelage.cli.output import check_outputs
+from tutelage.io import ReadOptions
 from tutelage.io.formats.parquet import group_sizes, read_parquet
-from tutelage.io.options import ReadOptions
 from tutelage.io.reading import read_tables
 from tutelage.io.training_set import Roles
 

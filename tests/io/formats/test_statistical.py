@@ -3,8 +3,8 @@ import pandas as pd
 import pyreadstat
 import pytest
 
+from tutelage.io import ReadOptions
 from tutelage.io.features import learn_column, read_column
-from tutelage.io.options import ReadOptions
 from tutelage.io.reading import read_table
 from tutelage.io.training_set import Roles
 from tutelage.preprocessing.columns import Column

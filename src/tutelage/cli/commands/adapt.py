@@ -20,7 +20,7 @@ from tutelage.cli.models import (
     require_new_cases,
 )
 from tutelage.cli.output import check_outputs, same_file, say, show_json
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd

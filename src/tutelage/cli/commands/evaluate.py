@@ -12,7 +12,7 @@ from tutelage.cli import options
 from tutelage.cli.models import make_model
 from tutelage.cli.output import check_outputs, title
 from tutelage.distributed.client import workers
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 
 
 class Reading(StrEnum):

@@ -11,7 +11,7 @@ from tutelage.cli import options
 from tutelage.cli.models import describe, make_model, note_rows_held, outline, remember_notation
 from tutelage.cli.output import check_outputs, say, show_json
 from tutelage.distributed.client import connected
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 
 
 @options.reads_tables

@@ -12,7 +12,7 @@ from tutelage._words import NO_ID_NAME, counted, listed, notice, quoted
 from tutelage.cli import options
 from tutelage.cli.models import describe, outline, read_rows
 from tutelage.cli.output import MOST_ROWS, check_outputs, say, show_json, show_table, write_page
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -24,7 +24,7 @@ from tutelage.cli.models import (
 )
 from tutelage.cli.output import check_outputs, say, show_json
 from tutelage.distributed.client import workers
-from tutelage.io.options import OutcomeKind, ReadOptions
+from tutelage.io import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -226,11 +226,11 @@ def reasons(model: Any, rows: "Rows", predicted: Any, positive: int | None) -> d
 
 
 def _cells(rows: "Rows", name: str) -> "pd.Series":
-    from tutelage.io.table import joined_text
+    from tutelage.io.table import joined_text, parts_of
 
     if name in rows.schema.levels:
         return f"{rows.levels[rows.schema.levels.index(name)]} = " + rows.X[name].fillna(NO_ID_NAME)
-    cells = joined_text([(table, table.require(name)) for table in rows.tables])
+    cells = joined_text(parts_of(rows.tables, name))
     return (f"{name} = " + cells).mask(cells == "", f"{name} is empty")
 
 

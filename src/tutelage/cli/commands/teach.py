@@ -10,7 +10,7 @@ from tutelage._progress import shown
 from tutelage._words import counted
 from tutelage.cli import options
 from tutelage.cli.output import check_outputs, say, show_json, write_page
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 
 SPEC_HELP = "A TOML file that gives the learner, its prior, the target and the effort."
 _LEARNER_FLAGS = "max_error scoring held_out time_limit outcome category seed jobs"

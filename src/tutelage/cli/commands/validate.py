@@ -11,7 +11,7 @@ from tutelage.cli import options
 from tutelage.cli.commands.evaluate import Compare, Positive
 from tutelage.cli.models import labels_of, read_rows
 from tutelage.cli.output import check_outputs, title
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 
 
 @options.reads_tables
@@ -37,7 +37,7 @@ def validate(
     """Score a fitted model on labelled rows, with no refit."""
     from tutelage.cli import validation
     from tutelage.io.outcomes import WEIGHT, read_measurements
-    from tutelage.io.table import by_table
+    from tutelage.io.table import only_rows
 
     if summary and summary.suffix.lower() != ".json":
         raise ValueError(f"{summary} must end in .json: a summary is a JSON file.")
@@ -47,10 +47,7 @@ def validate(
         others = [*(ignore or ()), *compare, *filter(None, [label, weight])]
         rows = read_rows(model, data, read_options, task, others)
         X, y = rows.labelled(labels_of(model), label)
-        kept = zip(
-            rows.tables, by_table(rows.tables, rows.X.index.to_series().isin(y.index)), strict=True
-        )
-        tables = [table.rows(labelled) for table, labelled in kept if labelled.any()]
+        tables = only_rows(rows.tables, rows.X.index.to_series().isin(y.index))
         column = validation.Label.of_model(model, str(y.name))
         result = tutelage.validate(
             model,

@@ -22,7 +22,7 @@ from tutelage._progress import track
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.cli.models import labels_of, read_rows, require_ability
 from tutelage.cli.output import MOST_ROWS, say, show_table, title
-from tutelage.io.options import OutcomeKind, ReadOptions
+from tutelage.io import OutcomeKind, ReadOptions
 from tutelage.io.reading import read_tables
 from tutelage.io.rows import Rows
 from tutelage.io.table import Table

@@ -25,7 +25,7 @@ from tutelage.cli.teach.spec import (
     prefixing_errors,
     probed,
 )
-from tutelage.io.options import ReadOptions
+from tutelage.io import ReadOptions
 from tutelage.io.reading import read_table
 from tutelage.io.table import Table
 from tutelage.io.writing import with_columns

@@ -13,9 +13,17 @@ import pyarrow.compute as pc
 
 from tutelage._words import counted, listed, notice, quoted
 from tutelage.gp.arrays import Indices, Mask
-from tutelage.io.missing import is_missing_value
-from tutelage.io.options import ReadOptions
-from tutelage.io.table import OBJECT, TEXT, UNNAMED, Dialect, Table, as_strings, column_text
+from tutelage.io import ReadOptions
+from tutelage.io.table import (
+    OBJECT,
+    TEXT,
+    UNNAMED,
+    Dialect,
+    Table,
+    as_strings,
+    column_text,
+    is_missing_value,
+)
 from tutelage.parsing.dates import looks_like_date
 from tutelage.parsing.text import looks_like_number
 

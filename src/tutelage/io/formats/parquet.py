@@ -36,12 +36,9 @@ def read_parquet(
         if not name.startswith(_UNNAMED_INDEXES)
     ]
     # pandas stores a range of whole numbers by its ends, and not as a column.
+    taken = (None, *_UNNAMED_INDEXES, *stored.column_names)
     for index in metadata.get("index_columns", ()):
-        if isinstance(index, dict) and index["name"] not in (
-            None,
-            *_UNNAMED_INDEXES,
-            *stored.column_names,
-        ):
+        if isinstance(index, dict) and index["name"] not in taken:
             values = pd.RangeIndex(index["start"], index["stop"], index["step"])
             if len(values) == total:
                 own = values[skipped:][: stored.num_rows]

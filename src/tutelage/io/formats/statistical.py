@@ -13,8 +13,8 @@ import pandas as pd
 import pyreadstat
 from ftfy import guess_bytes
 
+from tutelage.io import ReadOptions
 from tutelage.io.formats import check_width, numbered, read_bytes
-from tutelage.io.options import ReadOptions
 from tutelage.io.table import column_text
 from tutelage.parsing.dates import DAY
 from tutelage.parsing.values import marked_numbers
