@@ -209,7 +209,7 @@ def test_what_the_workers_cannot_fit(refusal, cluster):
 
 @pytest.mark.parametrize("line", [f"{PREDICT} -o out.csv", f"{FIT} -o m.tutelage"])
 def test_a_scheduler_that_does_not_answer(refusal, parts, monkeypatch, line):
-    monkeypatch.setattr("tutelage.distributed.client.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("tutelage.distributed.CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -8,7 +8,7 @@ import distributed
 import pytest
 from joblib import Parallel, delayed
 
-from tutelage.distributed.client import workers
+from tutelage.distributed import workers
 
 
 @pytest.fixture

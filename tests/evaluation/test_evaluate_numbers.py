@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 from tutelage import MetaGPRegressor, evaluate, plots
-from tutelage.report import evaluation_page
+from tutelage.report.evaluation import evaluation_page
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"site": np.arange(480) // 30, "dose": RNG.uniform(0, 10, 480)})

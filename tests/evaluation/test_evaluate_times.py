@@ -9,7 +9,8 @@ from sksurv.util import Surv
 
 from tutelage import MetaGPSurvival, combine, evaluate, plots, validate
 from tutelage.evaluation.peers import Cox
-from tutelage.report import evaluation_page, inspection_page
+from tutelage.report.evaluation import evaluation_page
+from tutelage.report.inspection import inspection_page
 
 
 @pytest.fixture(scope="module")

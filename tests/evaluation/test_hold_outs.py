@@ -20,7 +20,7 @@ from tutelage import (
 from tutelage.evaluation.folds import Design, Rows
 from tutelage.evaluation.peers import learn_inputs
 from tutelage.evaluation.tables import merge_within_parents
-from tutelage.report import evaluation_page
+from tutelage.report.evaluation import evaluation_page
 
 LEVELS, QUICK = ["country", "hospital"], {"random_state": 0, "max_iter": 5}
 RNG, ROWS = np.random.default_rng(0), 720

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tutelage import MetaGPClassifier, combine, validate
 from tutelage.datasets import make_toy_one
 from tutelage.evaluation.tables import merge_small_tasks
-from tutelage.report import evaluation_page
+from tutelage.report.evaluation import evaluation_page
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from tutelage import (
     plots,
     validate,
 )
-from tutelage.report import evaluation_page
+from tutelage.report.evaluation import evaluation_page
 
 RNG = np.random.default_rng(0)
 SITE = np.arange(12).repeat(60)

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from tutelage import MetaGPRegressor, plots
 from tutelage.inspection.task_effects import withheld
-from tutelage.report import inspection, inspection_page
+from tutelage.report import inspection
+from tutelage.report.inspection import inspection_page
 
 
 @pytest.mark.parametrize(

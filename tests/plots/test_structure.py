@@ -85,7 +85,7 @@ def settings():
 before = settings()
 from tutelage import plots, report
 relevance = pandas.Series({"age": 1.0})
-report.page.chart(plots.feature_relevance, relevance)
+report.chart(plots.feature_relevance, relevance)
 assert "matplotlib.pyplot" not in sys.modules
 matplotlib.use("agg")
 assert plots.feature_relevance(relevance).figure is matplotlib.pyplot.gcf()

@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage import MetaGPClassifier, evaluate, report
+from tutelage import MetaGPClassifier, evaluate
 from tutelage.datasets import make_toy_one
+from tutelage.report.evaluation import DemoCase, demo_page, evaluation_page
+from tutelage.report.inspection import inspection_page
+from tutelage.report.teaching import TaskLesson, lesson_part, lessons_page, teaching_page
 from tutelage.teaching import DirichletCategorical, random_impedances, teach
 
 MARKUP = "</title><marquee>R&amp;D"
@@ -32,17 +35,17 @@ def site():
 @pytest.fixture(scope="session")
 def pages(site):
     chosen = site.model.lesson(site.X, site.y, size=3)
-    taught = report.TaskLesson(MARKUP, chosen, chosen.examples[0], np.ones((2, 3)))
-    case = report.DemoCase(MARKUP, MARKUP, site.evaluation, site.model, site.X)
+    taught = TaskLesson(MARKUP, chosen, chosen.examples[0], np.ones((2, 3)))
+    case = DemoCase(MARKUP, MARKUP, site.evaluation, site.model, site.X)
     learner, target, names = DirichletCategorical([6, 3, 1]), [0.1, 0.3, 0.6], ["a", "$", MARKUP]
     lesson = teach(learner, target, cost=0.3)
     random = random_impedances(learner, target, lesson.size, cost=0.3, draws=20)
     examples = pd.DataFrame({"category": np.take(names, lesson.examples)})
-    part = report.lesson_part(learner, target, lesson, random, examples=examples, names=names)
+    part = lesson_part(learner, target, lesson, random, examples=examples, names=names)
     return {
-        "evaluation": report.evaluation_page(site.evaluation, name=MARKUP),
-        "inspection": report.inspection_page(site.model, site.far, name=MARKUP),
-        "lessons": report.lessons_page([taught], name=MARKUP),
-        "demo": report.demo_page([case]),
-        "teaching": report.teaching_page(learner, part, name=MARKUP),
+        "evaluation": evaluation_page(site.evaluation, name=MARKUP),
+        "inspection": inspection_page(site.model, site.far, name=MARKUP),
+        "lessons": lessons_page([taught], name=MARKUP),
+        "demo": demo_page([case]),
+        "teaching": teaching_page(learner, part, name=MARKUP),
     }

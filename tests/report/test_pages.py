@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage import CMTMCClassifier, report
-from tutelage.report import page, teaching
+from tutelage import CMTMCClassifier
+from tutelage.report import Table, teaching
+from tutelage.report.inspection import inspection_page
+from tutelage.report.teaching import TaskLesson, lesson_part, lessons_page, teaching_page
 from tutelage.teaching import BetaBernoulli, Lesson, teach
 
 FIGURES = {"evaluation": 8, "inspection": 6, "lessons": 1, "demo": 6, "teaching": 3}
@@ -104,7 +106,7 @@ def test_the_inspection_opens_with_a_novel_task(pages, site):
 
 
 def test_rows_with_no_id_are_named_in_the_diagnosis(site):
-    parsed = Parsed(report.inspection_page(site.model, site.X.assign(task=None)))
+    parsed = Parsed(inspection_page(site.model, site.X.assign(task=None)))
     assert parsed.row("(no id)")["rows"] == "30"
 
 
@@ -113,15 +115,15 @@ def test_rows_with_no_id_are_named_in_the_diagnosis(site):
 )
 def test_the_published_model_with_one_source_has_a_page(site, with_data, words):
     model = CMTMCClassifier(task="task", random_state=0).fit(site.X, site.y)
-    assert words in Parsed(report.inspection_page(model, site.X if with_data else None)).heading
+    assert words in Parsed(inspection_page(model, site.X if with_data else None)).heading
 
 
 def test_lessons_are_set_against_the_median_of_random_rows(monkeypatch):
     monkeypatch.setattr(teaching, "MOST_TASKS", 1)
     lesson = Lesson(examples=None, loss=0.1, losses=np.array([0.5, 0.2, 0.1]), posterior=None)
     rows, random = pd.DataFrame({"step": ["007", "b", "c"]}), np.outer([0.2, 0.3, 0.9], [3, 2, 1])
-    good = report.TaskLesson("good", lesson, rows, random)
-    html = report.lessons_page([good, replace(good, task="poor", random_losses=random / 10)])
+    good = TaskLesson("good", lesson, rows, random)
+    html = lessons_page([good, replace(good, task="poor", random_losses=random / 10)])
     parsed = Parsed(html)
     assert "in 1 of 2 tasks" in parsed.heading
     assert parsed.rows[1:3] == [
@@ -143,17 +145,17 @@ def test_the_teaching_finding_counts_no_tie_as_a_win(size, words):
     learner = BetaBernoulli(1, 1)
     lesson = teach(learner, 0.9, size=size)
     random, examples = lesson.impedance + np.array([0, 1, np.inf]), pd.DataFrame(lesson.examples)
-    part = report.lesson_part(learner, 0.9, lesson, random, examples=examples)
-    html = report.teaching_page(learner, part)
+    part = lesson_part(learner, 0.9, lesson, random, examples=examples)
+    html = teaching_page(learner, part)
     assert words in Parsed(html).heading
 
 
 def test_a_long_table_counts_the_rows_that_it_leaves_out():
-    table = page.Table.of(pd.DataFrame({"n": range(1200)}))
+    table = Table.of(pd.DataFrame({"n": range(1200)}))
     assert (len(table.rows), table.left_out) == (1000, 200)
 
 
 def test_control_codes_are_spelt_out(site):
-    html = report.inspection_page(site.model, site.X.assign(task="a\x1b[2J\u202e\x00b"))
+    html = inspection_page(site.model, site.X.assign(task="a\x1b[2J\u202e\x00b"))
     assert r"a\x1b[2J\u202e\x00b" in html
     assert not set("\x1b\u202e\x00") & set(html)

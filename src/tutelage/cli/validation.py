@@ -162,7 +162,7 @@ def present(
 ) -> None:
     """Write any report, and print the result. `written` is another file of the command's."""
     if report:
-        from tutelage.report import evaluation_page
+        from tutelage.report.evaluation import evaluation_page
 
         write_page(evaluation_page(result, name=name), report)
     if as_json:

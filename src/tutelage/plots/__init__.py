@@ -1,9 +1,14 @@
 """Figures. Each function draws on the Matplotlib axes `ax`, or on new ones, and returns them."""
 
-from tutelage.plots.forests import forest
-from tutelage.plots.methods import calibration, decision_curve, differences, task_scores
-from tutelage.plots.model import effects, feature_relevance, hinton, responsibilities, task_effects
-from tutelage.plots.risks import risk_curves
+from tutelage.plots.evaluation import calibration, decision_curve, differences, forest, task_scores
+from tutelage.plots.model import (
+    effects,
+    feature_relevance,
+    hinton,
+    responsibilities,
+    risk_curves,
+    task_effects,
+)
 from tutelage.plots.teaching import beliefs, chosen_rows, impedances, learning_curves, lesson_curve
 
 __all__ = [

@@ -18,7 +18,7 @@ from tutelage.plots.model import (
     small_sources,
 )
 from tutelage.preprocessing.tasks import read_task_ids
-from tutelage.report.page import Table, chart, render
+from tutelage.report import Table, chart, render
 
 MOST_CURVES = 3
 

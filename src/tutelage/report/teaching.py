@@ -15,7 +15,7 @@ from tutelage._words import counted, quoted
 from tutelage.gp.arrays import Array
 from tutelage.models.teach_estimator import EstimatorLesson
 from tutelage.plots.teaching import belief_parts
-from tutelage.report.page import Table, chart, render
+from tutelage.report import Table, chart, render
 from tutelage.teaching import ClassLesson, Classroom, GroupLessons, Lesson
 from tutelage.teaching.problem import beats
 

@@ -18,7 +18,7 @@ from tutelage.cli.commands.predict import predictions
 from tutelage.cli.output import check_outputs, say, show_json, show_table, write_page
 
 if TYPE_CHECKING:
-    from tutelage.report import DemoCase
+    from tutelage.report.evaluation import DemoCase
 
 FOLDER, REPORT = Path("tutelage-demo"), "report.html"
 FILES = ("-sources.csv", "-new.csv", "-few.csv", ".tutelage", "-predictions.csv", "-lesson.csv")
@@ -86,7 +86,7 @@ def demo(
 ) -> None:
     """Evaluate, fit, predict and teach on built-in data, and write a report."""
     from tutelage.cli.validation import evaluation_record
-    from tutelage.report import demo_page
+    from tutelage.report.evaluation import demo_page
 
     names = [case.prefix + ending for case in CASES for ending in FILES]
     names += [] if report else [REPORT]
@@ -112,7 +112,7 @@ def _run(case: Case, folder: Path) -> Result:
     """Evaluate on all the tasks; then learn from all but the last, and predict and teach that."""
     from tutelage.cli.teach.lessons import with_steps
     from tutelage.io.writing import with_columns, write_table
-    from tutelage.report import DemoCase
+    from tutelage.report.evaluation import DemoCase
 
     X, y = case.load()
     X = X.round(DECIMALS)

@@ -11,7 +11,7 @@ from tutelage._progress import shown
 from tutelage.cli import options
 from tutelage.cli.models import make_model
 from tutelage.cli.output import check_outputs, title
-from tutelage.distributed.client import workers
+from tutelage.distributed import workers
 from tutelage.io import ReadOptions
 
 

@@ -10,7 +10,7 @@ from tutelage._words import counted, notice
 from tutelage.cli import options
 from tutelage.cli.models import describe, make_model, note_rows_held, outline, remember_notation
 from tutelage.cli.output import check_outputs, say, show_json
-from tutelage.distributed.client import connected
+from tutelage.distributed import connected
 from tutelage.io import ReadOptions
 
 

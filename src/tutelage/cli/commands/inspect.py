@@ -52,7 +52,7 @@ def inspect(
         X = read_rows(model, data, read_options, task, ignore).X if data else None
         tasks = None if X is None else diagnose(model, X)
     if report:
-        from tutelage.report import inspection_page
+        from tutelage.report.inspection import inspection_page
 
         write_page(inspection_page(model, X, name=model_file.name), report)
     if as_json:

@@ -23,7 +23,7 @@ from tutelage.cli.models import (
     with_reading,
 )
 from tutelage.cli.output import check_outputs, say, show_json
-from tutelage.distributed.client import workers
+from tutelage.distributed import workers
 from tutelage.io import OutcomeKind, ReadOptions
 
 if TYPE_CHECKING:

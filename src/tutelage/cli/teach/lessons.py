@@ -33,7 +33,7 @@ from tutelage.models.meta_gp.lessons import random_losses
 from tutelage.models.teach_estimator import teach_estimator
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.tasks import read_task_ids
-from tutelage.report import TaskLesson, estimator_lesson_page, lessons_page
+from tutelage.report.teaching import TaskLesson, estimator_lesson_page, lessons_page
 from tutelage.teaching import Lesson
 
 MOST_LEVELS = 50  # of a category; the rarest share one indicator

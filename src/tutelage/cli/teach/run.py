@@ -412,7 +412,8 @@ def _labels(setting: Setting, part: str, shape: tuple[int, ...]) -> list[Any]:
 
 
 def page_of(solved: Solved | SolvedInGroups, name: str) -> str:
-    from tutelage.report import groups_page, lesson_part, teaching_page  # Matplotlib loads slowly
+    # Matplotlib loads slowly.
+    from tutelage.report.teaching import groups_page, lesson_part, teaching_page
 
     room, by_size = solved.setting.learner, solved.setting.by_size
     parts = [
