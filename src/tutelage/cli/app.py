@@ -16,15 +16,14 @@ from typer.core import TyperCommand, TyperGroup
 import tutelage
 from tutelage._words import UnfamiliarValueWarning
 from tutelage.cli import interruptible
-from tutelage.cli.commands.adapt import adapt, suggest
-from tutelage.cli.commands.demo import demo
-from tutelage.cli.commands.evaluate import evaluate
-from tutelage.cli.commands.fit import fit
-from tutelage.cli.commands.inspect import inspect
-from tutelage.cli.commands.predict import predict
-from tutelage.cli.commands.teach import lesson, teach
-from tutelage.cli.commands.validate import combine, validate
+from tutelage.cli.adapt import adapt, suggest
+from tutelage.cli.demo import demo
+from tutelage.cli.evaluate import combine, evaluate, validate
+from tutelage.cli.fit import fit
+from tutelage.cli.inspect import inspect
 from tutelage.cli.output import warn
+from tutelage.cli.predict import predict
+from tutelage.cli.teach import lesson, teach
 
 FAILED, BAD_INPUT = 1, 2
 

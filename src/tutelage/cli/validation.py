@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from tutelage._words import quoted
-from tutelage.cli.models import outcome_of
 from tutelage.cli.output import say, show_json, show_table, write_page
 from tutelage.evaluation import Evaluation
 from tutelage.evaluation.tables import pooled_table, summary_table
 from tutelage.io import OutcomeKind
 from tutelage.io.features import learn_column
 from tutelage.io.numbers import check_unit
-from tutelage.io.outcomes import NUMBER, PROBABILITY, Role, find_class, learn_measurements
+from tutelage.io.outcomes import NUMBER, PROBABILITY, Labels, Role, find_class, learn_measurements
 from tutelage.io.rows import refuse_rows
 from tutelage.io.table import Parsed, Table, parts_of
 from tutelage.io.training_set import TrainingSet
@@ -40,20 +39,11 @@ class Label(NamedTuple):
     written: Column | None  # a number's unit
 
     @classmethod
-    def of(cls, training: TrainingSet) -> "Label":
-        name = str(training.y.name)
-        if training.outcome == OutcomeKind.TIME:
-            return cls(name, training.outcome, training.labels.classes, None)
-        written = next((column for column in training.measurements if column.name == name), None)
-        return cls(name, training.outcome, [] if written else training.y.unique().tolist(), written)
-
-    @classmethod
-    def of_model(cls, model: Any, name: str) -> "Label":
-        if hasattr(model, "causes_"):
-            return cls(name, OutcomeKind.TIME, model.causes_.tolist(), None)
-        schema, classes = model.schema_, getattr(model, "classes_", pd.Index([])).tolist()
-        written = next((c for c in schema.measurements if c.name == schema.label), None)
-        return cls(name, outcome_of(model), classes, written)
+    def of(cls, name: str, labels: Labels) -> "Label":
+        if labels.outcome == OutcomeKind.TIME:
+            return cls(name, labels.outcome, labels.classes, None)
+        classes = [] if labels.classes is None else labels.classes.tolist()
+        return cls(name, labels.outcome, classes, next(iter(labels.measurements), None))
 
     def read_positive(self, typed: str | None) -> Any:
         if typed is not None and not self.classes:

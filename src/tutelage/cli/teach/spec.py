@@ -145,7 +145,7 @@ def unknown_key(section: str, key: str, known: list[str]) -> str:
     """The message for a key that is unknown, or under the wrong heading."""
     name = quoted(f"{section}.{key}".lstrip("."))
     home = next((home for home, model in _SECTIONS.items() if key in model.model_fields), None)
-    if section == "prior" and key in ("name", "weight"):
+    if section == "prior" and key in PUPIL_KEYS:
         return f"{name} is for a pupil of a class. Give each pupil a [[prior]] table."
     if home is None:
         stray = section in ("", "effort") and not nearest(key, known)

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from tutelage import datasets
-from tutelage.cli.commands import demo
-from tutelage.cli.commands.demo import staged
+from tutelage.cli import demo
+from tutelage.cli.demo import staged
 from tutelage.datasets import make_toy_one
 
 

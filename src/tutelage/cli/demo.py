@@ -14,8 +14,8 @@ import tutelage
 from tutelage._files import replacing
 from tutelage._progress import shown, track
 from tutelage.cli import options
-from tutelage.cli.commands.predict import predictions
 from tutelage.cli.output import check_outputs, say, show_json, show_table, write_page
+from tutelage.cli.predict import predictions
 
 if TYPE_CHECKING:
     from tutelage.report.evaluation import DemoCase

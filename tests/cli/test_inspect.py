@@ -18,7 +18,7 @@ def test_a_model_alone(answer, run, file):
 
 
 def test_many_tasks_are_listed_with_their_neighbours(run, monkeypatch):
-    monkeypatch.setattr("tutelage.cli.commands.inspect.WIDEST_MATRIX", 3)
+    monkeypatch.setattr("tutelage.cli.inspect.WIDEST_MATRIX", 3)
     others = tutelage.load("sites.tutelage").task_correlation_["north"].drop("north")
     lines = run("inspect sites.tutelage").stdout.partition("Correlation")[2].splitlines()
     (row,) = (line.split() for line in lines if line.startswith("north"))

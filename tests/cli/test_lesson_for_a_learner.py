@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tutelage.cli.commands.teach import LearnerName
+from tutelage.cli.teach import LearnerName
 from tutelage.cli.teach.lessons import ESTIMATORS
 
 LESSON = "lesson sources.csv --time-limit 0"

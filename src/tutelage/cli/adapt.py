@@ -11,7 +11,7 @@ from tutelage._limits import SUGGESTED_ROWS
 from tutelage._progress import shown
 from tutelage._words import counted, notice, quoted
 from tutelage.cli import options
-from tutelage.cli.commands.inspect import diagnose, show_statuses
+from tutelage.cli.inspect import diagnose, show_statuses
 from tutelage.cli.models import (
     labels_of,
     note_rows_held,

@@ -11,7 +11,7 @@ import tutelage
 from tutelage._progress import shown
 from tutelage._words import NO_ID_NAME, counted, listed, notice, quoted
 from tutelage.cli import options
-from tutelage.cli.commands.inspect import diagnose, show_statuses
+from tutelage.cli.inspect import diagnose, show_statuses
 from tutelage.cli.models import (
     labels_of,
     outcome_of,

@@ -1,1 +1,0 @@
-"""The commands that work on tables and models, one in each module."""
