@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from inspect import currentframe
 from itertools import takewhile
@@ -32,6 +33,15 @@ def require(condition: object, fault: str) -> None:
     """Raise a ValueError that states the fault unless the condition holds."""
     if not condition:
         raise ValueError(fault)
+
+
+@contextmanager
+def prefixing_errors(place: object) -> Iterator[None]:
+    """Start the message of any `ValueError` with its place, such as a file or a key."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from error
 
 
 def notice(message: str, category: type[Warning] = UserWarning) -> None:

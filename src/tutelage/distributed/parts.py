@@ -7,8 +7,7 @@ columns, classes and tasks is what the whole table would teach.
 The exchange then sends each row to the worker that will keep its task, and encodes it there.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
@@ -22,7 +21,7 @@ from dask.optimization import cull
 from dask.sizeof import sizeof
 
 from tutelage import _limits as limits
-from tutelage._words import counted, listed, require
+from tutelage._words import counted, listed, prefixing_errors, require
 from tutelage.distributed.shards import (
     Delayed,
     as_shards,
@@ -70,22 +69,13 @@ _CHANGED = (
 class Part:
     """Rows that have any weight, indexed as the user knows them."""
 
-    name: str  # such as "partition 3"
+    name: str  # such as "partition 3". Errors give it, since every part may number rows from zero
     X: pd.DataFrame
     y: pd.Series
     weights: Array
 
     def __getitem__(self, rows: Indices | Mask) -> "Part":
         return Part(self.name, self.X.iloc[rows], self.y.iloc[rows], self.weights[rows])
-
-
-@contextmanager
-def blamed_on(name: str) -> Iterator[None]:
-    """Say in which part a fault lies, since the rows of each may be numbered from zero."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"In {name}: {error}") from error
 
 
 def partitions(X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
@@ -149,7 +139,7 @@ def _has_one_source(together: Any) -> bool:
 
 def _read_partition(columns: list[str], by_index: bool, name: str, given: tuple[Any, ...]) -> Part:
     X, y, *weights = given
-    with blamed_on(name):
+    with prefixing_errors(f"In {name}"):
         frame = as_frame(X, least_rows=0)
         unlike = sorted(set(columns) ^ set(frame.columns))
         require(not unlike, f"The columns differ from the frame's, by {listed(unlike)}.")
@@ -318,7 +308,7 @@ class _Surveyor:
 
     def of_part(self, number: int, part: Part) -> Survey:
         levels = find_task_columns(part.X, self.task)
-        with blamed_on(part.name):
+        with prefixing_errors(f"In {part.name}"):
             ids = read_sources(part.X, levels)
             if self.has_classes:
                 read_labels(part.y, part.X.index)
@@ -418,7 +408,7 @@ def _run(table: TableEncoder, sizes: Indices, *parts: Part) -> Training:
 
 def _encoded(table: TableEncoder, part: Part) -> Training:
     X, rows = part.X, np.arange(len(part.X))
-    with blamed_on(part.name):
+    with prefixing_errors(f"In {part.name}"):
         values = table.schema.read(X)
         labels, offsets = table.outcome.read(part.y, X.index), table.offsets(X)
     by_row = table.encoder(values, np.float32), _tasks(table, part), labels, part.weights, offsets

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tutelage._words import counted, listed, notice
+from tutelage._words import counted, listed, notice, prefixing_errors
 from tutelage.cli.output import MOST_ROWS, say, show_table
 from tutelage.cli.teach.columns import ExampleColumns, columns_of, not_negative
 from tutelage.cli.teach.spec import (
@@ -22,7 +22,6 @@ from tutelage.cli.teach.spec import (
     make_learner,
     make_target,
     numbering_priors,
-    prefixing_errors,
     probed,
 )
 from tutelage.io import ReadOptions

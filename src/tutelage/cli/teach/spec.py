@@ -17,7 +17,7 @@ from pydantic_core import ErrorDetails
 from scipy import stats
 
 from tutelage import teaching
-from tutelage._words import counted, listed, nearest, quoted, suggestion
+from tutelage._words import counted, listed, nearest, prefixing_errors, quoted, suggestion
 from tutelage.cli.teach.columns import Column, ExampleColumns, checked_names
 from tutelage.parsing.text import match
 from tutelage.teaching import Classroom, checks
@@ -130,15 +130,6 @@ def read_spec(path: Path) -> Spec:
             # A misspelt key explains a missing one, so it is reported first.
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
             raise ValueError(_explain(fault)) from None
-
-
-@contextmanager
-def prefixing_errors(place: object) -> Iterator[None]:
-    """Start the message of any `ValueError` with a file or a key."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from error
 
 
 def unknown_key(section: str, key: str, known: list[str]) -> str:

@@ -329,10 +329,7 @@ class Classes(Outcome):
     def adopt(
         self, other: Outcome, tallies: Tallies, points: Points
     ) -> tuple[Tallies, Points] | None:
-        if not isinstance(other, Classes) or (type(other), other.classes) != (
-            type(self),
-            self.classes,
-        ):
+        if type(other) is not type(self) or other.classes != self.classes:
             return None
         if other.positive == self.positive:
             return tallies, points
