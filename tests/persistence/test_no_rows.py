@@ -1,6 +1,7 @@
 """Three ways to get rows back. Each works on a format 2 file, and on no new file of its table."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -103,7 +104,8 @@ def shown_rows_found(path, kind, labels):
     Also the share that a sparse fit to the mean's move picks out from among all the rows.
     """
     model = load(path)
-    experts, found = model._engine.experts, []
+    kernel = replace(model._engine, ensemble=model._engine.ensemble.of_kernel())
+    model, experts, found = model._with(model._table, kernel), kernel.experts, []
     phi, source = experts.basis.features(inputs_of(model)).phi, list(model.tasks_).index("s7")
     for rows in np.random.default_rng(0).permutation(len(X))[: 6 * labels].reshape(6, -1):
         shown = X.iloc[rows].assign(site="s7"), Y.iloc[rows]

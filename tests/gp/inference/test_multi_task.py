@@ -214,3 +214,20 @@ def test_chunks_change_nothing(large, monkeypatch):
     pieces = fitted(replace(large, rows=replace(large.rows)), sweeps=2)
     assert_allclose(pieces.means, whole.means, atol=1e-7)
     assert_allclose(pieces.covariances_of(every), whole.covariances_of(every), atol=1e-7)
+
+
+@pytest.mark.parametrize("size", [40, 90])
+def test_nearly_noiseless_labels_give_the_least_squares_posterior_in_any_size_of_task(size, rng):
+    """The oracle is an orthogonal factorisation, which never squares the condition number."""
+    inputs = rng.uniform(-2, 2, (2 * size, 2))
+    basis = KernelBasis(rng.uniform(-2, 2, (79, 2)), np.array([0.5, 2.0]), 0.5)
+    features, rows = basis.features(inputs), TaskRows(np.arange(2).repeat(size), 2)
+    y, tau = np.sin(inputs[:, 0]) + rows.tasks, np.full(2 * size, 1e7)
+    prior = TaskCovariance.certain(np.ones((2, 1)), np.ones(2))
+    sites = Sites(tau[None], (tau * y)[None])
+    _, found = joint_posterior(features, rows, [prior], Dispersions.initial(2), sites)
+
+    design = np.hstack([features.phi * (rows.tasks[:, None] != k) for k in (-1, 1, 0)])
+    Q = np.linalg.qr(np.vstack([design * 1e7**0.5, np.eye(design.shape[1])]))[0][: 2 * size]
+    assert_allclose(found.mean[0], Q @ (Q.T @ y), atol=1e-5)
+    assert_allclose(found.variance[0], (Q**2).sum(axis=1) / 1e7, rtol=0.05)
