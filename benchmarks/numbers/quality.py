@@ -1,10 +1,11 @@
-"""CRPS and coverage at tasks never seen, against pooled peers."""
+"""CRPS and coverage at tasks never seen, against pooled peers; and at known tasks."""
 
 import pandas as pd
 
 from benchmarks.folds import geometric_mean, print_table
+from benchmarks.known_tasks import split
 from benchmarks.numbers.peers import peer_quantiles
-from benchmarks.numbers.tables import LEVELS, fitted_folds, scores_by_task
+from benchmarks.numbers.tables import LEVELS, fitted_folds, model_for, scores_by_task
 
 
 def compare(given, name: str, seed: int) -> pd.Series:
@@ -20,11 +21,23 @@ def compare(given, name: str, seed: int) -> pd.Series:
     return crps
 
 
-def report(given) -> None:
+def at_known_tasks(given, name: str, seed: int) -> pd.Series:
+    fold = split(given.data, name, seed)
+    model = model_for(name, seed).fit(fold.X, fold.y)
+    quantiles = model.predict_quantiles(fold.X_test, LEVELS)
+    return scores_by_task(quantiles, fold.X_test, fold.y_test).mean()
+
+
+def averaged(measure, given) -> pd.DataFrame:
     means = {
-        name: sum(compare(given, name, seed) for seed in given.seeds) / len(given.seeds)
+        name: sum(measure(given, name, seed) for seed in given.seeds) / len(given.seeds)
         for name in given.sets
     }
-    results = pd.DataFrame(means).T.rename_axis("CRPS at new tasks")
+    return pd.DataFrame(means).T
+
+
+def report(given) -> None:
+    results = averaged(compare, given).rename_axis("CRPS at new tasks")
     results.loc["geometric mean"] = results.filter(like="over ").apply(geometric_mean)
     print_table(results)
+    print_table(averaged(at_known_tasks, given).rename_axis("At known tasks"))

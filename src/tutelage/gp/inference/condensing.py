@@ -13,7 +13,7 @@ from tutelage.gp.arrays import Array
 from tutelage.gp.inference.multi_task import TaskSystem
 from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import OWN_SD, TaskParameters
-from tutelage.gp.linalg import add_to_diagonal
+from tutelage.gp.linalg import add_to_diagonal, row_dots, times
 from tutelage.gp.summaries import COARSENESS, LEAST_ROWS, rounded
 
 LEAST_INFORMATION = 0.02  # over the prior's, below which a direction is left as the prior has it
@@ -69,9 +69,13 @@ class Shape:
 
     def own_parts(
         self, system: TaskSystem, phi: Array, exact: Array, private: Array, sizes: Array
-    ) -> Array:
-        """For each task, the intercept and slopes that best follow the `exact` part at its rows."""
-        parts, counts = np.empty(exact.shape), np.minimum(1 + sizes // LEAST_ROWS, len(self.axes))
+    ) -> tuple[Array, Array]:
+        """For each task, the intercept and slopes that best follow the `exact` part at its rows.
+
+        Also the χ² by which they miss it there.
+        """
+        parts, misses = np.empty(exact.shape), np.empty(len(exact))
+        counts = np.minimum(1 + sizes // LEAST_ROWS, len(self.axes))
         for part in system.parts:
             tasks = part.group.tasks
             axes = self.axes[:, : int(counts[tasks].max())]
@@ -89,10 +93,19 @@ class Shape:
             add_to_diagonal(information, ridge)
             pulls = kept * (pulls + ridge * (exact[tasks] @ axes))
             found = np.linalg.solve(information, pulls[..., None])[..., 0]
-            parts[tasks] = (
-                rounded(found, COARSENESS / np.sqrt(information.diagonal(0, 1, 2))) @ axes.T
-            )
-        return parts
+            found = rounded(found, COARSENESS / np.sqrt(information.diagonal(0, 1, 2)))
+            apart = np.column_stack([found, -np.ones(len(tasks))])
+            parts[tasks], misses[tasks] = found @ axes.T, row_dots(apart, times(along, apart))
+        return parts, np.maximum(misses, 0.0)
+
+    def discounted(self, amounts: Array, private: Array, misses: Array) -> Array:
+        """The information that leaves room for those misses.
+
+        A task's doubt, as a χ² at its rows, is its degrees of freedom, and grows as 1 / amount.
+        """
+        gains = (amounts * private)[:, None] * row_dots(self.factor, self.factor)
+        freedom = np.maximum(np.sum(gains / (1 + gains), axis=1), 1.0)
+        return amounts / (1 + misses / freedom)
 
 
 def coarse(parameters: TaskParameters) -> TaskParameters:

@@ -165,12 +165,13 @@ class Shard:
         tasks, rows, phi = self.sources.tasks, self.sources.rows, self._phi_if_needed()
         precisions = self.sites.weighted(self.sources.observations.weights).precision
         priors, means = [coarse(own).prior() for own in self.parameters], []
+        amounts = np.array([rows.totals(own) for own in precisions])
         for k, (system, prior) in enumerate(zip(self.systems, priors, strict=True)):
             common = prior.loadings @ kept[k]
             exact = system.means(phi, shared[k]) - common
-            given = system, phi, exact, prior.private, sizes[tasks]
-            means.append(common + shapes[k].own_parts(*given))
-        amounts = np.array([rows.totals(own) for own in precisions])
+            own, misses = shapes[k].own_parts(system, phi, exact, prior.private, sizes[tasks])
+            means.append(common + own)
+            amounts[k] = shapes[k].discounted(amounts[k], prior.private, misses)
         amounts = rounded(amounts, COARSENESS * amounts)
         logs, centre = self.dispersions.logs, self.dispersions.centre
         logs = centre + rounded(logs - centre, COARSENESS / np.sqrt(sizes[tasks] + 1))
