@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.sampling import chunks
@@ -65,6 +66,12 @@ class TaskRows:
 
     def totals(self, values: Array) -> Array:
         return np.bincount(self.tasks, values, self.count).astype(float)
+
+    def weighted_sums(self, phi: Array, weights: Array) -> Array:
+        """Of each task's rows of `phi`."""
+        by_task = weights.astype(phi.dtype), np.arange(len(phi)), self.starts
+        sums: Array = csr_array(by_task, shape=(self.count, len(phi))) @ phi
+        return sums
 
     def groups(self, width: int) -> list[TaskGroup]:
         """Tasks of like size, so few at a time that their matrices of this width stay in cache."""

@@ -3,7 +3,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeRegressor
 
-from tutelage.gp.bases.trees import leaves_reached
 from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
 from tutelage.gp.task_rows import TaskRows
@@ -21,7 +20,7 @@ def test_with_a_bin_for_each_value_a_tree_divides_the_rows_as_scikit_learns_does
     chosen, bins, _ = grow_tree(
         binned.codes, binned.all_cuts(np.arange(4)), targets, weights, allowed
     )
-    (ours,) = leaves_reached(binned.codes, chosen[None], bins[None])
+    ours = binned.leaves(chosen, bins)
     tree = DecisionTreeRegressor(max_depth=DEPTH, min_samples_leaf=LEAST_LEAF, random_state=0)
     theirs = tree.fit(inputs, targets.T, weights).apply(inputs)
     assert_array_equal(ours[:, None] == ours, theirs[:, None] == theirs)

@@ -135,14 +135,14 @@ class KernelBasis:
         phi = np.empty((len(inputs), self.size), inputs.dtype)
         unexplained = np.empty(len(inputs))
         for rows in chunks(len(inputs), self.size):
-            part = self._whiten(self._kernel(self.thresholds.extend(inputs[rows])))
-            phi[rows], unexplained[rows] = part.phi, part.unexplained
+            kernel = self._kernel(self.thresholds.extend(inputs[rows]))
+            unexplained[rows] = self._whiten(kernel, phi[rows]).unexplained
         return Features(phi, unexplained)
 
     def differentiate(self, inputs: Array) -> tuple[Features, Callable[[Array], Array]]:
         extended = self.thresholds.extend(inputs)
         kernel = self._kernel(extended)
-        features = self._whiten(kernel)
+        features = self._whiten(kernel, np.empty((len(kernel), self.size), kernel.dtype))
 
         def pull_back(gradient: Array) -> Array:
             whitener, G = self._whitener, gradient[:, :-1]
@@ -167,11 +167,12 @@ class KernelBasis:
     def _kernel(self, extended: Array) -> Array:
         return squared_exponential(*self._scaled(extended, extended.dtype))
 
-    def _whiten(self, kernel: Array) -> Features:
-        phi = np.empty((len(kernel), self.size), kernel.dtype)
-        whitener = self._whitener.T.astype(kernel.dtype, copy=False)
-        explained = np.matmul(kernel, whitener, out=phi[:, :-1])
-        phi[:, -1] = self.intercept_scale
+    def _whiten(self, kernel: Array, phi: Array) -> Features:
+        """It fills `phi`. The whitener is triangular, so a quarter of it is skipped."""
+        whitener, half = self._whitener.T.astype(kernel.dtype, copy=False), self.size // 2
+        np.matmul(kernel[:, :half], whitener[:half, :half], out=phi[:, :half])
+        np.matmul(kernel, whitener[:, half:], out=phi[:, half:-1])
+        phi[:, -1], explained = self.intercept_scale, phi[:, :-1]
         return Features(phi, np.maximum(1 - row_dots(explained, explained), 0, dtype=np.float64))
 
     def _scaled(self, extended: Array, dtype: DTypeLike) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """Boosted trees as a prior mean, on which each task has its own intercept."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,9 @@ from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Features
 from tutelage.gp.bases.linear import ScoreBasis
+from tutelage.gp.sampling import chunks
 
-CHUNK_ROWS, CHUNK_CELLS = 2_048, 2**14  # the cells are rows times trees
+CHUNK_WIDTH = 32  # about how many trees are taken at once
 LARGEST_LEAF = 1e4  # far past any fitted one
 
 
@@ -51,30 +52,42 @@ class Trees:
 
     def total(self, inputs: Array) -> Array:
         """The sum of the trees at each row, of shape (rows, latents)."""
+        tested, cuts, places = self._tests
         totals = np.zeros((len(inputs), self.leaves.shape[2]))
-        for start in range(0, len(inputs), CHUNK_ROWS):
-            rows = slice(start, start + CHUNK_ROWS)
+        for rows in chunks(len(inputs), CHUNK_WIDTH):
             columns = np.ascontiguousarray(inputs[rows].T, dtype=np.float32)
-            step = CHUNK_CELLS // columns.shape[1]
-            for trees in (slice(first, first + step) for first in range(0, len(self), step)):
-                values = self.leaves[trees]
-                reached = leaves_reached(columns, self.inputs[trees], self.cuts[trees])
+            count = columns.shape[1]
+            tests = (columns[tested[own]] > cuts[own, None] for own in chunks(len(cuts), count, 1))
+            above = np.vstack([np.packbits(part, axis=1) for part in tests])
+            for trees in chunks(len(self), count * totals.shape[1], 1):
+                values = self.leaves[trees].astype(float)
+                reached = leaves_reached(above[places[:, trees]], count)
                 reached = reached + values.shape[1] * np.arange(len(values))[:, None]
-                found = values.reshape(-1, values.shape[2]).take(reached, axis=0)
-                totals[rows] += found.sum(axis=0, dtype=np.float64)
+                totals[rows] += (
+                    values.reshape(-1, values.shape[2]).take(reached, axis=0).sum(axis=0)
+                )
         return totals
 
+    @cached_property
+    def _tests(self) -> tuple[Indices, Array, Indices]:
+        """The distinct inputs and cuts, which many nodes share, and the place of each node's."""
+        pairs, places = np.unique(self.inputs.T + 1j * self.cuts.T, return_inverse=True)
+        cuts = pairs.imag.astype(self.cuts.dtype)
+        return pairs.real.astype(np.intp), cuts, places.reshape(self.cuts.T.shape)
 
-def leaves_reached(columns: NDArray[Any], inputs: Indices, cuts: NDArray[Any]) -> Indices:
-    """Of shape (trees, rows). Testing every node at once is faster than following each path."""
-    above = columns[inputs.T] > cuts.T[..., None]
+
+def leaves_reached(above: NDArray[np.uint8], rows: int) -> NDArray[np.uint8]:
+    """Of shape (trees, rows), from every node's test, of shape (nodes, trees, bytes).
+
+    With eight rows to a byte, testing every node is faster than following each row's path.
+    """
     levels = [
         above[2**depth - 1 : 2 ** (depth + 1) - 1] for depth in range(len(above).bit_length())
     ]
-    reached = np.zeros(above.shape[1:], np.uint8)
+    reached = np.zeros((above.shape[1], rows), np.uint8)
     while levels:
         turn, *below = levels
-        reached += reached + turn[0].view(np.uint8)
+        reached += reached + np.unpackbits(turn[0], axis=1, count=rows)
         # Keep, of each deeper level, the half that lies under the child taken.
         halves = ((level[: len(level) // 2], level[len(level) // 2 :]) for level in below)
         levels = [first ^ ((first ^ second) & turn) for first, second in halves]

@@ -105,7 +105,8 @@ class Shape:
         """
         gains = (amounts * private)[:, None] * row_dots(self.factor, self.factor)
         freedom = np.maximum(np.sum(gains / (1 + gains), axis=1), 1.0)
-        return amounts / (1 + misses / freedom)
+        left: Array = amounts / (1 + misses / freedom)
+        return left
 
 
 def coarse(parameters: TaskParameters) -> TaskParameters:

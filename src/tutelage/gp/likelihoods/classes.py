@@ -83,10 +83,15 @@ def probability(mean: Array, variance: Array) -> Array:
 
 def log_cdf_and_hazard(z: Array) -> tuple[Array, Array]:
     """log cdf(z), and its derivative pdf(z) / cdf(z), both stable far into the tails."""
-    # cdf(z) = ½ erfcx(−z / √2) exp(−z² / 2). Past CERTAIN, the hazard and the log both round to 0.
-    z = np.minimum(z, CERTAIN)
-    scaled = erfcx(z * -np.sqrt(0.5))
-    return np.minimum(np.log(0.5 * scaled) - 0.5 * z * z, 0.0), np.sqrt(2 / np.pi) / scaled
+    near = np.clip(z, -CERTAIN, CERTAIN)  # above, the hazard and the log both round to 0
+    cdf = ndtr(near)
+    log_cdf, hazard = np.log(cdf), np.exp(-0.5 * near * near) / (np.sqrt(2 * np.pi) * cdf)
+    if (far := z < near).any():
+        # cdf(z) = ½ erfcx(−z / √2) exp(−z² / 2), which is three times slower.
+        scaled = erfcx(z * -np.sqrt(0.5), where=far, out=np.ones_like(cdf))
+        log_cdf = np.where(far, np.log(0.5 * scaled) - 0.5 * z * z, log_cdf)
+        hazard = np.where(far, np.sqrt(2 / np.pi) / scaled, hazard)
+    return log_cdf, hazard
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,11 @@ class Binned:
             own_codes[:] = np.searchsorted(own_cuts, column)
         return cls(codes, cuts)
 
+    def leaves(self, inputs: Indices, bins: Indices) -> Indices:
+        """Which each row reaches, in a tree with these nodes."""
+        above = np.packbits(self.codes[inputs] > bins.astype(np.uint8)[:, None], axis=1)
+        return leaves_reached(above[:, None], self.codes.shape[1]).ravel().astype(np.intp)
+
     def all_cuts(self, inputs: Indices) -> Mask:
         return self.cuts[inputs] < NO_CUT
 
@@ -128,8 +133,8 @@ class Booster:
         fit = self.likelihood.at_point(self._observations.targets, latent, self.dispersion)
         gradient, curvature = weights * fit.gradient, weights * fit.curvature
         inputs, bins = self._split(gradient)
-        (leaves,) = leaves_reached(self.binned.codes, inputs[None], bins[None].astype(np.uint8))
-        own = leaves[seen].astype(np.intp)
+        leaves = self.binned.leaves(inputs, bins)
+        own = leaves[seen]
         prior = PRIOR_ROWS * curvature.sum(axis=1, keepdims=True) / weights.sum()
         curvatures = _totals(own, curvature, 2**DEPTH) + prior + np.finfo(float).eps
         values = self.rate * _totals(own, gradient, 2**DEPTH) / curvatures

@@ -19,18 +19,20 @@ from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, Sweep
 from tutelage.gp.inference.experts import Covariances, Posterior
 from tutelage.gp.inference.gaussians import FreshTask
-from tutelage.gp.inference.multi_task import TaskSystem, marginals
+from tutelage.gp.inference.multi_task import Solution, TaskSystem, marginals
 from tutelage.gp.inference.shared import SharedSums, SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.linalg import row_dots
 from tutelage.gp.observations import Observations
 from tutelage.gp.summaries import COARSENESS, rounded
+from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.sources import Shards, Sources
 
-# A sweep's mean square change to the latent values must fall below the first of these times one
-# label's noise, plus the second times the posterior's own variance.
-TOLERANCES = 4e-4, 2e-2
+# The mean square change that is still to come in the latent values must fall below the first of
+# these times one label's noise, plus the second times the posterior's own variance.
+TOLERANCES = 2e-4, 4e-3
 # Parallel updates can swing for ever where labels are nearly certain. Shorter steps end that.
 STEADY_SWEEPS = 8
 LEARNING_SWEEPS, WHOLE_SWEEPS = 2, 2
@@ -92,6 +94,39 @@ class Kept:
 
 
 @dataclass(frozen=True)
+class Step:
+    """An update of the sites. First axes are by latent, and second ones by task."""
+
+    length: float  # as a share of the whole step
+    means: Array  # of the weights, before it
+    pulls: Array  # on those, by the change in the sites
+    freedom: Array  # Σ τ Var f, over the task's rows
+
+    @classmethod
+    def of(cls, sweep: Sweep[list[Solution]], phi: Array, rows: TaskRows) -> "Step":
+        weights, at = sweep.observations.weights, sweep.marginals
+        old, new = sweep.sites.weighted(weights), sweep.next_sites.weighted(weights)
+        pulls = new.shift - old.shift - (new.precision - old.precision) * at.mean
+        return cls(
+            sweep.step,
+            np.array([solution.means for solution in sweep.posterior]),
+            np.array([rows.weighted_sums(phi, own) for own in pulls]),
+            np.array([rows.totals(own) for own in old.precision * at.variance]),
+        )
+
+    def excess(self, means: Array, sizes: Array) -> float:
+        """Of what is still to come over the tolerance, summed over rows, now that it gave `means`.
+
+        Newton's decrement measures the whole step. What is left is the part not taken, a term of
+        second order, and the share of the labels that EP's cavities take out.
+        """
+        whole = np.abs(row_dots(self.pulls, means - self.means)) / self.length**2
+        left = np.minimum((1 - self.length) ** 2 + (whole / 2 + self.freedom) / sizes, 1.0)
+        in_noise, in_variance = TOLERANCES
+        return float(np.sum(left * whole - in_noise * sizes - in_variance * self.freedom))
+
+
+@dataclass(frozen=True)
 class Shard:
     """Some sources, with their private weights integrated out under the current sites."""
 
@@ -104,8 +139,7 @@ class Shard:
     features: Features | None = None  # if they are small enough to keep
     systems: tuple[TaskSystem, ...] = ()
     sums: tuple[SharedSums, ...] = ()
-    means: Array | None = None  # of the latent values, in the last sweep
-    excess: float = np.inf  # of that sweep's change over the tolerance, summed over rows
+    last: Step | None = None
 
     @classmethod
     def of(cls, sources: Sources, start: Start) -> "Shard":
@@ -142,8 +176,9 @@ class Shard:
         pairs = zip(self.systems, shared, strict=True)
         solutions = [system.solution(features.phi, own, learning=learning) for system, own in pairs]
         at = marginals(features, rows, [s.prior for s in self.systems], self.dispersions, solutions)
-        sweep = Sweep(self.likelihood, observations, self.sites, None, at, step)
-        after = replace(self, sites=sweep.next_sites, means=at.mean, excess=self._excess(sweep))
+        sweep = Sweep(self.likelihood, observations, self.sites, solutions, at, step)
+        last = None if learning else Step.of(sweep, features.phi, rows)
+        after = replace(self, sites=sweep.next_sites, last=last)
         if learning:
             parameters = [
                 own.updated(found.loadings_gradient, found.loadings_curvature)
@@ -152,6 +187,13 @@ class Shard:
             dispersions = self.dispersions.improved(sweep, rows, prior_fixed=True)
             after = replace(after, parameters=parameters, dispersions=dispersions)
         return after if leaving_basis else after._eliminated(features)
+
+    def excess(self, shared: list[SharedWeights]) -> float:
+        """Below zero once the sweeps have converged."""
+        assert self.last is not None
+        phi, pairs = self._phi_if_needed(), zip(self.systems, shared, strict=True)
+        sizes = self.sources.rows.totals(self.sources.observations.weights)
+        return self.last.excess(np.array([system.means(phi, own) for system, own in pairs]), sizes)
 
     def information(self) -> tuple[Information, ...]:
         phi, sites = self._phi_if_needed(), self.sites.weighted(self.sources.observations.weights)
@@ -192,24 +234,6 @@ class Shard:
         )
         return replace(self, systems=systems, sums=tuple(s.sums(features.phi) for s in systems))
 
-    def _excess(self, sweep: Sweep[Any]) -> float:
-        at, old, (in_noise, in_variance) = sweep.marginals, self.sites, TOLERANCES
-        if sweep.step == 1:
-            # The change in a site's pull bounds this step, of which Newton's method leaves little.
-            new = sweep.next_sites
-            pulls = new.shift - old.shift - (new.precision - old.precision) * at.mean
-            precision = np.maximum(new.precision, old.precision) + np.finfo(np.float32).eps
-            changes = (pulls / precision) ** 2
-            changes *= np.minimum(changes / 4 + precision * at.variance, 1.0)
-        elif self.means is None:
-            return np.inf
-        else:
-            precision = old.precision
-            changes = ((at.mean - self.means) * self.likelihood.damping / sweep.step) ** 2
-        # The old precision, since one row whose site leaps must not excuse all the others.
-        excesses = precision * changes - in_variance * old.precision * at.variance - in_noise
-        return float(excesses.mean(axis=0) @ sweep.observations.weights)
-
 
 def fit_experts(
     sources: Shards[Sources],
@@ -230,24 +254,31 @@ def fit_experts(
     first_step = 1.0 if whole else damping
     shards = sources.map(partial(Shard.of, start=start))
     if start.sites is None:
-        shards = shards.map(methodcaller("in_basis", rough, rows))
+        shards = shards.advance(methodcaller("in_basis", rough, rows))
         for count in range(1, LEARNING_SWEEPS + 1):
             leaving = count == LEARNING_SWEEPS and final is not rough
             given = _solved(shards), first_step
-            shards = shards.map(methodcaller("swept", *given, learning=True, leaving_basis=leaving))
+            shards = shards.advance(
+                methodcaller("swept", *given, learning=True, leaving_basis=leaving)
+            )
     if start.sites is not None or final is not rough:
-        shards = shards.map(methodcaller("in_basis", final, rows))
-    for count in range(1, most_sweeps + 1):
+        shards = shards.advance(methodcaller("in_basis", final, rows))
+    shared, count, converged = _solved(shards), 1, False  # that was the first pass over the rows
+    while count < most_sweeps and not converged:
         step = first_step if count <= WHOLE_SWEEPS else damping / (1 + (count - 1) // STEADY_SWEEPS)
-        shards = shards.map(methodcaller("swept", _solved(shards), step))
-        if converged := sum(shards.collect(attrgetter("excess"))) < 0:
-            break
+        shards = shards.advance(methodcaller("swept", shared, step))
+        shared, count = _solved(shards), count + 1
+        converged = sum(shards.collect(methodcaller("excess", shared))) < 0
+    return _kept(shards, shared, start, sizes, Convergence(converged, count))
 
-    return _kept(shards, start, sizes, Convergence(converged, count))
 
-
-def _kept(shards: Shards[Shard], start: Start, sizes: Array, convergence: Convergence) -> Fitted:
-    exact = _solved(shards)
+def _kept(
+    shards: Shards[Shard],
+    exact: list[SharedWeights],
+    start: Start,
+    sizes: Array,
+    convergence: Convergence,
+) -> Fitted:
     shared = [condensed(own, sizes.sum()) for own in exact]
     information: tuple[Information, ...] = shards.reduce(Shard.information, _added)
     totals = zip(information, start.parameters, strict=True)

@@ -129,6 +129,10 @@ class Shards(Protocol[S]):
     def map(self, function: Callable[[S], T]) -> "Shards[T]":
         """The results stay with the workers."""
 
+    def advance(self, function: Callable[[S], T]) -> "Shards[T]":
+        """Likewise, for a caller who is done with these, so that each can be let go in turn."""
+        return self.map(function)
+
     def collect(self, function: Callable[[S], T]) -> Iterator[T]:
         """The results come to the caller, in the order of the shards."""
 
@@ -137,13 +141,18 @@ class Shards(Protocol[S]):
         return reduce(combine, self.collect(function))
 
 
-@dataclass(frozen=True)
+@dataclass
 class LocalShards(Shards[S]):
-    items: tuple[S, ...]
+    items: Sequence[S]
     threads: Executor | None = None
 
     def map(self, function: Callable[[S], T]) -> Shards[T]:
-        return LocalShards(tuple(self.collect(function)), self.threads)
+        return LocalShards(list(self.collect(function)), self.threads)
+
+    def advance(self, function: Callable[[S], T]) -> Shards[T]:
+        held = dict(enumerate(self.items))
+        self.items = ()
+        return LocalShards(list(held), self.threads).map(lambda k: function(held.pop(k)))
 
     def collect(self, function: Callable[[S], T]) -> Iterator[T]:
         if self.threads is None or len(self.items) == 1:
