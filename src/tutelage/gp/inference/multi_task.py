@@ -186,6 +186,7 @@ class Joint:
     """One latent function, solved for all the tasks at once."""
 
     system: TaskSystem
+    shared: SharedWeights
     solution: Solution
     log_integral: float  # of the sites, under the prior
 
@@ -211,7 +212,7 @@ def joint_posterior(
             phi, shared, None if phi_gradient is None else (own, phi_gradient)
         )
         log_integral = 0.5 * (float(own.shift @ solution.mean) - shared.log_determinant)
-        joints.append(Joint(system, solution, log_integral))
+        joints.append(Joint(system, shared, solution, log_integral))
     return joints, marginals(features, rows, priors, dispersions, [j.solution for j in joints])
 
 

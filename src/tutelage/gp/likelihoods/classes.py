@@ -88,9 +88,9 @@ def log_cdf_and_hazard(z: Array) -> tuple[Array, Array]:
     log_cdf, hazard = np.log(cdf), np.exp(-0.5 * near * near) / (np.sqrt(2 * np.pi) * cdf)
     if (far := z < near).any():
         # cdf(z) = ½ erfcx(−z / √2) exp(−z² / 2), which is three times slower.
-        scaled = erfcx(z * -np.sqrt(0.5), where=far, out=np.ones_like(cdf))
-        log_cdf = np.where(far, np.log(0.5 * scaled) - 0.5 * z * z, log_cdf)
-        hazard = np.where(far, np.sqrt(2 / np.pi) / scaled, hazard)
+        scaled = erfcx(z[far] * -np.sqrt(0.5))
+        log_cdf[far] = np.log(0.5 * scaled) - 0.5 * z[far] ** 2
+        hazard[far] = np.sqrt(2 / np.pi) / scaled
     return log_cdf, hazard
 
 

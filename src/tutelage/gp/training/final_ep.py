@@ -58,20 +58,27 @@ class Start:
 
     likelihood: Likelihood
     parameters: list[TaskParameters]  # for each latent
+    shared: list[SharedWeights]  # likewise
     dispersions: Dispersions
     typical: Observations  # the sample's
     sites: Sites | None = None  # if the sample holds every row
 
     @classmethod
     def of(cls, fit: Optimiser[Any], sampled: Indices, tasks: int, rows: int) -> "Start":
-        """From a fit to the tasks `sampled`, where the table has `tasks` and `rows` in all."""
+        """From a finished fit to the tasks `sampled`, of `tasks` and `rows` in all."""
         return cls(
             fit.likelihood,
             [state.parameters.widened(sampled, tasks) for state in fit.latents],
+            [state.shared for state in fit.latents if state.shared],
             fit.dispersions.widened(sampled, tasks),
             fit.observations,
             fit.sites if len(fit.inputs) == rows else None,
         )
+
+    @property
+    def step(self) -> float:
+        """On many rows EP is close to Newton's method, so its first steps can be whole ones."""
+        return self.likelihood.damping if self.sites or self.likelihood.coupled else 1.0
 
 
 @dataclass(frozen=True)
@@ -135,58 +142,46 @@ class Shard:
     parameters: list[TaskParameters]
     dispersions: Dispersions
     sites: Sites
-    feature_map: FeatureMap | None = None
+    feature_map: FeatureMap
     features: Features | None = None  # if they are small enough to keep
     systems: tuple[TaskSystem, ...] = ()
     sums: tuple[SharedSums, ...] = ()
     last: Step | None = None
 
     @classmethod
-    def of(cls, sources: Sources, start: Start) -> "Shard":
-        dispersions, sites = start.dispersions[sources.tasks], start.sites
-        if sites is None:
-            of_rows = dispersions.values[sources.rows.tasks]
-            sites = Sites.at_baseline(
-                start.likelihood, sources.observations, of_rows, start.typical
-            )
-        else:
-            sites = sites.at(sources.positions)
-        parameters = [own[sources.tasks] for own in start.parameters]
-        return cls(sources, start.likelihood, parameters, dispersions, sites)
-
-    def in_basis(self, feature_map: FeatureMap, all_rows: int) -> "Shard":
-        features = feature_map(self.sources)
-        kept = features if features.phi[0].nbytes * all_rows <= FEATURE_BYTES else None
-        return replace(self, feature_map=feature_map, features=kept)._eliminated(features)
-
-    def swept(
-        self,
-        shared: list[SharedWeights],
-        step: float,
-        *,
-        learning: bool = False,
-        leaving_basis: bool = False,
+    def of(
+        cls, sources: Sources, start: Start, maps: tuple[FeatureMap, FeatureMap], all_rows: int
     ) -> "Shard":
-        """After one update of the sites. While learning, each task's own parameters move too.
+        """In the basis of the second map.
 
-        A shard that is leaving its basis is of no use until it is given another.
+        Where the sample left rows out, each task's own parameters and first sites are found in
+        the sample's basis, which is cheaper, under the sample's shared weights.
         """
+        likelihood, dispersions = start.likelihood, start.dispersions[sources.tasks]
+        parameters, (rough, final) = [own[sources.tasks] for own in start.parameters], maps
+        if start.sites is None:
+            of_rows = dispersions.values[sources.rows.tasks]
+            sites = Sites.at_baseline(likelihood, sources.observations, of_rows, start.typical)
+            shard, features = (
+                cls(sources, likelihood, parameters, dispersions, sites, final),
+                rough(sources),
+            )
+            for _ in range(LEARNING_SWEEPS):
+                shard = shard._learned(features, start.shared, start.step)
+        else:
+            sites = start.sites.at(sources.positions)
+            shard = cls(sources, likelihood, parameters, dispersions, sites, final)
+        if start.sites is not None or final is not rough:
+            features = final(sources)
+        kept = features if features.phi[0].nbytes * all_rows <= FEATURE_BYTES else None
+        return replace(shard, features=kept)._eliminated(features)
+
+    def swept(self, shared: list[SharedWeights], step: float) -> "Shard":
+        """After one update of the sites."""
         features = self._features()
-        rows, observations = self.sources.rows, self.sources.observations
-        pairs = zip(self.systems, shared, strict=True)
-        solutions = [system.solution(features.phi, own, learning=learning) for system, own in pairs]
-        at = marginals(features, rows, [s.prior for s in self.systems], self.dispersions, solutions)
-        sweep = Sweep(self.likelihood, observations, self.sites, solutions, at, step)
-        last = None if learning else Step.of(sweep, features.phi, rows)
-        after = replace(self, sites=sweep.next_sites, last=last)
-        if learning:
-            parameters = [
-                own.updated(found.loadings_gradient, found.loadings_curvature)
-                for own, found in zip(self.parameters, solutions, strict=True)
-            ]
-            dispersions = self.dispersions.improved(sweep, rows, prior_fixed=True)
-            after = replace(after, parameters=parameters, dispersions=dispersions)
-        return after if leaving_basis else after._eliminated(features)
+        sweep = self._sweep(features, self.systems, shared, step, learning=False)
+        last = Step.of(sweep, features.phi, self.sources.rows)
+        return replace(self, sites=sweep.next_sites, last=last)._eliminated(features)
 
     def excess(self, shared: list[SharedWeights]) -> float:
         """Below zero once the sweeps have converged."""
@@ -223,16 +218,42 @@ class Shard:
         return self._features().phi if self.systems[0].needs_rows else np.empty((0, 0))
 
     def _features(self) -> Features:
-        assert self.feature_map is not None
         return self.feature_map(self.sources) if self.features is None else self.features
 
-    def _eliminated(self, features: Features) -> "Shard":
+    def _systems(self, phi: Array) -> tuple[TaskSystem, ...]:
         sites, rows = self.sites.weighted(self.sources.observations.weights), self.sources.rows
-        systems = tuple(
-            TaskSystem.of(features.phi, rows, own.prior(), sites.for_latents(latent))
+        return tuple(
+            TaskSystem.of(phi, rows, own.prior(), sites.for_latents(latent))
             for latent, own in enumerate(self.parameters)
         )
+
+    def _eliminated(self, features: Features) -> "Shard":
+        systems = self._systems(features.phi)
         return replace(self, systems=systems, sums=tuple(s.sums(features.phi) for s in systems))
+
+    def _sweep(
+        self,
+        features: Features,
+        systems: tuple[TaskSystem, ...],
+        shared: list[SharedWeights],
+        step: float,
+        *,
+        learning: bool,
+    ) -> Sweep[list[Solution]]:
+        pairs, priors = zip(systems, shared, strict=True), [system.prior for system in systems]
+        solutions = [system.solution(features.phi, own, learning=learning) for system, own in pairs]
+        at = marginals(features, self.sources.rows, priors, self.dispersions, solutions)
+        return Sweep(self.likelihood, self.sources.observations, self.sites, solutions, at, step)
+
+    def _learned(self, features: Features, shared: list[SharedWeights], step: float) -> "Shard":
+        """After one update of the sites, and of each task's own parameters."""
+        sweep = self._sweep(features, self._systems(features.phi), shared, step, learning=True)
+        parameters = [
+            own.updated(found.loadings_gradient, found.loadings_curvature)
+            for own, found in zip(self.parameters, sweep.posterior, strict=True)
+        ]
+        dispersions = self.dispersions.improved(sweep, self.sources.rows, prior_fixed=True)
+        return replace(self, parameters=parameters, dispersions=dispersions, sites=sweep.next_sites)
 
 
 def fit_experts(
@@ -243,29 +264,15 @@ def fit_experts(
     most_sweeps: int,
     sizes: Array,
 ) -> Fitted:
-    """Every source's expert, in the basis of the second map.
+    """Every source's expert, in the basis of the second map. The first is the sample's.
 
-    Where the sample left rows out, the first map, which is cheaper, finds each task's own
-    parameters and the first sites. `sizes` says for how many rows each source's summaries stand.
+    `sizes` says for how many rows each source's summaries stand.
     """
-    damping, (rough, final) = start.likelihood.damping, feature_maps
-    # On many rows EP is close to Newton's method, so its first steps can be whole ones.
-    whole = start.sites is None and not start.likelihood.coupled
-    first_step = 1.0 if whole else damping
-    shards = sources.map(partial(Shard.of, start=start))
-    if start.sites is None:
-        shards = shards.advance(methodcaller("in_basis", rough, rows))
-        for count in range(1, LEARNING_SWEEPS + 1):
-            leaving = count == LEARNING_SWEEPS and final is not rough
-            given = _solved(shards), first_step
-            shards = shards.advance(
-                methodcaller("swept", *given, learning=True, leaving_basis=leaving)
-            )
-    if start.sites is not None or final is not rough:
-        shards = shards.advance(methodcaller("in_basis", final, rows))
+    shards = sources.map(partial(Shard.of, start=start, maps=feature_maps, all_rows=rows))
     shared, count, converged = _solved(shards), 1, False  # that was the first pass over the rows
     while count < most_sweeps and not converged:
-        step = first_step if count <= WHOLE_SWEEPS else damping / (1 + (count - 1) // STEADY_SWEEPS)
+        damped = start.likelihood.damping / (1 + (count - 1) // STEADY_SWEEPS)
+        step = start.step if count <= WHOLE_SWEEPS else damped
         shards = shards.advance(methodcaller("swept", shared, step))
         shared, count = _solved(shards), count + 1
         converged = sum(shards.collect(methodcaller("excess", shared))) < 0

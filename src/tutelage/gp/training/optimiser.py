@@ -12,6 +12,7 @@ from tutelage.gp.bases.kernel import LOG_SCALE_LIMIT
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, Sweep, propagate
 from tutelage.gp.inference.multi_task import Joint, evidence, joint_posterior
+from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
@@ -46,13 +47,14 @@ class Adam:
 
 @dataclass
 class LatentState:
-    """What has been learned of one latent function. The last two are None until it has a turn."""
+    """What has been learned of one latent function. The last three start as None."""
 
     parameters: TaskParameters
     sites: Sites  # of shape (rows,)
     adam: Adam = field(default_factory=Adam)
     means: Array | None = None  # of each task's weights
     residuals: Array | None = None  # the gradient of each row's log predictive density
+    shared: SharedWeights | None = None  # as the fit finished
 
 
 @dataclass
@@ -161,7 +163,7 @@ class Optimiser(Generic[B]):
         observations = self.observations.for_latents(chosen)
         sweep = next(propagate(self.likelihood, observations, _stacked(states), model))
         for k, state in enumerate(states):
-            state.sites = sweep.next_sites.for_latents(k)
+            state.sites, state.shared = sweep.next_sites.for_latents(k), sweep.posterior[k].shared
         return sweep
 
     def _step(self, rate: float) -> None:
