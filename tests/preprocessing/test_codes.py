@@ -125,3 +125,23 @@ def test_codes_that_are_too_rare_to_count_get_a_note(products, amounts):
     X = products[0][::6].assign(code=[f"P{k // 3}" for k in range(400)])
     with pytest.warns(UserWarning, match="100% of the rows have a code that under 5 rows have"):
         MetaGPRegressor("task").fit(X, amounts[::6])
+
+
+def visits(patients, each, seed, cuts):
+    """Rows whose class is their patient's, and the true chance of the last class for a new one."""
+    rng, patient = np.random.default_rng(seed), np.arange(patients).repeat(each)
+    x, names = rng.normal(size=patients), [f"{seed}-{k}" for k in patient]
+    X = pd.DataFrame({"task": patient % 6, "x": x[patient], "id": names})
+    y = np.digitize(2 * x + rng.logistic(size=patients), cuts)[patient]
+    return X.assign(pulse=rng.normal(size=len(X))), y, expit(2 * X["x"] - cuts[-1])
+
+
+@pytest.mark.parametrize(("cuts", "ordered"), [([0], False), ([-1, 1], False), ([-1, 1], True)])
+def test_an_id_that_settles_the_class_leaves_new_patients_their_risks(cuts, ordered):
+    X, y, _ = visits(300, 6, 4, cuts)
+    labels = pd.Series(pd.Categorical(y, ordered=ordered))
+    fitted = MetaGPClassifier("task", random_state=0).fit(X, labels)
+    new, _, chances = visits(400, 1, 5, cuts)
+    for rows in (new, new.assign(id=None)):
+        assert root_mean_squared_error(chances, fitted.predict_proba(rows)[:, -1]) < 0.09
+    assert np.mean(fitted.predict(X) == y) > 0.98

@@ -1,11 +1,14 @@
 """A column of many codes as inputs: each level's effect on the outcome, shrunk by its rows.
 
 A training row gets the effect that was found without its fold, so it never sees its own label.
+Where a code all but settles a class, as a patient's id may, rows with an effect say nothing of what
+the other columns do. So one row of each code is shown as new, and the members learn from those.
+
 Whatever is done to the rows takes a run of whole tasks, so a cluster's workers can do it too.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
@@ -18,6 +21,7 @@ from tutelage.gp.sampling import fingerprints
 from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.gp.training.crossed import FOLDS, NO_FOLD, CodedRows, Intercepts, fit_crossed
 from tutelage.gp.training.sources import DISTINCT_SHARE, LocalShards, Shards
+from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.columns import GAP, OTHER, Column
 from tutelage.preprocessing.encoding import TELLING_ROWS, Effects, Input
 from tutelage.preprocessing.scaling import AS_IT_IS
@@ -77,7 +81,7 @@ class Dealer:
         return CodedRows(run.inputs, run.tasks - run.tasks[0], levels, folds, observations)
 
 
-def _hashes(run: Training, *more: Array) -> Indices:
+def _hashes(run: Training, *more: Array | Indices) -> Indices:
     """Equal for rows of one task with equal features, wherever they lie."""
     table = np.column_stack([fingerprints(run.inputs.astype(float)), run.tasks, run.codes, *more])
     hashes: Indices = pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy()
@@ -120,6 +124,7 @@ class _Inputs:
     levels: _Levels
     means: Array  # (folds + 1, effects, levels), standardised
     shifts: Array  # (folds + 1, effects, tasks), in the same unit
+    firsts: Indices | None = None  # (levels,): the hash of each one's row that is shown as new
 
     @classmethod
     def of(cls, levels: _Levels, found: Intercepts, tasks: Indices, of_row: Indices) -> "_Inputs":
@@ -134,7 +139,8 @@ class _Inputs:
 
     @classmethod
     def without_effects(cls, levels: _Levels, tasks: int) -> "_Inputs":
-        return cls(levels, *(np.empty((FOLDS + 1, 0, n)) for n in (len(levels.shares), tasks)))
+        means, shifts = (np.empty((FOLDS + 1, 0, n)) for n in (len(levels.shares), tasks))
+        return cls(levels, means, shifts)
 
     @property
     def has_effects(self) -> bool:
@@ -142,8 +148,14 @@ class _Inputs:
 
     @property
     def indicated(self) -> Indices:
-        has_rest = self.has_effects and self.levels.shares[OTHER] >= COMMON_SHARE
-        return np.append(self.levels.common, np.full(int(has_rest), OTHER))
+        has_rest = self.firsts is not None or self.levels.shares[OTHER] >= COMMON_SHARE
+        return np.append(self.levels.common, np.full(int(self.has_effects and has_rest), OTHER))
+
+    def showing_new(self, firsts: Indices) -> "_Inputs":
+        """A gap is then a new code too."""
+        means = self.means.copy()
+        means[..., OTHER] = 0.0
+        return replace(self, means=means, firsts=firsts)
 
     def column(self, as_read: Column) -> Column:
         """With no name that the model has no use for."""
@@ -157,16 +169,21 @@ class _Inputs:
         places = self.indicated.tolist() if self.has_effects else range(len(self.indicated))
         means = np.delete(self.means[NO_FOLD], GAP, axis=1).astype(np.float32)
         shifts = (self.shifts[NO_FOLD] * is_large).astype(np.float32)
-        effect = Input(position, AS_IT_IS, doubts_gap=doubts_gap, doubts_other=OTHER not in places)
+        shows_new = self.firsts is not None
+        plain = Input(position, doubts_gap=doubts_gap and not shows_new)
+        effect = replace(plain, scaling=AS_IT_IS, doubts_other=OTHER not in places)
         return [
-            *(Input(position, level=place, doubts_gap=doubts_gap) for place in places),
+            *(replace(plain, level=k, at_gap=float(shows_new and k == OTHER)) for k in places),
             *(replace(effect, derived=own) for own in map(Effects, means, shifts)),
         ]
 
-    def __call__(self, codes: Indices, tasks: Indices, folds: Indices) -> Array:
+    def __call__(self, run: Training, column: int, folds: Indices) -> Array:
+        codes, count = run.codes[:, column], len(self.levels.shares)
         levels = self.levels.merge[codes]
-        effects = self.means[folds, :, levels] + self.shifts[folds, :, tasks]
-        return np.hstack([levels[:, None] == self.indicated % len(self.levels.shares), effects])
+        if self.firsts is not None:
+            levels[(codes == GAP) | (_hashes(run, folds) == self.firsts[levels])] = count + OTHER
+        effects = self.means[folds, :, levels] + self.shifts[folds, :, run.tasks]
+        return np.hstack([levels[:, None] == self.indicated % count, effects])
 
 
 @dataclass(frozen=True)
@@ -207,7 +224,7 @@ class Coder:
     def __call__(self, run: Training) -> Training:
         dealt = any(own.has_effects for own in self.columns)
         run, folds = self.dealer(run) if dealt else (run, np.zeros(len(run.tasks), np.intp))
-        added = [own(run.codes[:, k], run.tasks, folds) for k, own in enumerate(self.columns)]
+        added = [own(run, k, folds) for k, own in enumerate(self.columns)]
         # The blank input of a table with no other comes first, and goes once there is one.
         inputs = np.hstack([run.inputs, *added], dtype=run.inputs.dtype, casting="same_kind")
         inputs = inputs[:, -len(self.table.encoder.inputs) :]
@@ -222,6 +239,15 @@ def _counts(dealer: Dealer, run: Training) -> list[Array]:
         width = len(schema.columns[position].levels) - GAP
         counts += [np.array([np.bincount(codes % width, w, width) for w in (cases, run.weights)])]
     return counts
+
+
+def _firsts(dealer: Dealer, column: int, levels: _Levels, run: Training) -> Indices:
+    """The least hash among each level's rows."""
+    run, folds = dealer(run)
+    hashes = _hashes(run, folds)
+    firsts = np.full(len(levels.shares), np.iinfo(hashes.dtype).max, hashes.dtype)
+    np.minimum.at(firsts, levels.merge[run.codes[:, column]], hashes)
+    return firsts
 
 
 def _added(some: list[Array], more: list[Array]) -> list[Array]:
@@ -243,4 +269,9 @@ def _fitted(
             inputs[k] = _Inputs.of(
                 levels[k], own, sample.tasks, levels[k].merge[sample.codes[:, k]]
             )
+            # A number's noise would differ too much between the rows for the members to follow.
+            is_class = isinstance(sample.table.outcome, Classes)
+            if is_class and own.outweigh_noise and inputs[k].has_effects:
+                firsts = runs.collect(partial(_firsts, dealer, k, levels[k]))
+                inputs[k] = inputs[k].showing_new(reduce(np.minimum, firsts))
     return inputs

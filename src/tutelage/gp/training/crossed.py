@@ -54,6 +54,7 @@ class Intercepts:
     means: Array  # (folds + 1, latents, levels)
     shifts: Array  # (folds + 1, latents, tasks)
     log_evidence: Array  # (latents,): over a model in which the levels are all alike
+    outweigh_noise: bool  # whether a row's level says more of its label than chance does
 
 
 def fit_crossed(
@@ -64,10 +65,11 @@ def fit_crossed(
     runs = shards.map(partial(_Run.start, function, start))
     runs, model = _swept(runs, start.unheard(), SWEEPS)
     found = [_without(fold, runs, model) for fold in range(FOLDS + 1)]
-    intercepts = []
+    intercepts, noise = [], model.dispersion if likelihood.dispersion_range else 1.0
     for column, said in enumerate(model.said):
         means, shifts = map(np.array, zip(*(fold[column] for fold in found), strict=True))
-        intercepts.append(Intercepts(means, shifts, _log_evidence(said).max(axis=0)))
+        outweigh = bool(np.any(model.variances[column] > noise))
+        intercepts.append(Intercepts(means, shifts, _log_evidence(said).max(axis=0), outweigh))
     return intercepts
 
 
