@@ -39,6 +39,23 @@ def test_a_gap_is_averaged_over_what_the_other_cells_allow(gaps_at_fit):
     assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.9, abs=0.06)
 
 
+@pytest.mark.parametrize(("gaps", "moves"), [(8, 0), (15, 0), (40, 0), (40, -5)])
+@pytest.mark.parametrize("columns", [["ward"], ["ward", "lactate"]], ids=str)
+def test_a_few_gaps_in_a_strong_column_move_a_number_only_as_far_as_they_show(gaps, moves, columns):
+    def wards(count, seed, gaps):
+        X, y = patients(count, seed)
+        y = y + 4 * (X["ward"] == "b") - 1.8 * X["lactate"] + moves * (X.index < gaps)
+        X.loc[: gaps - 1, columns] = np.nan
+        return X, y
+
+    model = MetaGPRegressor("task", random_state=0).fit(*wards(600, gaps, gaps))
+    X, y = wards(600, 1, 600)
+    low, high = model.predict_interval(X).T
+    assert np.mean(model.predict(X) - X["age"]) == pytest.approx(8 * 0.25 + moves, abs=0.8)
+    assert y.between(low, high).mean() > 0.85
+    assert np.mean(high - low) < 1.25 * np.ptp(np.quantile(y - X["age"], [0.05, 0.95]))
+
+
 def test_a_missing_category_is_averaged_over_the_categories(model):
     X, _ = patients(200, 2)
     each = [model.predict(X.assign(ward=ward)) for ward in ("a", "b")]

@@ -3,10 +3,13 @@
 The inputs are joined by a Gaussian copula of a few factors. A measurement is drawn through its
 quantiles, and a column's indicators as one choice, with their expected values as the chances.
 Every row has the same random numbers, so its draws depend on that row alone.
+
+A few rows with a gap are far noisier than the rest, and the members would chase that noise. So how
+far such a gap moves a number is found apart, against the draws, and is drawn too.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -16,10 +19,13 @@ from sklearn.utils.extmath import randomized_svd
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
 from tutelage.gp.mixture.draws import AHEAD, DRAWS, UNKNOWN, Drawn, Draws
+from tutelage.gp.sampling import chunks
 from tutelage.gp.summaries import LEAST_ROWS
+from tutelage.gp.training.crossed import CodedRows, fit_shifts
 from tutelage.preprocessing.dates import Outlook
+from tutelage.preprocessing.encoding import TELLING_ROWS
 from tutelage.preprocessing.training import Training
-from tutelage.preprocessing.weights import spaced_copies
+from tutelage.preprocessing.weights import people, spaced_copies
 
 SAMPLE_ROWS, MOST_FACTORS, MOST_QUANTILES = 3_000, 32, 64
 LEAST_OWN = 1e-3  # of an input's variance, that the others never explain
@@ -34,7 +40,9 @@ class Gaps:
     columns: Indices
     heights: Array  # of an indicator, and zero for a measurement
     rates: Array  # of the indicator of a gap: their share at a source with many; and else zero
-    quantiles: Array  # (inputs, quantiles): of a measurement, each the mean of five or more rows
+    # (inputs, quantiles): of a measurement, each the mean of five or more rows; and of the shift
+    # that stands in for the indicator of a rare gap.
+    quantiles: Array
     means: Array  # of the scores: a measurement's normal score, or an indicator as 0 or 1
     deviations: Array
     loadings: Array  # (inputs, factors): of the standardised scores
@@ -69,7 +77,38 @@ class Gaps:
         # The correlations are shrunk as if by one independent row for each factor.
         own = max(factors / (factors + LEAST_ROWS * summaries), LEAST_OWN)
         loadings = (axes.T * sizes * np.sqrt(1 - own)).astype(np.float32)
-        return cls(encoder.columns, heights, rates, quantiles, means, deviations, loadings)
+        gaps = cls(encoder.columns, heights, rates, quantiles, means, deviations, loadings)
+        return gaps._with_shifts(training, rows)
+
+    def _with_shifts(self, training: Training, sample: Indices) -> "Gaps":
+        outcome, cases = training.table.outcome, people(training.weights)
+        marks = np.flatnonzero(self.rates)
+        counts = np.array([cases @ (training.inputs[:, k] > 0) for k in marks])
+        marks = marks[(counts >= LEAST_ROWS) & (counts < TELLING_ROWS)]
+        if not (marks.size and outcome.latents == 1 and outcome.likelihood.dispersion_range):
+            return self
+
+        def by_task(rows: Indices, weights: Array) -> CodedRows:
+            seen = outcome.observations(training.labels[rows], training.offsets[rows], weights)
+            return CodedRows(
+                training.inputs[rows], 0 * rows, training.tasks[None, rows], 0 * rows, seen
+            )
+
+        is_gap = training.inputs[:, marks] > 0
+        rows = np.flatnonzero(is_gap.any(axis=1))
+        unknown = is_gap[rows] @ (self.columns[marks, None] == self.columns).astype(np.float32)
+        inputs = np.where(unknown, UNKNOWN, training.inputs[rows])
+        inputs[:, marks] = 0.0
+        quantiles, parts = self.quantiles.copy(), chunks(len(rows), DRAWS * inputs.shape[1])
+        quantiles[marks] = fit_shifts(
+            outcome.likelihood,
+            by_task(sample, np.ones(len(sample))),
+            by_task(rows, cases[rows]),
+            (own for part in parts for own in self._drawn(inputs[part], DRAWS).inputs),
+            is_gap[rows].T,
+            ndtr(_grid(quantiles.shape[1])),
+        )
+        return replace(self, quantiles=quantiles)
 
     def unmeasured(self, rows: Array) -> Indices:
         """The indicators of a gap in each column that a task with these rows hardly measures."""
@@ -95,6 +134,12 @@ class Gaps:
             dates, shifts = self.outlook.drawn(np.where(is_marked, marks - AHEAD, np.nan), count)
             drawn[..., self.outlook.inputs] = np.where(is_marked[:, None], dates, marks[:, None])
         if (unknown := inputs == UNKNOWN).any():
+            rare = np.flatnonzero(self.rates * self.quantiles.any(axis=1))
+            for k, normals in zip(rare, _normals(len(rare))[::-1].T, strict=True):
+                is_drawn = unknown[:, self.columns == self.columns[k]].any(axis=1)
+                moved = is_drawn & ~unknown[:, k] & (inputs[:, k] > 0)
+                steps = np.interp(normals, _grid(self.quantiles.shape[1]), self.quantiles[k])
+                drawn[moved, :, k], shifts = 0.0, shifts + np.outer(moved, steps)
             scores = _scores(drawn[:, 0], self.heights, self.quantiles)
             scores = (scores - self.means) / self.deviations
             patterns, of_row = np.unique(unknown, axis=0, return_inverse=True)

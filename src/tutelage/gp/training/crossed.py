@@ -7,15 +7,16 @@ message, like a site, is a precision and a shift on the first axis of an array.
 Tasks meet only in the levels' totals, so the rows may lie in shards of whole tasks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import add
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.observations import Observations
 from tutelage.gp.sampling import chunks
@@ -30,6 +31,8 @@ FIRST_VARIANCE, FIRST_DISPERSION, LONGEST_STEP = 0.2, 0.5, 1.5
 MOST_LINEAR, MOST_BENT, MOST_PAIRED = 100, 16, 10  # inputs of g
 KNOTS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # quantiles, at which g bends
 RIDGE_STEPS = 5
+# Beforehand a shift is as likely to be any of these, and so is as often slight as not.
+SHIFTS = np.sort(np.outer([-1, 1], np.geomspace(1e-3, 10.0, 400)), axis=None)
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,33 @@ def fit_crossed(
         outweigh = bool(np.any(model.variances[column] > noise))
         intercepts.append(Intercepts(means, shifts, _log_evidence(said).max(axis=0), outweigh))
     return intercepts
+
+
+def fit_shifts(
+    likelihood: Likelihood,
+    sample: CodedRows,
+    doubted: CodedRows,
+    draws: Iterable[Array],
+    groups: Mask,
+    shares: Array,
+) -> Array:
+    """Quantiles of how far the one latent value of each group of `doubted` rows lies from g + c.
+
+    `draws` stand for each one's inputs. A group takes what those before it have left.
+    """
+    count = max(sample.levels.max(), doubted.levels.max()) + 1
+    function, model = _learn_function(likelihood, sample, [count])
+    values = np.vstack([function(own) for own in draws])
+    means = values.mean(axis=1) + doubted.observations.offsets
+    means += _mean(model.posterior(0))[0, doubted.levels[0]]
+    found = []
+    for rows in map(np.flatnonzero, groups):
+        own = doubted.observations[rows].for_components()
+        belief = means[rows] + SHIFTS[None, :, None], values[rows].var(axis=1), model.dispersion
+        chances = softmax(likelihood.log_density(own.targets, *belief) @ own.weights)
+        found.append(np.interp(shares, np.cumsum(chances) - chances / 2, SHIFTS))
+        means[rows] += chances @ SHIFTS
+    return np.array(found)
 
 
 @dataclass(frozen=True)
