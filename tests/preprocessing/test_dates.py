@@ -94,6 +94,27 @@ def test_a_steady_trend_goes_on():
     assert abs(np.mean(model.predict(X) - truth)) < 0.6 * np.mean(truth - last)
 
 
+@pytest.mark.parametrize("days", [90, 180, 270])
+def test_part_of_a_year_allows_for_the_next_season(days):
+    covered = []
+    for phase in np.arange(4) / 8:
+
+        def season(when, phase=phase):
+            return 1.5 * np.cos(2 * np.pi * (years(when) + phase))
+
+        model, X = fitted(stores((0, days), 600), season), stores((days, days + 90), 300, seed=13)
+        y = np.random.default_rng(14).normal(X["x"] + season(X["when"]), 0.5)
+        low, high = model.predict_interval(X).T
+        covered.append(np.mean((low <= y) & (y <= high)))
+    assert np.mean(covered) > 0.8
+
+
+def test_part_of_a_year_with_no_season_keeps_its_intervals():
+    model = fitted(stores((0, 180), 600), lambda when: 0)
+    widths = np.diff(model.predict_interval(stores((180, 270), 100, seed=13)))
+    assert widths.mean() == pytest.approx(3.29 * 0.5, rel=0.1)
+
+
 def test_a_level_that_changed_for_good_stays():
     X = stores((1000, 1100), 300, seed=7)
     model = fitted(stores((0, 1000)), lambda when: 3.0 * (years(when) > 1.5))

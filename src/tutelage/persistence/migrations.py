@@ -194,6 +194,7 @@ _GAPS_2 = {
     "columns": np.empty(0, dtype=np.int64),
     **dict.fromkeys(("heights", "rates", "means", "deviations"), np.empty(0)),
     **dict.fromkeys(("quantiles", "loadings"), np.empty((0, 1))),
+    "years": 0.0,
     "outlook": None,
 }
 

@@ -441,6 +441,7 @@ class Outlook(Record):
     inputs: Integers
     scores: Inputs
     lengths: Floats
+    curve: Inputs
     window: Positive
     drifts: Inputs
     wanders: Inputs
@@ -454,6 +455,7 @@ class Gaps(Record):
     means: Inputs
     deviations: Inputs
     loadings: Inputs
+    years: Number
     outlook: Outlook | None
 
 

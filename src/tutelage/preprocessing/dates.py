@@ -23,6 +23,8 @@ LEAST_SPREAD = 0.01  # of the phases, as one less the length of their mean
 POINTS, FIRST_ORIGIN = 64, 42  # forecasts are tried within the last third of the span
 FARTHEST = 3.0  # spans ahead, past which the outlook stays as it is
 MOST_PLACE = 100.0
+SEASON_VARIANCES = np.geomspace(1e-4, 0.25, 30)  # of its weights, among which the evidence chooses
+LEAST_NOISE = 1e-10  # of a curve about its season, as a variance
 GOLDEN = (np.sqrt(5) - 1) / 2  # its multiples shuffle the draws evenly
 USUAL_SHARES = 0.05, 0.95  # a date is a stray if it lies as far outside these as they lie apart
 # Each rule's window and whether it drifts, with what its error is multiplied by. The level has
@@ -68,19 +70,22 @@ class Outlook:
     """How the dates go on. A row's dates move together, so the time between them is kept.
 
     Time is counted in spans of the *clock*, the date that ends last. A row h ahead is like one of
-    the last `window` × h, and has drifted and wandered since.
+    the last `window` × h, and has drifted and wandered since. What part of a year shows may as well
+    be a season, so there every other draw has moved along the yearly wave that fits the curve.
     """
 
     inputs: Indices  # (dates,)
     scores: Array  # (dates, points): each input, at even steps over its span
     lengths: Array  # (dates,): of those spans
+    curve: Array  # (latents, points): the model's own, over the clock's span
     window: float
     drifts: Array  # (latents,): in a span
     wanders: Array  # (latents,): the variance that a span adds
 
     def __post_init__(self) -> None:
         each = (self.inputs, "dates"), (self.lengths, "dates"), (self.scores, "dates points")
-        require_shapes(*each, (self.drifts, "latents"), (self.wanders, "latents"), points=POINTS)
+        rates = (self.drifts, "latents"), (self.wanders, "latents")
+        require_shapes(*each, *rates, (self.curve, "latents points"), points=POINTS)
         require(np.all(self.lengths > 0) and np.all(self.wanders >= 0), "an outlook is impossible")
 
     @classmethod
@@ -105,12 +110,13 @@ class Outlook:
 
         window, drifts = min(RULES, key=lambda rule: RULES[rule] * errors(*rule).mean())
         rates = drifts * slopes[:, -1], errors(window, drifts) / ahead.mean()
-        return cls(inputs, scores, lengths, window, *(rate * (POINTS - 1) for rate in rates))
+        return cls(inputs, scores, lengths, curve, window, *(rate * (POINTS - 1) for rate in rates))
 
-    def drawn(self, places: Array, count: int) -> tuple[Array, Array]:
+    def drawn(self, places: Array, count: int, years: float) -> tuple[Array, Array]:
         """Inputs of shape (rows, draws, dates), and how far each latent value has moved since.
 
-        `places` is of shape (rows, dates), with NaN for a date that is to be left alone.
+        `places` is of shape (rows, dates), with NaN for a date that is to be left alone. The
+        clock's span is this many `years`.
         """
         shares = (np.arange(count) + 0.5) / count
         ahead = np.fmax.reduce((places - 1) * self.lengths, axis=1, initial=0.0)[:, None]
@@ -121,8 +127,40 @@ class Outlook:
         ahead = np.minimum(ahead, FARTHEST)
         since = back + (1 - shares) * ahead / (1 + ahead) / 2 + shares * 1.3 * ahead
         normals = ndtri(shares[np.argsort(np.arange(count) * GOLDEN % 1)])
-        wandered = np.sqrt(self.wanders[:, None, None] * ahead) * normals
-        return at_places(self.scores, earlier), self.drifts[:, None, None] * since + wandered
+        means = self.drifts[:, None, None] * since
+        variances = self.wanders[:, None, None] * ahead + 0 * since
+        if years < LEAST_TURNS:
+            # The members smooth the curve, so the wave parts from the rule by up to twice as much.
+            strengths = shares[::2] + shares[1::2]
+            turns = _year_waves(years * ahead) - _year_waves(-years * back[:, ::2])
+            for k, curve in enumerate(self.curve):
+                weights, covariance = _season(curve, years)
+                means[k, :, ::2] += strengths * (turns @ weights - means[k, :, ::2])
+                variances[k, :, ::2] += np.sum(turns @ covariance * turns, axis=-1)
+        return at_places(self.scores, earlier), means + np.sqrt(variances) * normals
+
+
+def _year_waves(years: Array) -> Array:
+    return np.stack([np.cos(2 * np.pi * years), np.sin(2 * np.pi * years)], axis=-1)
+
+
+def _season(curve: Array, years: float) -> tuple[Array, Array]:
+    """The posterior of the yearly waves' weights, in a curve that is otherwise an AR(1) process."""
+
+    def residuals(table: Array) -> Array:
+        waves, values = np.hsplit(table - table.mean(axis=0), [2])
+        left: Array = (values - waves @ np.linalg.lstsq(waves, values)[0])[:, 0]
+        return left
+
+    table = np.column_stack([_year_waves(np.linspace(-years, 0, POINTS)), curve])
+    left = residuals(table)
+    table = table[1:] - table[:-1] * (left[1:] @ left[:-1]) / (left @ left + LEAST_NOISE)
+    noise = residuals(table).var() + LEAST_NOISE
+    gram, shift = np.hsplit(np.cov(table.T, bias=True)[:2] * len(table) / noise, [2])
+    precisions = gram + np.eye(2) / SEASON_VARIANCES[:, None, None]
+    weights = np.linalg.solve(precisions, shift)[..., 0]
+    evidence = weights @ shift[:, 0] - np.log(np.linalg.det(precisions) * SEASON_VARIANCES**2)
+    return weights[evidence.argmax()], np.linalg.inv(precisions[evidence.argmax()])
 
 
 def at_places(scores: Array, places: Array) -> Array:

@@ -22,6 +22,7 @@ from tutelage.gp.mixture.draws import AHEAD, DRAWS, UNKNOWN, Drawn, Draws
 from tutelage.gp.sampling import chunks
 from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.gp.training.crossed import CodedRows, fit_shifts
+from tutelage.parsing.dates import YEAR
 from tutelage.preprocessing.dates import Outlook
 from tutelage.preprocessing.encoding import TELLING_ROWS
 from tutelage.preprocessing.training import Training
@@ -46,6 +47,7 @@ class Gaps:
     means: Array  # of the scores: a measurement's normal score, or an indicator as 0 or 1
     deviations: Array
     loadings: Array  # (inputs, factors): of the standardised scores
+    years: float  # that the date which ends last spans
     outlook: Outlook | None = None  # for the dates that lie ahead
 
     def __post_init__(self) -> None:
@@ -77,7 +79,9 @@ class Gaps:
         # The correlations are shrunk as if by one independent row for each factor.
         own = max(factors / (factors + LEAST_ROWS * summaries), LEAST_OWN)
         loadings = (axes.T * sizes * np.sqrt(1 - own)).astype(np.float32)
-        gaps = cls(encoder.columns, heights, rates, quantiles, means, deviations, loadings)
+        clock = max(encoder.spans.values(), key=lambda span: span.last, default=None)
+        years = clock.length / YEAR if clock else 0.0
+        gaps = cls(encoder.columns, heights, rates, quantiles, means, deviations, loadings, years)
         return gaps._with_shifts(training, rows)
 
     def _with_shifts(self, training: Training, sample: Indices) -> "Gaps":
@@ -131,7 +135,8 @@ class Gaps:
         if self.outlook is not None:
             marks = inputs[:, self.outlook.inputs]
             is_marked = (marks >= AHEAD) & (marks < UNKNOWN)
-            dates, shifts = self.outlook.drawn(np.where(is_marked, marks - AHEAD, np.nan), count)
+            places = np.where(is_marked, marks - AHEAD, np.nan)
+            dates, shifts = self.outlook.drawn(places, count, self.years)
             drawn[..., self.outlook.inputs] = np.where(is_marked[:, None], dates, marks[:, None])
         if (unknown := inputs == UNKNOWN).any():
             rare = np.flatnonzero(self.rates * self.quantiles.any(axis=1))
