@@ -34,7 +34,7 @@ def test_dates(column, cell, options, expected):
 
 
 def test_a_short_year_far_ahead_is_refused(column):
-    year = pd.Timestamp.now().year + 20
+    year = pd.Timestamp.now().year + 2
     with pytest.raises(ValueError, match=r"row 3.* either of two centuries"):
         column(["12/31/24", f"12/31/{year % 100:02}"])
     assert column([f"12/31/{year}"]).dt.year.tolist() == [year]

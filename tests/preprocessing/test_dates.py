@@ -146,6 +146,14 @@ def test_the_time_between_two_dates_is_kept_in_the_future():
     assert root_mean_squared_error(truth, model.predict(X)) < 0.25
 
 
+def test_a_short_year_after_the_next_is_refused_as_one_that_may_be_of_a_birth(learn, rows):
+    schema, year = learn(pd.date_range("1930", "2000", freq="YS")).schema, pd.Timestamp.now().year
+    ((seconds,),) = schema.read(rows([f"4 Mar {(year + 1) % 100:02}"]))
+    assert seconds == pd.Timestamp(year + 1, 3, 4).timestamp()
+    with pytest.raises(ValueError, match=r"'x', row 'p', .* either of two centuries"):
+        schema.read(rows([f"4 Mar {(year + 2) % 100:02}"], index=["p"]))
+
+
 def test_a_time_of_day_is_ignored_where_fit_saw_none():
     X = stores((0, 300), 600)
     days = X.assign(when=X["when"].dt.floor("D"))

@@ -76,7 +76,7 @@ _ANY_YEARLESS, _ANY_PARTIAL = (
 )
 
 # A two-digit year that is further ahead than this may be a year of birth.
-MOST_YEARS_AHEAD = 10
+MOST_YEARS_AHEAD = 1
 # In a half-converted column, this share of the text may be dates that could have been converted.
 MOST_UNCONVERTED = 0.1
 
@@ -221,11 +221,17 @@ def _order(leading: pd.DataFrame, learned: str | None, place: str, fault: Fault)
     return learned
 
 
+def could_be_births(text: pd.Series, dates: pd.Series) -> pd.Series:
+    """Whether each date lies so far ahead that its two-digit year may be of the last century."""
+    is_ahead = dates.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD
+    return is_ahead & ~text.str.contains(FULL_YEAR).astype(bool)
+
+
 def _check_short_years(text: pd.Series, dates: pd.Series, place: str, fault: Fault) -> None:
     short = ~text.str.contains(FULL_YEAR).astype(bool)
     if not short.any():
         return
-    if (ahead := short & (dates.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD)).any():
+    if (ahead := could_be_births(text, dates)).any():
         raise fault(ahead, "could be in either of two centuries. Write years in full.")
     # The 24 of Mar-24 may be a year or a day.
     if len(partial := text[short][lambda cells: ~looks_like_date(cells)]):

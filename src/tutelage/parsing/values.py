@@ -15,7 +15,13 @@ import pandas as pd
 
 from tutelage._words import quoted
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.parsing.dates import DURATION_UNITS, TIME_AND_ZONE, parse_dates, parse_seconds
+from tutelage.parsing.dates import (
+    DURATION_UNITS,
+    TIME_AND_ZONE,
+    could_be_births,
+    parse_dates,
+    parse_seconds,
+)
 from tutelage.parsing.text import fold, looks_like_number, number_of, parse_numbers, units_of
 
 Kind = Literal["number", "category", "date", "time"]
@@ -206,7 +212,7 @@ def _parsed_numbers(cells: pd.Series, kind: Kind, notation: Notation) -> Array:
     unread = np.isnan(numbers) & present
     if unread.any():
         text = cells[unread].astype(object).map(as_text).astype("string[pyarrow]")
-        numbers[unread] = _parse_text(text.reset_index(drop=True), kind, notation)
+        numbers[unread] = _parse_text(text, kind, notation)
     advice = f"which is not a {_describe(kind, notation)}. Correct it, or leave the cell empty"
     refuse_cells(cells, np.isnan(numbers) & present, advice)
     return numbers
@@ -220,10 +226,14 @@ def _quantities(cells: pd.Series) -> pd.Series:
     return pd.to_numeric(cells, errors="coerce")
 
 
-def _parse_text(text: pd.Series, kind: Kind, notation: Notation) -> Array:
+def _parse_text(cells: pd.Series, kind: Kind, notation: Notation) -> Array:
     """Text in the notation of `fit`, NaN where it is in another."""
+    text = cells.reset_index(drop=True)
     if kind == "date":
-        return seconds_of(parse_dates(text, notation.date_order).to_numpy())
+        moments = parse_dates(text, notation.date_order)
+        fault = "which could be in either of two centuries. Write years in full"
+        refuse_cells(cells, could_be_births(text, moments).to_numpy(), fault)
+        return seconds_of(moments.to_numpy())
     if kind == "time" or notation.unit in DURATION_UNITS:
         return parse_seconds(text, notation.unit)
     numbers, unit = np.full(len(text), np.nan), notation.unit or ""
