@@ -40,7 +40,7 @@ def milliseconds(work: Callable[[], object], calls: int = 1) -> float:
 
 
 def encode(table: TableEncoder, X: pd.DataFrame) -> None:
-    table.encode(table.schema.align(X, "the model"))
+    table.encoder(table.schema.read(table.schema.align(X, "the model"), warn=True))
 
 
 def read_file(path: Path) -> None:

@@ -28,7 +28,7 @@ def timed(function, *given, **options):
 def against_shap(columns: int, seed: int) -> dict:
     """The package works on the encoded rows, each of whose inputs is one column here."""
     site, X = site_of(columns, seed)
-    engine, rows = site._engine, site._table.encode(X[:COMPARED_ROWS])
+    engine, rows = site._engine, site._table.encoder(site.schema_.read(X[:COMPARED_ROWS]))
 
     def log_odds(inputs: np.ndarray) -> np.ndarray:
         mixtures = engine.ensemble.predict(engine.fixed.reading, inputs)

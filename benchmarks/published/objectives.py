@@ -80,7 +80,7 @@ def compare(repeat: int, folder: Path) -> Iterator[dict]:
     )
     sources = SignedRows(rows.inputs, rows.tasks, 2.0 * rows.labels - 1)
     targets = [test[test["task"] == task] for task in rows.table.tasks]
-    inputs = [rows.table.encode(target.drop(columns="label")) for target in targets]
+    inputs = [rows.table.encoder(rows.table.schema.read(target)) for target in targets]
 
     def scores(chances: list[np.ndarray]) -> dict[str, float]:
         positive = [target["label"].to_numpy() == 1 for target in targets]

@@ -108,7 +108,8 @@ def test_joint_equals_pointwise_on_one_row(model, batch):
 
 def test_joint_weighs_each_source_by_how_often_it_wins_every_row(model, batch):
     few = batch.iloc[[0, 0, 1]]
-    means, covariance = model._engine.posterior.gate_moments(model._table.encode(few))
+    inputs = model._table.encoder(model.schema_.read(few))
+    means, covariance = model._engine.posterior.gate_moments(inputs)
     noise = np.random.default_rng(0).normal(size=(300_000, 3, 6))
     winners = np.argmax(means + np.linalg.cholesky(covariance) @ noise, axis=2)
     sweeps = np.bincount(winners[np.ptp(winners, axis=1) == 0, 0], minlength=6)

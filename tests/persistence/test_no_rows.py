@@ -37,7 +37,7 @@ def files(tmp_path_factory):
 
 
 def inputs_of(model):
-    return model._table.encode(model._align(X.drop(columns="site"), needs_task=False))
+    return model._table.encoder(model.schema_.read(X))
 
 
 def rows_in_arrays(path):

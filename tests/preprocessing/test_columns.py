@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 def test_a_declared_level_that_fit_never_saw_lies_between_its_neighbours(learn, rows):
     grades = ["low", "medium", "high", "extreme"]
     table = learn(pd.Categorical(["low", "high", "extreme"], grades, ordered=True))
-    (scores,) = table.encode(rows(grades)).T
+    (scores,) = table.encoder(table.schema.read(rows(grades))).T
     assert (np.diff(scores) > 0).all()
 
 

@@ -23,7 +23,7 @@ DAYS = pd.date_range("2024-01-01", periods=60)
 )
 def test_the_warning_has_the_column_the_count_and_the_first_row(learn, rows, seen, later, fault):
     with pytest.warns(UnfamiliarValueWarning, match=f"'x' has 2 rows {fault}; .* row 'q'") as told:
-        learn(seen).encode(rows(later, index=list("pqr")))
+        learn(seen).batches(rows(later, index=list("pqr")))
     assert [warning.filename for warning in told] == [__file__]
 
 

@@ -50,4 +50,4 @@ def test_every_route_gives_the_same_values(columns, taken, markers):
 )
 def test_every_route_refuses_the_same_cells(learn, rows, count, cell, fault):
     with pytest.raises(ValueError, match=f"'x', row {count - 1}, .*{fault}"):
-        learn([1.0, 2.0, 3.0]).encode(rows([2.0] * (count - 1) + [cell]))
+        learn([1.0, 2.0, 3.0]).batches(rows([2.0] * (count - 1) + [cell]))

@@ -34,10 +34,6 @@ class TableEncoder:
     def sources(self) -> dict[str | None, int]:
         return {task: position for position, task in enumerate(self.tasks)}
 
-    def encode(self, frame: pd.DataFrame) -> Array:
-        """The inputs of an aligned frame. One warning lists any cells unlike those at `fit`."""
-        return self.encoder(self.schema.read(frame, warn=True))
-
     def offsets(self, frame: pd.DataFrame) -> Array:
         """Each row's log exposure, plus the outcome's `log_rate`, for an aligned frame."""
         offsets = np.full(len(frame), self.outcome.log_rate)

@@ -45,7 +45,7 @@ def test_many_threads_get_what_one_does(model, new):
 def test_its_file_holds_no_row_of_the_site(study_of, tmp_path):
     model, X, y, _ = study_of("two")
     adapted = model.adapt(X[:20], y[:20], ids=range(20)).adapt(X[20:])
-    rows = [row.tobytes() for row in model._table.encode(X)]
+    rows = [row.tobytes() for row in model._table.encoder(model.schema_.read(X))]
     for saved, held in ((adapted, len(X)), (adapted.for_task(X), 0)):
         saved.save(tmp_path / "model")
         with ZipFile(tmp_path / "model") as archive:

@@ -39,7 +39,8 @@ def test_looking_like_sources_that_all_look_alike_is_no_sign_of_a_twin():
     X, y = map(pd.concat, zip(*(camp(name, 1, rng) for name in "abc"), strict=True))
     model = MetaGPClassifier("site", random_state=0).fit(X, y)
     gate = model._engine.ensemble.gate
-    alike, far = (model._table.encode(camp("new", centre, rng)[0]) for centre in (1, 2.5))
+    values = (model.schema_.read(camp("new", centre, rng)[0]) for centre in (1, 2.5))
+    alike, far = map(model._table.encoder, values)
     assert gate.twinned(alike)[0] == pytest.approx(1 / 4, abs=0.05)
     assert gate.twinned(far)[0] < 0.01
 
