@@ -7,7 +7,7 @@ from scipy import stats
 
 from tutelage.models.records import from_record, to_plain
 from tutelage.persistence.schema import Encoder
-from tutelage.preprocessing.scaling import Scaling, yeo_johnson
+from tutelage.preprocessing.encoding import Scaling, yeo_johnson
 
 
 @pytest.mark.parametrize("power", [-1.0, 0.0, 0.6, 1.0, 2.0, 3.0])

@@ -14,7 +14,7 @@ from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.sampling import spread_sample
 from tutelage.outcomes.base import Outcome
 from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.scaling import Scaling
+from tutelage.preprocessing.encoding import Scaling
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.tasks import Batch
 

@@ -25,8 +25,7 @@ from tutelage.io.table import (
 from tutelage.parsing.dates import DURATION_UNITS, HOURS_MINUTES, MINUTE, parse_seconds
 from tutelage.parsing.text import looks_like_number, parse_numbers, to_floats, units_of
 from tutelage.parsing.values import LARGEST, Notation, are_markers, marked_numbers
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.domain import Range
+from tutelage.preprocessing.columns import Column, Range
 
 # The leading zero of a code such as 007.
 PADDED = "0[0-9]"

@@ -19,7 +19,7 @@ from tutelage.io.outcomes import EXPOSURE, Labels, read_measurements
 from tutelage.io.table import TEXT, Table, by_table, is_missing_name, joined_text, parts_of
 from tutelage.parsing.text import FORMULA_START, fold, match, unify
 from tutelage.parsing.values import as_text
-from tutelage.preprocessing.domain import domain_message
+from tutelage.preprocessing.columns import domain_message
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.tasks import case_digest, levels_of, read_task_ids, split_path
 

@@ -39,12 +39,10 @@ from tutelage.outcomes.times import Times
 from tutelage.parsing.values import Notation
 from tutelage.persistence import schema
 from tutelage.persistence.fields import Record
-from tutelage.preprocessing.columns import Column
+from tutelage.preprocessing.columns import Column, Range
 from tutelage.preprocessing.dates import Outlook, Span, Wave
-from tutelage.preprocessing.domain import Range
-from tutelage.preprocessing.encoding import Effects, Encoder, Input
+from tutelage.preprocessing.encoding import Effects, Encoder, Input, Scaling
 from tutelage.preprocessing.gaps import Gaps
-from tutelage.preprocessing.scaling import Scaling
 from tutelage.preprocessing.schema import Schema
 from tutelage.preprocessing.table_encoder import TableEncoder
 

@@ -23,8 +23,7 @@ from tutelage.gp.training.crossed import FOLDS, NO_FOLD, CodedRows, Intercepts, 
 from tutelage.gp.training.sources import DISTINCT_SHARE, LocalShards, Shards
 from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.columns import GAP, OTHER, Column
-from tutelage.preprocessing.encoding import TELLING_ROWS, Effects, Input
-from tutelage.preprocessing.scaling import AS_IT_IS
+from tutelage.preprocessing.encoding import AS_IT_IS, TELLING_ROWS, Effects, Input
 from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.training import Training
 

@@ -18,8 +18,7 @@ from tutelage.parsing.values import (
     marked_numbers,
     without_markers,
 )
-from tutelage.preprocessing.columns import Column
-from tutelage.preprocessing.domain import OutOfDomain, domain_message
+from tutelage.preprocessing.columns import Column, OutOfDomain, domain_message
 from tutelage.preprocessing.frames import as_frame, is_frame
 from tutelage.preprocessing.tasks import levels_of, read_task_ids
 
