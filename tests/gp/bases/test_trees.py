@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tutelage.gp.bases import trees as tree_basis
+from tutelage.gp import sampling
 from tutelage.gp.bases.trees import Trees
 
 
@@ -24,9 +24,8 @@ def walked(trees, row):
 
 @pytest.mark.parametrize(("depth", "latents"), [(1, 1), (4, 1), (8, 3)])
 def test_the_total_is_that_of_walking_each_tree(depth, latents, rng, monkeypatch):
-    monkeypatch.setattr(tree_basis, "CHUNK_ROWS", 16)
-    monkeypatch.setattr(tree_basis, "CHUNK_CELLS", 64)
-    trees, inputs = random_trees(7, depth, latents, rng), rng.integers(-2, 3, (40, 4)) * 1.0
+    monkeypatch.setattr(sampling, "CHUNK_CELLS", 200)
+    trees, inputs = random_trees(7, depth, latents, rng), rng.integers(-2, 3, (150, 4)) * 1.0
     assert_allclose(trees.total(inputs), [walked(trees, row) for row in inputs])
 
 

@@ -12,6 +12,7 @@ from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.multi_task import joint_posterior
+from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import TaskParameters
 from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.observations import Observations
@@ -36,13 +37,8 @@ def start_of(sources, *, with_sites):
     parameters = TaskParameters.initial(len(SIZES), 2, np.random.default_rng(1))
     sites = Sites.at_baseline(Probit(), sources.observations, 1.0) if with_sites else None
     dispersions = Dispersions.initial(len(SIZES))
-    return Start(
-        Probit(),
-        [parameters],
-        dispersions,
-        sources.observations,
-        sites,
-    )
+    shared = SharedWeights.from_factor(np.ones((2, 26)) / 10, np.zeros((1, 52)))
+    return Start(Probit(), [parameters], [shared], dispersions, sources.observations, sites)
 
 
 def features_of(sources):
@@ -88,3 +84,19 @@ def test_shards_threads_and_features_found_anew_change_nothing(sources, with_sit
 def test_it_says_when_it_has_not_converged(sources):
     early = fitted((sources,), start_of(sources, with_sites=True), sweeps=2).convergence
     assert (early.converged, early.iterations) == (False, 2)
+
+
+@pytest.mark.parametrize("with_sites", [True, False])
+def test_once_it_says_so_more_sweeps_move_no_row_by_a_tenth_of_its_error(sources, with_sites):
+    start, maps = start_of(sources, with_sites=with_sites), (features_of,) * 2
+    shard, features = final_ep.Shard.of(sources, start, maps, SIZES.sum()), features_of(sources)
+    means, is_done = [], []
+    for _ in range(30):
+        shard = shard.swept([shard.sums[0].solve()], start.step)
+        shared = shard.sums[0].solve()
+        found = shard.systems[0].solution(features.phi, shared)
+        means.append(found.mean)
+        is_done.append(shard.excess([shared]) < 0)
+    assert not is_done[0]
+    errors = (means[is_done.index(True)] - found.mean) / np.sqrt(found.variance)
+    assert np.sqrt(np.mean(errors**2)) < 0.1

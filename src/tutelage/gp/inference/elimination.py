@@ -19,7 +19,7 @@ SMALL_SHARE = 0.7  # of the basis; a task with no more rows is solved in terms o
 # Single precision does not do where the data is surer than the prior by these factors: a task's
 # rows together, or one of them.
 SHARP_TASK, SHARP_ROW = 3e5, 300.0
-LEAST_PRECISION = 1e-12  # of a site or of padding, so that its root can be divided by
+LEAST_PRECISION = 1e-20  # of a site or of padding, so that its root can be divided by
 
 Products = Iterator[tuple[Piece, Array, Array]]  # φ and V φ, each of shape (tasks, rows, basis)
 
