@@ -11,8 +11,7 @@ from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.classes import Probit
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 
 PRODUCT_SIDE = 2000
 TASK_ROWS = 1000

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tutelage._words import UnfamiliarValueWarning
     from tutelage.evaluation import combine, evaluate, validate
-    from tutelage.models.cmtmc.estimator import CMTMCClassifier
+    from tutelage.models.cmtmc import CMTMCClassifier
     from tutelage.models.loading import load
     from tutelage.models.meta_gp.classifier import MetaGPClassifier
     from tutelage.models.meta_gp.regressor import MetaGPRegressor
@@ -28,7 +28,7 @@ __all__ = [
 
 # Names load on first use, so that `tutelage --help` does not wait for scikit-learn.
 _HOMES = {
-    "CMTMCClassifier": "tutelage.models.cmtmc.estimator",
+    "CMTMCClassifier": "tutelage.models.cmtmc",
     "MetaGPClassifier": "tutelage.models.meta_gp.classifier",
     "MetaGPRegressor": "tutelage.models.meta_gp.regressor",
     "MetaGPSurvival": "tutelage.models.meta_gp.survival",

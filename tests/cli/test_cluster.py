@@ -21,11 +21,9 @@ from tutelage.distributed import files
 from tutelage.distributed.shards import Block, DaskShards, kept, later
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import TaskParameters
 from tutelage.gp.likelihoods.classes import Probit
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training import sources as sources_module
 from tutelage.gp.training.final_ep import Start, fit_experts
 from tutelage.gp.training.sources import LocalShards, Sources
@@ -86,7 +84,7 @@ def test_with_the_kernel_fixed_the_sweeps_equal_those_of_one_process(client, mon
     signs = np.sign(inputs[:, 0] + np.sin(rows.tasks) * inputs[:, 1] + rng.normal(size=sum(sizes)))
     whole = Sources.of_all(inputs, rows, Observations.of(signs[None]))
     prior, dispersions = TaskParameters.initial(8, 2, rng), Dispersions.initial(8)
-    shared = SharedWeights.from_factor(rng.normal(size=(2, 21)), np.zeros((1, 42)))
+    shared = rng.normal(size=(2, 21))
     start = Start(Probit(), [prior], [shared], dispersions, whole.observations)
     basis = KernelBasis(inputs[:20], np.zeros(2), 0.5)
     maps = (lambda sources: basis.features(sources.inputs),) * 2

@@ -5,8 +5,7 @@ import pytest
 
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.task_covariance import TaskCovariance
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 
 
 @dataclass(frozen=True)

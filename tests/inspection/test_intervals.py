@@ -4,8 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.special import ndtr, softmax
 
 from tutelage.gp.likelihoods.classes import Probit, Softmax
-from tutelage.gp.mixture.intervals import risk_interval
-from tutelage.gp.mixture.predictive import Components, PredictiveMixture
+from tutelage.gp.mixture.predictive import Components, PredictiveMixture, risk_interval
 
 
 def one_against_rest(latents):

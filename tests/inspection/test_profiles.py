@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.gaussian_process.kernels import RBF
 
-from tutelage.inspection.profiles import distance_to_blends, embed
+from tutelage.inspection.novelty import distance_to_blends, embed
 
 TRIANGLE = np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
 

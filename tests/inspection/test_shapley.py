@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tutelage.inspection.shapley import MOST_ENUMERATED, Shapley
+from tutelage.inspection.explanations import MOST_ENUMERATED, Shapley
 
 
 def by_every_order(function, row, reference, owners):

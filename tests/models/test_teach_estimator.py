@@ -22,7 +22,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from tutelage import teach_estimator
-from tutelage.models import estimator_search, typical_rows
+from tutelage.models import estimator_search
 from tutelage.models import teach_estimator as module
 
 X, Y = load_iris(return_X_y=True)
@@ -155,7 +155,7 @@ def test_a_large_table_is_sampled_and_keeps_its_rare_class(monkeypatch):
 def test_the_baselines_are_stratified_and_central():
     strata = np.repeat([0, 1], [30, 9])
     points = np.append(np.tile([0, 1, 2, 10, 11, 12, 20, 21, 22, 21], 3), np.arange(9))[:, None]
-    baselines = typical_rows.Baselines(points * 1.0, strata, 0)
+    baselines = estimator_search.Baselines(points * 1.0, strata, 0)
     assert strata[baselines.orders[:, :13]].sum(axis=1).tolist() == [3] * 11
     assert sorted(points[baselines.medoids(4), 0]) == [1, 4, 11, 21]
 

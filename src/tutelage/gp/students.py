@@ -8,16 +8,15 @@ from typing import Protocol, Self
 import numpy as np
 from scipy.special import rel_entr
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, add_to_diagonal, row_dots
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.conditioning import Update, condition
 from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.likelihoods.base import Likelihood, Tilt
-from tutelage.gp.linalg import add_to_diagonal, row_dots
 from tutelage.gp.mixture.predictive import MergedMixture, PredictiveMixture
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 FINALISTS = 96  # rows whose rank-one update is scored in full, of all that an expansion screened
 # Past this many rows, one more changes little. So EP starts from the sites of the rows before it,

@@ -5,8 +5,7 @@ A task of n rows is told by about n / 5 numbers, along axes that all tasks share
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.gp.linalg import row_dots
+from tutelage.gp.arrays import Array, Indices, Mask, row_dots
 
 LEAST_ROWS = 5
 NEIGHBOURS = 2 * LEAST_ROWS

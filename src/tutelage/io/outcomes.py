@@ -35,7 +35,7 @@ from tutelage.io.table import (
 )
 from tutelage.outcomes.classes import MOST_FRACTIONAL_CLASSES
 from tutelage.outcomes.counts import LARGEST_COUNT
-from tutelage.outcomes.follow_up import NO_EVENT, FollowUp, event_text
+from tutelage.outcomes.times import NO_EVENT, FollowUp, event_text
 from tutelage.parsing.text import WHOLE_NUMBER, looks_like_number, match, unify
 from tutelage.parsing.values import as_text, declared_order
 from tutelage.preprocessing.columns import Column

@@ -2,7 +2,7 @@
 
 import os
 
-from tutelage.models.cmtmc.estimator import CMTMCClassifier
+from tutelage.models.cmtmc import CMTMCClassifier
 from tutelage.models.meta_gp.classifier import MetaGPClassifier
 from tutelage.models.meta_gp.regressor import MetaGPRegressor
 from tutelage.models.meta_gp.survival import MetaGPSurvival

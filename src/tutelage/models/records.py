@@ -29,8 +29,7 @@ from tutelage.gp.mixture.members import Context, Member, MemberWeights
 from tutelage.gp.mixture.reading import ActiveExperts, Reading
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.training.final_ep import Convergence
-from tutelage.inspection.novelty import NoveltyTest
-from tutelage.inspection.profiles import RowSummary
+from tutelage.inspection.novelty import NoveltyTest, RowSummary
 from tutelage.outcomes.classes import Classes
 from tutelage.outcomes.counts import Counts
 from tutelage.outcomes.numbers import Numbers

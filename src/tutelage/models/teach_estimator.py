@@ -18,9 +18,16 @@ from sklearn.utils import get_tags, indexable
 from tutelage import _limits as limits
 from tutelage._progress import shown, stages
 from tutelage._threads import one_blas_thread
-from tutelage.models.estimator_search import Teacher, Trial, quietly
+from tutelage.models.estimator_search import (
+    Baselines,
+    Teacher,
+    Trial,
+    coordinates,
+    quietly,
+    strata_of,
+    stratified_order,
+)
 from tutelage.models.meta_gp.lessons import rows_at
-from tutelage.models.typical_rows import Baselines, coordinates, strata_of, stratified_order
 from tutelage.preprocessing.frames import require_aligned
 from tutelage.teaching import Lesson, checks
 from tutelage.teaching.api import seconds_of, seed_of

@@ -18,7 +18,7 @@ from tutelage._words import listed, require
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.predictive import PredictiveMixture
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ from tutelage import _limits as limits
 from tutelage._words import listed, quoted, require
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.likelihoods.classes import Probit, Softmax, signs_of
-from tutelage.gp.mixture.intervals import risk_interval
-from tutelage.gp.mixture.predictive import PredictiveMixture
+from tutelage.gp.mixture.predictive import PredictiveMixture, risk_interval
 from tutelage.outcomes.base import Outcome, read_labels
 from tutelage.parsing.text import match
 

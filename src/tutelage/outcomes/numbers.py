@@ -14,8 +14,7 @@ from tutelage._words import notice, quoted, require
 from tutelage.gp.arrays import Array, require_shapes
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
 from tutelage.gp.likelihoods.transform import Transform
-from tutelage.gp.mixture.intervals import latent_quantiles
-from tutelage.gp.mixture.predictive import MergedMixture, PredictiveMixture
+from tutelage.gp.mixture.predictive import MergedMixture, PredictiveMixture, latent_quantiles
 from tutelage.gp.training.transform_fit import learn_transform
 from tutelage.outcomes.base import LabelledRows, Outcome, label_cells
 from tutelage.parsing.values import refuse_cells, required_numbers

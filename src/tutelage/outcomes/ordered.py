@@ -12,8 +12,7 @@ from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.likelihoods.classes import LEAST_PROBABILITY
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.mixture.intervals import latent_quantiles, stretched_to
-from tutelage.gp.mixture.predictive import PredictiveMixture
+from tutelage.gp.mixture.predictive import PredictiveMixture, latent_quantiles, stretched_to
 from tutelage.gp.training.transform_fit import learn_cuts
 from tutelage.outcomes.base import LabelledRows, Outcome
 from tutelage.outcomes.classes import Classes

@@ -24,7 +24,7 @@ from tutelage.inspection.task_effects import for_report
 from tutelage.models.meta_gp.estimator import MetaGP
 from tutelage.models.meta_gp.survival import MetaGPSurvival
 from tutelage.outcomes.base import label_cells
-from tutelage.outcomes.follow_up import follow_up, times_and_codes
+from tutelage.outcomes.times import follow_up, times_and_codes
 from tutelage.plots import canvas
 from tutelage.preprocessing.frames import require_aligned
 

@@ -12,7 +12,7 @@ from tutelage.gp.inference import conditioning
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.likelihoods.classes import Probit
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 
 @pytest.fixture

@@ -19,8 +19,7 @@ from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.multi_task import evidence, joint_posterior
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.classes import Probit
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 
 UNUSED = Dispersions.initial(4)
 

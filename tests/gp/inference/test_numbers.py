@@ -14,7 +14,7 @@ from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.multi_task import evidence
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 NOISES = np.array([0.2, 0.5, 1.0, 0.3])
 

@@ -7,14 +7,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 
+from tutelage.gp.arrays import invert_in_place
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.gaussians import FreshTask
 from tutelage.gp.inference.multi_task import TaskSystem, joint_posterior
 from tutelage.gp.inference.task_covariance import TaskCovariance
-from tutelage.gp.linalg import invert_in_place
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import TaskRows
 
 # Solved by their rows, padded but solved in the basis, in runs of rows, and with no rows at all.
 ROWS, SIZE = np.array([3, 70, 20, 8, 90, 1, 0]), 12

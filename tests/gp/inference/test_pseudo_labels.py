@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from tutelage.gp.inference.condensing import Typical, under_pseudo_labels
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.inference.pseudo_labels import Typical, under_pseudo_labels
 
 
 def regression(rng, labels, noise):

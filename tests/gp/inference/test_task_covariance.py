@@ -12,7 +12,7 @@ from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.task_covariance import TaskParameters
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import TaskRows
 
 BASIS = 4
 

@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 from tutelage.gp.likelihoods.classes import Probit, Softmax, signs_of
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 # Each likelihood with some labels. The last of the numbers and of the counts is wild.
 LABELS = {

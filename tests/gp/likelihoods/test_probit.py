@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from tutelage.gp.inference.ep import Marginals, Sites, match_moments
 from tutelage.gp.likelihoods.classes import Probit, probability
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 
 def tilt(sign, mean, variance):

@@ -4,7 +4,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 from tutelage.gp.mixture.gate import fit_gate, negative_log_posterior
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import TaskRows
 
 
 def test_the_gradient_agrees_with_central_differences(rng, differences):

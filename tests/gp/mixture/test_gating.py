@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from scipy.stats import norm
 
-from tutelage.gp.mixture.gating import RULES, read_batch, weigh_rows
+from tutelage.gp.mixture.gate import RULES, read_batch, weigh_rows
 
 LIKELIHOODS = np.array([[6.0, 3.0, 1.0], [1.0, 2.0, 1.0]])
 

@@ -17,11 +17,10 @@ from tutelage.gp.inference.multi_task import joint_posterior
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.classes import Probit, signs_of
 from tutelage.gp.mixture import reading
-from tutelage.gp.mixture.gating import RULES, read_batch, weigh_rows
+from tutelage.gp.mixture.gate import RULES, read_batch, weigh_rows
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 
 SETTINGS = PredictionSettings()
 

@@ -4,8 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeRegressor
 
 from tutelage.gp.likelihoods.classes import Probit
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training.boosting import BINS, DEPTH, LEAST_LEAF, Binned, Booster, grow_tree
 from tutelage.gp.training.sources import Sources
 

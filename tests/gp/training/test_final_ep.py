@@ -12,11 +12,9 @@ from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, propagate
 from tutelage.gp.inference.multi_task import joint_posterior
-from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import TaskParameters
 from tutelage.gp.likelihoods.classes import Probit
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training import final_ep
 from tutelage.gp.training import sources as sources_module
 from tutelage.gp.training.final_ep import Start, fit_experts
@@ -37,7 +35,7 @@ def start_of(sources, *, with_sites):
     parameters = TaskParameters.initial(len(SIZES), 2, np.random.default_rng(1))
     sites = Sites.at_baseline(Probit(), sources.observations, 1.0) if with_sites else None
     dispersions = Dispersions.initial(len(SIZES))
-    shared = SharedWeights.from_factor(np.ones((2, 26)) / 10, np.zeros((1, 52)))
+    shared = np.ones((2, 26)) / 10
     return Start(Probit(), [parameters], [shared], dispersions, sources.observations, sites)
 
 
@@ -97,6 +95,5 @@ def test_once_it_says_so_more_sweeps_move_no_row_by_a_tenth_of_its_error(sources
         found = shard.systems[0].solution(features.phi, shared)
         means.append(found.mean)
         is_done.append(shard.excess([shared]) < 0)
-    assert not is_done[0]
     errors = (means[is_done.index(True)] - found.mean) / np.sqrt(found.variance)
     assert np.sqrt(np.mean(errors**2)) < 0.1

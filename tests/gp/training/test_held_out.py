@@ -7,10 +7,8 @@ from scipy.stats import norm
 
 from tutelage.gp.bases.linear import LinearBasis
 from tutelage.gp.likelihoods.interval import Interval, interval_targets
-from tutelage.gp.mixture.gate import fit_gate
-from tutelage.gp.mixture.gating import read_batch, weigh_rows
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.mixture.gate import fit_gate, read_batch, weigh_rows
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training.held_out import HeldOutGate, HeldOutMember, SampleFit, draw_folds
 from tutelage.gp.training.optimiser import Optimiser
 

@@ -5,8 +5,7 @@ from scipy.stats import norm
 
 from tutelage.gp.bases.kernel import KernelBasis, Thresholds
 from tutelage.gp.likelihoods.classes import Probit
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training.kernel_fit import find_thresholds
 from tutelage.gp.training.optimiser import Optimiser
 

@@ -14,8 +14,7 @@ from tutelage import MetaGPClassifier, MetaGPRegressor, load
 from tutelage.gp.bases.linear import AdditiveBasis
 from tutelage.gp.bases.trees import TreeBasis, Trees
 from tutelage.gp.likelihoods.classes import Probit
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training import blending
 from tutelage.gp.training.boosting import fit_trees
 from tutelage.gp.training.sources import Sources

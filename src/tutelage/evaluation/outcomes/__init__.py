@@ -16,8 +16,8 @@ from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.outcomes import classes as labels
 from tutelage.outcomes.base import as_labels, label_cells, read_labels
 from tutelage.outcomes.counts import Counts as CountLabels
-from tutelage.outcomes.follow_up import follow_up
 from tutelage.outcomes.numbers import Numbers as NumberLabels
+from tutelage.outcomes.times import follow_up
 
 __all__ = ["KINDS", "Outcome", "read_outcome"]
 

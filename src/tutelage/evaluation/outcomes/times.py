@@ -31,7 +31,7 @@ from tutelage.evaluation.statistics.pooling import Estimates
 from tutelage.evaluation.statistics.ranking import discrimination
 from tutelage.evaluation.statistics.regression import BINOMIAL, logistic_slopes
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.outcomes import follow_up as labels
+from tutelage.outcomes import times as labels
 
 # The columns of the targets: a time and its cause's code; whether the event had come by the
 # horizon; the weight for censoring; and whether the task's own follow-up ends before the horizon.

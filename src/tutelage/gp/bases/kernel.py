@@ -12,9 +12,8 @@ from numpy.typing import DTypeLike
 from scipy.linalg import cholesky, solve_triangular
 
 from tutelage._words import require
-from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.arrays import Array, Indices, add_to_diagonal, require_shapes, row_dots
 from tutelage.gp.bases.base import Features
-from tutelage.gp.linalg import add_to_diagonal, row_dots
 from tutelage.gp.sampling import chunks
 from tutelage.gp.summaries import stand_ins
 

@@ -18,11 +18,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, add_to_diagonal, invert_in_place
 from tutelage.gp.bases.kernel import length_scale_gradient, squared_exponential
 from tutelage.gp.coupled import multinomial
 from tutelage.gp.likelihoods.classes import log_cdf_and_hazard
-from tutelage.gp.linalg import add_to_diagonal, invert_in_place
 
 LogLikelihood = Callable[[Array], tuple[float, Array]]
 """Maps f to the log likelihood and its gradient."""

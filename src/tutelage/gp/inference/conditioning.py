@@ -7,13 +7,12 @@ from itertools import islice
 import numpy as np
 from scipy.linalg import lapack
 
-from tutelage.gp.arrays import Array
+from tutelage.gp.arrays import Array, add_to_diagonal, invert_in_place, row_dots, times
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.ep import Marginals, Sites, propagate
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.linalg import add_to_diagonal, invert_in_place, row_dots, times
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 LEAST_VARIANCE = 1e-6  # covariances are stored in single precision
 TOLERANCE = 1e-3  # on the largest change to a site

@@ -9,8 +9,7 @@ from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.inference.ep import Sweep
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 
 # The prior on the centre, in logs. It matters only where the labels say next to nothing.
 CENTRE, CENTRE_SD = float(np.log(0.3)), 3.0

@@ -12,7 +12,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.likelihoods.base import Likelihood, Tilt
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 # A site holds less than all of its row's precision. Rounding could say otherwise.
 LEAST_CAVITY_SHARE = 1e-6

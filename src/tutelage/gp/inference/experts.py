@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from tutelage._words import require
-from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.arrays import Array, Indices, add_to_diagonal, require_shapes
 from tutelage.gp.bases.base import Basis
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.elimination import SharedWeights
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.sampling import chunks
 
 WHOLE = 0  # the rank of a task whose covariance is held whole

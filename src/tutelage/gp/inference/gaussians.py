@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tutelage._words import require
-from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.arrays import Array, Indices, add_to_diagonal, require_shapes, row_dots
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.elimination import SharedWeights
 from tutelage.gp.inference.nesting import Belief
-from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance
-from tutelage.gp.linalg import add_to_diagonal, row_dots
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,21 @@ from functools import partial
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.arrays import Array, Indices, Mask, row_dots, times
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.dispersion import Dispersions
-from tutelage.gp.inference.elimination import Eliminated, SmallTasks, eliminate
+from tutelage.gp.inference.elimination import (
+    Eliminated,
+    SharedSums,
+    SharedWeights,
+    SmallTasks,
+    eliminate,
+)
 from tutelage.gp.inference.ep import Marginals, Sites, Sweep, propagate
 from tutelage.gp.inference.experts import Covariances, Posterior
-from tutelage.gp.inference.shared import SharedSums, SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.linalg import row_dots, times
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 
 
 @dataclass(frozen=True)
@@ -186,7 +189,7 @@ class Joint:
     """One latent function, solved for all the tasks at once."""
 
     system: TaskSystem
-    shared: SharedWeights
+    shared: Array  # ū
     solution: Solution
     log_integral: float  # of the sites, under the prior
 
@@ -212,7 +215,7 @@ def joint_posterior(
             phi, shared, None if phi_gradient is None else (own, phi_gradient)
         )
         log_integral = 0.5 * (float(own.shift @ solution.mean) - shared.log_determinant)
-        joints.append(Joint(system, shared, solution, log_integral))
+        joints.append(Joint(system, shared.means, solution, log_integral))
     return joints, marginals(features, rows, priors, dispersions, [j.solution for j in joints])
 
 

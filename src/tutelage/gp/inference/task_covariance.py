@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tutelage._words import require
-from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
-from tutelage.gp.linalg import row_dots, times
+from tutelage.gp.arrays import Array, Indices, Mask, require_shapes, row_dots, times
 
 LEAST_VARIANCE = 1e-30  # its inverse must be finite, in single precision too
 # The log-normal priors on a, on √d, and on the scale s of each further column of B.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, invert_in_place
 from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.likelihoods.interval import (
     FARTHEST,
@@ -18,8 +18,7 @@ from tutelage.gp.likelihoods.interval import (
     interval_targets,
     truncated,
 )
-from tutelage.gp.linalg import invert_in_place
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 MOST_STEPS, TOLERANCE = 40, 0.05  # on the gain in the log posterior that a step promises
 MOST_FALL, MOST_RISE = 0.7, 2.0  # of a width in one step, as a share of it

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from tutelage.gp.arrays import Array
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy.special import erfcx, ndtr, ndtri
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.likelihoods.base import Likelihood, Tilt
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 LEAST_PROBABILITY = 1e-12  # so that normalising never divides by zero, and no log loss is infinite
 # About what a label says of a latent value that is undecided.

@@ -11,7 +11,7 @@ from scipy.special import betainc, digamma, expit, gammaln, ndtr, xlogy
 
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.base import NumericLikelihood, Tilt
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 NODES, WEIGHTS = hermegauss(16)
 WEIGHTS /= WEIGHTS.sum()

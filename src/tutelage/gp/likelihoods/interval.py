@@ -11,7 +11,7 @@ from scipy.special import log_ndtr, ndtr
 
 from tutelage.gp.arrays import Array
 from tutelage.gp.likelihoods.base import NumericLikelihood, Tilt
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 
 LOG_ROOT = 0.5 * float(np.log(2 * np.pi))
 # In standard deviations. Digits would cancel in a narrower interval, or in one farther away.

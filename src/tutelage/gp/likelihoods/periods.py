@@ -9,7 +9,7 @@ from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from tutelage.gp.arrays import Array, Mask
 from tutelage.gp.likelihoods.interval import Interval
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 from tutelage.gp.summaries import LEAST_ROWS
 
 MOST_PERIODS = 30  # for the events that are in no pile

@@ -10,15 +10,14 @@ from scipy.special import log_softmax, softmax
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.condensing import Typical
 from tutelage.gp.inference.conditioning import condition
 from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
 from tutelage.gp.inference.nesting import Belief
-from tutelage.gp.inference.pseudo_labels import Typical
 from tutelage.gp.mixture.draws import Draws
-from tutelage.gp.mixture.gate import Gate
-from tutelage.gp.mixture.gating import BATCH_RULES, read_batch, weigh_rows
+from tutelage.gp.mixture.gate import BATCH_RULES, Gate, read_batch, weigh_rows
 from tutelage.gp.mixture.members import GATED, Member, MemberWeights, as_gated, centre_of, trust
 from tutelage.gp.mixture.predictive import Components, PredictiveMixture
 from tutelage.gp.mixture.reading import (
@@ -32,7 +31,7 @@ from tutelage.gp.mixture.reading import (
     to_condition,
 )
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 from tutelage.gp.sampling import chunks, spread_sample
 from tutelage.gp.summaries import COARSENESS, LEAST_ROWS, rounded
 

@@ -1,8 +1,11 @@
-"""The gate: how much likelier each source task makes a row than the pool of all sources does.
+"""The gate: how much likelier each source makes a row than the pool of all sources does.
 
 Source j's density is the pool's times exp(g_j(x)), normalised, and each g_j is a Gaussian process
 fitted at its mode. A multinomial classifier estimates the same ratios, but at a cost of rows times
 sources; here a source enters only through the mean of its rows' features.
+
+A rule turns the log ratios, of shape (rows, sources), into a weight for each expert. It first reads
+the batch, and then weighs each row.
 """
 
 from collections.abc import Callable
@@ -10,19 +13,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, logsumexp
+from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from tutelage._words import require
-from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
+from tutelage.gp.arrays import Array, Indices, Mask, require_shapes, times
 from tutelage.gp.bases.kernel import (
     LOWEST_EXPONENT,
     KernelBasis,
     choose_inducing_points,
     initial_log_scale,
 )
+from tutelage.gp.mixture.settings import PredictionSettings
+from tutelage.gp.rows import TaskRows
 from tutelage.gp.sampling import add_by_run, chunks, even_sample, spaced_rows
 from tutelage.gp.summaries import principal_axes, told_axes
-from tutelage.gp.task_rows import TaskRows
 
 POINTS = 95
 AMPLITUDE = 1.25  # the prior deviation of g_j
@@ -31,6 +35,12 @@ POOL_CELLS, LEAST_POOL = 2**20, 512  # the pool shrinks to keep rows × sources 
 MOST_ROWS = 500  # of one source
 ITERATIONS = 30
 AXES, MOST_HELD_OUT = 16, 64  # of the test for twins
+
+
+BATCH_RULES = ("mixture", "batch")  # those that read rows together
+RULES = (*BATCH_RULES, "pointwise", "map", "average")
+
+DEFAULTS = PredictionSettings()
 
 
 @dataclass(frozen=True)
@@ -226,3 +236,59 @@ def _normalise(weights: Array, pool: Array, masses: Array) -> tuple[Array, Array
     tilts *= masses.astype(pool.dtype)
     totals = tilts.sum(axis=1, keepdims=True)
     return (top + np.log(totals, dtype=float))[:, 0], tilts @ pool / totals
+
+
+def read_batch(
+    rule: str, log_ratios: Array, prior_rows: float = 1.0, settings: PredictionSettings = DEFAULTS
+) -> Array:
+    """What rows read together say of each source: log weights, of shape (sources,).
+
+    The mixture's prior counts as `prior_rows` rows, spread evenly over the sources.
+    """
+    if rule == "batch":
+        product: Array = log_softmax(log_ratios.sum(axis=-2, dtype=np.float64), axis=-1)
+        return product
+    if rule == "mixture" and log_ratios.shape[-2] > 1:
+        return np.log(blend_proportions(log_ratios, prior_rows, settings))
+    sources = log_ratios.shape[-1]
+    return np.full(sources, -np.log(sources))
+
+
+def weigh_rows(rule: str, log_weights: Array, log_ratios: Array) -> Array:
+    """Each expert's weight at each row, given the batch's log weights. Rows sum to one."""
+    if rule in ("mixture", "pointwise"):
+        weights: Array = softmax(log_weights + log_ratios, axis=-1)
+    elif rule == "map":
+        best = np.argmax(log_weights + log_ratios, axis=1)
+        weights = (best[:, None] == np.arange(len(log_weights))).astype(float)
+    else:
+        weights = np.broadcast_to(softmax(log_weights), log_ratios.shape)
+    return weights
+
+
+def blend_proportions(
+    log_ratios: Array,
+    prior_rows: Array | float,
+    settings: PredictionSettings = DEFAULTS,
+    present: Mask | None = None,
+) -> Array:
+    """The proportions π in which a blend of the sources best explains the rows, by EM.
+
+    Leading axes hold batches that are read apart, and `present` says which rows each really has.
+    """
+    sources, dtype = log_ratios.shape[-1], log_ratios.dtype
+    ratios = np.exp(log_ratios - log_ratios.max(axis=-1, keepdims=True))
+    counted = np.ones(log_ratios.shape[:-1], dtype) if present is None else present.astype(dtype)
+    prior = np.asarray(prior_rows, dtype)[..., None]
+    total = counted.sum(axis=-1, keepdims=True) + prior
+    proportions = np.full((*total.shape[:-1], sources), 1 / sources, dtype)
+    moving = np.ones(total.shape, dtype=bool)
+    for _ in range(settings.em_steps):
+        # Σ_i R_ij, where R_ij ∝ π_j ℓ_j(x_i).
+        counts = proportions * times(ratios.mT, counted / times(ratios, proportions))
+        change = moving * ((counts + prior / sources) / total - proportions)
+        proportions += change
+        moving = np.abs(change).sum(axis=-1, keepdims=True) >= settings.em_tolerance
+        if not moving.any():
+            break
+    return proportions

@@ -7,17 +7,16 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
 from tutelage._words import require
-from tutelage.gp.arrays import Array, Indices, require_shapes
+from tutelage.gp.arrays import Array, Indices, add_to_diagonal, require_shapes
 from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.condensing import Typical, under_pseudo_labels
 from tutelage.gp.inference.conditioning import Update, condition, condition_together
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.inference.pseudo_labels import Typical, under_pseudo_labels
 from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
-from tutelage.gp.linalg import add_to_diagonal
 from tutelage.gp.mixture.members import Member
 from tutelage.gp.mixture.settings import PredictionSettings
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 from tutelage.gp.sampling import chunks
 from tutelage.gp.summaries import COARSENESS, rounded
 

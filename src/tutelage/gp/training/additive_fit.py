@@ -5,13 +5,12 @@ The kernel's sites stand in for the labels, which makes this a ridge regression 
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.arrays import Array, Indices, Mask, add_to_diagonal, invert_in_place
 from tutelage.gp.bases.linear import AdditiveBasis, AdditiveTerms
 from tutelage.gp.inference.ep import Sites
-from tutelage.gp.linalg import add_to_diagonal, invert_in_place
+from tutelage.gp.rows import TaskRows
 from tutelage.gp.sampling import chunks
 from tutelage.gp.summaries import rounded
-from tutelage.gp.task_rows import TaskRows
 
 STEPS = 8  # in each measured input
 LEAST_VALUES = 4  # that an input must take to have steps

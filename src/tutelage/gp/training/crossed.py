@@ -18,7 +18,7 @@ from scipy.special import softmax
 
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 from tutelage.gp.sampling import chunks
 from tutelage.gp.training.sources import LocalShards, Shards
 

@@ -12,27 +12,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, row_dots
 from tutelage.gp.bases.base import Features
 from tutelage.gp.inference.condensing import Information, Shape, coarse, condensed
 from tutelage.gp.inference.dispersion import Dispersions
+from tutelage.gp.inference.elimination import SharedSums, SharedWeights
 from tutelage.gp.inference.ep import Sites, Sweep
 from tutelage.gp.inference.experts import Covariances, Posterior
 from tutelage.gp.inference.gaussians import FreshTask
 from tutelage.gp.inference.multi_task import Solution, TaskSystem, marginals
-from tutelage.gp.inference.shared import SharedSums, SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.linalg import row_dots
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.summaries import COARSENESS, rounded
-from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.sources import Shards, Sources
 
 # The mean square change that is still to come in the latent values must fall below the first of
 # these times one label's noise, plus the second times the posterior's own variance.
-TOLERANCES = 2e-4, 4e-3
+TOLERANCES = 1e-4, 2e-3
 # Parallel updates can swing for ever where labels are nearly certain. Shorter steps end that.
 STEADY_SWEEPS = 8
 LEARNING_SWEEPS, WHOLE_SWEEPS = 2, 2
@@ -58,7 +56,7 @@ class Start:
 
     likelihood: Likelihood
     parameters: list[TaskParameters]  # for each latent
-    shared: list[SharedWeights]  # likewise
+    shared: list[Array]  # likewise: the means of the shared weights
     dispersions: Dispersions
     typical: Observations  # the sample's
     sites: Sites | None = None  # if the sample holds every row
@@ -69,7 +67,7 @@ class Start:
         return cls(
             fit.likelihood,
             [state.parameters.widened(sampled, tasks) for state in fit.latents],
-            [state.shared for state in fit.latents if state.shared],
+            [state.shared for state in fit.latents if state.shared is not None],
             fit.dispersions.widened(sampled, tasks),
             fit.observations,
             fit.sites if len(fit.inputs) == rows else None,
@@ -155,7 +153,7 @@ class Shard:
         """In the basis of the second map.
 
         Where the sample left rows out, each task's own parameters and first sites are found in
-        the sample's basis, which is cheaper, under the sample's shared weights.
+        the sample's basis, which is cheaper, given the sample's shared weights.
         """
         likelihood, dispersions = start.likelihood, start.dispersions[sources.tasks]
         parameters, (rough, final) = [own[sources.tasks] for own in start.parameters], maps
@@ -166,8 +164,9 @@ class Shard:
                 cls(sources, likelihood, parameters, dispersions, sites, final),
                 rough(sources),
             )
+            known = [SharedWeights.known(means) for means in start.shared]
             for _ in range(LEARNING_SWEEPS):
-                shard = shard._learned(features, start.shared, start.step)
+                shard = shard._learned(features, known, start.step)
         else:
             sites = start.sites.at(sources.positions)
             shard = cls(sources, likelihood, parameters, dispersions, sites, final)

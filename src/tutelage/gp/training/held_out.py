@@ -9,19 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices, Mask
+from tutelage.gp.arrays import Array, Indices, Mask, add_to_diagonal, row_dots
 from tutelage.gp.bases.base import Features
+from tutelage.gp.inference.elimination import SharedWeights
 from tutelage.gp.inference.ep import Match
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.gaussians import FreshTask
 from tutelage.gp.inference.multi_task import TaskSystem
-from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.linalg import add_to_diagonal, row_dots
-from tutelage.gp.mixture.gate import Gate
-from tutelage.gp.mixture.gating import blend_proportions
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.mixture.gate import Gate, blend_proportions
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training.optimiser import Optimiser
 
 RESAMPLES = 32

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.arrays import Array, Indices, add_to_diagonal, row_dots, times
 from tutelage.gp.bases.kernel import (
     INTERCEPT,
     LOG_SCALE_LIMIT,
@@ -15,10 +15,8 @@ from tutelage.gp.bases.kernel import (
 )
 from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.linalg import add_to_diagonal, row_dots, times
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.sampling import even_sample
-from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.optimiser import Adam, Optimiser
 
 MOST_POINTS = 63  # inducing points while the kernel is learned

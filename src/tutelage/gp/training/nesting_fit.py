@@ -7,16 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from tutelage.gp.arrays import Array
+from tutelage.gp.arrays import Array, row_dots
 from tutelage.gp.bases.base import Basis, Features
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Marginals, Sites, Sweep
 from tutelage.gp.inference.nesting import Nesting, Owners, infer
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.linalg import row_dots
+from tutelage.gp.rows import TaskRows
 from tutelage.gp.sampling import add_by_run
 from tutelage.gp.summaries import COARSENESS, rounded
-from tutelage.gp.task_rows import TaskRows
 from tutelage.gp.training.sources import Sources
 
 MOST_SWEEPS, TOLERANCE = 40, 0.01  # on the change in the log of any variance

@@ -12,11 +12,9 @@ from tutelage.gp.bases.kernel import LOG_SCALE_LIMIT
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, Sweep, propagate
 from tutelage.gp.inference.multi_task import Joint, evidence, joint_posterior
-from tutelage.gp.inference.shared import SharedWeights
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 
 # Short memories, since a whole optimisation is only a few dozen steps.
 MOMENTUM, MEMORY = 0.6, 0.9
@@ -54,7 +52,7 @@ class LatentState:
     adam: Adam = field(default_factory=Adam)
     means: Array | None = None  # of each task's weights
     residuals: Array | None = None  # the gradient of each row's log predictive density
-    shared: SharedWeights | None = None  # as the fit finished
+    shared: Array | None = None  # the shared weights' means, as the fit finished
 
 
 @dataclass

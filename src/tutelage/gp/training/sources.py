@@ -12,9 +12,8 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.dispersion import Noise
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.sampling import even_sample, fingerprints, spaced_rows
-from tutelage.gp.task_rows import TaskRows
 
 # The sample is a twentieth of the rows, within these bounds.
 LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 10_000, 0.05, 30_000

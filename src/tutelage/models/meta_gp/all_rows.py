@@ -10,8 +10,7 @@ import numpy as np
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.mixture.gate import mean_features
-from tutelage.gp.observations import Observations
-from tutelage.gp.task_rows import TaskRows
+from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training.sources import Shards, Sources, sample_rows
 from tutelage.inspection.novelty import NoveltyTest
 from tutelage.preprocessing.training import Training

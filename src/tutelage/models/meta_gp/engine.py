@@ -17,10 +17,10 @@ from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.mixture.simplified import packed, pruned
-from tutelage.gp.observations import Observations
+from tutelage.gp.rows import Observations
 from tutelage.gp.training.final_ep import Convergence
+from tutelage.inspection.explanations import typical_rows
 from tutelage.inspection.novelty import NoveltyTest
-from tutelage.inspection.reference import typical_rows
 from tutelage.inspection.task_effects import SourcePredictions
 from tutelage.models.meta_gp.adapting import AdaptationData
 from tutelage.models.meta_gp.parents import Parents

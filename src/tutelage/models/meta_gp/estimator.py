@@ -16,7 +16,7 @@ from tutelage._progress import shown, stages, track
 from tutelage._threads import one_blas_thread, thread_count
 from tutelage._words import NO_ID_NAME, counted, listed, notice, require
 from tutelage.gp.arrays import Array, Indices
-from tutelage.gp.mixture.gating import RULES
+from tutelage.gp.mixture.gate import RULES
 from tutelage.gp.mixture.predictive import PredictiveMixture
 from tutelage.gp.mixture.reading import Reading
 from tutelage.gp.students import LessonScorer

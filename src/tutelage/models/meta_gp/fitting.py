@@ -22,9 +22,9 @@ from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Context, Member, centre_of
 from tutelage.gp.mixture.settings import PredictionSettings
+from tutelage.gp.rows import PADDED_SIZES
 from tutelage.gp.sampling import even_sample
 from tutelage.gp.summaries import rounded
-from tutelage.gp.task_rows import PADDED_SIZES
 from tutelage.gp.training.blending import Blend, Blender
 from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
 from tutelage.gp.training.kernel_fit import (
@@ -36,8 +36,8 @@ from tutelage.gp.training.kernel_fit import (
 )
 from tutelage.gp.training.nesting_fit import fit_nesting
 from tutelage.gp.training.sources import MOST_SAMPLE, LocalShards, Shards, Sources
+from tutelage.inspection.explanations import made_up_rows
 from tutelage.inspection.novelty import NoveltyTest
-from tutelage.inspection.reference import made_up_rows
 from tutelage.models.meta_gp.all_rows import AllRows, RemoteRows, sources_of
 from tutelage.models.meta_gp.engine import MetaEngine
 from tutelage.models.meta_gp.members import (

@@ -10,11 +10,11 @@ from tutelage import _limits as limits
 from tutelage._progress import track
 from tutelage._words import listed, require
 from tutelage.gp.arrays import Array, Indices
+from tutelage.gp.inference.condensing import Typical, under_pseudo_labels
 from tutelage.gp.inference.conditioning import Update, condition
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.experts import Covariances, Experts, Posterior
 from tutelage.gp.inference.gaussians import Gaussians
-from tutelage.gp.inference.pseudo_labels import Typical, under_pseudo_labels
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.base import NumericLikelihood
 from tutelage.gp.students import (

@@ -12,8 +12,7 @@ from tutelage.gp.arrays import Indices
 from tutelage.gp.sampling import spaced_rows
 from tutelage.gp.training.boosting import LEVEL_ROWS
 from tutelage.gp.training.sources import Sources
-from tutelage.inspection.novelty import NoveltyTest
-from tutelage.inspection.profiles import Profiler, Profiles
+from tutelage.inspection.novelty import NoveltyTest, Profiler, Profiles
 from tutelage.models.meta_gp.all_rows import RemoteRows, sources_of
 from tutelage.preprocessing.training import Training
 

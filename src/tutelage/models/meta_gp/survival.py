@@ -11,13 +11,13 @@ from tutelage import _limits as limits
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Mask
 from tutelage.models.meta_gp.estimator import MetaGP
-from tutelage.outcomes.follow_up import (
+from tutelage.outcomes.times import (
+    Times,
     event_text,
     follow_up,
     require_censoring_known,
     times_and_codes,
 )
-from tutelage.outcomes.times import Times
 from tutelage.preprocessing.frames import is_dask_frame, require_aligned
 from tutelage.preprocessing.tasks import Batch, TaskColumns
 from tutelage.preprocessing.training import Training, read_training

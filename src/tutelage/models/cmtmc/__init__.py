@@ -1,1 +1,0 @@
-"""The published model: its estimator, and its fitted state."""
