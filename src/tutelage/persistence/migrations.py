@@ -283,7 +283,11 @@ def _ensemble_2(ensemble: Tree) -> Tree:
         "weights": {**ensemble["weights"], "reading_gain": 0.0},
         "gate": gate and {**gate, "twins": None},
         "settings": {**ensemble["settings"], **_SETTINGS_2},
-        "noise": {"terms": np.empty(0, dtype=np.int64), "weights": np.zeros(1)},
+        "noise": {
+            "terms": np.empty(0, dtype=np.int64),
+            "cuts": np.empty(0),
+            "weights": np.zeros(1),
+        },
     }
 
 

@@ -358,6 +358,7 @@ class PredictionSettings(Record):
 
 class Noise(Record):
     terms: Integers
+    cuts: Floats
     weights: Floats
 
 

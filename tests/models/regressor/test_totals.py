@@ -123,3 +123,14 @@ def test_a_very_dispersed_count_has_its_total_at_a_new_site(seed):
     y = rng.poisson(20 * np.exp(0.3 * X["x"]) * rng.gamma(1 / 100, 100, len(X)))
     means = fitted(X, y, family="count").predict(X.assign(site="new"))
     assert means.sum() == pytest.approx(y.sum(), rel=0.17)
+
+
+@pytest.mark.parametrize("step", [-0.6, 0.0, 0.6])
+def test_intervals_have_the_true_width_on_both_sides_of_a_step_in_the_noise(step):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"task": np.arange(2_000) % 10, "x": rng.normal(size=2_000)})
+    X["u"] = rng.uniform(-1, 1, len(X))
+    deviations = np.where(X["u"] > step, 3.0, 0.3)
+    model = MetaGPRegressor("task", random_state=0).fit(X, rng.normal(X["x"], deviations))
+    ratios = np.diff(model.predict_interval(X))[:, 0] / (2 * 1.645 * deviations)
+    assert np.quantile(ratios[abs(X["u"] - step) > 0.05], [0.02, 0.98]) == pytest.approx(1, abs=0.2)

@@ -20,7 +20,8 @@ NODES, NODE_WEIGHTS = np.sqrt(3) * np.array([-1.0, 0.0, 1.0]), np.array([1, 4, 1
 LEAST_SPREAD = 0.1  # below this, one node serves
 
 REACH = 3.0  # an input farther out than this says no more of the noise
-SHAPES = 3
+SHAPES, BEND, STEP = 3, 1, 2  # the first is a line
+CUTS = np.linspace(-2.5, 2.5, 51)  # at which a term may bend or step
 MOST_TERMS = 8
 LEAST_SCORE = 8.0  # a term's squared score must pass this, plus twice the log of those tried
 STEPS, LONGEST_ROW_STEP = 4, 1.5
@@ -104,19 +105,19 @@ class Noise:
     """Multiplies each row's dispersion. With no terms, it is one."""
 
     terms: Indices  # SHAPES × an input's position, plus which shape of it
+    cuts: Array
     weights: Array  # of the terms and, last, the constant
 
     def __post_init__(self) -> None:
-        require_shapes((self.terms, "terms"), (self.weights[:-1], "terms"))
+        require_shapes((self.terms, "terms"), (self.cuts, "terms"), (self.weights[:-1], "terms"))
         require(self.weights.size and self.terms.min(initial=0) >= 0, "no such term")
 
     @classmethod
     def even(cls) -> "Noise":
-        return cls(np.empty(0, dtype=np.intp), np.zeros(1))
+        return cls(np.empty(0, dtype=np.intp), np.empty(0), np.zeros(1))
 
-    @classmethod
-    def learn(
-        cls,
+    def learned(
+        self,
         likelihood: Likelihood,
         observations: Observations,
         inputs: Array,
@@ -126,32 +127,46 @@ class Noise:
 
         Terms are added while one passes a score test, and are fitted by Fisher scoring.
         """
-        noise = cls.even()
         weights = observations.weights / max(observations.weights.mean(), 1.0)
 
         def pulls(noise: Noise) -> tuple[Array, Array, Array]:
             tilt = likelihood.tilt(noise.scaled(observations, inputs).targets, *belief)
-            design = np.column_stack([_shaped(inputs, noise.terms), np.ones(len(inputs))])
+            shaped = _shaped(inputs, noise.terms, noise.cuts)
             gradient, information = tilt.dispersion_gradient, tilt.dispersion_information
-            return design, weights * np.sum(gradient, axis=0), weights * np.sum(information, axis=0)
+            sums = weights * np.sum(gradient, axis=0), weights * np.sum(information, axis=0)
+            return np.column_stack([shaped, np.ones(len(inputs))]), *sums
 
-        tried = _shaped(inputs, np.arange(SHAPES * inputs.shape[1])).astype(np.float32)
-        for _ in range(MOST_TERMS):
-            design, gradient, information = pulls(noise)
-            gram = (design.T * information) @ design + np.eye(design.shape[1])
-            fresh = tried - design @ np.linalg.solve(gram, (design.T * information) @ tried)
-            # The score's variance comes from the rows, so that heavy tails cannot pass for a term.
-            scores = (gradient @ fresh) ** 2 / (gradient**2 @ fresh**2 + 1.0)
-            if scores.max() < LEAST_SCORE + 2 * np.log(len(scores)):
-                break
-            noise = cls(np.append(noise.terms, scores.argmax()), np.insert(noise.weights, -1, 0.0))
-            for _ in range(STEPS):
+        noise, narrow = self, inputs.astype(np.float32)
+        every = np.arange(SHAPES * inputs.shape[1])
+        centred = _shaped(narrow, every, np.zeros(len(every)))
+        while True:
+            for _ in range(STEPS if len(noise) else 0):
                 design, gradient, information = pulls(noise)
                 gram = (design.T * information) @ design + np.eye(design.shape[1])
                 step = np.linalg.solve(gram, gradient @ design - noise.weights)
                 step /= max(np.abs(design @ step).max() / LONGEST_ROW_STEP, 1.0)
                 noise = replace(noise, weights=noise.weights + step)
-        return noise
+            if len(noise) == MOST_TERMS or not (
+                more := noise._grown(narrow, centred, pulls(noise))
+            ):
+                return noise
+            noise = more
+
+    def _grown(self, inputs: Array, centred: Array, pulls: tuple[Array, ...]) -> "Noise | None":
+        """With the best new term, if it passes. `centred` holds every term with a cut of zero.
+
+        The best of those, and the latest term, have their inputs tried at every cut.
+        """
+        best = _scores(centred, *pulls).argmax()
+        owners = SHAPES * np.unique(np.append(self.terms[-1:], best) // SHAPES)
+        terms = np.append(best, np.add.outer(owners, [BEND, STEP]).repeat(len(CUTS)))
+        cuts = np.append(0.0, np.tile(CUTS, 2 * len(owners)))
+        tried = centred.shape[1] * np.where(cuts, len(CUTS), 1)
+        scores = _scores(_shaped(inputs, terms, cuts), *pulls) - 2 * np.log(tried)
+        if scores[best := scores.argmax()] < LEAST_SCORE:
+            return None
+        added = np.append(self.terms, terms[best]), np.append(self.cuts, cuts[best])
+        return Noise(*added, np.insert(self.weights, -1, 0.0))
 
     def require_sizes(self, inputs: int) -> None:
         require(self.terms.max(initial=0) < SHAPES * inputs, "no such input")
@@ -162,7 +177,7 @@ class Noise:
     def __call__(self, inputs: Array) -> Array | float:
         if not len(self):
             return 1.0
-        logs = _shaped(inputs, self.terms) @ self.weights[:-1] + self.weights[-1]
+        logs = _shaped(inputs, self.terms, self.cuts) @ self.weights[:-1] + self.weights[-1]
         scales: Array = np.exp(np.clip(logs, -LARGEST_LOG, LARGEST_LOG))
         return scales
 
@@ -175,8 +190,19 @@ class Noise:
         return replace(observations, targets=targets)
 
 
-def _shaped(inputs: Array, terms: Indices) -> Array:
-    """A term is an input itself, its size, or its softened sign."""
-    values = np.clip(inputs[:, terms // SHAPES], -REACH, REACH)
-    shaped: Array = np.choose(terms % SHAPES, [values, np.abs(values), np.tanh(2 * values)])
-    return shaped
+def _scores(tried: Array, design: Array, gradient: Array, information: Array) -> Array:
+    """Squared. Their variance comes from the rows, so that heavy tails cannot pass for a term."""
+    weighted = design.T * information
+    known = np.linalg.solve(weighted @ design + np.eye(len(weighted)), weighted)
+    known, design, gradient = (part.astype(tried.dtype) for part in (known, design, gradient))
+    fresh = tried - design @ (known @ tried)
+    scores: Array = (gradient @ fresh) ** 2 / (gradient**2 @ fresh**2 + 1.0)
+    return scores
+
+
+def _shaped(inputs: Array, terms: Indices, cuts: Array) -> Array:
+    """A term is an input less its cut, the size of that, or its sign."""
+    values = np.clip(inputs[:, terms // SHAPES], -REACH, REACH) - cuts.astype(inputs.dtype)
+    for shape, function in ((BEND, np.abs), (STEP, np.sign)):
+        values[:, terms % SHAPES == shape] = function(values[:, terms % SHAPES == shape])
+    return values

@@ -65,7 +65,7 @@ def fit_mixed(rows: Rows, design: Design) -> MixedFit:
     model.settle()
     observations = Observations(model.targets(), rows.weights, np.zeros(len(rows.weights)))
     belief = model.means[None], np.zeros(1), np.ones(1)
-    if noise := Noise.learn(Interval(), observations, rows.inputs, belief):
+    if noise := Noise.even().learned(Interval(), observations, rows.inputs, belief):
         model.scales = model.scales * noise(rows.inputs)
         model.settle()
     slope = float(model.weights[-1])
