@@ -222,17 +222,6 @@ def test_labels_that_are_named_twice_count_once(answer, new):
     assert [task["labels"] for task in result["tasks"]] == [len(new)]
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_numbers_that_spell_dates_are_predicted_as_those_dates(run, sources, suffix):
-    days, risks = pd.date_range("2024-01-01", periods=len(sources)), []
-    for cells in (days, days.strftime("%Y%m%d").astype(float)):
-        getattr(sources.assign(at=cells), f"to_{suffix}")(f"a.{suffix}", index=False)
-        run(f"fit a.{suffix} --task site --label outcome -o m.tutelage")
-        run(f"predict m.tutelage a.{suffix} -o out.csv")
-        risks.append(pd.read_csv("out.csv").drop(columns="at", errors="ignore"))
-    pd.testing.assert_frame_equal(*risks)
-
-
 def test_times_that_lose_their_zone_get_a_note(run, sources):
     times = pd.date_range("2024-01-01 09:30", periods=len(sources), freq="7h")
     sources.assign(at=times.strftime("%Y-%m-%dT%H:%M-06:00")).to_csv("zoned.csv", index=False)

@@ -97,3 +97,11 @@ def test_a_column_that_restates_a_number_in_another_unit_is_named(table):
         leaks(table, days, hours=(24 * days).round(1), close=close, log=-np.log(days))
         == "'hours', 'log'"
     )
+
+
+def test_dates_with_no_separators_are_not_silently_numbers(column):
+    days = list(pd.date_range("2024-02-20", periods=15).strftime("%Y%m%d")) * 2
+    with pytest.warns(UserWarning, match="are dates, such as 20240220.*like 2024-02-20"):
+        column(days)
+    column([*days[:-1], "20240230"])
+    column(days, categories=["x"])

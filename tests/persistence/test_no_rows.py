@@ -143,6 +143,17 @@ def test_a_site_fixed_on_under_five_rows_keeps_nothing_of_them(files, tmp_path):
     assert (sites[0].predict_proba(rows) == sites[1].predict_proba(rows)).all()
 
 
+def test_a_slight_change_to_one_cell_leaves_a_fixed_sites_file_as_it_was(files, tmp_path):
+    """So no cell can be solved for, even by one who knows all the others."""
+    model, rows = load(files["fitted"]), X[:30].assign(site="new")
+    for name, own in {
+        "a": rows,
+        "b": rows.assign(dose=rows["dose"] + 1e-6 * (X.index[:30] == 3)),
+    }.items():
+        model.for_task(own).save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
 def header(path):
     with ZipFile(path) as archive:
         return archive.read("model.json").decode()

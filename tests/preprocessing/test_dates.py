@@ -146,23 +146,6 @@ def test_the_time_between_two_dates_is_kept_in_the_future():
     assert root_mean_squared_error(truth, model.predict(X)) < 0.25
 
 
-@pytest.mark.parametrize("stored", ["int64", "Int64", "float64", "str"])
-def test_numbers_that_spell_dates_are_dates(learn, rows, stored):
-    days = pd.date_range("2024-02-20", periods=30)
-    cells = pd.Series(days.year * 10_000 + days.month * 100 + days.day).astype(stored)
-    schema, seconds = learn(cells).schema, [day.timestamp() for day in days]
-    for count in (1, 30):
-        assert schema.read(rows(cells[:count]))[:, 0].tolist() == seconds[:count]
-    assert np.isnan(schema.read(rows([np.nan, 20240220]))[0, 0])
-    with pytest.raises(ValueError, match=r"20241301.* not a date"):
-        schema.read(rows(pd.Series([20241301]).astype(stored)))
-
-
-@pytest.mark.parametrize("numbers", [range(20240101, 20240140), range(20240101, 20240104)])
-def test_serial_numbers_and_a_few_codes_are_no_dates(learn, numbers):
-    assert learn(numbers).schema.columns[0].kind == "number"
-
-
 def test_a_short_year_after_the_next_is_refused_as_one_that_may_be_of_a_birth(learn, rows):
     schema, year = learn(pd.date_range("1930", "2000", freq="YS")).schema, pd.Timestamp.now().year
     ((seconds,),) = schema.read(rows([f"4 Mar {(year + 1) % 100:02}"]))

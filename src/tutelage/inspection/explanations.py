@@ -27,19 +27,17 @@ from tutelage.preprocessing.tasks import Batch
 
 LOST_WEIGHT = 0.01  # by the stand-in for made-up rows, at any reference row
 STEP_COST = 16  # with this, a step of the progress bar is some 16,000 made-up rows
-
-
 MOST_ENUMERATED = 7  # columns; up to here every coalition is visited
 LEAST_CHUNK = 1_024  # rows of one call to the function
 
-Function = Callable[[Array], Array]
-
-
-ROWS = 16
+ROWS = 16  # of the reference
+PILE = 0.05  # a measurement that this share of the rows have is kept as it is
 CANDIDATES = 2_048
 MOST_INPUTS = 64  # the most relevant are matched, and the rest are left to chance
 ORDERS = np.arange(1, 5)  # of the cosines of each input's rank
 SWAP_ROUNDS = 2
+
+Function = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -144,18 +142,20 @@ class Shapley:
 def made_up_rows(inputs: Array, weights: Array, relevance: Array, owners: Indices) -> Array:
     """Typical rows that are nobody's: each column comes from another neighbour of a typical row.
 
-    `owners` holds each input's column. A value that few rows have becomes the mean of five.
+    `owners` holds each input's column. A value that few rows have is averaged with the five
+    nearest, so that a row is not made up again by chance.
     """
     step = len(inputs) // CANDIDATES + 1
     inputs, weights = inputs[::step].astype(float), weights[::step]
     near = nearest(typical_rows(inputs, weights, relevance), inputs)
     turns = (np.arange(ROWS)[:, None] + owners) % near.shape[1]
     rows = inputs[np.take_along_axis(near, turns, axis=1), np.arange(len(owners))]
-    width = min(LEAST_ROWS, len(inputs))
     for cells, values in zip(rows.T, np.sort(inputs, axis=0).T, strict=True):
         first, after = (np.searchsorted(values, cells, side) for side in ("left", "right"))
-        around = np.clip(first - width // 2, 0, len(values) - width)[:, None] + np.arange(width)
-        cells[:] = np.where(after - first < width, values[around].mean(axis=1), cells)
+        is_measured = np.count_nonzero(np.diff(values)) > 1
+        for k in np.flatnonzero(after - first < max(LEAST_ROWS, is_measured * PILE * len(values))):
+            start = max(min(first[k] - LEAST_ROWS // 2, len(values) - LEAST_ROWS), 0)
+            cells[k] = values[start : start + after[k] - first[k] + LEAST_ROWS].mean()
     return rows
 
 

@@ -87,8 +87,6 @@ def learn_column(parts: Parts, as_category: bool = False) -> tuple[Values, Colum
     if column.kind == "number":
         check_units_agree(parts, parsed)
     values, notation = joined(parsed)
-    if kind == "number" and not notation.unit and dates.are_packed(values):
-        return dates.unpacked(values), Column(name, "date")
     column = Column(name, column.kind, notation=notation)
     return _typed(values, column), column
 

@@ -55,6 +55,7 @@ MOST_ID_STEP = 100
 LEAK_SHARE, LEAK_ROWS = 0.03, 5_000
 # That is judged only where rows in random order vary this many times as much as sorted ones.
 LEAST_CONTRAST = 10
+PACKED_DATES = (1800_01_01, 2199_12_31)
 
 _ID_WORDS = "id|uid|pid|mrn|ssn|(?:patient|subject|record|case|user|sample)(?:id|no)"
 _ID_NAME = re.compile(rf"(?i:(^|[^a-z])({_ID_WORDS})($|[^a-z]))|[a-z]I[dD]$")
@@ -287,6 +288,12 @@ def _note_features(features: Mapping[str, Values], declared_categories: Collecti
                 f"{quoted(values[~np.isnan(numbers)][0])}. If it is a measurement, move the unit "
                 "from its cells to its name."
             )
+        elif values.dtype.kind == "f" and (day := _packed_date(numbers)):
+            notice(
+                f"Column {quoted(name)} is read as numbers, but all of them are dates, such as "
+                f"{day:%Y%m%d}. As numbers they jump at the end of each month, and have no weekday "
+                f"or season. If they are dates, write them like {day:%Y-%m-%d}."
+            )
         elif looks_like_id(values, name):
             notice(
                 f"Column {quoted(name)} looks like a row id. If it is, leave it out with "
@@ -352,6 +359,17 @@ def _as_numbers(values: Values) -> Array:
         )
     codes = values.codes if isinstance(values, pd.Categorical) else values.factorize()[0]
     return np.where(codes < 0, np.nan, codes)
+
+
+def _packed_date(numbers: Array) -> pd.Timestamp | None:
+    """The earliest, if every number is a date written as YYYYMMDD."""
+    filled, (first, last) = numbers[~np.isnan(numbers)], PACKED_DATES
+    if filled.min() < first or filled.max() > last or (filled % 1).any():
+        return None
+    days = pd.to_datetime(
+        np.unique(filled).astype(int).astype(str), format="%Y%m%d", errors="coerce"
+    )
+    return None if days.hasnans else days[0]
 
 
 def _steps(labels: Indices) -> float:

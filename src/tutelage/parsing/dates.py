@@ -12,7 +12,6 @@ from math import nan
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tutelage._words import counted, notice, quoted
 from tutelage.gp.arrays import Array, Mask
@@ -42,9 +41,6 @@ _WHOLE_SPELLINGS = (
     f"{_MONTH}[- /]{_DAY}(?:, ?|[- /]){FULL_YEAR}",  # January 31st, 2024
     f"{FULL_YEAR}[- /]{_MONTH}[- /]{_DAY}",  # 2024-Jan-31
 )
-_PACKED = "(?:1[89]|2[01])[0-9]{6}"  # 20240131
-# One number in thirty of that range is a date, so this many different ones are no accident.
-LEAST_PACKED = 5
 WHOLE = f"(?i:{_WEEKDAY}({'|'.join(_WHOLE_SPELLINGS)})(?:(?:t|:|,? +)({_TIME}))?)"
 
 _Y, _SHORT_Y = "(?P<y>(?:1[89]|2[01])[0-9]{2})", "(?P<y>[0-9]{2})"
@@ -136,25 +132,6 @@ def are_partial(texts: Sequence[str]) -> Mask:
     return fits
 
 
-def are_packed(numbers: Array) -> bool:
-    """Whether a column's numbers, NaN where missing, are all dates written as 20240131."""
-    low, high = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=0.0)
-    if not 1800_01_01 <= low < high <= 2199_12_31:
-        return False
-    distinct = np.unique(numbers[~np.isnan(numbers)])
-    return len(distinct) >= LEAST_PACKED and not np.isnat(unpacked(distinct)).any()
-
-
-def unpacked(numbers: Array) -> NDArray[np.datetime64]:
-    """Each number as the date that it spells, or NaT."""
-    codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
-    texts = pd.Series([f"{number:.15g}" for number in distinct], dtype=object)
-    days = pd.to_datetime(
-        texts.where(texts.str.fullmatch(_PACKED)), format="%Y%m%d", errors="coerce"
-    )
-    return np.asarray(days.to_numpy("datetime64[us]")[codes])
-
-
 def parse_dates(text: pd.Series, order: str | None = None) -> pd.Series:
     """Each text as a time in UTC, or NaT. Without an order, no date like 01/02/2024 is read."""
     codes, distinct = pd.factorize(text)
@@ -166,8 +143,7 @@ def parse_dates(text: pd.Series, order: str | None = None) -> pd.Series:
 def _unambiguous(text: str, order: str | None) -> str:
     """Leave pandas nothing to guess: it would swap day and month, and take a century from today."""
     if not (found := re.fullmatch(WHOLE, text)):
-        is_packed = re.fullmatch(rf"{_PACKED}([.,]0*)?", text) and text[4:6] <= "12"
-        return f"{text[:4]}-{text[4:6]}-{text[6:8]}" if is_packed else _first_day(text)
+        return _first_day(text)
     day, time = found.groups("")
     if not re.search(FULL_YEAR, day):
         day = f"{day[:-2]}{_full_year(day[-2:])}"

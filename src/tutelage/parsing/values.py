@@ -21,7 +21,6 @@ from tutelage.parsing.dates import (
     could_be_births,
     parse_dates,
     parse_seconds,
-    unpacked,
 )
 from tutelage.parsing.text import fold, looks_like_number, number_of, parse_numbers, units_of
 
@@ -165,12 +164,11 @@ def refuse_cells(cells: pd.Series, faulty: Mask, fault: str) -> None:
 
 
 def seconds_since_1970(cells: pd.Series) -> pd.Series:
-    """Dates, periods, ISO 8601 text and numbers like 20240131 as seconds, and all else as NaN."""
+    """Dates, periods and ISO 8601 text as seconds, and anything else as NaN."""
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if kind_of(cells) == "number" or cells.dtype.kind == "b":
-        numbers = _quantities(cells).to_numpy(dtype=float, na_value=np.nan)
-        return pd.Series(seconds_of(unpacked(numbers)), cells.index)
+        return pd.Series(np.nan, cells.index)
     moments = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
     return (moments - pd.Timestamp(0, unit="s", tz="UTC").as_unit("s")).dt.total_seconds()
 

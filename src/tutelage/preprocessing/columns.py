@@ -165,12 +165,9 @@ class Column:
             if (found := _ordered_values(cells, texts)) is None:
                 return cls._learn_levels(cells, codes, texts, tasks, weights)
             kind, notation = found
-        values = as_numbers(cells, kind, notation)
-        if kind == "number" and not notation.unit and dates.are_packed(values):
-            kind, values = "date", seconds_of(dates.unpacked(values))
         notation = Notation(zoned=has_zone(cells)) if kind == "date" else notation
         margin = DATE_MARGIN if kind == "date" else 0.0
-        seen = Range.learn(values, tasks, margin)
+        seen = Range.learn(as_numbers(cells, kind, notation), tasks, margin)
         return cls(cells.name, kind, range=seen, notation=notation)
 
     @classmethod
@@ -309,8 +306,6 @@ def _ordered_values(cells: pd.Series, texts: list[str]) -> tuple[Kind, Notation]
 
 def _are_dates(texts: list[str]) -> bool:
     """Whether all are dates with their year in full, and with no doubt of day and month."""
-    if matching(texts, "[0-9]{8}").all():
-        return dates.are_packed(np.array(texts, dtype=float))
     if matching(texts, _ISO_DATE).all():
         return bool(seconds_since_1970(pd.Series(texts)).notna().all())
     shaped = matching(texts, dates.WHOLE) | dates.are_partial(texts)

@@ -7,9 +7,9 @@ from tutelage.gp.inference.condensing import Typical, under_pseudo_labels
 from tutelage.gp.inference.gaussians import Gaussians
 
 
-def regression(rng, labels, noise):
+def regression(rng, labels, noise, fall=0.6):
     """The exact mean and covariance, those under pseudo-labels, and other rows."""
-    scales = 0.6 ** np.arange(12)
+    scales = fall ** np.arange(12)
     phi, others = (rng.normal(size=(rows, 12)) * scales for rows in (labels, 400))
     y = phi @ rng.normal(size=12) + rng.normal(0, noise, labels)
     V = np.linalg.inv(np.eye(12) + phi.T @ phi / noise**2)
@@ -31,3 +31,9 @@ def test_predictions_stay_well_within_the_exact_doubt_and_keep_its_size(labels, 
 def test_n_labels_are_kept_along_one_more_than_n_axes(rng):
     _, (_, V), _ = regression(rng, 3, 1e-3)
     assert np.linalg.matrix_rank(np.eye(12) - V, tol=1e-9) == 4
+
+
+def test_a_few_precise_labels_do_not_bend_the_axes_far_from_the_exact_mean(rng):
+    for _ in range(40):
+        (mean, V), (kept, _), rows = regression(rng, 3, 1e-3, fall=0.9)
+        assert np.mean((rows @ (kept - mean)) ** 2) < 2 * np.sum(rows @ V * rows, axis=1).mean()

@@ -28,6 +28,7 @@ LEAST_INFORMATION = 0.02  # over the prior's, below which a direction is left as
 
 
 MOST_STAND_INS = 128
+LEAST_AXIS = 1e-4  # as LEAST_INFORMATION, but real rows vary far more than the typical points
 LEAST_AMOUNT = 1e-6  # of information, since labels that were certain beforehand give none
 DISCOUNTS = 0.5 ** np.arange(0, 40, 0.5)
 
@@ -162,21 +163,24 @@ def under_pseudo_labels(
     groups, of_group = before.groups, np.bincount(before.groups, shares, covariances.shape[1])
     F = np.asarray(np.linalg.qr(typical.points * np.sqrt(typical.shares)[:, None], mode="r"))
     for mu, V, moved, tau in zip(means, covariances, exact - means, precisions, strict=True):
-        A, mean_V = (phi.T * tau) @ phi, np.einsum("g,gab->ab", of_group, V)
+        mean_V = np.einsum("g,gab->ab", of_group, V)
         amount = float(rounded(tau.sum(), COARSENESS * tau.sum())) + LEAST_AMOUNT
         doubts, axes = np.linalg.eigh(F @ mean_V @ F.T)
-        count = np.clip(np.sum(amount * doubts > LEAST_INFORMATION), 1, len(phi) + 1)
+        count = np.clip(np.sum(amount * doubts > LEAST_AXIS), 1, len(phi) + 1)
         H = F.T @ axes[:, -count:]
         links = V @ H
         inverses = np.linalg.inv(H.T @ links + np.eye(count) / amount)
         gains = links @ inverses
-        # The exact posterior's precision is V⁻¹ + A, and V⁻¹ times a gain is H times its inverse.
-        pulls = (H @ inverses + A @ gains).mT
+        # What the axes cannot express at a row counts as noise, lest a precise label bend them.
+        along = phi @ mean_V
+        rest = row_dots(along, phi) - (along @ H) ** 2 @ (1 / (np.abs(doubts[-count:]) + 1e-30))
+        tempered = (phi.T * (tau / (1 + tau * np.maximum(rest, 0.0)))) @ phi
+        pulls = (H @ inverses + tempered @ gains).mT  # V⁻¹ times a gain is H times its inverse
         information, seen = pulls @ gains, mu @ H
         wanted = times(pulls[groups], moved) + times(information[groups], seen)
         values = np.linalg.lstsq(np.tensordot(of_group, information, 1), shares @ wanted)[0]
         mu += times(gains[groups], rounded(values, COARSENESS / np.sqrt(amount)) - seen)
-        amount = _discounted(amount, len(phi), mean_V, A, H, typical)
+        amount = _discounted(amount, len(phi), mean_V, (phi.T * tau) @ phi, H, typical)
         V -= links @ np.linalg.solve(H.T @ links + np.eye(count) / amount, links.mT)
     return replace(before, means=means, covariances=covariances)
 

@@ -1,6 +1,7 @@
 """The likelihood's own parameter, such as the noise variance, by task and by row."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.inference.ep import Sweep
-from tutelage.gp.likelihoods.base import Likelihood
+from tutelage.gp.likelihoods.base import Likelihood, Tilt
 from tutelage.gp.rows import Observations, TaskRows
 
 # The prior on the centre, in logs. It matters only where the labels say next to nothing.
@@ -22,6 +23,7 @@ LEAST_SPREAD = 0.1  # below this, one node serves
 REACH = 3.0  # an input farther out than this says no more of the noise
 SHAPES, BEND, STEP = 3, 1, 2  # the first is a line
 CUTS = np.linspace(-2.5, 2.5, 51)  # at which a term may bend or step
+GRAIN = 2**-7  # to which a step is then moved by the likelihood
 MOST_TERMS = 8
 LEAST_SCORE = 8.0  # a term's squared score must pass this, plus twice the log of those tried
 STEPS, LONGEST_ROW_STEP = 4, 1.5
@@ -129,18 +131,35 @@ class Noise:
         """
         weights = observations.weights / max(observations.weights.mean(), 1.0)
 
+        def tilt_under(noise: Noise) -> Tilt:
+            return likelihood.tilt(noise.scaled(observations, inputs).targets, *belief)
+
         def pulls(noise: Noise) -> tuple[Array, Array, Array]:
-            tilt = likelihood.tilt(noise.scaled(observations, inputs).targets, *belief)
-            shaped = _shaped(inputs, noise.terms, noise.cuts)
+            tilt, shaped = tilt_under(noise), _shaped(inputs, noise.terms, noise.cuts)
             gradient, information = tilt.dispersion_gradient, tilt.dispersion_information
             sums = weights * np.sum(gradient, axis=0), weights * np.sum(information, axis=0)
             return np.column_stack([shaped, np.ones(len(inputs))]), *sums
+
+        def with_best_cut(noise: Noise, term: int) -> Noise:
+            """A few noisy rows on the quiet side of a step would make that side seem noisy."""
+            ends = (noise._cut_at(term, end) for end in (np.inf, -np.inf))
+            below, above = (weights * tilt_under(own).log_normaliser.sum(axis=0) for own in ends)
+            places = np.floor(
+                np.clip(inputs[:, noise.terms[term] // SHAPES], -REACH, REACH) / GRAIN
+            )
+            cells, of_row = np.unique(places, return_inverse=True)
+            best = np.cumsum(np.bincount(of_row, below - above)).argmax()
+            return noise._cut_at(term, (cells[best] + 1 + cells[best : best + 2][-1]) / 2 * GRAIN)
 
         noise, narrow = self, inputs.astype(np.float32)
         every = np.arange(SHAPES * inputs.shape[1])
         centred = _shaped(narrow, every, np.zeros(len(every)))
         while True:
-            for _ in range(STEPS if len(noise) else 0):
+            for count in range(STEPS if len(noise) else 0):
+                if count == STEPS // 2:
+                    noise = reduce(
+                        with_best_cut, np.flatnonzero(noise.terms % SHAPES == STEP).tolist(), noise
+                    )
                 design, gradient, information = pulls(noise)
                 gram = (design.T * information) @ design + np.eye(design.shape[1])
                 step = np.linalg.solve(gram, gradient @ design - noise.weights)
@@ -151,6 +170,9 @@ class Noise:
             ):
                 return noise
             noise = more
+
+    def _cut_at(self, term: int, cut: float) -> "Noise":
+        return replace(self, cuts=np.where(np.arange(len(self)) == term, cut, self.cuts))
 
     def _grown(self, inputs: Array, centred: Array, pulls: tuple[Array, ...]) -> "Noise | None":
         """With the best new term, if it passes. `centred` holds every term with a cut of zero.

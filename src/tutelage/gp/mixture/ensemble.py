@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from tutelage._words import require
 from tutelage.gp.arrays import Array, Indices, require_shapes
@@ -136,6 +136,7 @@ class Ensemble:
         twin = 0.0
         if source is None and gating == "mixture" and self.gate is not None:
             twin, whose = self.gate.twinned(sample)
+            twin = float(expit(rounded(logit(twin), COARSENESS))) if len(sample) else twin
         weights = self.member_weights(source, gating, len(inputs), twin)
         if twin:
             share = min(twin / weights[:, GATED].sum(), 1.0)

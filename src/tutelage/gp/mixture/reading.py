@@ -263,11 +263,12 @@ def changed(
     likelihood, dispersions = experts.likelihood, before.dispersions[:, None]
     vague = np.full(means.shape, VAGUE)
     precisions, shifts = likelihood.first_site(labels.targets, means, vague, dispersions)
-    jumps = (shifts - precisions * means).sum(axis=-1) / (precisions.sum(axis=-1) + 1 / VAGUE)
+    # A zero, or any label that is open on one side, does not say how far off it lies.
+    sharp = precisions > LEAST_PRECISION
+    jumps = np.sum((shifts - precisions * means) * sharp, axis=-1)
+    jumps /= np.sum(precisions * sharp, axis=-1) + 1 / VAGUE
     levels = settings.change_deviation**2 + jumps**2 * (1 - 1 / len(features))
     levels = rounded(levels, COARSENESS * levels)
-    # A class, or any label that is open on one side, says little of how far off it lies.
-    sharp = precisions > LEAST_PRECISION
     errors = shifts[sharp] / precisions[sharp] - means[sharp]
     scatter, is_scattered = 0.0, False
     if errors.size:
