@@ -25,8 +25,6 @@ from tutelage.gp.sampling import spread_sample
 from tutelage.gp.summaries import COARSENESS, LEAST_ROWS, NEIGHBOURS, rounded, stand_ins
 
 LEAST_INFORMATION = 0.02  # over the prior's, below which a direction is left as the prior has it
-
-
 MOST_STAND_INS = 128
 LEAST_AXIS = 1e-4  # as LEAST_INFORMATION, but real rows vary far more than the typical points
 LEAST_AMOUNT = 1e-6  # of information, since labels that were certain beforehand give none
@@ -157,7 +155,7 @@ def under_pseudo_labels(
     """Labels at `phi`, with these site precisions, gave the components `exact` means and `shares`.
 
     The measurements are along the axes in most doubt at the typical features. They have the values
-    that bring the means nearest to the exact posterior, by KL divergence.
+    that bring the means nearest to the exact posterior, by KL divergence, and are rounded.
     """
     means, covariances = before.means.astype(float), before.covariances.astype(float)
     groups, of_group = before.groups, np.bincount(before.groups, shares, covariances.shape[1])

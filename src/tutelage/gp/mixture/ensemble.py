@@ -132,16 +132,10 @@ class Ensemble:
         plain = may_sample and not len(labelled)
         small = plain and source is None and gating == "mixture"
         small = small and max(len(inputs), 1) <= settings.small_task
-        log_weights = self._log_weights(source, rule, sample, small=small)
-        twin = 0.0
+        log_weights, twin = self._log_weights(source, rule, sample, small=small), 0.0
         if source is None and gating == "mixture" and self.gate is not None:
-            twin, whose = self.gate.twinned(sample)
-            twin = float(expit(rounded(logit(twin), COARSENESS))) if len(sample) else twin
+            log_weights, twin = self._with_twins(log_weights, sample, len(inputs))
         weights = self.member_weights(source, gating, len(inputs), twin)
-        if twin:
-            share = min(twin / weights[:, GATED].sum(), 1.0)
-            with np.errstate(divide="ignore"):
-                log_weights = np.logaddexp(log_weights + np.log1p(-share), whose + np.log(share))
         if coarse:
             log_weights = log_softmax(rounded(log_weights - log_weights.max(), COARSENESS))
         if plain and not small and rule in BATCH_RULES:
@@ -270,6 +264,17 @@ class Ensemble:
         log_ratios = self.gate[used].log_ratios(sample)
         log_weights[used] = read_batch(rule, log_ratios, self.gate.prior_rows, settings)
         return log_weights
+
+    def _with_twins(self, log_weights: Array, sample: Array, rows: int) -> tuple[Array, float]:
+        """The sources' log weights if a new task may be a twin of one, and the chance of that."""
+        assert self.gate is not None
+        twin, whose = self.gate.twinned(sample)
+        if not twin:
+            return log_weights, 0.0
+        twin = float(expit(rounded(logit(twin), COARSENESS))) if rows else twin
+        share = min(twin / self.member_weights(None, "mixture", rows, twin)[:, GATED].sum(), 1.0)
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(log_weights + np.log1p(-share), whose + np.log(share)), twin
 
     def row_weights(self, reading: Reading, inputs: Array) -> Iterator[tuple[slice, list[Array]]]:
         """Chunks of rows, with each part's weights there, of shape (components, rows)."""
