@@ -160,18 +160,15 @@ class Shard:
         if start.sites is None:
             of_rows = dispersions.values[sources.rows.tasks]
             sites = Sites.at_baseline(likelihood, sources.observations, of_rows, start.typical)
-            shard, features = (
-                cls(sources, likelihood, parameters, dispersions, sites, final),
-                rough(sources),
-            )
+        else:
+            sites = start.sites.at(sources.positions)
+        shard = cls(sources, likelihood, parameters, dispersions, sites, final)
+        features = (final if start.sites else rough)(sources)
+        if start.sites is None:
             known = [SharedWeights.known(means) for means in start.shared]
             for _ in range(LEARNING_SWEEPS):
                 shard = shard._learned(features, known, start.step)
-        else:
-            sites = start.sites.at(sources.positions)
-            shard = cls(sources, likelihood, parameters, dispersions, sites, final)
-        if start.sites is not None or final is not rough:
-            features = final(sources)
+            features = features if final is rough else final(sources)
         kept = features if features.phi[0].nbytes * all_rows <= FEATURE_BYTES else None
         return replace(shard, features=kept)._eliminated(features)
 
