@@ -127,7 +127,8 @@ class Noise:
     ) -> "Noise":
         """From what each row's latent mean, variance and dispersion are without its label.
 
-        Terms are added while one passes a score test, and are fitted by Fisher scoring.
+        If it has no terms, they are added while one passes a score test. They are fitted by Fisher
+        scoring.
         """
         weights = observations.weights / max(observations.weights.mean(), 1.0)
 
@@ -136,9 +137,11 @@ class Noise:
 
         def pulls(noise: Noise) -> tuple[Array, Array, Array]:
             tilt, shaped = tilt_under(noise), _shaped(inputs, noise.terms, noise.cuts)
-            gradient, information = tilt.dispersion_gradient, tilt.dispersion_information
-            sums = weights * np.sum(gradient, axis=0), weights * np.sum(information, axis=0)
-            return np.column_stack([shaped, np.ones(len(inputs))]), *sums
+            design = np.column_stack([shaped, np.ones(len(inputs))])
+            gradient = weights * np.sum(tilt.dispersion_gradient, axis=0)
+            # A row that is at the limit would pull on for ever.
+            gradient *= np.sign(gradient) * (design @ noise.weights) < LARGEST_LOG
+            return design, gradient, weights * np.sum(tilt.dispersion_information, axis=0)
 
         def with_best_cut(noise: Noise, term: int) -> Noise:
             """A few noisy rows on the quiet side of a step would make that side seem noisy."""
@@ -151,25 +154,25 @@ class Noise:
             best = np.cumsum(np.bincount(of_row, below - above)).argmax()
             return noise._cut_at(term, (cells[best] + 1 + cells[best : best + 2][-1]) / 2 * GRAIN)
 
-        noise, narrow = self, inputs.astype(np.float32)
-        every = np.arange(SHAPES * inputs.shape[1])
-        centred = _shaped(narrow, every, np.zeros(len(every)))
-        while True:
-            for count in range(STEPS if len(noise) else 0):
+        def fitted(noise: Noise) -> Noise:
+            for count in range(STEPS):
                 if count == STEPS // 2:
-                    noise = reduce(
-                        with_best_cut, np.flatnonzero(noise.terms % SHAPES == STEP).tolist(), noise
-                    )
+                    steps = np.flatnonzero(noise.terms % SHAPES == STEP).tolist()
+                    noise = reduce(with_best_cut, steps, noise)
                 design, gradient, information = pulls(noise)
                 gram = (design.T * information) @ design + np.eye(design.shape[1])
                 step = np.linalg.solve(gram, gradient @ design - noise.weights)
                 step /= max(np.abs(design @ step).max() / LONGEST_ROW_STEP, 1.0)
                 noise = replace(noise, weights=noise.weights + step)
-            if len(noise) == MOST_TERMS or not (
-                more := noise._grown(narrow, centred, pulls(noise))
-            ):
-                return noise
-            noise = more
+            return noise
+
+        if len(noise := self):
+            return fitted(noise)
+        narrow, every = inputs.astype(np.float32), np.arange(SHAPES * inputs.shape[1])
+        centred = _shaped(narrow, every, np.zeros(len(every)))
+        while len(noise) < MOST_TERMS and (more := noise._grown(narrow, centred, pulls(noise))):
+            noise = fitted(more)
+        return noise
 
     def _cut_at(self, term: int, cut: float) -> "Noise":
         return replace(self, cuts=np.where(np.arange(len(self)) == term, cut, self.cuts))

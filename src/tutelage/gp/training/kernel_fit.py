@@ -27,7 +27,7 @@ MOST_SEARCHES, LEAST_THRESHOLD_RELEVANCE = 4, 0.04
 # The experts with context go on from there: sweeps before their own search, and after.
 SMOOTH_CONTEXT_SWEEPS, SHARP_CONTEXT_SWEEPS = 6, 7
 LAST_SWEEPS = 5  # in place of either's last, where no threshold was found
-NOISE_SWEEPS = 3, 5  # after each time that the noise is learned
+NOISE_SWEEPS = 3, 2  # after each time that the noise is learned
 # Early sweeps see only FEW_ROWS, or FEW_OF_TASK of each task. Before a search, some see them all.
 FEW_ROWS, FEW_OF_TASK, WHOLE_SWEEPS = 3_000, 80, 2
 FLAT_WEIGHT = 0.2  # so that rows far from the boundary still get some inducing points
@@ -88,7 +88,7 @@ def go_on_under(fit: KernelFit, offsets: Array) -> None:
 def learn_noise(fit: KernelFit) -> Noise:
     """How the noise depends on the row, from the cavities. The fit then goes on under it.
 
-    Under even noise the quiet rows' cavities are far too wide, so it is learned twice.
+    Under even noise the quiet rows' cavities are far too wide, so its terms are fitted twice.
     """
     noise = Noise.even()
     for sweeps in NOISE_SWEEPS if fit.likelihood.dispersion_range else ():
