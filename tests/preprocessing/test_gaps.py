@@ -53,7 +53,8 @@ def test_a_few_gaps_in_a_strong_column_move_a_number_only_as_far_as_they_show(ga
     low, high = model.predict_interval(X).T
     assert np.mean(model.predict(X) - X["age"]) == pytest.approx(8 * 0.25 + moves, abs=0.8)
     assert y.between(low, high).mean() > 0.85
-    assert np.mean(high - low) < 1.4 * np.ptp(np.quantile(y - X["age"], [0.05, 0.95]))
+    slack = 1.5 if moves else 1.25  # rows that moved may bend the outcome's transform
+    assert np.mean(high - low) < slack * np.ptp(np.quantile(y - X["age"], [0.05, 0.95]))
 
 
 def test_a_missing_category_is_averaged_over_the_categories(model):
