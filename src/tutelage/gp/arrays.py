@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 from tutelage._words import require
 
@@ -12,8 +11,7 @@ Array = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
-
-SMALL = 20
+SMALL = 32  # the side of a matrix that is not worth halving
 
 
 def require_shapes(*claims: tuple[NDArray[Any], str], **sizes: int) -> None:
@@ -27,27 +25,31 @@ def require_shapes(*claims: tuple[NDArray[Any], str], **sizes: int) -> None:
 
 
 def invert_in_place(stack: Array) -> Array:
-    """Replace each float64 matrix of a C-ordered stack by its inverse; return the log determinants.
+    """Replace each positive definite matrix by its inverse; return the log determinants.
 
-    NumPy's batched inverse knows nothing of symmetry, so it is faster only for small matrices.
+    SciPy's LAPACK would hold up other threads, and NumPy's own inverse takes twice as long.
     """
-    if stack.shape[-1] <= SMALL:
-        roots = np.linalg.cholesky(stack).diagonal(axis1=-2, axis2=-1)
-        stack[...] = np.linalg.inv(stack)
-        return np.asarray(2 * np.log(roots).sum(axis=-1))
-    diagonals = np.empty(stack.shape[:-1])
-    upper = np.triu(np.ones(stack.shape[-2:], dtype=bool), 1)
-    for index in np.ndindex(stack.shape[:-2]):
-        matrix = stack[index]
-        # The transpose is in Fortran order, so LAPACK works in the matrix's own memory.
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
-        if failed:
-            raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
-        diagonals[index] = factor.diagonal()
-        lapack.dpotri(factor, overwrite_c=True)
-        np.copyto(matrix, matrix.T, where=upper)
-    log_determinants: Array = 2 * np.log(diagonals).sum(axis=-1)
+    roots = np.linalg.cholesky(stack)
+    log_determinants: Array = 2 * np.log(roots.diagonal(0, -2, -1)).sum(axis=-1)
+    _invert_lower(roots)
+    np.matmul(roots.mT, roots, out=stack)
     return log_determinants
+
+
+def _invert_lower(stack: Array) -> None:
+    """In place, by halves, so that nearly all the work is in matrix products."""
+    if stack.shape[-1] <= SMALL:
+        stack[...] = np.linalg.inv(stack)
+        return
+    half = stack.shape[-1] // 2
+    first, below, last = (
+        stack[..., :half, :half],
+        stack[..., half:, :half],
+        stack[..., half:, half:],
+    )
+    _invert_lower(first)
+    _invert_lower(last)
+    np.matmul(-last, below @ first, out=below)
 
 
 def add_to_diagonal(stack: Array, amount: float | Array) -> None:

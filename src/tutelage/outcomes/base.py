@@ -41,6 +41,7 @@ class Outcome(ABC):
 
     likelihoods: ClassVar[tuple[type, ...]]  # that a member may have; the first is the kernel's
     takes_exposure: ClassVar[bool] = False
+    is_categorical: ClassVar[bool] = False  # whether a label is one of a few
 
     log_rate: float
     exposure_slope: float  # the latent value gains this much for each unit of the offset

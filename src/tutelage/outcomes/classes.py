@@ -24,6 +24,7 @@ MOST_FRACTIONAL_CLASSES = 10
 @dataclass(frozen=True)
 class Classes(Outcome):
     likelihoods: ClassVar[tuple[type, ...]] = Probit, Softmax
+    is_categorical = True
     log_rate = exposure_slope = 0.0
 
     values: NDArray[Any]

@@ -21,7 +21,6 @@ from tutelage.gp.sampling import fingerprints
 from tutelage.gp.summaries import LEAST_ROWS
 from tutelage.gp.training.crossed import FOLDS, NO_FOLD, CodedRows, Intercepts, fit_crossed
 from tutelage.gp.training.sources import DISTINCT_SHARE, LocalShards, Shards
-from tutelage.outcomes.classes import Classes
 from tutelage.preprocessing.columns import GAP, OTHER, Column
 from tutelage.preprocessing.encoding import AS_IT_IS, TELLING_ROWS, Effects, Input
 from tutelage.preprocessing.table_encoder import TableEncoder
@@ -269,7 +268,7 @@ def _fitted(
                 levels[k], own, sample.tasks, levels[k].merge[sample.codes[:, k]]
             )
             # A number's noise would differ too much between the rows for the members to follow.
-            is_class = isinstance(sample.table.outcome, Classes)
+            is_class = sample.table.outcome.is_categorical
             if is_class and own.outweigh_noise and inputs[k].has_effects:
                 firsts = runs.collect(partial(_firsts, dealer, k, levels[k]))
                 inputs[k] = inputs[k].showing_new(reduce(np.minimum, firsts))

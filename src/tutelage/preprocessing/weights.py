@@ -58,7 +58,7 @@ def people(weights: Array) -> Array:
 
     A whole weight is that many copies. Any other is one person's, as in a survey.
     """
-    return np.where(weights % 1, 1.0, weights)
+    return np.where(weights == np.floor(weights), weights, 1.0)
 
 
 def rows_of_copies(weights: Array, copies: Indices | Array) -> Indices:

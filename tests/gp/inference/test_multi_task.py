@@ -95,7 +95,7 @@ def test_with_every_row_in_the_basis_it_is_the_dense_gp(problem, rng):
     K = covariance(problem, np.vstack([problem.inputs, new]), np.r_[problem.rows.tasks, tasks])
     means, variances, log_evidence = dense_ep(K, problem.signs)
     assert_allclose(latent(problem, new, tasks), [means[-12:], variances[-12:]], atol=5e-4)
-    assert converged(problem).log_evidence == pytest.approx(log_evidence, abs=1e-3)
+    assert converged(problem).log_evidences.sum() == pytest.approx(log_evidence, abs=1e-3)
 
 
 def test_with_few_points_it_is_the_dense_gp_whose_diagonal_is_kept_exact(sparse):
@@ -106,7 +106,9 @@ def test_with_few_points_it_is_the_dense_gp_whose_diagonal_is_kept_exact(sparse)
     )
     K = exact * (nystrom + basis.intercept_scale**2) / (k(inputs) + basis.intercept_scale**2)
     np.fill_diagonal(K, exact.diagonal())
-    assert converged(sparse).log_evidence == pytest.approx(dense_ep(K, sparse.signs)[2], abs=1e-3)
+    assert converged(sparse).log_evidences.sum() == pytest.approx(
+        dense_ep(K, sparse.signs)[2], abs=1e-3
+    )
 
 
 def test_it_agrees_with_numerical_integration_on_three_rows(problem):
@@ -119,7 +121,7 @@ def test_it_agrees_with_numerical_integration_on_three_rows(problem):
     mass = np.prod(norm.pdf(z) * norm.cdf(signs * f) * (axis[1] - axis[0]), axis=1)
 
     means, variances = latent(tiny, inputs, tasks)
-    assert converged(tiny).log_evidence == pytest.approx(np.log(mass.sum()), abs=0.01)
+    assert converged(tiny).log_evidences.sum() == pytest.approx(np.log(mass.sum()), abs=0.01)
     assert_allclose(means, np.average(f, axis=0, weights=mass), atol=0.01)
     assert_allclose(variances, np.cov(f.T, aweights=mass, bias=True).diagonal(), rtol=0.03)
 
@@ -132,7 +134,7 @@ def test_the_kernel_gradient_agrees_with_central_differences(sparse, differences
         return converged(replace(sparse, basis=basis), second)
 
     start = np.append(sparse.basis.log_scales, np.log(sparse.basis.intercept_scale))
-    expected = differences(lambda vector: at(vector).log_evidence, start)
+    expected = differences(lambda vector: at(vector).log_evidences.sum(), start)
     assert_allclose(at(start).basis_gradient, expected, atol=1e-5)
 
 
@@ -145,7 +147,7 @@ def test_the_amplitudes_gradient_agrees_with_central_differences(sparse, rng, di
 
     def log_posterior(logs):
         return (
-            at(logs).log_evidence
+            at(logs).log_evidences.sum()
             + norm.logpdf(logs[:2], np.log([1.5, 0.5])).sum()
             + norm.logpdf(logs[2:], 0, 0.4).sum()
         )
@@ -166,7 +168,7 @@ def test_a_row_of_whole_weight_is_so_many_copies_of_it(sparse, rng):
         replace(sparse, inputs=sparse.inputs[copies], rows=rows, signs=sparse.signs[copies])
     )
     weighted = converged(sparse, weights=weights)
-    assert weighted.log_evidence == pytest.approx(copied.log_evidence)
+    assert weighted.log_evidences.sum() == pytest.approx(copied.log_evidences.sum())
     assert_allclose(weighted.basis_gradient, copied.basis_gradient, atol=1e-6)
     assert_allclose(weighted.private_gradient, copied.private_gradient, atol=1e-6)
 
@@ -202,7 +204,7 @@ def test_single_precision_gives_the_gradients_of_double(large):
         converged(replace(large, inputs=large.inputs.astype(precision)))
         for precision in (np.float32, np.float64)
     )
-    assert single.log_evidence == pytest.approx(double.log_evidence, abs=0.1)
+    assert single.log_evidences.sum() == pytest.approx(double.log_evidences.sum(), abs=0.1)
     assert_allclose(single.basis_gradient, double.basis_gradient, rtol=0.02, atol=0.1)
     assert_allclose(single.private_gradient, double.private_gradient, atol=0.05)
 

@@ -54,7 +54,9 @@ def test_the_normal_family_is_the_dense_multi_task_gp(problem, rng):
     mean, variance = np.array(moments)[:, 0, new_tasks, np.arange(12)]
     assert_allclose(mean, gains @ y, atol=1e-3)
     assert_allclose(variance, np.diag(K[30:, 30:] - gains @ cross.T), atol=1e-3)
-    assert result.log_evidence == pytest.approx(multivariate_normal(cov=noisy).logpdf(y), abs=2e-3)
+    assert result.log_evidences.sum() == pytest.approx(
+        multivariate_normal(cov=noisy).logpdf(y), abs=2e-3
+    )
 
 
 @pytest.mark.parametrize("likelihood", [Interval(), Count()], ids=["normal", "count"])
@@ -70,7 +72,9 @@ def test_the_evidence_has_the_gradients_of_central_differences(
     observations = Observations(targets, np.ones(30), rng.normal(0, 0.3, 30))
 
     def log_evidence(noises=NOISES, **parts):
-        return converged(replace(problem, **parts), likelihood, observations, noises).log_evidence
+        return converged(
+            replace(problem, **parts), likelihood, observations, noises
+        ).log_evidences.sum()
 
     result = converged(problem, likelihood, observations)
     prior = problem.prior

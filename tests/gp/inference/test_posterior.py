@@ -114,13 +114,21 @@ def test_the_task_correlation_is_that_of_the_prior(prior):
     assert_allclose(prior.correlation(), Kt / np.sqrt(np.outer(Kt.diagonal(), Kt.diagonal())))
 
 
-@pytest.mark.parametrize("size", [5, 40])
+@pytest.mark.parametrize("size", [1, 5, 40, 131])
 def test_a_stack_is_inverted_in_place(size, rng):
     roots = rng.normal(size=(3, size, size))
     stack = roots @ roots.mT + np.eye(size)
     inverses, log_determinants = np.linalg.inv(stack), np.linalg.slogdet(stack)[1]
     assert_allclose(invert_in_place(stack), log_determinants)
     assert_allclose(stack, inverses, atol=1e-12)
+
+
+def test_an_inverse_keeps_the_directions_that_precise_labels_say_nothing_of(rng):
+    axes, spectrum = np.linalg.qr(rng.normal(size=(128, 128)))[0], np.ones(128)
+    spectrum[:40] = np.logspace(0, 11, 40)
+    stack = ((axes * spectrum) @ axes.T)[None]
+    assert_allclose(invert_in_place(stack), np.log(spectrum).sum(), atol=1e-3)
+    assert_allclose(stack[0], (axes / spectrum) @ axes.T, atol=1e-5)
 
 
 @pytest.mark.parametrize("size", [2, 40])

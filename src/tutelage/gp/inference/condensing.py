@@ -9,13 +9,14 @@ one for each label and one more, along axes that are nobody's row. n + 1 coarse 
 rows, and where labels are noisy one of them moves a number by less than its rounding.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tutelage.gp.arrays import Array, add_to_diagonal, row_dots, times
-from tutelage.gp.bases.base import Basis
+from tutelage.gp.bases.base import Basis, Features
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.elimination import SharedWeights
 from tutelage.gp.inference.gaussians import Gaussians
@@ -147,6 +148,9 @@ class Typical(NamedTuple):
             ours = stand_ins(ours, rows, scales, np.random.default_rng(0))
         weights = np.repeat([count / max(len(ours), 1), 1 / len(theirs)], [len(ours), len(theirs)])
         return cls(np.vstack([ours, theirs]), weights / weights.sum())
+
+    def seen_by(self, features: Callable[[Array], Features]) -> "Typical":
+        return Typical(features(self.points).phi, self.shares)
 
 
 def under_pseudo_labels(

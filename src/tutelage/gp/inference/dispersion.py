@@ -1,7 +1,6 @@
 """The likelihood's own parameter, such as the noise variance, by task and by row."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -118,61 +117,40 @@ class Noise:
     def even(cls) -> "Noise":
         return cls(np.empty(0, dtype=np.intp), np.empty(0), np.zeros(1))
 
-    def learned(
-        self,
-        likelihood: Likelihood,
-        observations: Observations,
-        inputs: Array,
-        belief: tuple[Array, Array, Array],
-    ) -> "Noise":
-        """From what each row's latent mean, variance and dispersion are without its label.
-
-        If it has no terms, they are added while one passes a score test. They are fitted by Fisher
-        scoring.
-        """
-        weights = observations.weights / max(observations.weights.mean(), 1.0)
-
-        def tilt_under(noise: Noise) -> Tilt:
-            return likelihood.tilt(noise.scaled(observations, inputs).targets, *belief)
-
-        def pulls(noise: Noise) -> tuple[Array, Array, Array]:
-            tilt, shaped = tilt_under(noise), _shaped(inputs, noise.terms, noise.cuts)
-            design = np.column_stack([shaped, np.ones(len(inputs))])
-            gradient = weights * np.sum(tilt.dispersion_gradient, axis=0)
-            # A row that is at the limit would pull on for ever.
-            gradient *= np.sign(gradient) * (design @ noise.weights) < LARGEST_LOG
-            return design, gradient, weights * np.sum(tilt.dispersion_information, axis=0)
-
-        def with_best_cut(noise: Noise, term: int) -> Noise:
-            """A few noisy rows on the quiet side of a step would make that side seem noisy."""
-            ends = (noise._cut_at(term, end) for end in (np.inf, -np.inf))
-            below, above = (weights * tilt_under(own).log_normaliser.sum(axis=0) for own in ends)
-            places = np.floor(
-                np.clip(inputs[:, noise.terms[term] // SHAPES], -REACH, REACH) / GRAIN
-            )
-            cells, of_row = np.unique(places, return_inverse=True)
-            best = np.cumsum(np.bincount(of_row, below - above)).argmax()
-            return noise._cut_at(term, (cells[best] + 1 + cells[best : best + 2][-1]) / 2 * GRAIN)
-
-        def fitted(noise: Noise) -> Noise:
-            for count in range(STEPS):
-                if count == STEPS // 2:
-                    steps = np.flatnonzero(noise.terms % SHAPES == STEP).tolist()
-                    noise = reduce(with_best_cut, steps, noise)
-                design, gradient, information = pulls(noise)
-                gram = (design.T * information) @ design + np.eye(design.shape[1])
-                step = np.linalg.solve(gram, gradient @ design - noise.weights)
-                step /= max(np.abs(design @ step).max() / LONGEST_ROW_STEP, 1.0)
-                noise = replace(noise, weights=noise.weights + step)
-            return noise
-
+    def learned(self, rows: "NoisyRows") -> "Noise":
+        """Its terms fitted again. If it has none, they are added while one passes a score test."""
         if len(noise := self):
-            return fitted(noise)
-        narrow, every = inputs.astype(np.float32), np.arange(SHAPES * inputs.shape[1])
+            return noise._fitted(rows)
+        narrow, every = rows.inputs.astype(np.float32), np.arange(SHAPES * rows.inputs.shape[1])
         centred = _shaped(narrow, every, np.zeros(len(every)))
-        while len(noise) < MOST_TERMS and (more := noise._grown(narrow, centred, pulls(noise))):
-            noise = fitted(more)
+        while len(noise) < MOST_TERMS and (
+            more := noise._grown(narrow, centred, rows.pulls(noise))
+        ):
+            noise = more._fitted(rows)
         return noise
+
+    def _fitted(self, rows: "NoisyRows") -> "Noise":
+        """By Fisher scoring. Half way, each step moves to its best cut."""
+        noise = self
+        for count in range(STEPS):
+            if count == STEPS // 2:
+                for term in np.flatnonzero(noise.terms % SHAPES == STEP).tolist():
+                    noise = noise._with_best_cut(term, rows)
+            design, gradient, information = rows.pulls(noise)
+            gram = (design.T * information) @ design + np.eye(design.shape[1])
+            step = np.linalg.solve(gram, gradient @ design - noise.weights)
+            step /= max(np.abs(design @ step).max() / LONGEST_ROW_STEP, 1.0)
+            noise = replace(noise, weights=noise.weights + step)
+        return noise
+
+    def _with_best_cut(self, term: int, rows: "NoisyRows") -> "Noise":
+        """A few noisy rows on the quiet side of a step would make that side seem noisy."""
+        ends = (self._cut_at(term, end) for end in (np.inf, -np.inf))
+        below, above = (rows.weights * rows.tilt(own).log_normaliser.sum(axis=0) for own in ends)
+        values = np.clip(rows.inputs[:, self.terms[term] // SHAPES], -REACH, REACH)
+        cells, of_row = np.unique(np.floor(values / GRAIN), return_inverse=True)
+        best = np.cumsum(np.bincount(of_row, below - above)).argmax()
+        return self._cut_at(term, (cells[best] + 1 + cells[best : best + 2][-1]) / 2 * GRAIN)
 
     def _cut_at(self, term: int, cut: float) -> "Noise":
         return replace(self, cuts=np.where(np.arange(len(self)) == term, cut, self.cuts))
@@ -213,6 +191,35 @@ class Noise:
         targets = observations.targets.copy()
         targets[-1] = self(inputs)
         return replace(observations, targets=targets)
+
+
+@dataclass(frozen=True)
+class NoisyRows:
+    """What a `Noise` is learned from."""
+
+    likelihood: Likelihood
+    observations: Observations
+    inputs: Array
+    belief: tuple[Array, Array, Array]  # the latent mean, variance and dispersion, with no label
+
+    @property
+    def weights(self) -> Array:
+        weights: Array = self.observations.weights / max(self.observations.weights.mean(), 1.0)
+        return weights
+
+    def tilt(self, noise: Noise) -> Tilt:
+        return self.likelihood.tilt(
+            noise.scaled(self.observations, self.inputs).targets, *self.belief
+        )
+
+    def pulls(self, noise: Noise) -> tuple[Array, Array, Array]:
+        """Each row's terms, and the gradient and the information in its log dispersion."""
+        tilt, shaped = self.tilt(noise), _shaped(self.inputs, noise.terms, noise.cuts)
+        design = np.column_stack([shaped, np.ones(len(shaped))])
+        gradient = self.weights * np.sum(tilt.dispersion_gradient, axis=0)
+        # A row that is at the limit would pull on for ever.
+        gradient *= np.sign(gradient) * (design @ noise.weights) < LARGEST_LOG
+        return design, gradient, self.weights * np.sum(tilt.dispersion_information, axis=0)
 
 
 def _scores(tried: Array, design: Array, gradient: Array, information: Array) -> Array:

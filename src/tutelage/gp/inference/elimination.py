@@ -211,8 +211,11 @@ class SharedWeights:
     def moments(self, dtype: np.dtype[Any]) -> Array:
         """The blocks, and beneath them each ū_k ū_lᵀ."""
         if dtype not in self._moments:
-            products = _blocks(np.outer(self.means, self.means), *self.means.shape)
-            self._moments[dtype] = np.vstack([self.blocks, products], dtype=dtype)
+            (rank, size), means = self.means.shape, self.means.astype(dtype)
+            both = np.empty((2, rank, rank, size, size), dtype)
+            both[0] = self.blocks.reshape(both.shape[1:])
+            np.multiply(means[:, None, :, None], means[:, None], out=both[1])
+            self._moments[dtype] = both.reshape(-1, size * size)
         return self._moments[dtype]
 
     @cached_property

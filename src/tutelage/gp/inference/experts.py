@@ -180,6 +180,12 @@ class Experts:
         means = [np.mean([*map(self._covariances, own.tolist())], axis=0) for own in averaged]
         return self._with_covariances(sources, groups, np.stack(means, axis=1))
 
+    def with_mean_covariance(self) -> Gaussians:
+        """Every expert, with its own mean."""
+        every = np.arange(self.sources)
+        covariances = np.array([[posterior.mean_covariance()] for posterior in self.posteriors])
+        return self._with_covariances(every, 0 * every, covariances)
+
     def exactly(self, sources: Indices) -> Gaussians:
         covariances = [posterior.covariances_of(sources) for posterior in self.posteriors]
         return self._with_covariances(sources, np.arange(len(sources)), np.array(covariances))

@@ -1,6 +1,6 @@
 """Gaussians over the weights of one basis: the experts that a task draws on, or the population."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -118,7 +118,7 @@ class FreshTask:
     amplitudes: Array  # (latents,)
 
     @classmethod
-    def of(cls, priors: Sequence[TaskCovariance], shared: Sequence[SharedWeights]) -> "FreshTask":
+    def of(cls, priors: Sequence[TaskCovariance], shared: Iterable[SharedWeights]) -> "FreshTask":
         moments = [_moments(*pair) for pair in zip(priors, shared, strict=True)]
         means, doubts, spreads = (np.array(part) for part in zip(*moments, strict=True))
         return cls(means, doubts, spreads, np.array([prior.variances.mean() for prior in priors]))

@@ -221,10 +221,15 @@ def joint_posterior(
 
 @dataclass(frozen=True)
 class Evidence:
-    log_evidence: float
+    log_evidences: Array  # (latents,)
     sweep: Sweep[list[Joint]]
     phi_gradient: Array  # (rows, basis)
     variance_gradients: Sequence[Array]  # for each latent, in the Kt_jj of each task's noise
+
+    @property
+    def left_out_total(self) -> float:
+        """Of each label's log density, given all the others."""
+        return float(np.sum(self.sweep.match.tilt.log_normaliser @ self.sweep.observations.weights))
 
 
 def evidence(
@@ -240,7 +245,7 @@ def evidence(
     phi_gradient = np.zeros_like(features.phi)
     model = partial(joint_posterior, features, rows, priors, dispersions, phi_gradient=phi_gradient)
     sweep = next(propagate(likelihood, observations, sites, model))
-    log_evidence = sum(s.log_integral for s in sweep.posterior) + sweep.match.log_evidence.sum()
+    logs = sweep.match.log_evidence.sum(axis=1) + [joint.log_integral for joint in sweep.posterior]
 
     # The noise ρ_i Kt_jj depends on both the basis and the task covariance.
     in_noises = observations.weights * sweep.match.tilt.variance_gradient
@@ -252,4 +257,4 @@ def evidence(
     if features.unexplained.any():
         doubled = (2 * in_unexplained).astype(phi_gradient.dtype)
         phi_gradient[:, :-1] -= doubled[:, None] * features.phi[:, :-1]
-    return Evidence(float(log_evidence), sweep, phi_gradient, in_variances)
+    return Evidence(logs, sweep, phi_gradient, in_variances)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from tutelage.gp.arrays import Array, Indices, invert_in_place
-from tutelage.gp.inference.dispersion import Noise
+from tutelage.gp.inference.dispersion import Noise, NoisyRows
 from tutelage.gp.likelihoods.interval import (
     FARTHEST,
     NARROWEST,
@@ -65,7 +65,7 @@ def fit_mixed(rows: Rows, design: Design) -> MixedFit:
     model.settle()
     observations = Observations(model.targets(), rows.weights, np.zeros(len(rows.weights)))
     belief = model.means[None], np.zeros(1), np.ones(1)
-    if noise := Noise.even().learned(Interval(), observations, rows.inputs, belief):
+    if noise := Noise.even().learned(NoisyRows(Interval(), observations, rows.inputs, belief)):
         model.scales = model.scales * noise(rows.inputs)
         model.settle()
     slope = float(model.weights[-1])

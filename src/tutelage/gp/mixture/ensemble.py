@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit, log_softmax, logit, softmax
@@ -175,9 +175,7 @@ class Ensemble:
             if features is None:
                 unlabelled += parts
             else:
-                at = typical and typical._replace(
-                    points=member.features(typical.points, centre).phi
-                )
+                at = typical and typical.seen_by(partial(member.features, centre=centre))
                 given = experts, features, observations, settings, at
                 scored += [part.conditioned(*given) for part in parts]
         active = tuple(unlabelled) or reweighed(scored, len(labelled), settings)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from math import ceil
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.bases.trees import Trees, leaves_reached
@@ -88,23 +89,27 @@ def grow_tree(
     is_end = tried | (np.arange(BINS) == BINS - 1)
     owners, ends = np.nonzero(is_end)
     cell_of_code = np.cumsum(is_end) - is_end.ravel()
-    cells = cell_of_code.take(codes + BINS * np.arange(len(codes))[:, None])
-    summed = np.tile(np.vstack([weights, weights * targets]), len(codes))
-    rows, nodes, found = np.arange(len(weights)), np.zeros(len(weights), np.intp), []
-    for count in 2 ** np.arange(DEPTH):
-        places, size = (cells + len(ends) * nodes).ravel(), count * len(ends)
-        sums = np.array([np.bincount(places, part, size) for part in (None, *summed)])
-        left = np.cumsum(sums.reshape(len(sums), count, -1), axis=-1)
+    cells = cell_of_code.take(np.add(codes.T, BINS * np.arange(len(codes)), order="C"))
+    starts, size = np.arange(0, cells.size + 1, len(codes)), 2 ** (DEPTH - 1) * len(ends)
+    # One product with this matrix, of each row's cells at its node, fills all the histograms.
+    places = csc_array((np.ones(cells.size), cells.flatten(), starts), shape=(size, len(weights)))
+    summed = np.column_stack([np.ones(len(weights)), weights, *(weights * targets)])
+    nodes, found = np.zeros(len(weights), np.intp), []
+    for count in (2**depth for depth in range(DEPTH)):
+        np.add(cells, len(ends) * nodes[:, None], out=places.indices.reshape(cells.shape))
+        sums = (places @ summed)[: count * len(ends)].T.copy()
+        left = sums.reshape(len(sums), count, -1).cumsum(axis=-1)
         totals = left[..., -1:] / len(codes)
         left -= owners * totals  # each earlier input has added all of the node's rows
         sizes, masses = left[:2] * (totals[:2] - left[:2])
         excesses = left[2:] * totals[1] - left[1] * totals[2:]
         splits = sizes >= np.maximum(LEAST_LEAF * (totals[0] - LEAST_LEAF), LEAST_LEAF**2)
-        splits &= allowed[count - 1 : 2 * count - 1, owners]
+        splits &= allowed[count - 1 : 2 * count - 1].take(owners, axis=1)
         gains = (excesses**2).sum(axis=0) * splits / (np.abs(masses) * totals[1] + 1e-30)
-        best = np.where(gains.any(axis=1), gains.argmax(axis=1), len(ends) - 1)
-        found.append((owners[best], ends[best], gains.max(axis=1)))
-        nodes = 2 * nodes + (codes[owners[best][nodes], rows] > ends[best][nodes])
+        most = gains.max(axis=1)
+        best = np.where(most, gains.argmax(axis=1), len(ends) - 1)
+        found.append((owners[best], ends[best], most))
+        nodes = 2 * nodes + (cells.take(starts[:-1] + owners[best][nodes]) > best[nodes])
     inputs, cuts, gains = map(np.concatenate, zip(*found, strict=True))
     return inputs, cuts, gains
 

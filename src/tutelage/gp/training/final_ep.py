@@ -7,6 +7,7 @@ system, and gets that system's solution back.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from operator import add, attrgetter, methodcaller
 from typing import Any, TypeVar
 
@@ -303,7 +304,7 @@ def _kept(
         for k, shape in enumerate(shapes)
     )
     logs = np.concatenate([part.log_dispersions for part in parts])[order]
-    fresh = FreshTask.of([p.prior for p in posteriors], [p.covariances.shared for p in posteriors])
+    fresh = FreshTask.of([p.prior for p in posteriors], starmap(SharedWeights.from_factor, shared))
     return Fitted(posteriors, replace(start.dispersions, logs=logs), fresh, convergence)
 
 

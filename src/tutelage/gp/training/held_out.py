@@ -112,6 +112,11 @@ class SampleFit:
         dispersions = fit.dispersions.values[fit.rows.tasks[rows]]
         return likelihood.log_density(fit.observations[rows].targets, *moments, dispersions)
 
+    def left_out_total(self) -> float:
+        fit = self.optimiser
+        logs = self.left_out(fit.likelihood, np.arange(len(fit.inputs)))
+        return float(logs @ fit.observations.weights)
+
     def shared_by(self, sources: Mask) -> list[SharedWeights]:
         """Each latent's shared weights, had no other task been seen."""
         return [system.sums(self.features.phi, sources).solve() for system in self.systems]
@@ -183,9 +188,7 @@ class HeldOutMember:
         """For each fold, each label's density by each gated source's expert: (rows, sources)."""
         results = []
         for fold, shared in zip(self.folds, self.shared, strict=True):
-            # They keep their own means, and share a typical covariance.
-            every = np.arange(len(fold.gated))
-            gaussians = self.fit.experts(shared, fold.gated).gaussians(every, 0 * every, [every])
+            gaussians = self.fit.experts(shared, fold.gated).with_mean_covariance()
             means, variances = gaussians.at(self.fit.features[fold.rows])
             observations = self.fit.at(fold.rows)
             moments = means + observations.offsets, variances, gaussians.dispersions[:, None]

@@ -13,14 +13,14 @@ from tutelage.gp.bases.kernel import (
     choose_inducing_points,
     initial_log_scale,
 )
-from tutelage.gp.inference.dispersion import Noise
+from tutelage.gp.inference.dispersion import Noise, NoisyRows
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.sampling import even_sample
 from tutelage.gp.training.optimiser import Adam, Optimiser
 
 MOST_POINTS = 63  # inducing points while the kernel is learned
-# Sweeps with the first points, with points drawn for the learned scales, and with thresholds.
+# The most sweeps with the first points, with those for the learned scales, and with thresholds.
 ROUGH_SWEEPS, SMOOTH_SWEEPS, SHARP_SWEEPS = 8, 7, 9
 # Where labels follow rules, more thresholds are sought. On smooth data they carry about 0.01.
 MOST_SEARCHES, LEAST_THRESHOLD_RELEVANCE = 4, 0.04
@@ -95,7 +95,8 @@ def learn_noise(fit: KernelFit) -> Noise:
         cavities = fit.finish(fit.basis.features(fit.inputs)).match
         dispersions = fit.dispersions.values[fit.rows.tasks]
         belief = cavities.cavity_mean, cavities.cavity_variance, dispersions
-        if not (noise := noise.learned(fit.likelihood, fit.observations, fit.inputs, belief)):
+        rows = NoisyRows(fit.likelihood, fit.observations, fit.inputs, belief)
+        if not (noise := noise.learned(rows)):
             break
         fit.observations = noise.scaled(fit.observations, fit.inputs)
         fit.run(sweeps, slowing=True)
@@ -150,7 +151,7 @@ def _few_rows(rows: TaskRows, rng: np.random.Generator) -> Indices:
 
 
 def _run(fit: KernelFit, few: Indices, sweeps: int, whole: int) -> None:
-    """`sweeps` sweeps, of which only the last `whole` need see every row."""
+    """At most `sweeps` sweeps, of which only the last `whole` need see every row."""
     if len(few) > 0.7 * len(fit.inputs):
         fit.run(sweeps)
     else:

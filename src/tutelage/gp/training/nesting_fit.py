@@ -14,7 +14,6 @@ from tutelage.gp.inference.ep import Marginals, Sites, Sweep
 from tutelage.gp.inference.nesting import Nesting, Owners, infer
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.rows import TaskRows
-from tutelage.gp.sampling import add_by_run
 from tutelage.gp.summaries import COARSENESS, rounded
 from tutelage.gp.training.sources import Sources
 
@@ -68,8 +67,7 @@ class _MixedModel:
         phi, rows, amplitude = self.phi, self.rows, self.variances[-1]
         # Given β, a task's shift is Σ ν − (Σ τ φ)ᵀβ. So the tree is solved for each of those sums.
         terms = np.column_stack([sites.shift, sites.precision[:, None] * phi])
-        sums = np.zeros((rows.count, terms.shape[1]))
-        add_by_run(sums, rows.tasks, terms)
+        sums = rows.weighted_sums(terms, np.ones(len(terms)))
         precisions = rows.totals(sites.precision)
         levels = infer(self.owners, self.variances[None, :-1], precisions[None], sums.T[:, None])
         smoothed, doubts = levels[-1].level.mean[:, 0].T, levels[-1].level.variance[0]

@@ -11,7 +11,7 @@ from tutelage.gp.bases.base import Features, TrainableBasis
 from tutelage.gp.bases.kernel import LOG_SCALE_LIMIT
 from tutelage.gp.inference.dispersion import Dispersions
 from tutelage.gp.inference.ep import Sites, Sweep, propagate
-from tutelage.gp.inference.multi_task import Joint, evidence, joint_posterior
+from tutelage.gp.inference.multi_task import Evidence, Joint, evidence, joint_posterior
 from tutelage.gp.inference.task_covariance import TaskCovariance, TaskParameters
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.rows import Observations, TaskRows
@@ -21,6 +21,10 @@ MOMENTUM, MEMORY = 0.6, 0.9
 LEAST_GRADIENT = 1e-3  # below this a coordinate slows down
 
 RATE = 0.2
+# A sweep is slow if it moves the log evidence by less than the first, or the second for each row.
+LEAST_PACE, PACE_FOR_ROW = 0.5, 5e-4
+PATIENCE = 2  # slow sweeps in a row. One alone may be a turn, or a plateau
+FAR_BEHIND = 0.02  # in the log density of a row that is left out
 # Classes share the basis and the amplitudes, so the commonest can learn them for all, in turns.
 MOST_LATENTS, LATENTS_AT_ONCE = 12, 4
 CATCH_UP_SWEEPS = 3
@@ -106,9 +110,30 @@ class Optimiser(Generic[B]):
         is_many = self.has_classes and len(self.latents) > LATENTS_AT_ONCE
         return is_many and not self.likelihood.coupled
 
-    def run(self, sweeps: int, *, slowing: bool = False, first_rate: float = RATE) -> None:
-        for rate in np.linspace(first_rate, RATE / 4 if slowing else RATE, sweeps):
-            self._step(rate)
+    def run(
+        self,
+        most_sweeps: int,
+        *,
+        slowing: bool = False,
+        first_rate: float = RATE,
+        rival: float = -np.inf,
+    ) -> None:
+        """Until it converges, or would end far behind a rival even if it kept its pace.
+
+        `rival` is that fit's `left_out_total`.
+        """
+        rows, slow = self.observations.weights.sum(), 0
+        before = np.full(len(self.latents), np.inf)  # the log evidence at each latent's last turn
+        rates = np.linspace(first_rate, RATE / 4 if slowing else RATE, most_sweeps)
+        for done, rate in enumerate(rates):
+            chosen = self.next_latents()
+            found = self._step(chosen, rate)
+            pace = abs(np.sum(found.log_evidences - before[chosen]))
+            before[chosen] = found.log_evidences
+            slow = slow + 1 if pace < max(LEAST_PACE, PACE_FOR_ROW * rows) else 0
+            hope = found.left_out_total + pace * (most_sweeps - done)
+            if slow == PATIENCE or hope < rival - FAR_BEHIND * rows:
+                return
 
     def run_on(self, rows: Indices, sweeps: int) -> None:
         """Learn from only these rows, which are sorted. The others' sites fall behind."""
@@ -164,8 +189,7 @@ class Optimiser(Generic[B]):
             state.sites, state.shared = sweep.next_sites.for_latents(k), sweep.posterior[k].shared
         return sweep
 
-    def _step(self, rate: float) -> None:
-        chosen = self.next_latents()
+    def _step(self, chosen: Indices, rate: float) -> Evidence:
         states = [self.latents[latent] for latent in chosen]
         features, pull_back = self.basis.differentiate(self.inputs)
         result = evidence(
@@ -197,6 +221,7 @@ class Optimiser(Generic[B]):
         direction = self.adam.direction(gradient + self.basis.log_prior_gradient(self.inputs))
         moved = self.basis.parameters + rate * direction
         self.basis = self.basis.with_parameters(np.clip(moved, -LOG_SCALE_LIMIT, LOG_SCALE_LIMIT))
+        return result
 
 
 def _stacked(states: list[LatentState]) -> Sites:

@@ -26,7 +26,7 @@ from tutelage.gp.rows import PADDED_SIZES
 from tutelage.gp.sampling import even_sample
 from tutelage.gp.summaries import rounded
 from tutelage.gp.training.blending import Blend, Blender
-from tutelage.gp.training.final_ep import Convergence, Start, fit_experts
+from tutelage.gp.training.final_ep import Convergence, Fitted, Start, fit_experts
 from tutelage.gp.training.kernel_fit import (
     KernelFit,
     first_basis,
@@ -82,7 +82,7 @@ def fit_engine(
     likelihood = training.table.outcome.likelihood
     count = options.threads if len(sources.inputs) >= LEAST_THREADED_ROWS else 1
     # Each part draws from a generator of its own, so that threads change no result.
-    for_gate, for_novelty, for_context, for_trees = rng.spawn(4)
+    for_gate, for_novelty, for_context, for_trees, for_additive = rng.spawn(5)
 
     with threads(count) as pool, stages("Fitting", 4) as done:
         shards = sources.shards()
@@ -125,45 +125,55 @@ def fit_engine(
             sample, everything = sample.with_noise(noise), replace(everything, shards=noisy)
         done()
 
+        first = plain.candidate()
         boosted = pool.submit(BoostedMember.learn, fit, sample, rows.count, for_trees)
-        kernels = [plain]
+        additive = pool.submit(AdditiveMember.learn, first.fit, measured, for_additive)
+        in_context = None
         # A batch may be of one week, whose median date is not what is usual at its task.
         centred = measured[~training.table.encoder.derived[measured]]
         if options.context and rows.count > 1 and len(centred):
             context = _context(everything.shards, centred, settings)
-            kernels.append(plain.with_context(context, sample, points.most, for_context))
-        others = [AdditiveMember.learn(fit, measured, rng), boosted.result()]
-        learned: list[Learned] = [*kernels, *(other for other in others if other is not None)]
+            in_context = pool.submit(plain.with_context, context, sample, points.most, for_context)
+
+        # Threads take either shards or members: one that waited for another could wait for ever.
+        by_member: Executor = pool if len(shards) == 1 and not remote else Serial()
+        finish = partial(_finished, sample, everything, counted, options.max_iter)
+
+        def finishing(some: list[Learned]) -> list[Future[tuple[Basis, Fitted]]]:
+            finals = [pool.submit(one.final, points, rng.spawn(1)[0]) for one in some]
+            return [by_member.submit(finish, *pair) for pair in zip(some, finals, strict=True)]
+
+        # The plain kernel is kept in any case, so it sees all the rows while the others learn.
+        finished = finishing([plain])
+        kernels = [plain, in_context.result()] if in_context else [plain]
+        learned: list[Learned] = [*kernels, additive.result()]
+        learned += filter(None, [boosted.result()])
         done()
 
-        candidates = list(pool.map(lambda one: one.candidate(), learned))
+        candidates = [first, *pool.map(methodcaller("candidate"), learned[1:])]
         blender = Blender(candidates, sample, int(everything.sizes.sum()), rng)
         if gating is None:
             blend, gate = blender.for_one_source(), None
         else:
             always = options.context != "auto"
             blend, gate = blender.for_sources(gating.result(), always_context=always)
-        del candidates, blender
+        del first, candidates, blender
         done()
 
-        # Threads take either shards or members: one that waited for another could wait for ever.
-        by_member: Executor = pool if len(shards) == 1 and not remote else Serial()
-        finish = partial(_finished, blend, sources, sample, everything, counted, options.max_iter)
         kept = [learned[k] for k in blend.kept]
-        finals = [pool.submit(one.final, points, rng.spawn(1)[0]) for one in kept]
-        results = by_member.map(finish, kept, range(len(kept)), finals)
-        members, convergences = zip(*results, strict=True)
+        results = [future.result() for future in finished + finishing(kept[1:])]
 
+    members = tuple(_member(blend, k, kept[k], sources, *own) for k, own in enumerate(results))
     ensemble = Ensemble(members, blend.weights, gate, settings, noise)
     shares = [1 - ensemble.context_weight, ensemble.context_weight]
     relevance = np.array(shares[: len(kernels)]) @ [kernel.relevance() for kernel in kernels]
-    convergence = Convergence.of_all(list(convergences))
+    convergence = Convergence.of_all([fitted.convergence for _, fitted in results])
     owners = training.table.encoder.columns
     reference = made_up_rows(sample.inputs, sample.observations.weights, relevance, owners)
     sizes = np.round(totals).astype(int)
     offsets = rounded(rows.totals(training.weights * training.offsets) / totals, 0.25)
-    fitted = ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets
-    return MetaEngine(*fitted, Gaps.learn(training), parents=parents).with_outlook(training)
+    parts = ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets
+    return MetaEngine(*parts, Gaps.learn(training), parents=parents).with_outlook(training)
 
 
 def _thinned(sources: Sources, rng: np.random.Generator) -> Sources:
@@ -180,26 +190,28 @@ def _parents(
 
 
 def _finished(
-    blend: Blend,
-    sources: Sources,
     sample: Sources,
     everything: AllRows,
     counted: Array,
     most_sweeps: int,
     learned: Learned,
-    index: int,
     final: Future[Final],
-) -> tuple[Member, Convergence]:
-    """The member, with experts that have seen all the rows."""
+) -> tuple[Basis, Fitted]:
+    """Experts that have seen all the rows."""
     rows, (basis, feature_maps) = int(everything.sizes.sum()), final.result()
     start = Start.of(learned.fit, sample.tasks, len(everything.sizes), rows)
-    fitted = fit_experts(everything.shards, start, feature_maps, rows, most_sweeps, counted)
+    return basis, fit_experts(everything.shards, start, feature_maps, rows, most_sweeps, counted)
+
+
+def _member(
+    blend: Blend, index: int, learned: Learned, sources: Sources, basis: Basis, fitted: Fitted
+) -> Member:
     experts = Experts(basis, blend.likelihoods[index], fitted.posteriors, fitted.dispersions)
     member = learned.member(experts, sources)
-    if blend.weights.has_population[index]:
-        population = fitted.fresh.population(experts.dispersions, blend.widenings[index])
-        member = replace(member, population=population)
-    return member, fitted.convergence
+    if not blend.weights.has_population[index]:
+        return member
+    population = fitted.fresh.population(experts.dispersions, blend.widenings[index])
+    return replace(member, population=population)
 
 
 def _settings(sources: Sources) -> PredictionSettings:

@@ -75,10 +75,11 @@ def lesson_scorer(
     else:
         chances = np.concatenate([mixture.expectation() for mixture in mixtures])
         target = ClassTarget(experts.likelihood, chances.T)
-    pool = StudentRows(prior, experts.basis.features(inputs))
+    features = experts.basis.features(inputs)
+    pool = StudentRows(prior, features)
 
     def kept(update: Update, shown: list[int]) -> Gaussians:
-        return _kept(engine, update, inputs[shown])
+        return _kept(engine, update, inputs[shown], features.phi[shown])
 
     return LessonScorer(experts.likelihood, kept, pool, observations, pool, target)
 
@@ -115,7 +116,7 @@ def student(
     observations = engine.observations(table.outcome, inputs, labels, table.offsets(frame))
     features = experts.basis.features(inputs)
     update = condition(experts.likelihood, _start(experts, start), features, observations)
-    taught = _kept(engine, update, inputs)
+    taught = _kept(engine, update, inputs, features.phi)
     posteriors = tuple(
         Posterior(
             TaskCovariance.certain(np.zeros((1, 1)), amplitude),
@@ -150,14 +151,13 @@ def rows_at(rows: Any, positions: Indices) -> Any:
     return rows[positions] if hasattr(rows, "__getitem__") else np.asarray(rows)[positions]
 
 
-def _kept(engine: MetaEngine, update: Update, shown: Array) -> Gaussians:
+def _kept(engine: MetaEngine, update: Update, shown: Array, phi: Array) -> Gaussians:
     """The student in a form that gives back none of the rows that it was shown."""
     if not engine.ensemble.settings.hides_rows:
         return update.after
     basis = engine.experts.basis
-    points, shares = Typical.of(shown, basis)
-    labels = basis.features(shown).phi, update.sites.precision[:, 0]
-    typical = Typical(basis.features(points).phi, shares)
+    labels = phi, update.sites.precision[:, 0]
+    typical = Typical.of(shown, basis).seen_by(basis.features)
     return under_pseudo_labels(update.before, update.means, np.ones(1), *labels, typical)
 
 

@@ -29,7 +29,7 @@ from tutelage.gp.training.kernel_fit import (
 from tutelage.gp.training.optimiser import Optimiser
 from tutelage.gp.training.sources import Sources
 
-SWEEPS = 10  # of the optimiser, for a member whose features are fixed
+SWEEPS = 10  # at most, for a member whose features are fixed
 # Numbers tell far more than classes do, and so the task prior may have far to go.
 NUMERIC_SWEEPS, NUMERIC_RATE = 14, 0.5
 FIRST_PRIVATE = 0.2  # √d
@@ -100,22 +100,26 @@ class AdditiveMember:
 
     @classmethod
     def learn(
-        cls, kernel: KernelFit, measured: Indices, rng: np.random.Generator
+        cls, plain: SampleFit, measured: Indices, rng: np.random.Generator
     ) -> "AdditiveMember":
+        """It is given up once the labels prove far from additive, and then weighed as it stands."""
+        kernel = plain.optimiser
+        fitted = partial(cls._fitted, kernel, plain.left_out_total(), rng)
         if not kernel.has_classes:
-            return cls._fitted(kernel, _pooled_sites(kernel), measured, rng)
+            return fitted(_pooled_sites(kernel), measured)
         # One class against the rest looks curved even where the classes together are linear. So
         # the steps are judged by the sites of a linear softmax.
-        linear = cls._fitted(kernel, kernel.sites, measured[:0], rng).fit
-        return cls._fitted(kernel, linear.sites, measured, rng, linear)
+        linear = fitted(kernel.sites, measured[:0]).fit
+        return fitted(linear.sites, measured, linear)
 
     @classmethod
     def _fitted(
         cls,
         kernel: KernelFit,
+        rival: float,
+        rng: np.random.Generator,
         sites: Sites,
         measured: Indices,
-        rng: np.random.Generator,
         earlier: Optimiser[Any] | None = None,
     ) -> "AdditiveMember":
         sites = sites.weighted(kernel.observations.weights)
@@ -124,7 +128,8 @@ class AdditiveMember:
         if earlier is None and kernel.has_classes:
             amplitude *= JOINT_SCALE
         inputs = additive.projected(kernel.inputs)
-        return cls(_optimised(earlier or kernel, inputs, LinearBasis(), amplitude, rng), additive)
+        fit = _optimised(earlier or kernel, inputs, LinearBasis(), amplitude, rng, rival)
+        return cls(fit, additive)
 
     def candidate(self) -> Candidate:
         return Candidate(SampleFit.of(self.fit))
@@ -209,7 +214,12 @@ def _likelihood(kernel: Optimiser[Any]) -> Likelihood:
 
 
 def _optimised(
-    kernel: Optimiser[Any], inputs: Array, basis: Any, amplitude: float, rng: np.random.Generator
+    kernel: Optimiser[Any],
+    inputs: Array,
+    basis: Any,
+    amplitude: float,
+    rng: np.random.Generator,
+    rival: float = -np.inf,
 ) -> Optimiser[Any]:
     fit = Optimiser.start(
         _likelihood(kernel), inputs, kernel.rows, kernel.observations, basis, 1, rng
@@ -220,7 +230,7 @@ def _optimised(
             state.sites = learned.sites
     fit.dispersions = kernel.dispersions
     if isinstance(fit.likelihood, NumericLikelihood):
-        fit.run(NUMERIC_SWEEPS, slowing=True, first_rate=NUMERIC_RATE)
+        fit.run(NUMERIC_SWEEPS, slowing=True, first_rate=NUMERIC_RATE, rival=rival)
     else:
-        fit.run(SWEEPS, slowing=True)
+        fit.run(SWEEPS, slowing=True, rival=rival)
     return fit
