@@ -145,3 +145,12 @@ def test_an_id_that_settles_the_class_leaves_new_patients_their_risks(cuts, orde
     for rows in (new, new.assign(id=None)):
         assert root_mean_squared_error(chances, fitted.predict_proba(rows)[:, -1]) < 0.09
     assert np.mean(fitted.predict(X) == y) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_learning_does_not_swing_where_ordered_labels_are_nearly_certain(seed):
+    X, y, _ = visits(300, 6, 4, [-1, 1])
+    labels = pd.Series(pd.Categorical(y, ordered=True))
+    fitted = MetaGPClassifier("task", random_state=seed).fit(X, labels)
+    assert fitted.n_iter_ <= 5
+    assert np.mean(fitted.predict(X) == y) > 0.98

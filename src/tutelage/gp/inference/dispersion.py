@@ -66,9 +66,9 @@ class Dispersions:
         return np.exp(self.centre + self.spread * NODES), NODE_WEIGHTS
 
     def improved(
-        self, sweep: Sweep[Any], rows: TaskRows, *, prior_fixed: bool = False
+        self, sweep: Sweep[Any], rows: TaskRows, stride: float = 1.0, *, prior_fixed: bool = False
     ) -> "Dispersions":
-        """One step of Fisher scoring on the evidence."""
+        """By this share of a step of Fisher scoring on the evidence."""
         if sweep.likelihood.dispersion_range is None:
             return self
         tilt, weights = sweep.match.tilt, sweep.observations.weights
@@ -80,7 +80,7 @@ class Dispersions:
         centre, spread = (self.centre, self.spread) if prior_fixed else _prior_of(own, information)
         shrunk = centre + (own - centre) * spread**2 / (1 / information + spread**2)
         old, new = np.append(self.logs, self.centre), np.append(shrunk, centre)
-        new = np.clip(new, old - LONGEST_STEP, old + LONGEST_STEP)
+        new = old + stride * np.clip(new - old, -LONGEST_STEP, LONGEST_STEP)
         new = np.clip(new, *np.log(sweep.likelihood.dispersion_range))
         return Dispersions(new[:-1], float(new[-1]), spread)
 

@@ -24,6 +24,8 @@ RATE = 0.2
 # A sweep is slow if it moves the log evidence by less than the first, or the second for each row.
 LEAST_PACE, PACE_FOR_ROW = 0.5, 5e-4
 PATIENCE = 2  # slow sweeps in a row. One alone may be a turn, or a plateau
+# Where labels are nearly certain, whole updates swing for ever. A fall in evidence shortens them.
+SHORTENING, LEAST_STRIDE = 0.7, 0.5
 FAR_BEHIND = 0.02  # in the log density of a row that is left out
 # Classes share the basis and the amplitudes, so the commonest can learn them for all, in turns.
 MOST_LATENTS, LATENTS_AT_ONCE = 12, 4
@@ -72,6 +74,7 @@ class Optimiser(Generic[B]):
     dispersions: Dispersions
     adam: Adam = field(default_factory=Adam)
     turn: int = 0
+    stride: float = 1.0  # the share that is taken of each update of the sites and the dispersions
 
     @classmethod
     def start(
@@ -123,15 +126,17 @@ class Optimiser(Generic[B]):
         `rival` is that fit's `left_out_total`.
         """
         rows, slow = self.observations.weights.sum(), 0
-        before = np.full(len(self.latents), np.inf)  # the log evidence at each latent's last turn
+        before = np.full(len(self.latents), -np.inf)  # each one's log evidence at its last turn
+        tolerance = max(LEAST_PACE, PACE_FOR_ROW * rows)
         rates = np.linspace(first_rate, RATE / 4 if slowing else RATE, most_sweeps)
         for done, rate in enumerate(rates):
             chosen = self.next_latents()
             found = self._step(chosen, rate)
-            pace = abs(np.sum(found.log_evidences - before[chosen]))
-            before[chosen] = found.log_evidences
-            slow = slow + 1 if pace < max(LEAST_PACE, PACE_FOR_ROW * rows) else 0
-            hope = found.left_out_total + pace * (most_sweeps - done)
+            gain, before[chosen] = np.sum(found.log_evidences - before[chosen]), found.log_evidences
+            if gain < -tolerance:
+                self.stride = max(SHORTENING * self.stride, LEAST_STRIDE)
+            slow = slow + 1 if abs(gain) < tolerance else 0
+            hope = found.left_out_total + abs(gain) * (most_sweeps - done)
             if slow == PATIENCE or hope < rival - FAR_BEHIND * rows:
                 return
 
@@ -145,7 +150,8 @@ class Optimiser(Generic[B]):
             latents=[replace(state, sites=state.sites.at(rows)) for state in self.latents],
         )
         part.run(sweeps)
-        self.basis, self.dispersions, self.turn = part.basis, part.dispersions, part.turn
+        self.basis, self.dispersions = part.basis, part.dispersions
+        self.turn, self.stride = part.turn, part.stride
         for state, learned in zip(self.latents, part.latents, strict=True):
             state.parameters, state.means, state.residuals = learned.parameters, learned.means, None
             state.sites = state.sites.with_rows(rows, learned.sites)
@@ -185,8 +191,9 @@ class Optimiser(Generic[B]):
         )
         observations = self.observations.for_latents(chosen)
         sweep = next(propagate(self.likelihood, observations, _stacked(states), model))
+        sites = sweep.sites.toward(sweep.next_sites, self.stride)
         for k, state in enumerate(states):
-            state.sites, state.shared = sweep.next_sites.for_latents(k), sweep.posterior[k].shared
+            state.sites, state.shared = sites.for_latents(k), sweep.posterior[k].shared
         return sweep
 
     def _step(self, chosen: Indices, rate: float) -> Evidence:
@@ -202,6 +209,7 @@ class Optimiser(Generic[B]):
             _stacked(states),
         )
         sweep = result.sweep
+        sites = sweep.sites.toward(sweep.next_sites, self.stride)
         for k, state in enumerate(states):
             found = sweep.posterior[k].solution
             new = state.parameters.updated(found.loadings_gradient, found.loadings_curvature)
@@ -209,13 +217,13 @@ class Optimiser(Generic[B]):
                 found.loadings_gradient, found.private_gradient, result.variance_gradients[k]
             )
             state.parameters = new.moved(rate * state.adam.direction(gradient))
-            state.sites = sweep.next_sites.for_latents(k)
+            state.sites = sites.for_latents(k)
             state.means = found.means
             state.residuals = sweep.match.tilt.gradient[k]
         common = np.mean([state.parameters.logs[:2] for state in states], axis=0)
         for state in self.latents:
             state.parameters = state.parameters.with_amplitudes(common)
-        self.dispersions = self.dispersions.improved(sweep, self.rows)
+        self.dispersions = self.dispersions.improved(sweep, self.rows, self.stride)
 
         gradient = pull_back(result.phi_gradient) * len(self.latents) / len(states)
         direction = self.adam.direction(gradient + self.basis.log_prior_gradient(self.inputs))
