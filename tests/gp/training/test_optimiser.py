@@ -5,6 +5,7 @@ from scipy.stats import norm
 
 from tutelage.gp.bases.linear import LinearBasis
 from tutelage.gp.likelihoods.classes import Probit, signs_of
+from tutelage.gp.likelihoods.interval import Interval, interval_targets
 from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.training.held_out import SampleFit
 from tutelage.gp.training.kernel_fit import first_basis
@@ -63,3 +64,16 @@ def test_adam_moves_coordinates_of_very_unequal_steepness_alike():
     for rate in np.linspace(0.2, 0.01, 40):
         point += rate * adam.direction(np.array([1.0, 1e4]) * (top - point))
     assert_allclose(point, top, atol=0.05)
+
+
+def test_it_goes_on_while_the_noise_moves_though_the_evidence_hardly_does():
+    """As with amounts that are mostly zero, where the mean of the rest hangs on the noise."""
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(10_000, 2))
+    scores, floor = 0.3 * inputs[:, 0] + rng.normal(size=10_000), 1.8
+    targets = interval_targets(np.where(scores > floor, scores, -np.inf), scores.clip(floor))
+    given = inputs, TaskRows(np.arange(10_000) // 2_500, 4), Observations.of(targets)
+    fit = Optimiser.start(Interval(), *given, LinearBasis(), 1, rng)
+    fit.run(200)
+    assert fit.adam.count < 100
+    assert np.exp(fit.dispersions.centre) == pytest.approx(1, abs=0.1)

@@ -23,6 +23,8 @@ LEAST_GRADIENT = 1e-3  # below this a coordinate slows down
 RATE = 0.2
 # A sweep is slow if it moves the log evidence by less than the first, or the second for each row.
 LEAST_PACE, PACE_FOR_ROW = 0.5, 5e-4
+# It must also move the noise by under this share: a skewed mean feels that more than evidence does.
+NOISE_PACE = 0.004
 PATIENCE = 2  # slow sweeps in a row. One alone may be a turn, or a plateau
 # Where labels are nearly certain, whole updates swing for ever. A fall in evidence shortens them.
 SHORTENING, LEAST_STRIDE = 0.7, 0.5
@@ -130,12 +132,13 @@ class Optimiser(Generic[B]):
         tolerance = max(LEAST_PACE, PACE_FOR_ROW * rows)
         rates = np.linspace(first_rate, RATE / 4 if slowing else RATE, most_sweeps)
         for done, rate in enumerate(rates):
-            chosen = self.next_latents()
+            chosen, noise = self.next_latents(), self.dispersions.centre
             found = self._step(chosen, rate)
             gain, before[chosen] = np.sum(found.log_evidences - before[chosen]), found.log_evidences
             if gain < -tolerance:
                 self.stride = max(SHORTENING * self.stride, LEAST_STRIDE)
-            slow = slow + 1 if abs(gain) < tolerance else 0
+            is_slow = abs(gain) < tolerance and abs(self.dispersions.centre - noise) < NOISE_PACE
+            slow = slow + 1 if is_slow else 0
             hope = found.left_out_total + abs(gain) * (most_sweeps - done)
             if slow == PATIENCE or hope < rival - FAR_BEHIND * rows:
                 return
