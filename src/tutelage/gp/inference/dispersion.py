@@ -1,6 +1,7 @@
 """The likelihood's own parameter, such as the noise variance, by task and by row."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -119,13 +120,14 @@ class Noise:
 
     def learned(self, rows: "NoisyRows") -> "Noise":
         """Its terms fitted again. If it has none, they are added while one passes a score test."""
-        if len(noise := self):
-            return noise._fitted(rows)
+        if len(self):
+            return self._fitted(rows)
         narrow, every = rows.inputs.astype(np.float32), np.arange(SHAPES * rows.inputs.shape[1])
         centred = _shaped(narrow, every, np.zeros(len(every)))
-        while len(noise) < MOST_TERMS and (
-            more := noise._grown(narrow, centred, rows.pulls(noise))
-        ):
+        noise = self
+        while len(noise) < MOST_TERMS:
+            if (more := noise._grown(narrow, centred, rows.pulls(noise))) is None:
+                break
             noise = more._fitted(rows)
         return noise
 
@@ -202,7 +204,7 @@ class NoisyRows:
     inputs: Array
     belief: tuple[Array, Array, Array]  # the latent mean, variance and dispersion, with no label
 
-    @property
+    @cached_property
     def weights(self) -> Array:
         weights: Array = self.observations.weights / max(self.observations.weights.mean(), 1.0)
         return weights

@@ -304,6 +304,7 @@ def _kept(
         for k, shape in enumerate(shapes)
     )
     logs = np.concatenate([part.log_dispersions for part in parts])[order]
+    # Not each posterior's own `shared`, which it would hold in memory for the rest of the fit.
     fresh = FreshTask.of([p.prior for p in posteriors], starmap(SharedWeights.from_factor, shared))
     return Fitted(posteriors, replace(start.dispersions, logs=logs), fresh, convergence)
 

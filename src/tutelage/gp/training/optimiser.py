@@ -194,10 +194,15 @@ class Optimiser(Generic[B]):
         )
         observations = self.observations.for_latents(chosen)
         sweep = next(propagate(self.likelihood, observations, _stacked(states), model))
+        self._update_sites(states, sweep)
+        for state, joint in zip(states, sweep.posterior, strict=True):
+            state.shared = joint.shared
+        return sweep
+
+    def _update_sites(self, states: list[LatentState], sweep: Sweep[list[Joint]]) -> None:
         sites = sweep.sites.toward(sweep.next_sites, self.stride)
         for k, state in enumerate(states):
-            state.sites, state.shared = sites.for_latents(k), sweep.posterior[k].shared
-        return sweep
+            state.sites = sites.for_latents(k)
 
     def _step(self, chosen: Indices, rate: float) -> Evidence:
         states = [self.latents[latent] for latent in chosen]
@@ -212,7 +217,7 @@ class Optimiser(Generic[B]):
             _stacked(states),
         )
         sweep = result.sweep
-        sites = sweep.sites.toward(sweep.next_sites, self.stride)
+        self._update_sites(states, sweep)
         for k, state in enumerate(states):
             found = sweep.posterior[k].solution
             new = state.parameters.updated(found.loadings_gradient, found.loadings_curvature)
@@ -220,7 +225,6 @@ class Optimiser(Generic[B]):
                 found.loadings_gradient, found.private_gradient, result.variance_gradients[k]
             )
             state.parameters = new.moved(rate * state.adam.direction(gradient))
-            state.sites = sites.for_latents(k)
             state.means = found.means
             state.residuals = sweep.match.tilt.gradient[k]
         common = np.mean([state.parameters.logs[:2] for state in states], axis=0)
