@@ -82,6 +82,8 @@ def _record(model: Any, parts: "Composition | None") -> dict[str, Any]:
         "members": parts.members.to_dict("records"),
         "gate_temperature": parts.gate_temperature,
         "gated_share": parts.gated_share,
+        "unit_columns": parts.unit_columns,
+        "unit_correlation": parts.unit_correlation,
         "adapted_labels": parts.labels,
         "fixed_task": parts.fixed_task,
         "task_effects": for_report(effects).reset_index().to_dict("records"),

@@ -17,6 +17,7 @@ from tutelage.gp.inference.dispersion import Dispersions, Noise
 from tutelage.gp.inference.experts import Covariances, Experts, Posterior
 from tutelage.gp.inference.gaussians import Gaussians, Population
 from tutelage.gp.inference.nesting import Nesting
+from tutelage.gp.inference.repeats import Repeats
 from tutelage.gp.inference.task_covariance import TaskCovariance
 from tutelage.gp.likelihoods.classes import Probit, Softmax
 from tutelage.gp.likelihoods.count import Count
@@ -96,6 +97,7 @@ HELD: dict[type[Record], Held] = {
     schema.Probit: Held(Probit),
     schema.Range: Held(Range),
     schema.Reading: Held(Reading),
+    schema.Repeats: Held(Repeats),
     schema.RowSummary: Held(RowSummary),
     schema.Scaling: Held(Scaling),
     schema.Softmax: Held(Softmax),

@@ -228,6 +228,7 @@ def _from_2_to_3(model: Tree) -> Tree:
             "gaps": _GAPS_2,
             "novelty": {**engine["novelty"], "summary": summary},
             "parents": None,
+            "repeats": None,
         },
     }
 

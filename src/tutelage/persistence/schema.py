@@ -460,6 +460,11 @@ class Gaps(Record):
     outlook: Outlook | None
 
 
+class Repeats(Record):
+    fixed: Integers
+    correlation: Share
+
+
 class MetaEngine(Record):
     kind: Literal["meta-gp"]
     ensemble: Ensemble
@@ -473,6 +478,7 @@ class MetaEngine(Record):
     adapted: list[AdaptationData]
     fixed: FixedTask | None
     parents: Parents | None
+    repeats: Repeats | None
 
 
 class CoupledPosterior(Record):

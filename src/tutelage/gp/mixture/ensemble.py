@@ -95,6 +95,7 @@ class Ensemble:
         )
         before = typical.raised(prior, experts.basis.intercept_scale)
         sites = condition(experts.likelihood, before, features, observations).sites
+        sites = sites.weighted(observations.weights)
         shifts = sites.shift - sites.precision * typical.at(features)[0]
         said: Array = np.sum([sites.precision, shifts], axis=(2, 3))
         return said

@@ -12,6 +12,7 @@ from scipy.sparse import csc_array
 
 from tutelage.gp.arrays import Array, Indices, Mask
 from tutelage.gp.bases.trees import Trees, leaves_reached
+from tutelage.gp.inference.repeats import Repeats
 from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.sampling import fingerprints
 from tutelage.gp.training.sources import Sources
@@ -187,10 +188,11 @@ class Boosted:
     ensembles: list[Trees]
     folds: Indices  # (sources,): the ensemble that never saw each
     binned: Binned  # the sample's inputs
+    repeats: Repeats | None
 
     def held_out_scores(self, sources: Sources) -> Array:
         """Of shape (rows, latents), each by the ensemble that never saw the row."""
-        folds = _row_folds(self.folds, sources)
+        folds = _row_folds(self.folds, sources, self.repeats)
         scores = np.empty((len(folds), self.ensembles[0].leaves.shape[2]), np.float32)
         for fold, trees in enumerate(self.ensembles):
             scores[folds == fold] = trees.total(sources.inputs[folds == fold])
@@ -219,10 +221,11 @@ def fit_trees(
     sources: int,
     dispersion: Array,
     rng: np.random.Generator,
+    repeats: Repeats | None = None,
 ) -> Boosted | None:
     """None if there are too few rows to try."""
     task_folds = _draw_folds(sample, sources, rng)
-    row_folds = _row_folds(task_folds, sample)
+    row_folds = _row_folds(task_folds, sample, repeats)
     if len(row_folds) < LEAST_ROWS or np.ptp(row_folds) == 0:
         return None
     observations, binned = sample.observations, Binned.of(sample.inputs)
@@ -238,7 +241,7 @@ def fit_trees(
         fit = likelihood.at_point(observations.targets, scores + observations.offsets, dispersion)
         losses.append(-np.average(fit.log_normaliser.sum(axis=0), weights=observations.weights))
     rounds = int(np.argmin(losses)) + 1
-    return Boosted([booster.first(rounds) for booster in boosters], task_folds, binned)
+    return Boosted([booster.first(rounds) for booster in boosters], task_folds, binned, repeats)
 
 
 def _levelled(losses: list[float]) -> bool:
@@ -253,13 +256,14 @@ def _draw_folds(sample: Sources, sources: int, rng: np.random.Generator) -> Indi
     return folds
 
 
-def _row_folds(folds: Indices, sources: Sources) -> Indices:
-    """A lone source is cut by what its rows hold, so that a row's fold can be found again."""
+def _row_folds(folds: Indices, sources: Sources, repeats: Repeats | None) -> Indices:
+    """A lone source is cut by what its rows or its units hold, so a fold can be found again."""
     if len(folds) > 1:
         return folds[sources.row_sources]
-    labels = np.nan_to_num(sources.observations.targets, neginf=0.0).reshape(
-        -1, len(sources.inputs)
-    )
-    prints = fingerprints(sources.inputs) + np.abs(labels[0])
+    if repeats:
+        prints = repeats.prints(sources.inputs)
+    else:
+        labels = np.nan_to_num(sources.observations.targets, neginf=0.0)
+        prints = fingerprints(sources.inputs) + np.abs(labels.reshape(-1, len(sources.inputs))[0])
     dealt: Indices = (np.floor(97 * prints) % FOLDS).astype(np.intp)
     return dealt

@@ -12,6 +12,7 @@ import numpy as np
 
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.inference.dispersion import Noise
+from tutelage.gp.inference.repeats import Repeats
 from tutelage.gp.rows import Observations, TaskRows
 from tutelage.gp.sampling import even_sample, fingerprints, spaced_rows
 
@@ -45,6 +46,10 @@ class Sources:
     def row_sources(self) -> Indices:
         """The position of each row's task among all the sources."""
         return self.tasks[self.rows.tasks]
+
+    def discounted(self, repeats: Repeats) -> "Sources":
+        observations = repeats.discounted(self.observations, self.inputs, self.rows.tasks)
+        return replace(self, observations=observations)
 
     def with_noise(self, noise: Noise) -> "Sources":
         return replace(self, observations=noise.scaled(self.observations, self.inputs))

@@ -1,7 +1,7 @@
 """Every training row as the engine reaches it: in this process, or with a cluster's workers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
 
@@ -36,6 +36,18 @@ class RemoteRows(AllRows):
 
     def mean_features(self, basis: KernelBasis) -> Array:
         return np.concatenate(list(self.shards.collect(partial(_mean_features, basis))))
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """The sample that members are learned on, and the rows that their experts then see."""
+
+    sample: Sources
+    everything: AllRows
+
+    def changed(self, change: Callable[[Sources], Sources]) -> "Sampled":
+        shards = self.everything.shards.map(change)
+        return Sampled(change(self.sample), replace(self.everything, shards=shards))
 
 
 def sources_of(training: Training) -> Sources:

@@ -28,6 +28,8 @@ class Composition:
     gated_share: float  # of a new task's weight, which the sources' own experts have
     labels: dict[str | None, int]  # of each task that was adapted or fixed
     fixed_task: str | None
+    unit_columns: list[str]  # in which the rows of one unit agree, if rows repeat units
+    unit_correlation: float | None
 
     @classmethod
     def of(cls, model: Any) -> "Composition | None":
@@ -44,12 +46,15 @@ class Composition:
         }
         members = pd.DataFrame({"member": kinds, "description": map(DESCRIPTIONS.get, kinds)})
         labels = {data.task: len(data.labels) for data in engine.adapted}
+        owners = model._table.encoder.columns[engine.repeats.fixed if engine.repeats else []]
         return cls(
             members.assign(**{name: own.sum(axis=1) for name, own in weights.items()}),
             None if ensemble.gate is None else ensemble.gate.temperature,
             float(weights["new"][:, GATED].sum()),
             labels if engine.fixed is None else {only: engine.fixed.labels},
             None if only is None else only or NO_ID_NAME,
+            [model.schema_.columns[owner].name for owner in sorted(set(owners))],
+            engine.repeats.correlation if engine.repeats else None,
         )
 
     def readable(self) -> pd.DataFrame:
@@ -60,7 +65,7 @@ class Composition:
         return table.rename(columns=HEADINGS)
 
     def sentences(self) -> list[str]:
-        return [*self._on_the_gate(), *self._on_adapting()]
+        return [*self._on_the_gate(), *self._on_repeats(), *self._on_adapting()]
 
     def _on_the_gate(self) -> list[str]:
         if (temperature := self.gate_temperature) is None:
@@ -71,6 +76,15 @@ class Composition:
             f"its weight, and a typical task of their population gets {1 - self.gated_share:z.0%}.",
             f"The gate's temperature is {temperature:.2f}, from 0 to 1: a task's columns {trust} "
             "trusted to say which sources it resembles.",
+        ]
+
+    def _on_repeats(self) -> list[str]:
+        if self.unit_correlation is None:
+            return []
+        return [
+            f"Rows of a task that agree in {listed(self.unit_columns)} are taken to be of one "
+            f"unit, such as a patient. Their errors have a correlation of "
+            f"{self.unit_correlation:.2f}, so together they count for less."
         ]
 
     def _on_adapting(self) -> list[str]:

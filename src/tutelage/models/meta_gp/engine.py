@@ -12,6 +12,7 @@ from tutelage.gp.arrays import Array, Indices, require_shapes
 from tutelage.gp.bases.kernel import KernelBasis
 from tutelage.gp.inference.experts import Experts
 from tutelage.gp.inference.nesting import Belief
+from tutelage.gp.inference.repeats import Repeats
 from tutelage.gp.mixture.draws import AHEAD
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.predictive import PredictiveMixture
@@ -67,6 +68,7 @@ class MetaEngine:
     adapted: tuple[AdaptationData, ...] = ()
     fixed: FixedTask | None = None
     parents: Parents | None = None  # of nested tasks. A fixed model has their part in its experts
+    repeats: Repeats | None = None
 
     def require_fits(self, table: TableEncoder) -> None:
         inputs, outcome = len(table.encoder.inputs), table.outcome
@@ -97,6 +99,8 @@ class MetaEngine:
             require(np.isin(self.fixed.reading.unmeasured, marks).all(), "no such gap")
         if self.parents is not None:
             self.parents.require_fits(table.tasks, len(table.schema.levels), outcome.latents)
+        if self.repeats is not None:
+            self.repeats.require_sizes(inputs)
 
     @property
     def experts(self) -> Experts:
@@ -293,13 +297,18 @@ class MetaEngine:
             batch.source,
             gaps.draws(rows).filled(),
             labelled,
-            self.observations(outcome, labelled, data.labels, data.offsets),
+            self._taken_in(outcome, labelled, data),
             gating,
             may_sample=may_sample,
             inherited=self._inherited(outcome, batch),
             draws=draws,
         )
         return replace(reading, unmeasured=unmeasured)
+
+    def _taken_in(self, outcome: Outcome, filled: Array, data: AdaptationData) -> Observations:
+        """The labels that `adapt` was given, whose rows are these once their gaps are filled."""
+        labels = self.observations(outcome, filled, data.labels, data.offsets)
+        return self.repeats.discounted(labels, data.labelled) if self.repeats else labels
 
     def _unmeasured(self, batch: Batch, rows: Array) -> Indices:
         return np.setdiff1d(self.gaps.unmeasured(rows), batch.usual_gaps)
@@ -326,7 +335,7 @@ class MetaEngine:
                 rows = data.sample()[: 0 if data.task in self.parents.tasks else None]
                 draws = self.gaps.draws(data.labelled, self.gaps.unmeasured(rows))
                 labelled = draws.filled()
-                labels = self.observations(outcome, labelled, data.labels, data.offsets)
+                labels = self._taken_in(outcome, labelled, data)
                 features = draws.features(self.ensemble.members[0], labelled, np.empty(0))
                 said[str(data.task)] = self.ensemble.level_from(features, labels, prior)
             self._informed_parents.append(self.parents.informed(said) if said else self.parents)

@@ -17,29 +17,20 @@ from tutelage._threads import Serial, threads
 from tutelage.gp.arrays import Array, Indices
 from tutelage.gp.bases.base import Basis
 from tutelage.gp.inference.experts import Experts
-from tutelage.gp.likelihoods.base import Likelihood
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import fit_gate
 from tutelage.gp.mixture.members import Context, Member, centre_of
 from tutelage.gp.mixture.settings import PredictionSettings
 from tutelage.gp.rows import PADDED_SIZES
-from tutelage.gp.sampling import even_sample
 from tutelage.gp.summaries import rounded
 from tutelage.gp.training.blending import Blend, Blender
 from tutelage.gp.training.final_ep import Convergence, Fitted, Start, fit_experts
-from tutelage.gp.training.kernel_fit import (
-    KernelFit,
-    first_basis,
-    go_on_under,
-    learn_kernel,
-    learn_noise,
-)
-from tutelage.gp.training.nesting_fit import fit_nesting
-from tutelage.gp.training.sources import MOST_SAMPLE, LocalShards, Shards, Sources
+from tutelage.gp.training.sources import LocalShards, Shards, Sources
 from tutelage.inspection.explanations import made_up_rows
 from tutelage.inspection.novelty import NoveltyTest
-from tutelage.models.meta_gp.all_rows import AllRows, RemoteRows, sources_of
+from tutelage.models.meta_gp.all_rows import AllRows, RemoteRows, Sampled, sources_of
 from tutelage.models.meta_gp.engine import MetaEngine
+from tutelage.models.meta_gp.groundwork import lay_groundwork
 from tutelage.models.meta_gp.members import (
     AdditiveMember,
     BoostedMember,
@@ -48,7 +39,6 @@ from tutelage.models.meta_gp.members import (
     Learned,
     Points,
 )
-from tutelage.models.meta_gp.parents import Parents, family_tree
 from tutelage.preprocessing.gaps import Gaps
 from tutelage.preprocessing.training import Training
 
@@ -79,7 +69,6 @@ def fit_engine(
     rows = sources.rows
     measured, settings = np.flatnonzero(training.table.encoder.numeric), _settings(sources)
     sample = (remote or sources).sample(rng).tempered()
-    likelihood = training.table.outcome.likelihood
     count = options.threads if len(sources.inputs) >= LEAST_THREADED_ROWS else 1
     # Each part draws from a generator of its own, so that threads change no result.
     for_gate, for_novelty, for_context, for_trees, for_additive = rng.spawn(5)
@@ -101,32 +90,16 @@ def fit_engine(
             gating = pool.submit(
                 fit_gate, sources.inputs, rows, training.weights, for_gate, counted, means_in
             )
-        rank = min(options.task_rank, rows.count)
-
-        def kernel_of(own: Sources) -> KernelFit:
-            given = likelihood, own.inputs, own.rows, own.observations
-            return learn_kernel(*given, measured=measured, rank=rank, points=points.most, rng=rng)
-
-        parents = None
-        if training.table.schema.parents:
-            # Parents come first, lest the kernel learn to tell them apart by their descriptors.
-            learn = partial(_parents, likelihood, _thinned(sources, rng), training.table.tasks)
-            rough = learn(first_basis(sample.inputs, points.most, rng))
-            fit = kernel_of(sample.raised(rough.offsets))
-            parents = learn(fit.basis)
-            raised = everything.shards.map(methodcaller("raised", parents.offsets))
-            sample, everything = sample.raised(parents.offsets), replace(everything, shards=raised)
-            go_on_under(fit, sample.observations.offsets)
-        else:
-            fit = kernel_of(sample)
-        plain, noise = KernelMember(fit), learn_noise(fit)
-        if noise:
-            noisy = everything.shards.map(methodcaller("with_noise", noise))
-            sample, everything = sample.with_noise(noise), replace(everything, shards=noisy)
+        rank, given = min(options.task_rank, rows.count), Sampled(sample, everything)
+        ground = lay_groundwork(training, sources, given, points.most, rank, rng)
+        sample, everything = ground.rows.sample, ground.rows.everything
+        plain, repeats = KernelMember(ground.fit), ground.repeats
         done()
 
         first = plain.candidate()
-        boosted = pool.submit(BoostedMember.learn, fit, sample, rows.count, for_trees)
+        boosted = pool.submit(
+            BoostedMember.learn, plain.fit, sample, rows.count, repeats, for_trees
+        )
         additive = pool.submit(AdditiveMember.learn, first.fit, measured, for_additive)
         in_context = None
         # A batch may be of one week, whose median date is not what is usual at its task.
@@ -164,7 +137,7 @@ def fit_engine(
         results = [future.result() for future in finished + finishing(kept[1:])]
 
     members = tuple(_member(blend, k, kept[k], sources, *own) for k, own in enumerate(results))
-    ensemble = Ensemble(members, blend.weights, gate, settings, noise)
+    ensemble = Ensemble(members, blend.weights, gate, settings, ground.noise)
     shares = [1 - ensemble.context_weight, ensemble.context_weight]
     relevance = np.array(shares[: len(kernels)]) @ [kernel.relevance() for kernel in kernels]
     convergence = Convergence.of_all([fitted.convergence for _, fitted in results])
@@ -173,20 +146,8 @@ def fit_engine(
     sizes = np.round(totals).astype(int)
     offsets = rounded(rows.totals(training.weights * training.offsets) / totals, 0.25)
     parts = ensemble, novelty.result(), relevance, convergence, reference, sizes, offsets
-    return MetaEngine(*parts, Gaps.learn(training), parents=parents).with_outlook(training)
-
-
-def _thinned(sources: Sources, rng: np.random.Generator) -> Sources:
-    """Rows of every source: a parent's level is known no better than its tasks agree."""
-    return sources.at(
-        even_sample(sources.rows.tasks, max(MOST_SAMPLE, 8 * sources.rows.count), rng)
-    )
-
-
-def _parents(
-    likelihood: Likelihood, rows: Sources, tasks: tuple[str, ...], basis: Basis
-) -> Parents:
-    return Parents(tasks, fit_nesting(likelihood, basis, rows.tempered(), family_tree(tasks)[1]))
+    engine = MetaEngine(*parts, Gaps.learn(training), parents=ground.parents, repeats=repeats)
+    return engine.with_outlook(training)
 
 
 def _finished(

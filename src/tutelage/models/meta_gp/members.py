@@ -12,6 +12,7 @@ from tutelage.gp.bases.linear import AdditiveBasis, LinearBasis, ScoreBasis
 from tutelage.gp.bases.trees import TreeBasis
 from tutelage.gp.inference.ep import Sites
 from tutelage.gp.inference.experts import Experts
+from tutelage.gp.inference.repeats import Repeats
 from tutelage.gp.likelihoods.base import Likelihood, NumericLikelihood
 from tutelage.gp.likelihoods.classes import Softmax
 from tutelage.gp.mixture.members import Context, Member
@@ -153,10 +154,16 @@ class BoostedMember:
 
     @classmethod
     def learn(
-        cls, kernel: KernelFit, sample: Sources, sources: int, rng: np.random.Generator
+        cls,
+        kernel: KernelFit,
+        sample: Sources,
+        sources: int,
+        repeats: Repeats | None,
+        rng: np.random.Generator,
     ) -> "BoostedMember | None":
         dispersion = np.exp([kernel.dispersions.centre])
-        if (boosted := fit_trees(_likelihood(kernel), sample, sources, dispersion, rng)) is None:
+        boosted = fit_trees(_likelihood(kernel), sample, sources, dispersion, rng, repeats)
+        if boosted is None:
             return None
         scores = boosted.held_out_scores(sample)
         return cls(_optimised(kernel, scores, ScoreBasis(), 1.0, rng), boosted, sample)

@@ -1,0 +1,78 @@
+"""The plain kernel, and what is learned with it for every member: repeats, parents and noise."""
+
+from dataclasses import dataclass
+from operator import methodcaller
+
+import numpy as np
+
+from tutelage.gp.bases.base import Basis
+from tutelage.gp.inference.dispersion import Noise
+from tutelage.gp.inference.repeats import Repeats
+from tutelage.gp.sampling import even_sample
+from tutelage.gp.training.kernel_fit import (
+    KernelFit,
+    first_basis,
+    go_on_under,
+    learn_kernel,
+    learn_noise,
+)
+from tutelage.gp.training.nesting_fit import fit_nesting
+from tutelage.gp.training.repeats_fit import fit_repeats
+from tutelage.gp.training.sources import MOST_SAMPLE, Sources
+from tutelage.models.meta_gp.all_rows import Sampled
+from tutelage.models.meta_gp.parents import Parents, family_tree
+from tutelage.preprocessing.training import Training
+
+LEAST_OF_SOURCE = 8  # rows, on average, from which the parents are learned
+
+
+@dataclass(frozen=True)
+class Groundwork:
+    fit: KernelFit
+    rows: Sampled  # with the weights, offsets and noise that the next three give them
+    repeats: Repeats | None
+    parents: Parents | None
+    noise: Noise
+
+
+def lay_groundwork(
+    training: Training,
+    sources: Sources,
+    rows: Sampled,
+    points: int,
+    rank: int,
+    rng: np.random.Generator,
+) -> Groundwork:
+    table, likelihood = training.table, training.table.outcome.likelihood
+    measured = np.flatnonzero(table.encoder.numeric)
+
+    def kernel_of(own: Sources) -> KernelFit:
+        given = likelihood, own.inputs, own.rows, own.observations
+        return learn_kernel(*given, measured=measured, rank=rank, points=points, rng=rng)
+
+    if repeats := fit_repeats(rows.sample, np.flatnonzero(~table.encoder.derived), kernel_of):
+        rows = rows.changed(methodcaller("discounted", repeats))
+
+    parents = None
+    if table.schema.parents:
+        # A parent's level is known no better than its tasks agree, so every source gives rows.
+        size = max(MOST_SAMPLE, LEAST_OF_SOURCE * sources.rows.count)
+        even = sources.at(even_sample(sources.rows.tasks, size, rng)).tempered()
+        even = even.discounted(repeats) if repeats else even
+
+        def parents_in(basis: Basis) -> Parents:
+            owners = family_tree(table.tasks)[1]
+            return Parents(table.tasks, fit_nesting(likelihood, basis, even, owners))
+
+        # Parents come first, lest the kernel learn to tell them apart by their descriptors.
+        rough = parents_in(first_basis(rows.sample.inputs, points, rng))
+        fit = kernel_of(rows.sample.raised(rough.offsets))
+        parents = parents_in(fit.basis)
+        rows = rows.changed(methodcaller("raised", parents.offsets))
+        go_on_under(fit, rows.sample.observations.offsets)
+    else:
+        fit = kernel_of(rows.sample)
+
+    if noise := learn_noise(fit):
+        rows = rows.changed(methodcaller("with_noise", noise))
+    return Groundwork(fit, rows, repeats, parents, noise)
