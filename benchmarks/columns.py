@@ -1,5 +1,6 @@
 """Dates, codes and gaps: against LightGBM, against GPBoost, and what other tables pay for them."""
 
+from functools import partial
 from time import process_time
 
 import gpboost
@@ -11,7 +12,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
-from benchmarks.folds import parser, print_table, read_table
+from benchmarks.folds import comparison, over_seeds, print_table, read_table
 from tutelage import MetaGPClassifier, MetaGPRegressor
 from tutelage.preprocessing.gaps import Gaps
 
@@ -148,16 +149,14 @@ def plain(data, seed: int) -> pd.DataFrame:
 
 
 def main() -> None:
-    options = parser(__doc__, ("forward", "coded", "plain"))
-    options.add_argument("--cache", help="a folder that keeps the peers' errors")
-    given = options.parse_args()
+    given = comparison(__doc__, ("forward", "coded", "plain")).parse_args()
     cache = Memory(given.cache, verbose=0)
     if "forward" in given.sets:
-        print_table(forward(given.data, given.seed, cache))
+        print_table(over_seeds(given, partial(forward, given.data, cache=cache)))
     if "coded" in given.sets:
-        print_table(coded(CODED, given.seed, cache))
+        print_table(over_seeds(given, partial(coded, CODED, cache=cache)))
     if "plain" in given.sets:
-        print_table(plain(given.data, given.seed))
+        print_table(over_seeds(given, partial(plain, given.data)))
 
 
 if __name__ == "__main__":

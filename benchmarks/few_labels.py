@@ -1,5 +1,7 @@
 """Twenty labels at a new task, against pooled peers that get a Bayesian intercept for it."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from joblib import Memory
@@ -7,7 +9,16 @@ from scipy.special import expit, log_expit, logit, logsumexp, softmax
 from scipy.stats import norm
 
 from benchmarks.business import table_of
-from benchmarks.folds import FLOOR, folds, geometric_mean, loss, parser, print_table, row_losses
+from benchmarks.folds import (
+    FLOOR,
+    comparison,
+    folds,
+    geometric_mean,
+    loss,
+    over_seeds,
+    print_table,
+    row_losses,
+)
 from benchmarks.peers import peer_probabilities
 from tutelage import MetaGPClassifier
 
@@ -88,18 +99,14 @@ def compare(table, seed, peers, fitted=None):
 
 
 def main() -> None:
-    options = parser(__doc__, SETS)
-    options.add_argument("--seeds", type=int, default=2, help="how many to average, from --seed")
-    options.add_argument("--cache", help="a folder that keeps the peers' predictions")
-    given = options.parse_args()
+    given = comparison(__doc__, SETS).parse_args()
     peers = Memory(given.cache, verbose=0).cache(peer_probabilities)
 
     def measure(name, seed):
         return compare(table_of(given.data, name, seed), seed, peers(given.data, name, seed, False))
 
-    seeds = range(given.seed, given.seed + given.seeds)
     results = pd.DataFrame(
-        {n: sum(measure(n, s) for s in seeds) / len(seeds) for n in given.sets}
+        {name: over_seeds(given, partial(measure, name)) for name in given.sets}
     ).T
     results.loc["geometric mean"] = results[["over it"]].apply(geometric_mean)
     print_table(results)

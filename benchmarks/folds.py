@@ -1,7 +1,7 @@
 """The protocol that the quality benchmarks share: whole tasks held out, with capped rows."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ FOLDS = 4
 TRAINING_ROWS = 200
 TEST_ROWS = 600
 FLOOR = 1e-4
+SEEDS = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,23 @@ def parser(description: str | None, sets: tuple[str, ...]) -> argparse.ArgumentP
     options.add_argument("--sets", nargs="+", default=sets, help="which tables")
     options.add_argument("--seed", type=int, default=0, help="for the folds and the rows")
     return options
+
+
+def comparison(description: str | None, sets: tuple[str, ...]) -> argparse.ArgumentParser:
+    """The options of a benchmark against peers. Its figures are means over `seeds_of` them."""
+    options = parser(description, sets)
+    options.add_argument("--seeds", type=int, default=SEEDS, help="how many, from --seed")
+    options.add_argument("--cache", help="a folder that keeps the peers' results")
+    return options
+
+
+def seeds_of(given: argparse.Namespace) -> range:
+    return range(given.seed, given.seed + given.seeds)
+
+
+def over_seeds(given: argparse.Namespace, measure: Callable):
+    """The mean of what it measures with each seed."""
+    return sum(map(measure, seeds_of(given))) / given.seeds
 
 
 def arguments(description: str | None, sets: tuple[str, ...]) -> argparse.Namespace:

@@ -10,7 +10,7 @@ from benchmarks.published.experiments import LANDMINE, TOY_ONE, Experiment, draw
 from tutelage import MetaGPClassifier
 from tutelage.datasets import load_digit_pairs
 
-SEEDS, REPEATS = 5, 25
+SEEDS = 25  # as the paper has repeats
 
 
 def one_label_each(seed: int) -> float:
@@ -79,12 +79,12 @@ def main() -> None:
     results = {
         "One label a source: log loss": (np.mean([one_label_each(s) for s in seeds]), np.log(2)),
         "Thirty classes: log loss": np.mean([thirty_classes(s) for s in seeds], axis=0),
-        "Digit pairs: log loss": np.mean([digit_pairs(s) for s in seeds[:3]], axis=0),
+        "Digit pairs: log loss": np.mean([digit_pairs(s) for s in seeds], axis=0),
         "Toy I: average precision": (
-            np.mean([toy_one_precision(given.data, r) for r in range(REPEATS)]),
+            np.mean([toy_one_precision(given.data, r) for r in seeds]),
             0.972,
         ),
-        "Landmine: AUC": (np.mean([landmine_auc(given.data, r) for r in range(REPEATS)]), 0.756),
+        "Landmine: AUC": (np.mean([landmine_auc(given.data, r) for r in seeds]), 0.756),
     }
     print_table(pd.DataFrame(results, ["Tutelage", "Reference"]).T)
 

@@ -1,5 +1,7 @@
 """New rows of tasks that were seen in `fit`, against a mixed model and LightGBM with the task."""
 
+from functools import partial
+
 import gpboost
 import lightgbm
 import numpy as np
@@ -10,8 +12,9 @@ from sklearn.model_selection import train_test_split
 from benchmarks.folds import (
     TRAINING_ROWS,
     Fold,
+    comparison,
     geometric_mean,
-    parser,
+    over_seeds,
     print_table,
     read_table,
     row_losses,
@@ -97,10 +100,7 @@ def our_losses(data, name: str, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    options = parser(__doc__, (*CLASSES, *NUMBERS))
-    options.add_argument("--seeds", type=int, default=3, help="how many to average, from --seed")
-    options.add_argument("--cache", help="a folder that keeps the peers' losses")
-    given = options.parse_args()
+    given = comparison(__doc__, (*CLASSES, *NUMBERS)).parse_args()
     peers = Memory(given.cache, verbose=0).cache(peer_losses)
 
     def measure(name: str, seed: int) -> pd.Series:
@@ -111,9 +111,8 @@ def main() -> None:
         }
         return pd.Series(ours | theirs | ratios)
 
-    seeds = range(given.seed, given.seed + given.seeds)
     results = pd.DataFrame(
-        {name: sum(measure(name, seed) for seed in seeds) / len(seeds) for name in given.sets}
+        {name: over_seeds(given, partial(measure, name)) for name in given.sets}
     ).T
     results.loc["geometric mean"] = results.filter(like="over").apply(geometric_mean)
     print_table(results)

@@ -1,5 +1,7 @@
 """New tasks in known parents and in new ones, against models with nested intercepts."""
 
+from functools import partial
+
 import gpboost
 import numpy as np
 import pandas as pd
@@ -8,7 +10,14 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import integrated_brier_score
 from sksurv.util import Surv
 
-from benchmarks.folds import FOLDS, geometric_mean, parser, print_table, read_table
+from benchmarks.folds import (
+    FOLDS,
+    comparison,
+    geometric_mean,
+    over_seeds,
+    print_table,
+    read_table,
+)
 from benchmarks.peers import full_rank, preparation
 from tutelage import MetaGPClassifier, MetaGPRegressor, MetaGPSurvival
 
@@ -132,17 +141,15 @@ def risk_coverage(seed: int) -> pd.Series:
 
 
 def main() -> None:
-    options = parser(__doc__, tuple(SETS))
-    options.add_argument("--seeds", type=int, default=3, help="how many to average, from --seed")
-    options.add_argument("--cache", help="a folder that keeps the peers' losses")
-    given = options.parse_args()
-    seeds, peers = range(given.seed, given.seed + given.seeds), Memory(given.cache, verbose=0)
+    given = comparison(__doc__, tuple(SETS)).parse_args()
+    peers = Memory(given.cache, verbose=0).cache(peer_loss)
+
+    def compare(name: str, held: str, seed: int) -> pd.Series:
+        return measure(*(case := (given.data, name, seed, held)), peers(*case))
+
     simulated = sum(map(risk_coverage, range(SIMULATIONS))) / SIMULATIONS
     for held, title in (("task", "In known parents"), ("parent", "In new parents")):
-        rows = {}
-        for name in given.sets:
-            cases = [(given.data, name, seed, held) for seed in seeds]
-            rows[name] = sum(measure(*c, peers.cache(peer_loss)(*c)) for c in cases) / len(seeds)
+        rows = {name: over_seeds(given, partial(compare, name, held)) for name in given.sets}
         rows["simulated risks"] = pd.Series({"coverage": simulated[held]})
         results = pd.DataFrame(rows.values(), list(rows)).rename_axis(title)
         results.loc["geometric mean", "over peer"] = geometric_mean(results["over peer"].dropna())

@@ -1,12 +1,22 @@
 """The ranked probability score of ordered classes, against pooled peers and the unordered model."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from joblib import Memory
 from lightgbm import LGBMClassifier
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from benchmarks.folds import Fold, folds, geometric_mean, parser, print_table, read_table
+from benchmarks.folds import (
+    Fold,
+    comparison,
+    folds,
+    geometric_mean,
+    over_seeds,
+    print_table,
+    read_table,
+)
 from benchmarks.known_tasks import split
 from benchmarks.peers import full_rank, preparation
 from tutelage import MetaGPClassifier
@@ -54,17 +64,17 @@ def our_score(data, name: str, seed: int, known: bool, ordered: bool) -> float:
 
 
 def main() -> None:
-    options = parser(__doc__, SETS)
-    options.add_argument("--cache", help="a folder that keeps the peers' scores")
-    given = options.parse_args()
+    given = comparison(__doc__, SETS).parse_args()
     peers = Memory(given.cache, verbose=0).cache(peer_scores)
+
+    def compare(name: str, known: bool, seed: int) -> pd.Series:
+        case = given.data, name, seed, known
+        ours, theirs = our_score(*case, ordered=True), peers(*case)
+        theirs["unordered"] = our_score(*case, ordered=False)
+        return pd.Series({"Tutelage": ours, **(ours / theirs).add_prefix("over ")})
+
     for known, title in ((False, "RPS at new tasks"), (True, "RPS at known tasks")):
-        rows = {}
-        for name in given.sets:
-            case = given.data, name, given.seed, known
-            ours, theirs = our_score(*case, ordered=True), peers(*case)
-            theirs["unordered"] = our_score(*case, ordered=False)
-            rows[name] = {"Tutelage": ours, **(ours / theirs).add_prefix("over ")}
+        rows = {name: over_seeds(given, partial(compare, name, known)) for name in given.sets}
         results = pd.DataFrame(rows).T.rename_axis(title)
         results.loc["geometric mean"] = results.filter(like="over").apply(geometric_mean)
         print_table(results, digits=4)

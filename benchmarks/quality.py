@@ -1,11 +1,21 @@
 """Log loss on tasks never seen, against pooled peers."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from joblib import Memory
 
 from benchmarks.business import NARROW, WIDE, table_of
-from benchmarks.folds import Fold, folds, geometric_mean, parser, print_table, row_losses
+from benchmarks.folds import (
+    Fold,
+    comparison,
+    folds,
+    geometric_mean,
+    over_seeds,
+    print_table,
+    row_losses,
+)
 from benchmarks.peers import peer_probabilities
 from tutelage import MetaGPClassifier
 
@@ -42,10 +52,8 @@ def compare(table: pd.DataFrame, seed: int, peers: list[dict[str, np.ndarray]]) 
 
 
 def main() -> None:
-    options = parser(__doc__, (*ORDINARY, *REAL, *WIDE))
-    options.add_argument("--seeds", type=int, default=3, help="how many to average, from --seed")
+    options = comparison(__doc__, (*ORDINARY, *REAL, *WIDE))
     options.add_argument("--centred", action="store_true", help="give the peers context too")
-    options.add_argument("--cache", help="a folder that keeps the peers' predictions")
     given = options.parse_args()
     peers = Memory(given.cache, verbose=0).cache(peer_probabilities)
 
@@ -53,10 +61,9 @@ def main() -> None:
         theirs = peers(given.data, name, seed, given.centred)
         return compare(table_of(given.data, name, seed), seed, theirs)
 
-    seeds = range(given.seed, given.seed + given.seeds)
     for group in GROUPS:
         if names := [name for name in group if name in given.sets]:
-            means = {name: sum(measure(name, s) for s in seeds) / len(seeds) for name in names}
+            means = {name: over_seeds(given, partial(measure, name)) for name in names}
             results = pd.DataFrame(means).T
             results.loc["geometric mean"] = results.filter(like="over").apply(geometric_mean)
             print_table(results)

@@ -19,7 +19,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 from statsmodels.duration.survfunc import CumIncidenceRight
 
-from benchmarks.folds import geometric_mean, parser, print_table
+from benchmarks.folds import comparison, geometric_mean, print_table, seeds_of
 from benchmarks.peers import preparation
 from tutelage import MetaGPClassifier, MetaGPSurvival
 
@@ -36,7 +36,7 @@ SETS = {
 }
 FOLDS, STEPS, LABELS = 3, 20, (20, 50)
 # A table is shuffled and split anew until this many rows are scored, or this many times.
-SCORED_ROWS, MOST_REPEATS = 5_000, 5
+LARGE_TABLE = 2_500  # rows, past which one fold is enough for the few labels
 PENALTIES, LEAVES, DEPTHS = (0.1, 1, 10, 100, 1_000), (5, 15, 50, 150), (1, 2, 4)
 
 
@@ -45,10 +45,6 @@ def read(data, name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = table.sample(frac=1, random_state=seed, ignore_index=True)
     X = table.drop(columns=["time", "event", "parent"], errors="ignore")
     return X, table[["time", "event"]]
-
-
-def repeats(data, name: str) -> int:
-    return min(-(-SCORED_ROWS // len(read(data, name, 0)[1])), MOST_REPEATS)
 
 
 def any_event(y: pd.DataFrame) -> np.ndarray:
@@ -152,7 +148,7 @@ def tuned(peer, Z, y, tasks, times):
     """The setting with the least score on held-out training tasks: one fold of many, else three."""
     had, followed = events_and_weights(y, times)
     folds, losses = [*GroupKFold(FOLDS).split(Z, groups=tasks)], Counter()
-    for train, test in folds[: 1 if len(y) > SCORED_ROWS / 2 else FOLDS]:
+    for train, test in folds[: 1 if len(y) > LARGE_TABLE else FOLDS]:
         for setting, risks in peer(Z[train], y.iloc[train], Z[test], times).items():
             losses[setting] += np.sum(followed[test] * (had[test] - risks) ** 2)
     return min(losses, key=losses.get)
@@ -247,13 +243,11 @@ def measure(data, name: str, seed: int, theirs) -> dict[str, float]:
 
 
 def main() -> None:
-    options = parser(__doc__, tuple(SETS))
-    options.add_argument("--cache", help="a folder that keeps the peers' predictions")
-    given, rows = options.parse_args(), {}
+    given, rows = comparison(__doc__, tuple(SETS)).parse_args(), {}
     warnings.simplefilter("ignore")
     peers = Memory(given.cache, verbose=0).cache(peer_risks)
     for name in given.sets:
-        cases = [(given.data, name, given.seed + k) for k in range(repeats(given.data, name))]
+        cases = [(given.data, name, seed) for seed in seeds_of(given)]
         rows[name] = pd.DataFrame([measure(*case, peers(*case)) for case in cases]).mean()
     results = pd.DataFrame(rows).T.rename_axis("table")
     results.insert(4, "over best", results[[f"over {peer}" for peer in PEERS]].max(axis=1))

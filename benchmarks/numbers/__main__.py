@@ -2,7 +2,7 @@
 
 from joblib import Memory
 
-from benchmarks.folds import parser
+from benchmarks.folds import comparison
 from benchmarks.numbers import amounts, labels, noise, quality, sleep, speed
 from benchmarks.numbers.tables import COUNTS, NUMBERS
 
@@ -16,12 +16,9 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    options = parser(__doc__, (*NUMBERS, *COUNTS))
+    options = comparison(__doc__, (*NUMBERS, *COUNTS))
     options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    options.add_argument("--seeds", type=int, default=2, help="how many to average, from --seed")
-    options.add_argument("--cache", help="a folder that keeps the peers' predictions")
     given = options.parse_args()
-    given.seeds = range(given.seed, given.seed + given.seeds)
     given.cache = Memory(given.cache, verbose=0).cache
     for part in given.parts:
         PARTS[part].report(given)

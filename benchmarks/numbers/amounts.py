@@ -1,5 +1,7 @@
 """Totals and deviance of amounts that are often zero, against Tweedie models."""
 
+from functools import partial
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import GridSearchCV, train_test_split
 
-from benchmarks.folds import FOLDS, geometric_mean, print_table, read_table
+from benchmarks.folds import FOLDS, geometric_mean, over_seeds, print_table, read_table
 from benchmarks.peers import preparation
 from tutelage import MetaGPRegressor
 
@@ -100,8 +102,7 @@ def compare(given, name: str, seed: int, known: bool) -> pd.Series:
 def report(given) -> None:
     for known, title in ((False, "Amounts at new tasks"), (True, "Amounts at known tasks")):
         means = {
-            name: sum(compare(given, name, seed, known) for seed in given.seeds) / len(given.seeds)
-            for name in AMOUNTS
+            name: over_seeds(given, partial(compare, given, name, known=known)) for name in AMOUNTS
         }
         results = pd.DataFrame(means.values(), list(means)).rename_axis(title)
         results.loc["geometric mean"] = results.filter(like="deviance").apply(geometric_mean)

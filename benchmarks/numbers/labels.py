@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from benchmarks.folds import Fold, geometric_mean, print_table
+from benchmarks.folds import Fold, geometric_mean, print_table, seeds_of
 from benchmarks.numbers.tables import (
     COUNTS,
     LEVELS,
@@ -119,7 +119,7 @@ def compare(given, name: str, seed: int) -> list[dict]:
 
 
 def report(given) -> None:
-    records = [r for name in given.sets for s in given.seeds for r in compare(given, name, s)]
+    records = [r for name in given.sets for s in seeds_of(given) for r in compare(given, name, s)]
     for size, rows in pd.DataFrame(records).groupby("labels"):
         table = rows.drop(columns="labels").groupby("table", sort=False).mean()
         table["over GPBoost"] = table["Tutelage"] / table["GPBoost"]

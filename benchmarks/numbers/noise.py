@@ -1,10 +1,12 @@
 """Whether intervals follow the noise: at the quietest rows, at the noisiest, and with exposure."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.stats import poisson
 
-from benchmarks.folds import print_table
+from benchmarks.folds import over_seeds, print_table
 from benchmarks.known_tasks import split
 from benchmarks.numbers.tables import fitted_folds, model_for
 from tutelage import MetaGPRegressor
@@ -48,9 +50,6 @@ def simulated(seed: int) -> pd.Series:
 
 
 def report(given) -> None:
-    means = {
-        name: sum(coverage(given.data, name, seed) for seed in given.seeds) / len(given.seeds)
-        for name in given.sets
-    }
+    means = {name: over_seeds(given, partial(coverage, given.data, name)) for name in given.sets}
     print_table(pd.DataFrame(means).T.rename_axis("Coverage, by fifth of the widths"))
     print_table((sum(map(simulated, range(5))) / 5).to_frame("Figure").rename_axis("Simulated"))

@@ -1,8 +1,10 @@
 """CRPS and coverage at tasks never seen, against pooled peers; and at known tasks."""
 
+from functools import partial
+
 import pandas as pd
 
-from benchmarks.folds import geometric_mean, print_table
+from benchmarks.folds import geometric_mean, over_seeds, print_table
 from benchmarks.known_tasks import split
 from benchmarks.numbers.peers import peer_quantiles
 from benchmarks.numbers.tables import LEVELS, fitted_folds, model_for, scores_by_task
@@ -29,10 +31,7 @@ def at_known_tasks(given, name: str, seed: int) -> pd.Series:
 
 
 def averaged(measure, given) -> pd.DataFrame:
-    means = {
-        name: sum(measure(given, name, seed) for seed in given.seeds) / len(given.seeds)
-        for name in given.sets
-    }
+    means = {name: over_seeds(given, partial(measure, given, name)) for name in given.sets}
     return pd.DataFrame(means).T
 
 
