@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import logit
 from sksurv.metrics import concordance_index_censored
 from sksurv.nonparametric import cumulative_incidence_competing_risks, kaplan_meier_estimator
@@ -65,6 +66,23 @@ def test_censoring_that_depends_on_the_site_biases_no_risk(plain):
     low, high = np.moveaxis(model.predict_risk_interval(X, TIMES), -1, 0)
     assert ((low <= truth) & (truth <= high)).mean() > 0.8
     assert (high - low).mean() < 0.25
+
+
+@pytest.mark.parametrize(
+    ("noise", "sites"),
+    [(stats.gumbel_l, 10), (stats.gumbel_l, 300), (stats.logistic(0, 0.7), 10), (stats.norm, 10)],
+    ids=["hazards", "hazards at small sites", "odds", "normal"],
+)
+def test_intervals_hold_the_true_risks_early_and_late_whatever_is_proportional(noise, sites):
+    rng, at = np.random.default_rng(0), np.array([0.1, 0.5, 3.0])
+    X = pd.DataFrame({"site": np.arange(3000) % sites, "x": rng.normal(size=3000)})
+    effects = X["x"].to_numpy() + rng.normal(0, 0.3, sites)[X["site"]]
+    times, ends = np.exp(noise.rvs(size=3000, random_state=rng) - effects), rng.uniform(0, 6, 3000)
+    model = fitted(X, pd.DataFrame({"time": np.minimum(times, ends), "event": times < ends}))
+    true = noise.cdf(np.log(at) + effects[:300, None])
+    low, high = np.moveaxis(model.predict_risk_interval(X[:300], at), -1, 0)
+    is_held = np.abs(true - np.clip(true, low, high)) < 0.005  # to which a link is right
+    assert is_held.mean(axis=0).min() > 0.8
 
 
 def test_causes_follow_aalen_johansen_rise_and_sum_to_any_event(competing):

@@ -19,10 +19,10 @@ from tutelage.gp.inference.gaussians import Gaussians, Population
 from tutelage.gp.inference.nesting import Nesting
 from tutelage.gp.inference.repeats import Repeats
 from tutelage.gp.inference.task_covariance import TaskCovariance
+from tutelage.gp.likelihoods.censored import Censored
 from tutelage.gp.likelihoods.classes import Probit, Softmax
 from tutelage.gp.likelihoods.count import Count
 from tutelage.gp.likelihoods.interval import Interval
-from tutelage.gp.likelihoods.periods import Censored
 from tutelage.gp.likelihoods.transform import Transform
 from tutelage.gp.mixture.ensemble import Ensemble
 from tutelage.gp.mixture.gate import Gate, Twins

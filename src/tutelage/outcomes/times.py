@@ -10,14 +10,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_ndtr, logit, ndtr, ndtri
+from scipy.special import logit, ndtri
 
 from tutelage._words import listed, quoted, require
 from tutelage.gp.arrays import Array, Indices, Mask, require_shapes
+from tutelage.gp.likelihoods.censored import Censored
 from tutelage.gp.likelihoods.classes import LEAST_PROBABILITY
 from tutelage.gp.likelihoods.interval import interval_targets
 from tutelage.gp.likelihoods.periods import (
-    Censored,
     by_cause,
     incidence,
     period_ends,
@@ -147,6 +147,11 @@ def read_times(times: Any, last: float, name: str = "times") -> Array:
     return given.astype(float)
 
 
+def _hazards(risks: Array) -> Array:
+    """The cumulative ones of a cause, from its risks were it the only one."""
+    return -np.log1p(-np.minimum(risks, 1 - np.finfo(float).eps))
+
+
 @dataclass(frozen=True)
 class Times(Outcome):
     """A label is code × len(ends) + place, where a place counts the periods that have passed.
@@ -166,6 +171,7 @@ class Times(Outcome):
     horizon: float
     censored: str | None = None  # the event that marks a censored row, if not 0
     event_column: str = "event"
+    link: str = "probit"
 
     def __post_init__(self) -> None:
         by_period = ((array, "causes periods") for array in (self.scores, self.events))
@@ -196,11 +202,12 @@ class Times(Outcome):
             [np.bincount(*each, periods) for each in zip(own, had * rows.weights, strict=True)],
             dtype=float,
         )
-        scores = learn_period_scores(rows.inputs, rows.tasks, places, had, rows.weights, periods)
+        given = rows.inputs, rows.tasks, places, had, rows.weights
+        scores, link = learn_period_scores(*given, periods)
         so_far = np.cumsum(events.sum(axis=0))
         median = self.ends[1 + np.searchsorted(so_far, so_far[-1] / 2)] - TOLERANCE * self.ends[-1]
         horizon = min(max(float(f"{median:.7g}"), 0.0), self.last)
-        return replace(self, scores=scores, events=events, horizon=horizon)
+        return replace(self, scores=scores, events=events, horizon=horizon, link=link)
 
     def read(self, y: Any, rows: pd.Index) -> Array:
         cells = label_cells(follow_up(y, self.censored), rows)
@@ -219,6 +226,10 @@ class Times(Outcome):
     def latents(self) -> int:
         return len(self.causes)
 
+    @property
+    def likelihood(self) -> Censored:
+        return Censored(link=self.link)
+
     def targets(self, labels: Array, offsets: Array) -> Array:
         each = map(score_intervals, self.scores, *self._by_cause(labels))
         return np.hstack([interval_targets(*ends) for ends in each])
@@ -232,10 +243,9 @@ class Times(Outcome):
         hazards = []
         for k, scores in enumerate(self._scores_up_to(places)):
             merged = MergedMixture.of(mixture.of_latent(k))
-            deviations = np.sqrt(merged.variances + merged.dispersions)
-            spared = (ndtr((merged.means - score) / deviations) for score in scores)
-            chances = np.column_stack([merged.average(each) for each in spared])
-            hazards.append(-np.log(np.clip(chances, np.finfo(float).tiny, 1.0)))
+            belief = merged.means, merged.variances, merged.dispersions
+            risks = [merged.average(self.likelihood.cdf(score, *belief)) for score in scores]
+            hazards.append(_hazards(np.column_stack(risks)))
         return np.moveaxis(incidence(np.array(hazards), places), 0, 1)
 
     def risk_intervals(self, mixture: PredictiveMixture, places: Array, coverage: float) -> Array:
@@ -248,10 +258,11 @@ class Times(Outcome):
         # The log of a cumulative hazard has about the variance 1 / events.
         so_far = np.cumsum(self.events, axis=1)[:, None, : scores.shape[1]]
         factors = np.exp(ndtri(errors)[..., None] / np.sqrt(so_far + 1))
-        deviations, found = np.sqrt(mixture.dispersions())[:, None, None], []
+        dispersions, found = mixture.dispersions()[:, None, None], []
         for rows in chunks(len(mixture), factors.size, least=1):
-            apart = (latents[:, rows, :, None] - scores[:, None, None]) / deviations[rows]
-            hazards = np.maximum.accumulate(-log_ndtr(apart) * factors[:, None], axis=-1)
+            belief = latents[:, rows, :, None], np.zeros(1), dispersions[rows]
+            risks = self.likelihood.cdf(scores[:, None, None], *belief)
+            hazards = np.maximum.accumulate(_hazards(risks) * factors[:, None], axis=-1)
             tails = (1 - coverage) / 2, (1 + coverage) / 2
             found.append(np.quantile(incidence(hazards, places), tails, axis=2, method="hazen").T)
         ends = np.concatenate(found, axis=1).transpose(1, 2, 0, 3)

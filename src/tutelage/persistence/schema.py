@@ -145,6 +145,9 @@ class Counts(Record):
     highest: Annotated[float, Field(ge=0, le=40)]
 
 
+Link = Literal["probit", "logit", "cloglog"]
+
+
 class Times(Record):
     kind: Literal["times"]
     causes: list[str]
@@ -156,6 +159,7 @@ class Times(Record):
     horizon: float
     censored: str | None
     event_column: str
+    link: Link
 
 
 class Table(Record):
@@ -230,6 +234,7 @@ class Interval(Record):
 class Censored(Record):
     kind: Literal["censored"]
     tail: Positive
+    link: Link
 
 
 class NegativeBinomial(Record):

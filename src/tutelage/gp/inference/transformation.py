@@ -4,10 +4,12 @@ h is linear in the widths of its pieces, so the log posterior is concave but for
 Newton's method finds them together with β and u. The prior variances follow MacKay's updates.
 """
 
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from tutelage.gp.arrays import Array, Indices, invert_in_place
 from tutelage.gp.inference.dispersion import Noise, NoisyRows
@@ -22,6 +24,7 @@ from tutelage.gp.rows import Observations
 
 MOST_STEPS, TOLERANCE = 40, 0.05  # on the gain in the log posterior that a step promises
 MOST_FALL, MOST_RISE = 0.7, 2.0  # of a width in one step, as a share of it
+MOST_FLATTENING = 0.95
 VARIANCE_RANGE = 1e-4, 1e6
 TERM_COST = 6.0  # in log evidence, of each term of the noise's model
 
@@ -61,22 +64,11 @@ class MixedFit:
 
 
 def fit_mixed(rows: Rows, design: Design) -> MixedFit:
-    model = _Model(rows, design)
-    model.settle()
-    observations = Observations(model.targets(), rows.weights, np.zeros(len(rows.weights)))
-    belief = model.means[None], np.zeros(1), np.ones(1)
-    if noise := Noise.even().learned(NoisyRows(Interval(), observations, rows.inputs, belief)):
-        model.scales = model.scales * noise(rows.inputs)
-        model.settle()
-    slope = float(model.weights[-1])
-    usual = model.means - slope * rows.offsets
-    centre = float(np.average(usual, weights=rows.weights))
-    variance = np.average((usual - centre) ** 2 + model.scales, weights=rows.weights)
-    found = MixedFit(model.widths, slope, centre, float(np.sqrt(variance)), model.log_evidence)
-    return replace(found, log_evidence=found.log_evidence - TERM_COST * len(noise))
+    """With normal noise."""
+    return MixedModel(rows, design).under(Interval()).finished()
 
 
-class _Model:
+class MixedModel:
     def __init__(self, rows: Rows, design: Design) -> None:
         self.rows, self.design, count = rows, design, len(rows.weights)
         self.open = np.isinf(design.lower[:, 0]), np.isinf(design.upper[:, 0])
@@ -91,7 +83,35 @@ class _Model:
             (self.lower + self.upper) @ self.widths / 2, weights=rows.weights
         )
         self.variances, self.task_variance = np.full(rows.groups.max() + 1, 0.1), 0.3
+        self.likelihood = Interval()
         self.log_evidence = -np.inf
+
+    def under(self, likelihood: Interval) -> "MixedModel":
+        """A copy that has gone on from here to its mode under this noise."""
+        model = copy(self)
+        model.likelihood = likelihood
+        for _ in range(MOST_STEPS):
+            before = model.log_evidence
+            if model._step() < TOLERANCE > abs(model.log_evidence - before):
+                break
+        return model
+
+    def finished(self) -> MixedFit:
+        """From its mode, once the noise may depend on the row."""
+        rows, model = self.rows, self
+        observations = Observations(self.targets(), rows.weights, np.zeros(len(rows.weights)))
+        belief = self.means[None], np.zeros(1), np.ones(1)
+        noisy = NoisyRows(self.likelihood, observations, rows.inputs, belief)
+        if noise := Noise.even().learned(noisy):
+            model = copy(self)
+            model.scales = self.scales * noise(rows.inputs)
+            model = model.under(self.likelihood)
+        slope = float(model.weights[-1])
+        usual = model.means - slope * rows.offsets
+        centre = float(np.average(usual, weights=rows.weights))
+        variance = np.average((usual - centre) ** 2 + model.scales, weights=rows.weights)
+        log_evidence = model.log_evidence - TERM_COST * len(noise)
+        return MixedFit(model.widths, slope, centre, float(np.sqrt(variance)), log_evidence)
 
     @property
     def means(self) -> Array:
@@ -104,23 +124,25 @@ class _Model:
         targets[-1] = self.scales
         return targets
 
-    def settle(self) -> None:
-        for _ in range(MOST_STEPS):
-            before = self.log_evidence
-            if self._step() < TOLERANCE > abs(self.log_evidence - before):
-                break
-
     def _derivatives(self) -> tuple[Array, Array]:
         """Of each row's log likelihood in its two ends: the gradients, and minus the Hessian."""
         (lower, upper, _), deviations = self.targets()[:, 0], np.sqrt(self.scales)
         a, b = ((end - self.means) / deviations for end in (lower, upper))
-        trust = self.rows.weights / np.maximum((np.clip(0.0, a, b) / Interval().tail) ** 2, 1.0)
+        trust = self.rows.weights / np.maximum((np.clip(0.0, a, b) / self.likelihood.tail) ** 2, 1)
         is_point, distance = self.design.slopes.any(axis=1), a
-        a = np.clip(a, -2 * FARTHEST, FARTHEST)
-        b = np.clip(np.maximum(b, -FARTHEST), a + NARROWEST, 2 * FARTHEST)
-        _, at_a, at_b = truncated(a, b)
-        gradients = np.array([-at_a, at_b])
-        hessians = np.array([at_a * (at_a - a), -at_a * at_b, at_b * (at_b + b)])
+        priors, centres, spreads = np.transpose(self.likelihood.components)[..., None]
+        a = np.clip((a - centres) / spreads, -2 * FARTHEST, FARTHEST)
+        b = np.clip(np.maximum((b - centres) / spreads, -FARTHEST), a + NARROWEST, 2 * FARTHEST)
+        log_masses, at_a, at_b = truncated(a, b)
+        shares = softmax(np.log(priors) + log_masses, axis=0)
+        gradients = np.sum(shares / spreads * [-at_a, at_b], axis=1)
+        bends = [at_a * (at_a - a), -at_a * at_b, at_b * (at_b + b)]
+        hessians = np.sum(shares / spreads**2 * bends, axis=1)
+        # Doubt about a row's component flattens it in the mean. It is never left quite flat.
+        doubts = np.sum(shares * ((at_b - at_a) / spreads - gradients.sum(axis=0)) ** 2, axis=0)
+        crossed = hessians[:2] + hessians[1:]
+        curvatures = np.maximum(crossed.sum(axis=0), np.maximum(doubts / MOST_FLATTENING, 1e-30))
+        hessians -= doubts / curvatures**2 * crossed[[0, 0, 1]] * crossed[[0, 1, 1]]
         gradients[:, is_point], hessians[:, is_point] = 0.0, 0.0
         gradients[0, is_point], hessians[0, is_point] = -distance[is_point], 1.0
         return gradients * trust / deviations, hessians * trust / self.scales
@@ -153,7 +175,7 @@ class _Model:
         level_step = (in_levels - ties @ step) / task_precisions
 
         # Laplace's approximation, in the log widths.
-        fit = Interval().tilt(self.targets(), self.means[None], np.zeros(1), np.ones(1))
+        fit = self.likelihood.at_point(self.targets(), self.means[None], np.ones(1))
         slopes = design.slopes @ widths
         spectrum = np.linalg.eigvalsh(design.prior)
         penalty = precisions @ self.weights**2 + self.levels @ self.levels / self.task_variance

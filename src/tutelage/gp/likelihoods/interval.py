@@ -17,6 +17,9 @@ LOG_ROOT = 0.5 * float(np.log(2 * np.pi))
 # In standard deviations. Digits would cancel in a narrower interval, or in one farther away.
 NARROWEST, FARTHEST = 1e-5, 100.0
 
+Mixture = tuple[tuple[float, float, float], ...]  # each normal's weight, mean and deviation
+NORMAL: Mixture = ((1.0, 0.0, 1.0),)
+
 
 def interval_targets(lower: Array, upper: Array) -> Array:
     """For rows with the usual noise. A point has equal ends."""
@@ -32,14 +35,14 @@ def truncated(a: Array, b: Array) -> tuple[Array, Array, Array]:
     return log_mass, at_a, at_b
 
 
-def _information(a: Array, b: Array, spread: Array) -> Array:
+def noise_information(a: Array, b: Array, spread: Array) -> Array:
     """About Fisher's, in the log variance. A label does not say what the other intervals were.
 
     So one that is open on a side is taken to have had points on the other, as a zero has.
     """
     t = np.clip(np.where(a < -FARTHEST, b, -a), -5.0, 8.0)
     density, inside = np.exp(-0.5 * t * t - LOG_ROOT), ndtr(t)
-    censored = (t * density) ** 2 / inside + 2 * (1 - inside) + density * (t**3 + t)
+    censored = (t * density) ** 2 / inside + 2 * (1 - inside) + density * t * (t * t + 1)
     return np.where(b - a > FARTHEST, censored / 4, 0.5 * (1 - spread) ** 2)
 
 
@@ -56,6 +59,11 @@ class Interval(NumericLikelihood):
     dispersion_range = (1e-5, 100.0)
 
     tail: float = 4.0
+
+    @property
+    def components(self) -> Mixture:
+        """Of the noise, at a dispersion of one."""
+        return NORMAL
 
     def tilt(self, targets: Array, mean: Array, variance: Array, dispersion: Array) -> Tilt:
         lower, upper, scales = targets
@@ -77,7 +85,7 @@ class Interval(NumericLikelihood):
             log_mass[wide] = log_inside + 0.5 * near**2
             first[wide], second[wide] = at_a - at_b - near, 1 + a * at_a - b * at_b - near**2
             spread[wide] = np.clip(1 + a * at_a - b * at_b - (at_a - at_b) ** 2, 0.0, 1.0)
-            information[wide] = _information(a, b, spread[wide])
+            information[wide] = noise_information(a, b, spread[wide])
         stretch = 0.5 * (second + capped - 1)  # the derivative in the log of the total variance
         return Tilt(
             log_mass - 0.5 * capped * (1 + np.log(excess)),

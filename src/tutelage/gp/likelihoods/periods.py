@@ -8,24 +8,11 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from tutelage.gp.arrays import Array, Mask
-from tutelage.gp.likelihoods.interval import Interval
-from tutelage.gp.rows import Observations
 from tutelage.gp.summaries import LEAST_ROWS
 
 MOST_PERIODS = 30  # for the events that are in no pile
 PILE_SHARE = 0.02  # of the events, from which those at one time have a period to themselves
 LEAST_WIDTH = 1e-4  # in scores, of a period with no events
-
-
-class Censored(Interval):
-    """For scores on which a quick model's noise is one, so that learning starts there.
-
-    From less, the private functions of small tasks would take up the rest of the noise, and
-    censored rows say too little to give it back.
-    """
-
-    def first_log_dispersion(self, observations: Observations) -> float:
-        return 0.0
 
 
 def period_ends(times: Array, is_event: Mask, weights: Array, tolerance: float) -> Array:

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 
 from tutelage.gp.arrays import Array, Indices, Mask
-from tutelage.gp.inference.transformation import Design, MixedFit, Rows, fit_mixed
+from tutelage.gp.inference.transformation import Design, MixedFit, MixedModel, Rows, fit_mixed
+from tutelage.gp.likelihoods.censored import LINKS, Censored
 from tutelage.gp.likelihoods.periods import life_table, score_intervals
 from tutelage.gp.likelihoods.transform import Transform
 from tutelage.gp.sampling import fingerprints
@@ -62,15 +63,15 @@ def learn_cuts(inputs: Array, tasks: Indices, ranks: Array, weights: Array) -> A
 
 def learn_period_scores(
     inputs: Array, tasks: Indices, places: Array, had: Mask, weights: Array, periods: int
-) -> Array:
-    """At each period's end, for each cause. `places` and `had` are of shape (causes, rows).
+) -> tuple[Array, str]:
+    """Each cause's score at each period's end, and their link. `had` is of shape (causes, rows).
 
-    They are a smooth stretch of the life table's, on which each cause's noise is one.
+    The scores are a smooth stretch of the life table's, on which each cause's noise is one.
     """
     steps = np.diff(np.eye(periods)[1:], axis=0)
     prior = steps.T @ steps / STRETCH_SD**2 + np.eye(periods) / LEVEL_SD**2
     prior[0, 0] = JUMP**-2  # the first piece is one fixed unit, for what lies in the first period
-    fits = []
+    models = []
     for seen, own in zip(places, had, strict=True):
         order = np.where(own, seen, periods + seen)
         sample, rows = _sample(inputs, tasks, order, weights, np.zeros(len(order)))
@@ -81,8 +82,13 @@ def learn_period_scores(
         passed = np.concatenate([np.minimum(ends - table[0], 0), passed], axis=-1)
         lower, upper = np.where(np.isinf(ends), ends, passed)
         design = Design(lower, upper, np.zeros(lower.shape), start, np.log(start), prior)
-        fits.append(fit_mixed(rows, design))
-    return np.array([np.cumsum(fit.widths) - fit.widths[0] - fit.centre for fit in fits])
+        models.append(MixedModel(rows, design).under(Censored()))
+    tried = {link: [model.under(Censored(link=link)) for model in models] for link in LINKS}
+    totals = np.array([sum(model.log_evidence for model in own) for own in tried.values()])
+    totals[0] += LEAST_GAIN  # for the probit, which is the cheapest to fit with
+    link = list(LINKS)[totals.argmax()]
+    fits = [model.finished() for model in tried[link]]
+    return np.array([np.cumsum(fit.widths) - fit.widths[0] - fit.centre for fit in fits]), link
 
 
 def learn_transform(
