@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tutelage import CMTMCClassifier
+from tutelage import CMTMCClassifier, MetaGPClassifier, evaluate
+from tutelage.datasets import make_toy_one
 from tutelage.report import Table, teaching
+from tutelage.report.evaluation import DemoCase, demo_page
 from tutelage.report.inspection import inspection_page
 from tutelage.report.teaching import TaskLesson, lesson_part, lessons_page, teaching_page
 from tutelage.teaching import BetaBernoulli, Lesson, teach
@@ -159,3 +161,11 @@ def test_control_codes_are_spelt_out(site):
     html = inspection_page(site.model, site.X.assign(task="a\x1b[2J\u202e\x00b"))
     assert r"a\x1b[2J\u202e\x00b" in html
     assert not set("\x1b\u202e\x00") & set(html)
+
+
+def test_the_demo_opens_with_the_share_by_which_the_model_is_better(site):
+    X, y = make_toy_one(rows_per_task=60, random_state=0)
+    result = evaluate(MetaGPClassifier("task", random_state=0), X, y, cv=3)
+    best = result.summary.loc[list(result.baselines)].sort_values("log_loss").iloc[0]
+    heading = Parsed(demo_page([DemoCase("Toy", "", result, site.model, site.X)])).heading
+    assert heading.endswith(f"error is {best['difference'] / best['log_loss']:.0%} lower on Toy.")

@@ -12,6 +12,7 @@ from tutelage.evaluation.outcomes.base import CLOSE
 from tutelage.evaluation.statistics import Groups, ratio
 from tutelage.evaluation.statistics.pooling import CONFIDENCE
 from tutelage.evaluation.tables import FEWEST_ROWS, Study
+from tutelage.gp.arrays import Array
 
 FEWEST_TASKS = 5
 FULL_TASK = 10  # rows. A smaller task counts in part towards FEWEST_TASKS.
@@ -50,6 +51,12 @@ class Findings:
             return winner, f"{extent}, {self._against_supplied()}."
         second = f" {self._against_supplied()}." if supplied else ""
         return winner, f"{self._against_pooling()}.{second[:2].upper()}{second[2:]}"
+
+    def margin(self) -> str:
+        """How the model's error stands to that of the best pooled method, in a few words."""
+        if self.verdict()[0] is None:
+            return "not clearly different"
+        return _change(self._shares(self._contest(self.study.named("pooled"))[1])[0])
 
     def on_average(self) -> str:
         """Whether the model is right on average."""
@@ -300,15 +307,18 @@ class Findings:
             finding = f"the model beats {name}{' and your other baselines' if supplied[1:] else ''}"
         return f"{finding}: {self._comparison(rival)}"
 
-    def _comparison(self, rival: str, called: str = "") -> str:
-        """The pooled difference, as a share of the rival's mean loss."""
+    def _shares(self, rival: str) -> Array:
+        """The pooled difference and its interval, as shares of the rival's mean loss."""
         row, loss = self.study.summary.loc[rival], self.study.outcome.scores[0]
         differences = row[["difference", "difference_low", "difference_high"]].to_numpy(float)
-        shares = np.minimum(ratio(differences, row[loss.key]), 1)
+        return np.minimum(ratio(differences, row[loss.key]), 1)
+
+    def _comparison(self, rival: str, called: str = "") -> str:
+        shares, loss = self._shares(rival), self.study.outcome.scores[0]
         error = f"the model's error ({loss.name}) is"
         if np.isnan(shares[0]):
             return f"{error} {self.study.summary.iloc[0, 0]:{self.study.spec(loss)}}"
-        share, *ends = (f"{_percent(abs(s))} {'higher' if s < 0 else 'lower'}" for s in shares)
+        share, *ends = map(_change, shares)
         first, last = ends[:: -1 if shares[0] < 0 else 1]
         first = first.split()[0] if shares[1] * shares[2] > 0 else first  # "2% to 5% lower"
         interval = "" if np.isnan(shares).any() else f"{first} to {last}"
@@ -348,8 +358,9 @@ def _joined(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def _percent(share: float) -> str:
-    return f"{share:,.{0 if share >= 0.1 else 1 if share >= 0.001 else 2}%}"
+def _change(fall: float) -> str:
+    digits = 0 if abs(fall) >= 0.1 else 1 if abs(fall) >= 0.001 else 2
+    return f"{abs(fall):,.{digits}%} {'higher' if fall < 0 else 'lower'}"
 
 
 def _interval(ends: str) -> str:

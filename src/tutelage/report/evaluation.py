@@ -6,6 +6,7 @@ from typing import Any
 
 from tutelage import plots
 from tutelage.evaluation import Evaluation, tables
+from tutelage.evaluation.findings import Findings
 from tutelage.evaluation.measures import DIFFERENCE
 from tutelage.models.base import TaskEstimator
 from tutelage.plots.evaluation import MOST_NAMED
@@ -111,14 +112,6 @@ def demo_page(cases: Sequence[DemoCase]) -> str:
 def _finding(cases: Sequence[DemoCase]) -> str:
     names: dict[str, list[str]] = {}
     for case in cases:
-        names.setdefault(_outcome(case.evaluation), []).append(case.name)
-    clauses = [f"{outcome} on {' and '.join(where)}" for outcome, where in names.items()]
-    return f"With whole tasks held out, {'; '.join(clauses)}."
-
-
-def _outcome(evaluation: Evaluation) -> str:
-    if evaluation.winner is None:
-        return "there is no clear winner"
-    if evaluation.winner in evaluation.baselines:
-        return f"{evaluation.winner} beats the model"
-    return "the model beats every pooled baseline"
+        names.setdefault(Findings(case.evaluation.study).margin(), []).append(case.name)
+    clauses = "; ".join(f"{margin} on {' and '.join(where)}" for margin, where in names.items())
+    return f"Against the best method that ignores the tasks, the model's error is {clauses}."
