@@ -69,11 +69,15 @@ def test_censoring_that_depends_on_the_site_biases_no_risk(plain):
 
 
 @pytest.mark.parametrize(
-    ("noise", "sites"),
-    [(stats.gumbel_l, 10), (stats.gumbel_l, 300), (stats.logistic(0, 0.7), 10), (stats.norm, 10)],
-    ids=["hazards", "hazards at small sites", "odds", "normal"],
+    ("link", "noise", "sites"),
+    [
+        ("cloglog", stats.gumbel_l, 10),
+        ("cloglog", stats.gumbel_l, 300),
+        ("logit", stats.logistic(0, 0.7), 10),
+        ("probit", stats.norm, 10),
+    ],
 )
-def test_intervals_hold_the_true_risks_early_and_late_whatever_is_proportional(noise, sites):
+def test_it_finds_the_link_and_its_intervals_hold_the_risks_early_and_late(link, noise, sites):
     rng, at = np.random.default_rng(0), np.array([0.1, 0.5, 3.0])
     X = pd.DataFrame({"site": np.arange(3000) % sites, "x": rng.normal(size=3000)})
     effects = X["x"].to_numpy() + rng.normal(0, 0.3, sites)[X["site"]]
@@ -82,6 +86,7 @@ def test_intervals_hold_the_true_risks_early_and_late_whatever_is_proportional(n
     true = noise.cdf(np.log(at) + effects[:300, None])
     low, high = np.moveaxis(model.predict_risk_interval(X[:300], at), -1, 0)
     is_held = np.abs(true - np.clip(true, low, high)) < 0.005  # to which a link is right
+    assert model.link_ == link
     assert is_held.mean(axis=0).min() > 0.8
 
 

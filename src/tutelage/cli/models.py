@@ -216,7 +216,7 @@ def _describe_outcome(model: Any) -> str:
         each = ", ".join(f"{count:,.0f} of {quoted(cause)}" for cause, count in counts.items())
         return (
             f"{counted(round(counts.sum()), 'event')} ({each}), with follow-up to "
-            f"{model.last_time_:g} in {quoted(schema.label)}"
+            f"{model.last_time_:g} in {quoted(schema.label)}, and a {model.link_} link"
         )
     name = f" {quoted(schema.label)}" if schema.label else ""
     exposure = f", with the exposure {quoted(schema.exposure)}" if schema.exposure else ""

@@ -321,8 +321,12 @@ def predict_folds(
 
 
 def _run(fit: Callable[[Plan, Split], Any], plan: Plan, split: Split) -> Any:
-    """That a rare category is missing from one fold's training rows is no fault of the table."""
+    """That a rare category is missing from one fold's training rows is no fault of the table.
+
+    And to a pooled model, which is not told the tasks, each may look like a repeated unit.
+    """
     with warnings.catch_warnings(action="ignore", category=UnfamiliarValueWarning):
+        warnings.filterwarnings("ignore", "Rows that agree in .* seem to be of one unit")
         return fit(plan, split)
 
 

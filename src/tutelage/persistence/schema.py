@@ -466,7 +466,8 @@ class Gaps(Record):
 
 
 class Repeats(Record):
-    fixed: Integers
+    measured: Integers
+    indicators: Integers
     correlation: Share
 
 

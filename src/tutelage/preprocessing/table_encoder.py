@@ -34,6 +34,10 @@ class TableEncoder:
     def sources(self) -> dict[str | None, int]:
         return {task: position for position, task in enumerate(self.tasks)}
 
+    def names_of(self, inputs: Indices) -> list[str]:
+        """Of the columns behind these inputs, in their order."""
+        return [self.schema.columns[k].name for k in np.unique(self.encoder.columns[inputs])]
+
     def offsets(self, frame: pd.DataFrame) -> Array:
         """Each row's log exposure, plus the outcome's `log_rate`, for an aligned frame."""
         offsets = np.full(len(frame), self.outcome.log_rate)

@@ -118,7 +118,8 @@ def _job(model: TaskEstimator[Any]) -> str:
         return f"tells {len(model.classes_)} classes apart"
     if hasattr(model, "causes_"):
         causes = f", from {listed(model.causes_)}," if model.causes_[1:].size else ""
-        return f"predicts the risk of an event{causes} by any time up to {model.last_time_:g}"
+        reach = f"by any time up to {model.last_time_:g}, with a {model.link_} link"
+        return f"predicts the risk of an event{causes} {reach}"
     schema, kind = model.schema_, "count" if model.family == "count" else "number"
     what = f"the {kind} {quoted(schema.label)}" if schema.label else f"a {kind}"
     return f"predicts {what}" + (

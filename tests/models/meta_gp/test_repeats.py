@@ -9,6 +9,8 @@ from scipy.special import expit, ndtr
 from tutelage import MetaGPClassifier, MetaGPRegressor, MetaGPSurvival, load
 from tutelage.models.meta_gp.composition import Composition
 
+pytestmark = pytest.mark.filterwarnings("ignore:Rows that agree in")
+
 FIXED = ["age", "height", "weight"]
 OWN, NOISE = 1.0, 0.5  # the deviations of a patient's own level, and of a visit
 
@@ -33,7 +35,8 @@ def error(found, truth):
 
 @pytest.fixture(scope="module")
 def regressor():
-    return MetaGPRegressor("ward", random_state=0).fit(*measured(0)[:2])
+    with pytest.warns(UserWarning, match="'age', 'height', 'weight' seem to be of one unit"):
+        return MetaGPRegressor("ward", random_state=0).fit(*measured(0)[:2])
 
 
 def test_it_finds_the_columns_that_stay_fixed_and_the_correlation(regressor):
@@ -72,6 +75,34 @@ def test_one_patients_many_labels_move_a_site_as_one_patient_should(regressor):
     before = regressor.predict(X_new)
     one, all_of_them = (regressor.adapt(X[:n], y[:n]).predict(X_new) - before for n in (1, 40))
     assert abs(all_of_them.mean() - one.mean()) < 0.25 * OWN
+
+
+def test_patients_whose_fixed_columns_a_site_never_records_each_count(regressor):
+    X, y, _ = measured(2, patients=300, wards=["new"], each=1)
+    X[FIXED] = np.nan
+    assert regressor.adapt(X, y + 2).predict(X).mean() == pytest.approx(y.mean() + 2, abs=0.2)
+
+
+@pytest.mark.parametrize("blank", ["cells", "patients", "a ward"])
+def test_gaps_neither_split_a_patient_nor_join_several(blank):
+    (X, y, _), (X_new, _, said) = measured(0), measured(1, wards=range(5), each=1)
+    rng = np.random.default_rng(0)
+    gaps = {
+        "cells": rng.random((len(X), 3)) < [0, 0.1, 0.1],
+        "patients": (rng.random((300, 1)) < 0.3).repeat(5, axis=0),
+        "a ward": X[["ward"]].to_numpy() == 5,
+    }
+    X[FIXED] = np.where(gaps[blank], np.nan, X[FIXED])
+    model = MetaGPRegressor("ward", random_state=0).fit(X, y)
+    assert Composition.of(model).unit_columns == FIXED
+    assert error(model.predict(X_new), said) < 0.35
+
+
+def test_stores_with_many_weeks_are_still_forecast_from_their_own():
+    X, said, own = visits(0, patients=100, each=24)
+    y, past = np.random.default_rng(0).normal(said + own, NOISE), X.index % 24 < 20
+    model = MetaGPRegressor("ward", random_state=0).fit(X[past], y[past])
+    assert error(model.predict(X[~past]), (said + own)[~past]) < 0.2
 
 
 def test_a_saved_model_adapts_as_it_did(regressor, tmp_path):

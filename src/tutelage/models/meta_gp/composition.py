@@ -46,14 +46,13 @@ class Composition:
         }
         members = pd.DataFrame({"member": kinds, "description": map(DESCRIPTIONS.get, kinds)})
         labels = {data.task: len(data.labels) for data in engine.adapted}
-        owners = model._table.encoder.columns[engine.repeats.fixed if engine.repeats else []]
         return cls(
             members.assign(**{name: own.sum(axis=1) for name, own in weights.items()}),
             None if ensemble.gate is None else ensemble.gate.temperature,
             float(weights["new"][:, GATED].sum()),
             labels if engine.fixed is None else {only: engine.fixed.labels},
             None if only is None else only or NO_ID_NAME,
-            [model.schema_.columns[owner].name for owner in sorted(set(owners))],
+            model._table.names_of(engine.repeats.fixed) if engine.repeats else [],
             engine.repeats.correlation if engine.repeats else None,
         )
 

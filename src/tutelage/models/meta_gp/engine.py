@@ -308,7 +308,9 @@ class MetaEngine:
     def _taken_in(self, outcome: Outcome, filled: Array, data: AdaptationData) -> Observations:
         """The labels that `adapt` was given, whose rows are these once their gaps are filled."""
         labels = self.observations(outcome, filled, data.labels, data.offsets)
-        return self.repeats.discounted(labels, data.labelled) if self.repeats else labels
+        if self.repeats is None:
+            return labels
+        return self.repeats.discounted(labels, data.labelled * (data.labelled < AHEAD))
 
     def _unmeasured(self, batch: Batch, rows: Array) -> Indices:
         return np.setdiff1d(self.gaps.unmeasured(rows), batch.usual_gaps)

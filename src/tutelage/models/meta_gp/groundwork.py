@@ -1,10 +1,12 @@
 """The plain kernel, and what is learned with it for every member: repeats, parents and noise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import methodcaller
 
 import numpy as np
 
+from tutelage._words import listed, notice
 from tutelage.gp.bases.base import Basis
 from tutelage.gp.inference.dispersion import Noise
 from tutelage.gp.inference.repeats import Repeats
@@ -17,10 +19,11 @@ from tutelage.gp.training.kernel_fit import (
     learn_noise,
 )
 from tutelage.gp.training.nesting_fit import fit_nesting
-from tutelage.gp.training.repeats_fit import fit_repeats
+from tutelage.gp.training.repeats_fit import find_units, fit_correlation
 from tutelage.gp.training.sources import MOST_SAMPLE, Sources
 from tutelage.models.meta_gp.all_rows import Sampled
 from tutelage.models.meta_gp.parents import Parents, family_tree
+from tutelage.preprocessing.table_encoder import TableEncoder
 from tutelage.preprocessing.training import Training
 
 LEAST_OF_SOURCE = 8  # rows, on average, from which the parents are learned
@@ -29,7 +32,7 @@ LEAST_OF_SOURCE = 8  # rows, on average, from which the parents are learned
 @dataclass(frozen=True)
 class Groundwork:
     fit: KernelFit
-    rows: Sampled  # with the weights, offsets and noise that the next three give them
+    rows: Sampled  # discounted for repeats, offset by parents, and scaled for noise
     repeats: Repeats | None
     parents: Parents | None
     noise: Noise
@@ -50,7 +53,7 @@ def lay_groundwork(
         given = likelihood, own.inputs, own.rows, own.observations
         return learn_kernel(*given, measured=measured, rank=rank, points=points, rng=rng)
 
-    if repeats := fit_repeats(rows.sample, np.flatnonzero(~table.encoder.derived), kernel_of):
+    if repeats := _repeats(table, rows, kernel_of):
         rows = rows.changed(methodcaller("discounted", repeats))
 
     parents = None
@@ -76,3 +79,19 @@ def lay_groundwork(
     if noise := learn_noise(fit):
         rows = rows.changed(methodcaller("with_noise", noise))
     return Groundwork(fit, rows, repeats, parents, noise)
+
+
+def _repeats(
+    table: TableEncoder, rows: Sampled, kernel_of: Callable[[Sources], KernelFit]
+) -> Repeats | None:
+    encoder = table.encoder
+    measured = np.flatnonzero(encoder.numeric & ~encoder.derived)
+    indicators = np.flatnonzero([item.level is not None for item in encoder.inputs])
+    found = find_units(rows.sample, rows.everything.sizes, measured, indicators)
+    if repeats := found and fit_correlation(rows.sample, found, kernel_of):
+        notice(
+            f"Rows that agree in {listed(table.names_of(repeats.fixed))} seem to be of one unit, "
+            "such as a patient, so they count for less, and every unit is predicted as new. To "
+            "predict more rows of the same units, give their id as a category."
+        )
+    return repeats

@@ -57,6 +57,8 @@ class MetaGPSurvival(MetaGP):
     event_counts_ : Series of shape (causes,)
         The weighted count of each.
     horizon_ : float
+    link_ : {"probit", "logit", "cloglog"}
+        That which the evidence chose. The last two are proportional odds and hazards.
     last_time_ : float
         The latest time at which a risk is given: the last follow-up, rounded up.
     tasks_ : ndarray of shape (sources,)
@@ -233,6 +235,10 @@ class MetaGPSurvival(MetaGP):
     @property
     def last_time_(self) -> float:
         return self._outcome.last
+
+    @property
+    def link_(self) -> str:
+        return self._outcome.link
 
     @property
     def _outcome(self) -> Times:
