@@ -35,7 +35,6 @@ SETS = {
     "lung": 500,
 }
 FOLDS, STEPS, LABELS = 3, 20, (20, 50)
-# A table is shuffled and split anew until this many rows are scored, or this many times.
 LARGE_TABLE = 2_500  # rows, past which one fold is enough for the few labels
 PENALTIES, LEAVES, DEPTHS = (0.1, 1, 10, 100, 1_000), (5, 15, 50, 150), (1, 2, 4)
 
