@@ -145,7 +145,8 @@ def main() -> None:
     peers = Memory(given.cache, verbose=0).cache(peer_loss)
 
     def compare(name: str, held: str, seed: int) -> pd.Series:
-        return measure(*(case := (given.data, name, seed, held)), peers(*case))
+        case = given.data, name, seed, held
+        return measure(*case, peers(*case))
 
     simulated = sum(map(risk_coverage, range(SIMULATIONS))) / SIMULATIONS
     for held, title in (("task", "In known parents"), ("parent", "In new parents")):

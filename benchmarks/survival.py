@@ -35,7 +35,7 @@ SETS = {
     "lung": 500,
 }
 FOLDS, STEPS, LABELS = 3, 20, (20, 50)
-LARGE_TABLE = 2_500  # rows, past which one fold is enough for the few labels
+LARGE_TABLE = 2_500  # rows, past which one fold is enough to tune a peer
 PENALTIES, LEAVES, DEPTHS = (0.1, 1, 10, 100, 1_000), (5, 15, 50, 150), (1, 2, 4)
 
 

@@ -225,6 +225,11 @@ class Encoder:
         """Which come from the calendar or from labels, and say nothing of what a task is like."""
         return np.array([item.derived is not None for item in self.inputs])
 
+    @property
+    def plain_numbers(self) -> Indices:
+        """The measurements that are not derived."""
+        return np.flatnonzero(self.numeric & ~self.derived)
+
     @cached_property
     def spans(self) -> dict[int, Span]:
         """By input."""

@@ -71,7 +71,8 @@ class ActiveExperts:
             score, shares = rounded(score, COARSENESS), softmax(log_priors + log_ratios)
             means = np.hstack([np.vstack([u.means for u in own]) for own in updates])
             taus = np.hstack([np.vstack([u.sites.precision for u in own]) for own in updates])
-            before, taus = Gaussians.joined(self.gaussians, *copies), taus * observations.weights
+            taus *= observations.weights
+            before = Gaussians.joined(self.gaussians, *copies)
             after = under_pseudo_labels(before, means, shares, features.phi, shares @ taus, typical)
         log_weights = log_softmax(log_priors + log_ratios)
         copied = self.sources[likeliest] if self.gated else self.sources

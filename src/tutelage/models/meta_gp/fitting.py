@@ -103,7 +103,7 @@ def fit_engine(
         additive = pool.submit(AdditiveMember.learn, first.fit, measured, for_additive)
         in_context = None
         # A batch may be of one week, whose median date is not what is usual at its task.
-        centred = measured[~training.table.encoder.derived[measured]]
+        centred = training.table.encoder.plain_numbers
         if options.context and rows.count > 1 and len(centred):
             context = _context(everything.shards, centred, settings)
             in_context = pool.submit(plain.with_context, context, sample, points.most, for_context)

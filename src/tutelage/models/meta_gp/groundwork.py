@@ -62,9 +62,9 @@ def lay_groundwork(
         size = max(MOST_SAMPLE, LEAST_OF_SOURCE * sources.rows.count)
         even = sources.at(even_sample(sources.rows.tasks, size, rng)).tempered()
         even = even.discounted(repeats) if repeats else even
+        owners = family_tree(table.tasks)[1]
 
         def parents_in(basis: Basis) -> Parents:
-            owners = family_tree(table.tasks)[1]
             return Parents(table.tasks, fit_nesting(likelihood, basis, even, owners))
 
         # Parents come first, lest the kernel learn to tell them apart by their descriptors.
@@ -85,9 +85,8 @@ def _repeats(
     table: TableEncoder, rows: Sampled, kernel_of: Callable[[Sources], KernelFit]
 ) -> Repeats | None:
     encoder = table.encoder
-    measured = np.flatnonzero(encoder.numeric & ~encoder.derived)
     indicators = np.flatnonzero([item.level is not None for item in encoder.inputs])
-    found = find_units(rows.sample, rows.everything.sizes, measured, indicators)
+    found = find_units(rows.sample, rows.everything.sizes, encoder.plain_numbers, indicators)
     if repeats := found and fit_correlation(rows.sample, found, kernel_of):
         notice(
             f"Rows that agree in {listed(table.names_of(repeats.fixed))} seem to be of one unit, "
